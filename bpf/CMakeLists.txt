@@ -1,0 +1,29 @@
+# Compiles the programs, links them into one object and wraps that in a skeleton header.
+find_program(BPF_CLANG NAMES clang REQUIRED)
+find_program(BPFTOOL NAMES bpftool PATHS /usr/sbin /sbin REQUIRED)
+
+set(objects)
+foreach(name state sched process sample blas)
+  set(source ${CMAKE_CURRENT_SOURCE_DIR}/${name}.bpf.c)
+  add_custom_command(
+    OUTPUT ${name}.bpf.o
+    COMMAND ${BPF_CLANG} -target bpf -mcpu=v3 -O2 -g -D__TARGET_ARCH_x86 -Wall
+            $<$<BOOL:${SPIND_WERROR}>:-Werror> -I${PROJECT_SOURCE_DIR}
+            -idirafter /usr/include/${CMAKE_LIBRARY_ARCHITECTURE}
+            -MD -MF ${name}.bpf.d -c ${source} -o ${name}.bpf.o
+    DEPENDS ${source}
+    DEPFILE ${name}.bpf.d
+    COMMAND_EXPAND_LISTS)
+  list(APPEND objects ${name}.bpf.o)
+endforeach()
+
+add_custom_command(
+  OUTPUT spind.skel.h
+  COMMAND ${BPFTOOL} gen object spind.bpf.o ${objects}
+  COMMAND ${BPFTOOL} gen skeleton spind.bpf.o name spind_bpf > spind.skel.h
+  DEPENDS ${objects})
+add_custom_target(bpf_skeleton DEPENDS spind.skel.h)
+
+add_library(spind_bpf INTERFACE)
+add_dependencies(spind_bpf bpf_skeleton)
+target_include_directories(spind_bpf SYSTEM INTERFACE ${CMAKE_CURRENT_BINARY_DIR})

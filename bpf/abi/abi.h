@@ -1,0 +1,65 @@
+// What the ABI headers share. They compile as C for the kernel and as C++ for the daemon.
+#pragma once
+
+#include <linux/types.h>
+
+#ifdef __cplusplus
+#define ABI_BEGIN namespace spind::abi {
+#define ABI_END }
+#define ABI_SIZE(type, size) static_assert(sizeof(struct type) == (size))
+#else
+#define ABI_BEGIN
+#define ABI_END
+#define ABI_SIZE(type, size) _Static_assert(sizeof(struct type) == (size), #type)
+#endif
+
+ABI_BEGIN
+
+enum EventType {
+  kEventFork = 1,
+  kEventExec,
+  kEventExit,
+  kEventStack,
+  kEventUnfinishedStack,
+  kEventOverBudget,
+};
+
+// Starts every record in the ring buffer. Times are CLOCK_MONOTONIC nanoseconds throughout.
+struct EventHeader {
+  __u64 time;
+  __u32 type;
+  __u32 unused;
+};
+ABI_SIZE(EventHeader, 16);
+
+// Everything that the kernel side had to drop.
+enum Loss {
+  kLossThread,
+  kLossEvent,
+  kLossSample,
+  kLossCall,
+  kLossKinds,
+};
+
+enum { kSyscalls = 512 };
+
+// Fixed before the programs load, so the verifier removes what is switched off.
+struct Settings {
+  __u64 base_period;  // of the sampler on every CPU
+  __u64 ring_bytes;
+  __u32 scope_pid;  // 0 traces the daemon's whole PID namespace
+  __u16 unwind_in_kernel;
+  __u16 read_user_stacks;
+  __u8 syscall_class[2][kSyscalls];  // SyscallClass, for native and for 32-bit programs
+};
+ABI_SIZE(Settings, 24 + 2 * kSyscalls);
+
+// Changed by the daemon while the programs run.
+struct Control {
+  __u64 stack_salt;  // a new value makes the kernel announce every stack again
+  __u32 sums_side;   // which of each pair of sum maps is being filled
+  __u32 adopt;       // whether the next reading takes on threads that are not tracked yet
+};
+ABI_SIZE(Control, 16);
+
+ABI_END

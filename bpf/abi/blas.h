@@ -1,0 +1,72 @@
+// BLAS and LAPACK calls, and the governor that limits what counting them may cost.
+#pragma once
+
+#include "bpf/abi/abi.h"
+
+ABI_BEGIN
+
+enum {
+  kMaxRoutines = 384,  // routine 0 means none
+  kDimensions = 3,     // m, n, k
+  kNoArgument = 15,
+  kCallsPerSecond = 2000,  // the budget of one thread
+  kCallBurst = 2 * kCallsPerSecond,
+  kOverBudgetCalls = 256,  // calls past the budget, within a second, that trip the governor
+};
+
+// The cookie of one probe: all that the program needs to know about the function it is on.
+union ProbeCookie {
+  __u64 bits;
+  struct {
+    __u16 routine;
+    __u16 serial;     // the probe counts while this equals the gate's
+    __u16 arguments;  // four bits for each dimension: its place among the arguments
+    __u8 flags;
+    __u8 library;  // index into Gate.libraries
+  } fields;
+};
+enum ProbeFlag { kByReference = 1, kWideIntegers = 2, kSingleStepped = 4 };
+
+enum { kMaxProbedLibraries = 16 };
+
+struct AddressRange {
+  __u64 start;
+  __u64 end;
+};
+
+// One for each probed process. Writing it hands a routine from one set of probes to the next in
+// a single step, so no call is missed or counted twice while both sets are attached.
+struct Gate {
+  struct AddressRange libraries[kMaxProbedLibraries];
+  __u16 serial[kMaxRoutines];
+};
+ABI_SIZE(Gate, 16 * kMaxProbedLibraries + 2 * kMaxRoutines);
+
+struct Call {
+  __u32 dimensions[kDimensions];
+  __u16 routine;
+  __u16 has_shape;
+};
+ABI_SIZE(Call, 16);
+
+struct CallKey {
+  __u64 thread_key;
+  struct Call call;
+  __u32 uid;
+  __u32 unused;
+};
+ABI_SIZE(CallKey, 32);
+
+struct OverBudgetEvent {
+  struct EventHeader header;
+  __u64 process_key;
+  __u64 thread_key;
+  __u64 elapsed;  // what the last kOverBudgetCalls calls took, probes included
+  __u32 routine;
+  __u8 emulated;  // probes of each kind that one of them passed through
+  __u8 single_stepped;
+  __u16 threads;  // 1, or more if several threads were calling
+};
+ABI_SIZE(OverBudgetEvent, 48);
+
+ABI_END

@@ -1,0 +1,88 @@
+// Threads and their ledgers.
+#pragma once
+
+#include "bpf/abi/abi.h"
+
+ABI_BEGIN
+
+// A thread is in exactly one bucket at any moment. Samples later split kOnCpu into work and spin.
+enum Bucket {
+  kOnCpu,
+  kRunqueue,
+  kBlockedLock,
+  kBlockedSleep,
+  kBlockedIo,
+  kBlockedPipe,
+  kBlockedChild,
+  kBlockedFault,
+  kBlockedStopped,
+  kBlockedOther,
+  kBuckets,
+  kExited = kBuckets,
+};
+
+// What it means to fall asleep inside a system call.
+enum SyscallClass {
+  kSyscallOther,
+  kSyscallLock,
+  kSyscallSleep,
+  kSyscallChild,
+  kSyscallFile,
+  kSyscallStream,   // a pipe, socket or terminal, unless the sleep is the kind that disks cause
+  kSyscallSelect,   // a sleep if the first argument, the number of descriptors, is 0
+  kSyscallPoll,     // the same, by the second argument
+  kSyscallMemory,   // waits for the address space's lock
+  kSyscallRestart,  // resumes the wait that a stop interrupted
+  kSyscallExec,
+};
+
+// Totals since the thread began, as the kernel keeps them for getrusage.
+enum Counter {
+  kUserTicks,
+  kSystemTicks,
+  kMinorFaults,
+  kMajorFaults,
+  kVoluntarySwitches,
+  kInvoluntarySwitches,
+  kCounters,
+};
+
+enum { kCommBytes = 16, kCommandBytes = 512, kCpuMaskWords = 8 };
+
+// A key mixes an id with a start time, so it is not reused when the id is.
+struct ThreadReading {
+  __u64 thread_key;
+  __u64 process_key;
+  __u64 parent_key;     // the parent process
+  __u64 tracked_since;  // the thread's birth, or the moment the daemon adopted it
+  __u64 time;
+  __u64 bucket_since;
+  __u64 ns[kBuckets];  // up to bucket_since
+  __u64 counters[kCounters];
+  __u64 cpu_mask[kCpuMaskWords];
+  __u32 tid;  // ids are those of the daemon's PID namespace
+  __u32 pid;
+  __u32 ppid;
+  __u32 uid;  // of the owner: root for a process that runs with borrowed privileges
+  __u32 gid;
+  __u16 bucket;
+  __u16 adopted;  // it was born before it was tracked
+  char comm[kCommBytes];
+};
+ABI_SIZE(ThreadReading, 280);
+
+// kEventFork, kEventExec and kEventExit. Only an exec carries a command line.
+struct ThreadEvent {
+  struct EventHeader header;
+  struct ThreadReading thread;
+};
+ABI_SIZE(ThreadEvent, 296);
+
+struct ExecEvent {
+  struct ThreadEvent event;
+  __u64 command_bytes;
+  char command[kCommandBytes];
+};
+ABI_SIZE(ExecEvent, 304 + kCommandBytes);
+
+ABI_END

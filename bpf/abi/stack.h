@@ -1,0 +1,131 @@
+// Samples, their stacks, and the tables that let the kernel walk a stack by itself.
+#pragma once
+
+#include "bpf/abi/blas.h"
+#include "bpf/arch/registers.h"
+
+ABI_BEGIN
+
+enum RuleKind {
+  kRuleOffset,  // the frame's base is a register plus an offset
+  kRuleLoad,    // it is stored at that address: a realigned frame
+  kRulePlt,
+  kRuleSignal,
+  kRuleReturnInRegister,  // like kRuleOffset, with the return address in a register: vfork
+  kRuleRoot,
+};
+
+// How to get from a frame to its caller's, from `start` up to the next rule of the same page.
+struct Rule {
+  __u16 start;  // within the page
+  __u8 kind;
+  __u8 base_register : 4;
+  __u8 return_register : 4;
+  __s32 offset;
+  __s16 saved[kSavedRegisters];  // where each is kept, from the frame's base; 0 if still in place
+};
+ABI_SIZE(Rule, 12);
+
+#ifdef __cplusplus
+// For code that nothing is known about.
+inline constexpr Rule kFramePointerRule = {
+    .kind = kRuleOffset, .base_register = kRegisterFp, .offset = 16, .saved = {-16, 0}};
+#endif
+
+enum {
+  kRulePageShift = 12,
+  kRulePageBytes = 1 << kRulePageShift,
+  kMaxRules = 1 << 19,
+  kMaxRulePages = 1 << 14,
+  kMaxMappings = 128,
+};
+
+// A module is a mapped file or a piece of anonymous code. Offsets count from its start.
+struct PageKey {
+  __u32 module;
+  __u32 page;
+};
+struct PageRules {
+  __u32 first;
+  __u32 count;
+};
+
+struct Mapping {
+  __u64 start;
+  __u64 end;
+  __u32 module;
+  __u32 offset;
+};
+ABI_SIZE(Mapping, 24);
+
+// The mappings of one process that stacks have touched so far, sorted by address.
+struct MappingTable {
+  __u64 exec_id;  // the table is void once the process runs another program
+  __u64 count;
+  struct Mapping mappings[kMaxMappings];
+};
+ABI_SIZE(MappingTable, 16 + 24 * kMaxMappings);
+
+struct Walk {
+  __u64 pc;
+  __u64 registers[kRegisters];
+  __u32 known;        // a bit for each register
+  __u32 interrupted;  // pc is where the thread was, not a return address
+};
+ABI_SIZE(Walk, 16 + 8 * kRegisters);
+
+enum WalkStatus { kWalkOn, kWalkRoot, kWalkBroken, kWalkMiss };
+
+struct NativeFrame {
+  __u32 module;
+  __u32 offset : 31;
+  __u32 is_return : 1;
+  __u64 sp;
+};
+ABI_SIZE(NativeFrame, 16);
+
+enum { kMaxKernelFrames = 48, kMaxNativeFrames = 384 };
+
+// Frames run from the leaf to the root. A record ends after the last native frame in use.
+struct StackEvent {
+  struct EventHeader header;
+  __u64 hash;
+  __u64 process_key;
+  __u16 kernel_count;
+  __u16 native_count;
+  __u32 status;  // WalkStatus
+  __u64 kernel[kMaxKernelFrames];
+  struct NativeFrame native[kMaxNativeFrames];
+};
+ABI_SIZE(StackEvent, 40 + 8 * kMaxKernelFrames + 16 * kMaxNativeFrames);
+
+struct SampleKey {
+  __u64 thread_key;
+  __u64 stack;  // a hash that a StackEvent has announced; 0 if there is no stack
+  __u32 uid;
+  __u32 bucket;
+};
+ABI_SIZE(SampleKey, 24);
+
+struct SampleSum {
+  __u64 ns;
+  __u64 count;
+};
+ABI_SIZE(SampleSum, 16);
+
+enum { kMaxShippedBytes = 128 << 10 };
+
+// A walk that met code the kernel has no rule for. The rest of the thread's stack follows it.
+struct UnfinishedStackEvent {
+  struct StackEvent stack;
+  struct SampleKey key;
+  struct Walk walk;
+  __u64 ns;
+  __u64 exec_id;
+  __u64 memory_address;
+  __u64 memory_bytes;
+};
+ABI_SIZE(UnfinishedStackEvent,
+         sizeof(struct StackEvent) + sizeof(struct SampleKey) + sizeof(struct Walk) + 32);
+
+ABI_END

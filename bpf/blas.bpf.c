@@ -1,0 +1,145 @@
+// Counts BLAS and LAPACK calls by routine and shape, and tells the governor of any excess.
+#include "bpf/state.h"
+
+enum { kSecond = 1000000000, kCallCost = kSecond / kCallsPerSecond };
+
+struct ExcessKey {
+  __u64 process_key;
+  __u32 routine;
+  __u32 serial;
+};
+
+struct Excess {
+  __u64 since;
+  __u64 calls;
+  __u64 first_thread;
+  __u64 calls_of_first;
+};
+
+MAP(BPF_MAP_TYPE_HASH, __u64, struct Gate, 4096, BPF_F_NO_PREALLOC) gates SEC(".maps");
+MAP(BPF_MAP_TYPE_HASH, struct CallKey, __u64, 1, 0) calls0 SEC(".maps"), calls1 SEC(".maps");
+MAP(BPF_MAP_TYPE_LRU_HASH, struct ExcessKey, struct Excess, 4096, 0) excess SEC(".maps");
+
+// Whether this hit is the previous one's call passing through a second layer, as when cblas_dgemm
+// calls dgemm_. That call must still be on the stack, and have come here by a jump or from inside
+// its own library.
+INLINE bool IsInnerLayer(const struct LastProbe* last, const struct LastProbe* hit,
+                         const struct Gate* gate) {
+  if (last->routine != hit->routine || last->pc == hit->pc || hit->sp > last->sp) return false;
+  if (hit->sp == last->sp) return hit->return_address == last->return_address;
+  const struct AddressRange* library = &gate->libraries[last->library % kMaxProbedLibraries];
+  if (hit->return_address < library->start || hit->return_address >= library->end) return false;
+  __u64 still_there = 0;
+  bpf_probe_read_user(&still_there, sizeof(still_there), (void*)last->sp);
+  return still_there == last->return_address;
+}
+
+// Integers are little-endian, so the low half is right for an ILP64 library that does not say so.
+INLINE bool ReadShape(struct Call* call, const struct Entry* entry, union ProbeCookie cookie) {
+  bool wide = cookie.fields.flags & kWideIntegers;
+#pragma unroll
+  for (int i = 0; i < kDimensions; ++i) {
+    __u64 place = cookie.fields.arguments >> (4 * i) & 15;
+    if (place >= sizeof(entry->arguments) / sizeof(__u64)) continue;
+    __u64 value = entry->arguments[place];
+    if (cookie.fields.flags & kByReference) {
+      void* address = (void*)value;
+      value = 0;
+      if (wide ? bpf_probe_read_user(&value, 8, address) : bpf_probe_read_user(&value, 4, address))
+        return false;
+    }
+    if (!wide) value = (__u32)value;
+    if (value >> 31) return false;
+    call->dimensions[i] = value;
+    call->has_shape = 1;
+  }
+  return true;
+}
+
+INLINE void Count(const struct CallKey* key) {
+  __u64 zero = 0;
+  __u64* count =
+      control.sums_side ? FindOrAdd(&calls1, key, &zero) : FindOrAdd(&calls0, key, &zero);
+  if (!count) return Lose(kLossCall);
+  __sync_fetch_and_add(count, 1);
+}
+
+// A token bucket, kept as the time until which the thread's budget is already spent.
+INLINE bool WithinBudget(struct Thread* thread, __u64 now) {
+  __u64 limit = now + (__u64)kCallBurst * kCallCost;
+  __u64 spent = (thread->budget_spent_until > now ? thread->budget_spent_until : now) + kCallCost;
+  thread->budget_spent_until = spent < limit ? spent : limit;
+  return spent <= limit;
+}
+
+INLINE void NoteExcess(const struct Thread* thread, union ProbeCookie cookie,
+                       const struct LastProbe* last, __u64 now) {
+  struct ExcessKey key = {thread->process_key, cookie.fields.routine, cookie.fields.serial};
+  struct Excess fresh = {.since = now, .first_thread = thread->key};
+  struct Excess* run = FindOrAdd(&excess, &key, &fresh);
+  if (!run) return;
+  if ((__s64)(now - run->since) > kSecond) *run = fresh;
+  if (run->first_thread == thread->key) ++run->calls_of_first;
+  if (__sync_fetch_and_add(&run->calls, 1) != kOverBudgetCalls) return;
+
+  struct OverBudgetEvent event = {
+      .header = {.time = now, .type = kEventOverBudget},
+      .process_key = thread->process_key,
+      .thread_key = thread->key,
+      .elapsed = now - run->since,
+      .routine = cookie.fields.routine,
+      .emulated = last->emulated,
+      .single_stepped = last->single_stepped,
+      .threads = (kOverBudgetCalls + run->calls_of_first / 2) / (run->calls_of_first | 1),
+  };
+  if (bpf_ringbuf_output(&events, &event, sizeof(event), BPF_RB_FORCE_WAKEUP)) {
+    Lose(kLossEvent);
+    *run = fresh;
+  }
+}
+
+INLINE int OnEntry(struct pt_regs* regs) {
+  union ProbeCookie cookie = {.bits = bpf_get_attach_cookie(regs)};
+  struct task_struct* task = bpf_get_current_task_btf();
+  struct Thread* thread = Tracked(task);
+  if (!thread) return 0;
+  struct Gate* gate = bpf_map_lookup_elem(&gates, &thread->process_key);
+  __u64 routine = cookie.fields.routine;
+  barrier_var(routine);
+  if (!gate || routine >= kMaxRoutines || gate->serial[routine] != cookie.fields.serial) return 0;
+
+  struct Entry entry;
+  ReadEntry(&entry, regs);
+  bool stepped = cookie.fields.flags & kSingleStepped;
+  struct LastProbe hit = {ProgramCounter(regs),
+                          StackPointer(regs),
+                          entry.return_address,
+                          cookie.fields.routine,
+                          cookie.fields.library,
+                          !stepped,
+                          stepped};
+  const struct LastProbe last = thread->probe;
+  bool inner = IsInnerLayer(&last, &hit, gate);
+  if (inner) {
+    hit.emulated += last.emulated;
+    hit.single_stepped += last.single_stepped;
+  }
+  thread->probe = hit;
+  if (inner) return 0;
+
+  struct CallKey key = {.thread_key = thread->key, .uid = OwnerOf(task)};
+  if (!ReadShape(&key.call, &entry, cookie)) key.call = (struct Call){};
+  key.call.routine = cookie.fields.routine;
+  Count(&key);
+
+  __u64 now = bpf_ktime_get_ns();
+  if (!WithinBudget(thread, now)) NoteExcess(thread, cookie, &last, now);
+  return 0;
+}
+
+// The kernel ties a program to one way of attaching, so there is one for each.
+SEC("uprobe")
+int OnCall(struct pt_regs* regs) { return OnEntry(regs); }
+
+SEC("uprobe")
+int OnCallMulti(struct pt_regs* regs) { return OnEntry(regs); }

@@ -1,0 +1,104 @@
+// The few kernel types that the programs read, and every difference between kernels.
+// Only names and types matter here: libbpf finds the offsets in the running kernel's BTF.
+#pragma once
+
+// clang-format off
+#include <stdbool.h>
+#include <linux/bpf.h>
+#include <bpf/bpf_helpers.h>
+#include <bpf/bpf_core_read.h>
+// clang-format on
+
+#define RELOCATED __attribute__((preserve_access_index))
+#define INLINE static __always_inline __attribute__((unused))
+
+enum { kFlagKernelThread = 0x00200000 };
+
+// Test these as bits: kernels add flags to a state.
+enum {
+  kTaskUninterruptible = 0x2,
+  kTaskStopped = 0x4,
+  kTaskTraced = 0x8,
+  kTaskDead = 0x80,
+  kTaskFrozen = 0x8000,
+};
+
+struct pid_namespace;
+
+struct upid {
+  int nr;
+  struct pid_namespace* ns;
+} RELOCATED;
+
+struct pid {
+  unsigned int level;
+  struct upid numbers[1];
+} RELOCATED;
+
+typedef struct {
+  __u32 val;
+} kuid_t, kgid_t;
+
+struct cred {
+  kuid_t uid;
+  kgid_t gid;
+  kuid_t suid;
+  kuid_t euid;
+} RELOCATED;
+
+struct mm_struct {
+  unsigned long start_stack;
+  unsigned long arg_start;
+  unsigned long arg_end;
+} RELOCATED;
+
+typedef struct cpumask {
+  unsigned long bits[1];
+} cpumask_t;
+
+struct task_struct {
+  unsigned int __state;
+  void* stack;
+  unsigned int flags;
+  int on_cpu;
+  cpumask_t cpus_mask;
+  struct mm_struct* mm;
+  int exit_state;
+  unsigned in_iowait : 1;
+  int pid;
+  int tgid;
+  struct task_struct* real_parent;
+  struct task_struct* group_leader;
+  struct pid* thread_pid;
+  __u64 utime;
+  __u64 stime;
+  unsigned long nvcsw;
+  unsigned long nivcsw;
+  __u64 start_time;
+  unsigned long min_flt;
+  unsigned long maj_flt;
+  const struct cred* real_cred;
+  char comm[16];
+  __u64 self_exec_id;
+} RELOCATED;
+
+// `state` became `__state` in 5.14, and in backports of any age.
+struct task_struct___before_rename {
+  long state;
+} RELOCATED;
+
+INLINE __u32 TaskState(struct task_struct* task) {
+  if (bpf_core_field_exists(task->__state)) return task->__state;
+  return ((struct task_struct___before_rename*)task)->state;
+}
+
+struct seq_file;
+
+struct bpf_iter_meta {
+  struct seq_file* seq;
+} RELOCATED;
+
+struct bpf_iter__task {
+  struct bpf_iter_meta* meta;
+  struct task_struct* task;
+} RELOCATED;

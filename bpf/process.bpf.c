@@ -1,0 +1,115 @@
+// Which threads are tracked: those born in scope, and those adopted by a reading.
+#include "bpf/thread.h"
+
+__u64 daemon_namespace;
+__u32 daemon_level;
+__u64 scope_key;  // keeps a later process with the scope's pid out
+
+enum { kMaxAncestors = 128 };
+
+INLINE struct Thread* Track(struct task_struct* task, __u64 now, bool adopted) {
+  struct Thread* thread = bpf_task_storage_get(&threads, task, 0, BPF_LOCAL_STORAGE_GET_F_CREATE);
+  if (!thread) {
+    Lose(kLossThread);
+    return 0;
+  }
+  thread->process_key = ProcessKey(task);
+  thread->tid = VisibleId(BPF_CORE_READ(task, thread_pid));
+  thread->pid = VisiblePid(task);
+  thread->tracked_since = thread->since = now;
+  thread->adopted = adopted;
+  thread->syscall_bucket = kBlockedOther;
+  thread->bucket = kRunqueue;
+  if (adopted) {
+    __u32 state = TaskState(task);
+    if (BPF_CORE_READ(task, on_cpu)) {
+      thread->bucket = kOnCpu;
+    } else if (state) {
+      thread->bucket = BlockedBucket(task, state, thread);
+    }
+  }
+  barrier();
+  thread->key = task->start_time << kPidBits | task->pid;
+  return thread;
+}
+
+INLINE bool IsVisibleJob(struct task_struct* task) {
+  return !(task->flags & kFlagKernelThread) && VisibleId(BPF_CORE_READ(task, thread_pid));
+}
+
+INLINE bool DescendsFromScope(struct task_struct* task) {
+  for (int i = 0; i < kMaxAncestors; ++i) {
+    __u32 pid = VisiblePid(task);
+    if (pid == 0) return false;
+    if (pid == settings.scope_pid) {
+      __u64 key = ProcessKey(task);
+      if (!scope_key) scope_key = key;
+      return scope_key == key;
+    }
+    task = BPF_CORE_READ(task, real_parent);
+  }
+  return false;
+}
+
+SEC("tp_btf/sched_process_fork")
+int OnFork(__u64* arguments) {
+  struct task_struct* child = (void*)arguments[1];
+  if (settings.scope_pid && !Tracked((void*)arguments[0])) return 0;
+  if (!IsVisibleJob(child)) return 0;
+  __u64 now = bpf_ktime_get_ns();
+  struct Thread* thread = Track(child, now, false);
+  if (!thread) return 0;
+  // A new process may need probes of its own at once; a new thread can wait.
+  __u64 wakeup = thread->tid == thread->pid ? BPF_RB_FORCE_WAKEUP : WakeIfFilling();
+  SendThreadEvent(kEventFork, child, thread, now, wakeup);
+  return 0;
+}
+
+SEC("tp_btf/sched_process_exec")
+int OnExec(__u64* arguments) {
+  struct task_struct* task = (void*)arguments[0];
+  struct Thread* thread = Tracked(task);
+  if (!thread) return 0;
+  thread->tid = thread->pid;  // whichever thread called exec now leads the process
+  thread->probe.routine = 0;
+
+  struct ExecEvent* exec = bpf_ringbuf_reserve(&events, sizeof(*exec), 0);
+  if (!exec) {
+    Lose(kLossEvent);
+    return 0;
+  }
+  StartThreadEvent(&exec->event, kEventExec, task, thread, bpf_ktime_get_ns());
+  __u64 start = task->mm->arg_start;
+  __u64 bytes = task->mm->arg_end - start;
+  if (bytes > kCommandBytes) bytes = kCommandBytes;
+  exec->command_bytes = bpf_probe_read_user(exec->command, bytes, (void*)start) ? 0 : bytes;
+  bpf_ringbuf_submit(exec, WakeIfFilling());
+  return 0;
+}
+
+// Only one thread of the daemon takes readings, so one buffer will do.
+struct ThreadReading next_reading;
+
+// A reading: the ledger of every tracked thread, waits in progress included.
+SEC("iter/task")
+int ReadThreads(struct bpf_iter__task* context) {
+  struct task_struct* task = context->task;
+  if (!task) return 0;
+  if (!daemon_namespace) {
+    struct pid* own = BPF_CORE_READ(bpf_get_current_task_btf(), thread_pid);
+    daemon_level = BPF_CORE_READ(own, level);
+    struct upid* number = NumberAt(own, daemon_level);
+    daemon_namespace = (__u64)BPF_CORE_READ(number, ns);
+  }
+  struct Thread* thread = Tracked(task);
+  if (!thread) {
+    if (!control.adopt || task->exit_state || !IsVisibleJob(task)) return 0;
+    if (settings.scope_pid && !DescendsFromScope(task)) return 0;
+    thread = Track(task, bpf_ktime_get_ns(), true);
+    if (!thread) return 0;
+  }
+  if (thread->bucket == kExited) return 0;
+  ReadThread(&next_reading, task, thread, bpf_ktime_get_ns());
+  bpf_seq_write(context->meta->seq, &next_reading, sizeof(next_reading));
+  return 0;
+}

@@ -1,0 +1,31 @@
+// The maps that taking a stack needs. sample.bpf.c defines them.
+#pragma once
+
+#include "bpf/abi/stack.h"
+#include "bpf/state.h"
+
+#ifndef STACKS
+#define STACKS extern
+#endif
+
+struct RuleArena {
+  struct Rule rules[kMaxRules];
+};
+
+// Too large for a program's own stack.
+struct Capture {
+  struct UnfinishedStackEvent record;
+};
+
+// Written by the daemon.
+STACKS MAP(BPF_MAP_TYPE_ARRAY, __u32, struct RuleArena, 1, BPF_F_MMAPABLE)
+rules SEC(".maps");
+STACKS MAP(BPF_MAP_TYPE_HASH, struct PageKey, struct PageRules, kMaxRulePages, 0) rule_pages
+    SEC(".maps");
+STACKS MAP(BPF_MAP_TYPE_HASH, __u64, struct MappingTable, 1, 0) mapping_tables SEC(".maps");
+
+// Read by the daemon.
+STACKS MAP(BPF_MAP_TYPE_HASH, struct SampleKey, struct SampleSum, 1, 0) samples0 SEC(".maps"),
+    samples1 SEC(".maps");
+
+STACKS MAP(BPF_MAP_TYPE_LRU_HASH, __u64, __u8, 1, 0) known_stacks SEC(".maps");

@@ -1,0 +1,96 @@
+// What the programs share. state.bpf.c defines it.
+#pragma once
+
+#include "bpf/abi/blas.h"
+#include "bpf/abi/ledger.h"
+#include "bpf/arch/task.h"
+
+#ifndef SHARED
+#define SHARED extern
+#endif
+
+#define MAP(kind, key_type, value_type, entries, flags) \
+  struct {                                              \
+    __uint(type, kind);                                 \
+    __type(key, key_type);                              \
+    __type(value, value_type);                          \
+    __uint(max_entries, entries);                       \
+    __uint(map_flags, flags);                           \
+  }
+
+// The probe that a thread hit last.
+struct LastProbe {
+  __u64 pc;
+  __u64 sp;
+  __u64 return_address;
+  __u16 routine;
+  __u16 library;
+  __u16 emulated;  // hits of each kind so far that belong to this one call
+  __u16 single_stepped;
+};
+
+// A thread has one of these if and only if it is in scope.
+struct Thread {
+  __u64 key;  // 0 until the rest is filled in
+  __u64 process_key;
+  __u64 tracked_since;
+  __u64 since;
+  __u64 ns[kBuckets];
+  __u32 bucket;
+  __u32 syscall_bucket;  // of the last wait in a system call
+  __u32 tid;
+  __u32 pid;
+  __u32 adopted;
+
+  __u64 boost_period;   // names the fast sampler that last hit this thread,
+  __u64 boost_seen_at;  // and says when, in the thread's own CPU time
+
+  __u64 budget_spent_until;
+  struct LastProbe probe;
+};
+
+SHARED const volatile struct Settings settings;
+SHARED volatile struct Control control;
+
+SHARED MAP(BPF_MAP_TYPE_TASK_STORAGE, int, struct Thread, 0, BPF_F_NO_PREALLOC)
+threads SEC(".maps");
+SHARED MAP(BPF_MAP_TYPE_PERCPU_ARRAY, __u32, __u64, kLossKinds, 0) losses SEC(".maps");
+SHARED struct {
+  __uint(type, BPF_MAP_TYPE_RINGBUF);
+  __uint(max_entries, 4096);
+} events SEC(".maps");
+
+INLINE void Lose(__u32 kind) {
+  __u64* count = bpf_map_lookup_elem(&losses, &kind);
+  if (count) __sync_fetch_and_add(count, 1);
+}
+
+INLINE struct Thread* Tracked(struct task_struct* task) {
+  struct Thread* thread = bpf_task_storage_get(&threads, task, 0, 0);
+  return thread && thread->key ? thread : 0;
+}
+
+INLINE __u32 OwnerOf(struct task_struct* task) {
+  const struct cred* cred = task->real_cred;
+  __u32 uid = cred->uid.val;
+  return uid == cred->euid.val && uid == cred->suid.val ? uid : 0;
+}
+
+INLINE __u8 ClassOfSyscall(struct task_struct* task, __u64 number) {
+  if (number >= kSyscalls) return kSyscallOther;
+  return settings.syscall_class[InCompatSyscall(task)][number];
+}
+
+// For events that can wait for the daemon's next tick, unless the ring is filling up.
+INLINE __u64 WakeIfFilling(void) {
+  bool filling = bpf_ringbuf_query(&events, BPF_RB_AVAIL_DATA) > settings.ring_bytes / 8;
+  return filling ? BPF_RB_FORCE_WAKEUP : BPF_RB_NO_WAKEUP;
+}
+
+// Finds `key` in a map of sums, adding it with `zero` if it is new.
+INLINE void* FindOrAdd(void* map, const void* key, const void* zero) {
+  void* value = bpf_map_lookup_elem(map, key);
+  if (value) return value;
+  bpf_map_update_elem(map, key, zero, BPF_NOEXIST);
+  return bpf_map_lookup_elem(map, key);
+}

@@ -1,0 +1,116 @@
+// Describing a thread: who it is, and why it is asleep.
+#pragma once
+
+#include "bpf/state.h"
+
+// Set by the first reading, which runs in the daemon's own context.
+extern __u64 daemon_namespace;
+extern __u32 daemon_level;
+
+enum { kPidBits = 22 };
+
+INLINE __u64 ProcessKey(struct task_struct* task) {
+  return BPF_CORE_READ(task, group_leader, start_time) << kPidBits | BPF_CORE_READ(task, tgid);
+}
+
+INLINE struct upid* NumberAt(struct pid* pid, __u32 level) {
+  return (void*)pid + bpf_core_field_offset(pid->numbers) + level * bpf_core_type_size(struct upid);
+}
+
+// The id in the daemon's PID namespace, or 0 for a task outside it.
+INLINE __u32 VisibleId(struct pid* pid) {
+  if (BPF_CORE_READ(pid, level) < daemon_level) return 0;
+  struct upid* number = NumberAt(pid, daemon_level);
+  return (__u64)BPF_CORE_READ(number, ns) == daemon_namespace ? BPF_CORE_READ(number, nr) : 0;
+}
+
+INLINE __u32 VisiblePid(struct task_struct* task) {
+  return VisibleId(BPF_CORE_READ(task, group_leader, thread_pid));
+}
+
+INLINE __u32 BucketOfSyscall(struct task_struct* task, const struct pt_regs* regs, __u32 state,
+                             const struct Thread* thread) {
+  bool like_disk = state & kTaskUninterruptible;
+  switch (ClassOfSyscall(task, SyscallNumber(regs))) {
+    case kSyscallLock:
+    case kSyscallMemory:
+      return kBlockedLock;
+    case kSyscallSleep:
+      return kBlockedSleep;
+    case kSyscallChild:
+      return kBlockedChild;
+    case kSyscallFile:
+    case kSyscallExec:
+      return kBlockedIo;
+    case kSyscallStream:
+      return like_disk ? kBlockedIo : kBlockedPipe;
+    case kSyscallSelect:
+      return (int)FirstSyscallArgument(regs, InCompatSyscall(task)) ? kBlockedPipe : kBlockedSleep;
+    case kSyscallPoll:
+      return (int)SecondSyscallArgument(regs, InCompatSyscall(task)) ? kBlockedPipe : kBlockedSleep;
+    case kSyscallRestart:
+      return thread->syscall_bucket;
+    default:
+      return BPF_CORE_READ_BITFIELD(task, in_iowait) ? kBlockedIo : kBlockedOther;
+  }
+}
+
+INLINE __u32 BlockedBucket(struct task_struct* task, __u32 state, struct Thread* thread) {
+  if (state & (kTaskStopped | kTaskTraced | kTaskFrozen)) return kBlockedStopped;
+  const struct pt_regs* regs = UserRegisters(task);
+  if (SyscallNumber(regs) < 0) return kBlockedFault;
+  thread->syscall_bucket = BucketOfSyscall(task, regs, state, thread);
+  return thread->syscall_bucket;
+}
+
+// Fills `reading` while the thread may be switching on another CPU. The order of the loads mirrors
+// that of the stores in Enter, so a torn reading only overstates the current bucket, and the
+// daemon trims that.
+INLINE void ReadThread(struct ThreadReading* reading, struct task_struct* task,
+                       const struct Thread* thread, __u64 now) {
+  reading->bucket = thread->bucket;
+  barrier();
+  reading->bucket_since = thread->since;
+  barrier();
+  for (int i = 0; i < kBuckets; ++i) reading->ns[i] = thread->ns[i];
+  reading->time = now;
+  reading->thread_key = thread->key;
+  reading->process_key = thread->process_key;
+  reading->tracked_since = thread->tracked_since;
+  reading->adopted = thread->adopted;
+  reading->tid = thread->tid;
+  reading->pid = thread->pid;
+
+  struct task_struct* parent = BPF_CORE_READ(task, real_parent);
+  reading->parent_key = ProcessKey(parent);
+  reading->ppid = VisiblePid(parent);
+  reading->uid = OwnerOf(task);
+  reading->gid = task->real_cred->gid.val;
+
+  reading->counters[kUserTicks] = task->utime;
+  reading->counters[kSystemTicks] = task->stime;
+  reading->counters[kMinorFaults] = task->min_flt;
+  reading->counters[kMajorFaults] = task->maj_flt;
+  reading->counters[kVoluntarySwitches] = task->nvcsw;
+  reading->counters[kInvoluntarySwitches] = task->nivcsw;
+
+  __u32 mask_bytes = bpf_core_field_size(task->cpus_mask);
+  if (mask_bytes > sizeof(reading->cpu_mask)) mask_bytes = sizeof(reading->cpu_mask);
+  __builtin_memset(reading->cpu_mask, 0, sizeof(reading->cpu_mask));
+  bpf_core_read(reading->cpu_mask, mask_bytes, &task->cpus_mask);
+  bpf_core_read(reading->comm, sizeof(reading->comm), &task->comm);
+}
+
+INLINE void StartThreadEvent(struct ThreadEvent* event, __u32 type, struct task_struct* task,
+                             const struct Thread* thread, __u64 now) {
+  event->header = (struct EventHeader){.time = now, .type = type};
+  ReadThread(&event->thread, task, thread, now);
+}
+
+INLINE void SendThreadEvent(__u32 type, struct task_struct* task, const struct Thread* thread,
+                            __u64 now, __u64 wakeup) {
+  struct ThreadEvent* event = bpf_ringbuf_reserve(&events, sizeof(*event), 0);
+  if (!event) return Lose(kLossEvent);
+  StartThreadEvent(event, type, task, thread, now);
+  bpf_ringbuf_submit(event, wakeup);
+}

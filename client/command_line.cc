@@ -1,0 +1,176 @@
+#include "client/command_line.h"
+
+#include <fmt/format.h>
+
+#include <CLI/CLI.hpp>
+
+#include "absl/strings/numbers.h"
+#include "client/commands/commands.h"
+#include "client/input/duration.h"
+#include "proto/common/unix_socket.h"
+
+namespace spinctl {
+namespace {
+
+constexpr int kFailure = 1;
+constexpr int kUsage = 2;
+
+constexpr const char* kAbout =
+    R"(Shows where a job's threads spend their time: work, spin (busy-waiting),
+runqueue (waiting for a CPU) or blocked.
+)";
+
+constexpr const char* kExamples = R"(Examples:
+  spinctl run -- python3 solve.py      profile a command; needs no daemon
+  spinctl top --pid 4242               watch a job that is running
+  spinctl record --pid 4242 --duration 10s -o job.spind
+  spinctl report job.spind
+
+`spinctl COMMAND --help` has each command's options.)";
+
+class Parser {
+ public:
+  Parser() : app_(kAbout, "spinctl") {
+    app_.set_version_flag("--version", "spinctl " SPIND_VERSION);
+    app_.require_subcommand(0, 1);
+    app_.get_formatter()->column_width(22);
+    app_.get_formatter()->label("SUBCOMMAND", "COMMAND");
+    AddCommon(app_);
+    AddRun();
+    AddTop();
+    AddRecord();
+    AddSource(Add("report", "Show a profile on one screen", Report));
+    AddSource(Add("calls", "List BLAS and LAPACK calls by routine and shape", Calls));
+    Add("status", "Show what the daemon sees, and what this kernel lacks", Status);
+    app_.footer(kExamples);
+  }
+
+  int Execute(int argc, char** argv) {
+    // All that follows -- belongs to the user's command, whatever it looks like.
+    char** dashes = std::find(argv, argv + argc, std::string_view("--"));
+    const bool has_command = std::find(argv, dashes, std::string_view("run")) != dashes;
+    try {
+      app_.parse(has_command ? static_cast<int>(dashes - argv) : argc, argv);
+    } catch (const CLI::ParseError& error) {
+      return error.get_exit_code() == 0 ? app_.exit(error) : Misuse(error.what());
+    }
+    if (app_.get_subcommands().empty()) {
+      std::fputs(app_.help().c_str(), stderr);
+      return kUsage;
+    }
+    CLI::App* command = app_.get_subcommands().front();
+    if (command == run_) {
+      options_.command = run_->remaining();
+      const bool bare = !options_.command.empty();
+      if (dashes != argv + argc)
+        options_.command.insert(options_.command.end(), dashes + (bare ? 0 : 1), argv + argc);
+      if (options_.command.empty())
+        return Misuse("run needs a command, as in `spinctl run -- python3 solve.py`");
+      if (bare && options_.command[0].starts_with('-'))
+        return Misuse("run has no option " + options_.command[0]);
+      return Run(options_);
+    }
+    if (command->get_option_no_throw("FILE") != nullptr && options_.pid == 0 &&
+        options_.file.empty()) {
+      return Misuse(command->get_name() + " needs a saved profile, or a running job with --pid");
+    }
+    const absl::Status status = actions_[command](options_);
+    if (!status.ok()) Say(spind::MessageOf(status));
+    return status.ok() ? 0 : kFailure;
+  }
+
+ private:
+  using Action = absl::Status (*)(const Options&);
+
+  int Misuse(std::string_view problem) const {
+    const auto commands = app_.get_subcommands();
+    Say(fmt::format("{}. See `spinctl {}--help`", problem,
+                    commands.empty() ? "" : commands[0]->get_name() + " "));
+    return kUsage;
+  }
+
+  void AddCommon(CLI::App& command) {
+    command
+        .add_option("--socket", options_.socket,
+                    fmt::format("The daemon's socket [{}]", spind::kDefaultSocket))
+        ->option_text("PATH");
+    command.add_flag("--json", options_.json, "Print JSON");
+  }
+
+  CLI::App& Add(const std::string& name, const std::string& summary, Action action) {
+    CLI::App* command = app_.add_subcommand(name, summary)->group("Commands");
+    AddCommon(*command);
+    actions_[command] = action;
+    return *command;
+  }
+
+  CLI::Option* AddPid(CLI::App& command) {
+    const auto parse = [this](const std::string& text) {
+      if (!absl::SimpleAtoi(text, &options_.pid) || options_.pid == 0 || options_.pid > INT32_MAX) {
+        throw CLI::ValidationError(
+            "--pid", fmt::format("'{}' is not a process id. `spinctl top` lists them", text));
+      }
+    };
+    return command
+        .add_option_function<std::string>("-p,--pid", parse, "A process, with its descendants")
+        ->option_text("PID");
+  }
+
+  static CLI::Option* AddDuration(CLI::App& command, const std::string& name, double& seconds,
+                                  const std::string& help) {
+    const auto parse = [name, &seconds](const std::string& text) {
+      const absl::StatusOr<double> parsed = ParseDuration(text);
+      if (!parsed.ok()) throw CLI::ValidationError(name, spind::MessageOf(parsed.status()));
+      seconds = *parsed;
+    };
+    return command.add_option_function<std::string>(name, parse, help)->option_text("TIME");
+  }
+
+  void AddSource(CLI::App& command) {
+    CLI::Option* file =
+        command.add_option("FILE", options_.file, "A saved profile")->option_text(" ");
+    CLI::Option* pid = AddPid(command)->excludes(file);
+    AddDuration(command, "--since", options_.since_s,
+                "With --pid: look back this far, as in 5m [all]")
+        ->needs(pid);
+  }
+
+  void AddRun() {
+    run_ = &Add("run", "Run a command and report on it: spinctl run -- CMD...", nullptr);
+    run_->add_option("-o,--output", options_.output, "Also save the profile")->option_text("FILE");
+    run_->prefix_command();
+    run_->footer(
+        "The report goes to standard error. The command keeps its streams, signals and\n"
+        "exit status. With no daemon running, a private one is started and removed\n"
+        "afterwards; unless you are root, that one step goes through sudo.");
+  }
+
+  void AddTop() {
+    CLI::App& top = Add("top", "Watch a job's threads, or the node's processes", Top);
+    AddPid(top);
+    top.add_flag("--once", options_.once, "Print one screen and stop");
+    AddDuration(top, "--window", options_.window_s, "What each screen covers [5s]");
+    AddDuration(top, "--interval", options_.interval_s, "The time between screens [1s]");
+  }
+
+  void AddRecord() {
+    CLI::App& record = Add("record", "Sample a running job closely, and save the profile", Record);
+    AddPid(record)->required();
+    AddDuration(record, "--duration", options_.duration_s,
+                "As in 10s [until the job exits, or Ctrl-C]");
+    record.add_option("-o,--output", options_.output, "Where to save it")
+        ->option_text("FILE")
+        ->required();
+  }
+
+  CLI::App app_;
+  Options options_;
+  CLI::App* run_ = nullptr;
+  std::map<CLI::App*, Action> actions_;
+};
+
+}  // namespace
+
+int RunCommandLine(int argc, char** argv) { return Parser().Execute(argc, argv); }
+
+}  // namespace spinctl

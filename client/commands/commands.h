@@ -1,0 +1,37 @@
+#pragma once
+
+#include <optional>
+#include <string>
+#include <vector>
+
+#include "proto/common/status.h"
+
+namespace spinctl {
+
+struct Options {
+  std::string socket;  // empty for the default
+  bool json = false;
+  uint32_t pid = 0;
+  std::string file;
+  std::string output;
+  double since_s = 0;
+  double duration_s = 0;
+  double window_s = 0;
+  double interval_s = 0;
+  bool once = false;
+  std::vector<std::string> command;
+};
+
+absl::Status Top(const Options& options);
+absl::Status Record(const Options& options);
+absl::Status Report(const Options& options);
+absl::Status Calls(const Options& options);
+absl::Status Status(const Options& options);
+
+// Returns the command's exit status, or dies of the signal that killed it.
+int Run(const Options& options);
+
+// One line on standard error.
+void Say(std::string_view message);
+
+}  // namespace spinctl

@@ -1,0 +1,18 @@
+#pragma once
+
+#include <string>
+
+#include "proto/common/status.h"
+
+namespace spinctl {
+
+// Says now, before any long work, whether WriteWhole can be expected to succeed.
+absl::Status CheckWritable(const std::string& path);
+
+// A reader finds the old file or the new one, never a part. Devices and pipes are just written to.
+absl::Status WriteWhole(const std::string& path, std::string_view bytes);
+
+// To standard output.
+absl::Status Print(std::string_view text);
+
+}  // namespace spinctl

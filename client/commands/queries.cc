@@ -1,0 +1,39 @@
+// The commands that ask once and print the answer.
+#include <fmt/format.h>
+#include <unistd.h>
+
+#include "client/commands/output_file.h"
+#include "client/commands/source.h"
+#include "client/views/calls.h"
+#include "client/views/json.h"
+#include "client/views/report.h"
+#include "client/views/status.h"
+
+namespace spinctl {
+namespace {
+
+template <typename Message, typename View>
+absl::Status Show(const absl::StatusOr<Message>& message, const Options& options, View view) {
+  RETURN_IF_ERROR(message.status());
+  return Print(options.json ? JsonView(*message) : view(*message, Screen::Of(STDOUT_FILENO)));
+}
+
+}  // namespace
+
+void Say(std::string_view message) {
+  fmt::print(stderr, "spinctl: {}\n", Printable(message, Screen::Of(STDERR_FILENO)));
+}
+
+absl::Status Report(const Options& options) {
+  return Show(ReadSource(options), options, ReportView);
+}
+
+absl::Status Calls(const Options& options) { return Show(ReadSource(options), options, CallsView); }
+
+absl::Status Status(const Options& options) {
+  const auto connection = Connect(options);
+  RETURN_IF_ERROR(connection.status());
+  return Show((*connection)->GetStatus(), options, StatusView);
+}
+
+}  // namespace spinctl

@@ -1,0 +1,46 @@
+#include <fmt/format.h>
+
+#include <csignal>
+#include <thread>
+
+#include "client/commands/output_file.h"
+#include "client/commands/source.h"
+#include "client/input/profile_file.h"
+#include "client/views/json.h"
+#include "client/views/text.h"
+
+namespace spinctl {
+
+absl::Status Record(const Options& options) {
+  RETURN_IF_ERROR(CheckWritable(options.output));
+  // Blocked before gRPC starts its threads, so that an interrupt ends the recording and keeps it.
+  sigset_t stops;
+  sigemptyset(&stops);
+  for (const int number : {SIGINT, SIGTERM, SIGHUP}) sigaddset(&stops, number);
+  pthread_sigmask(SIG_BLOCK, &stops, nullptr);
+
+  const auto connection = Connect(options);
+  RETURN_IF_ERROR(connection.status());
+  spind::v1::RecordRequest request;
+  request.mutable_target()->set_pid(options.pid);
+  request.set_duration_s(options.duration_s);
+  RETURN_IF_ERROR((*connection)->StartRecording(request));
+  Say(fmt::format(
+      "recording process {} {}; Ctrl-C stops early", options.pid,
+      options.duration_s > 0 ? "for " + Duration(options.duration_s) : "until it exits"));
+
+  std::jthread stopper([&](const std::stop_token& finished) {
+    const timespec a_while{.tv_nsec = 20'000'000};
+    while (!finished.stop_requested()) {
+      if (sigtimedwait(&stops, nullptr, &a_while) > 0) (*connection)->StopRecording();
+    }
+  });
+  const auto profile = (*connection)->AwaitRecording();
+  RETURN_IF_ERROR(profile.status());
+  RETURN_IF_ERROR(WriteWhole(options.output, EncodeProfile(*profile)));
+  Say(fmt::format("saved {0}. See it with `spinctl report {1}`", Duration(profile->wall_s()),
+                  options.output));
+  return options.json ? Print(JsonView(*profile)) : absl::OkStatus();
+}
+
+}  // namespace spinctl

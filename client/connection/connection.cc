@@ -1,0 +1,133 @@
+#include "client/connection/connection.h"
+
+#include <fmt/format.h>
+#include <grpcpp/create_channel_posix.h>
+#include <grpcpp/grpcpp.h>
+
+#include "proto/common/unix_socket.h"
+#include "spind/v1/service.grpc.pb.h"
+
+namespace spinctl {
+
+namespace v1 = spind::v1;
+
+namespace {
+
+constexpr int kMaxAnswerBytes = 256 << 20;
+constexpr auto kStatusTimeout = std::chrono::seconds(10);
+constexpr auto kQueryTimeout = std::chrono::seconds(60);
+
+void SetTimeout(grpc::ClientContext& context, std::chrono::seconds timeout) {
+  context.set_deadline(std::chrono::system_clock::now() + timeout);
+}
+
+}  // namespace
+
+struct Connection::State {
+  absl::Status Explain(const grpc::Status& status) const {
+    const auto code = static_cast<absl::StatusCode>(status.error_code());
+    if (code == absl::StatusCode::kUnavailable) {
+      return absl::AbortedError(fmt::format(
+          "lost the daemon at {}. Check that spind is running there, and see its log", socket));
+    }
+    if (code == absl::StatusCode::kDeadlineExceeded) {
+      return {code, fmt::format("the daemon at {} does not answer. Check that it is spind, and "
+                                "that it is not stopped",
+                                socket)};
+    }
+    return {code, status.error_message()};
+  }
+
+  std::string socket;
+  std::unique_ptr<v1::Spind::Stub> stub;
+  std::unique_ptr<grpc::ClientContext> recording_context;
+  std::unique_ptr<grpc::ClientReader<v1::RecordResponse>> recording;
+  uint64_t recording_id = 0;
+};
+
+Connection::Connection(std::unique_ptr<State> state) : state_(std::move(state)) {}
+Connection::~Connection() = default;
+
+absl::StatusOr<std::unique_ptr<Connection>> Connection::Open(const std::string& socket) {
+  spind::Fd fd = spind::ConnectTo(socket);
+  if (!fd.valid() && (errno == ENOENT || errno == ECONNREFUSED)) {
+    return absl::UnavailableError(fmt::format(
+        "no daemon is listening on {}. Start one with `sudo spind`, name another with --socket, "
+        "or use `spinctl run -- CMD`, which needs none",
+        socket));
+  }
+  if (!fd.valid()) {
+    return absl::FailedPreconditionError(
+        fmt::format("{}. Check the path and its permissions, or name another with --socket",
+                    spind::MessageOf(spind::SystemError("cannot connect to " + socket))));
+  }
+  grpc::ChannelArguments arguments;
+  arguments.SetMaxReceiveMessageSize(kMaxAnswerBytes);
+  auto state = std::make_unique<State>();
+  state->socket = socket;
+  state->stub =
+      v1::Spind::NewStub(grpc::CreateCustomInsecureChannelFromFd("spind", fd.Release(), arguments));
+  return std::unique_ptr<Connection>(new Connection(std::move(state)));
+}
+
+absl::StatusOr<v1::Status> Connection::GetStatus() {
+  grpc::ClientContext context;
+  SetTimeout(context, kStatusTimeout);
+  v1::Status status;
+  RETURN_IF_ERROR(state_->Explain(state_->stub->GetStatus(&context, {}, &status)));
+  return status;
+}
+
+absl::StatusOr<v1::Profile> Connection::GetProfile(const v1::GetProfileRequest& request) {
+  grpc::ClientContext context;
+  SetTimeout(context, kQueryTimeout);
+  v1::Profile profile;
+  RETURN_IF_ERROR(state_->Explain(state_->stub->GetProfile(&context, request, &profile)));
+  return profile;
+}
+
+absl::Status Connection::Watch(const v1::WatchRequest& request,
+                               const std::function<bool(const v1::Profile&)>& on_profile) {
+  // A stream has no deadline, so a daemon that is stuck has to be noticed first.
+  RETURN_IF_ERROR(GetStatus().status());
+  grpc::ClientContext context;
+  const auto stream = state_->stub->Watch(&context, request);
+  for (v1::Profile profile; stream->Read(&profile);) {
+    if (on_profile(profile)) continue;
+    context.TryCancel();
+    return absl::OkStatus();
+  }
+  return state_->Explain(stream->Finish());
+}
+
+absl::Status Connection::StartRecording(const v1::RecordRequest& request) {
+  RETURN_IF_ERROR(GetStatus().status());
+  state_->recording = nullptr;
+  state_->recording_context = std::make_unique<grpc::ClientContext>();
+  state_->recording = state_->stub->Record(state_->recording_context.get(), request);
+  v1::RecordResponse response;
+  if (!state_->recording->Read(&response)) return state_->Explain(state_->recording->Finish());
+  state_->recording_id = response.recording_id();
+  return absl::OkStatus();
+}
+
+void Connection::StopRecording() {
+  grpc::ClientContext context;
+  SetTimeout(context, kQueryTimeout);
+  v1::StopRecordingRequest request;
+  request.set_recording_id(state_->recording_id);
+  v1::StopRecordingResponse response;
+  const grpc::Status status = state_->stub->StopRecording(&context, request, &response);
+  if (status.error_code() == grpc::StatusCode::DEADLINE_EXCEEDED)
+    state_->recording_context->TryCancel();
+}
+
+absl::StatusOr<v1::Profile> Connection::AwaitRecording() {
+  v1::RecordResponse response;
+  if (state_->recording->Read(&response)) return std::move(*response.mutable_profile());
+  const grpc::Status status = state_->recording->Finish();
+  const bool gave_up = status.ok() || status.error_code() == grpc::StatusCode::CANCELLED;
+  return state_->Explain(gave_up ? grpc::Status(grpc::StatusCode::UNAVAILABLE, "") : status);
+}
+
+}  // namespace spinctl

@@ -1,0 +1,38 @@
+#pragma once
+
+#include <functional>
+#include <memory>
+#include <string>
+
+#include "proto/common/status.h"
+#include "spind/v1/queries.pb.h"
+
+namespace spinctl {
+
+// A connection to one daemon. Errors come back as sentences for the user.
+class Connection {
+ public:
+  // kUnavailable if no daemon listens there.
+  static absl::StatusOr<std::unique_ptr<Connection>> Open(const std::string& socket);
+  ~Connection();
+
+  absl::StatusOr<spind::v1::Status> GetStatus();
+  absl::StatusOr<spind::v1::Profile> GetProfile(const spind::v1::GetProfileRequest& request);
+
+  // Until the stream ends, or `on_profile` returns false.
+  absl::Status Watch(const spind::v1::WatchRequest& request,
+                     const std::function<bool(const spind::v1::Profile&)>& on_profile);
+
+  // One recording at a time. It has begun when StartRecording returns. Any thread may stop it.
+  absl::Status StartRecording(const spind::v1::RecordRequest& request);
+  void StopRecording();
+  absl::StatusOr<spind::v1::Profile> AwaitRecording();
+
+ private:
+  struct State;
+  explicit Connection(std::unique_ptr<State> state);
+
+  std::unique_ptr<State> state_;
+};
+
+}  // namespace spinctl

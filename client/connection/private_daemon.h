@@ -1,0 +1,32 @@
+#pragma once
+
+#include <sys/types.h>
+
+#include <memory>
+
+#include "proto/common/fd.h"
+
+namespace spinctl {
+
+// A daemon of this client's own, which sees one process and its descendants. Its sockets are in
+// the abstract namespace and it stops when this client does, so even kill -9 leaves nothing behind.
+class PrivateDaemon {
+ public:
+  // Through sudo, unless this process is root.
+  static absl::StatusOr<std::unique_ptr<PrivateDaemon>> Start(pid_t scope);
+
+  // Waits until the daemon has gone.
+  ~PrivateDaemon();
+
+  const std::string& socket() const { return socket_; }
+
+ private:
+  absl::Status AwaitReady(const spind::Fd& listener);
+
+  std::string socket_;
+  pid_t child_ = 0;  // the daemon, or sudo
+  spind::Fd lifeline_;
+  spind::Fd daemon_;  // a pidfd
+};
+
+}  // namespace spinctl

@@ -1,0 +1,73 @@
+#include "client/input/duration.h"
+
+#include <fmt/format.h>
+
+#include <optional>
+
+#include "absl/strings/ascii.h"
+#include "absl/strings/numbers.h"
+#include "absl/strings/str_replace.h"
+#include "absl/strings/str_split.h"
+#include "absl/time/time.h"
+
+namespace spinctl {
+namespace {
+
+constexpr double kShortest = 0.001;
+constexpr double kLongest = 366 * 24 * 3600;
+
+// Seconds, minutes:seconds or hours:minutes:seconds, as Slurm has them.
+std::optional<double> ParseClock(const std::string& text) {
+  const std::vector<std::string> parts = absl::StrSplit(text, ':');
+  if (parts.size() > 3) return std::nullopt;
+  double seconds = 0;
+  for (const std::string& part : parts) {
+    double value = 0;
+    if (part.find_first_not_of("0123456789.") != std::string::npos ||
+        !absl::SimpleAtod(part, &value) || (&part != parts.data() && value >= 60)) {
+      return std::nullopt;
+    }
+    seconds = seconds * 60 + value;
+  }
+  return seconds;
+}
+
+std::optional<double> ParseUnits(const std::string& text) {
+  const std::string plain = absl::StrReplaceAll(text, {{" ", ""},
+                                                       {"seconds", "s"},
+                                                       {"second", "s"},
+                                                       {"secs", "s"},
+                                                       {"sec", "s"},
+                                                       {"minutes", "m"},
+                                                       {"minute", "m"},
+                                                       {"mins", "m"},
+                                                       {"min", "m"},
+                                                       {"hours", "h"},
+                                                       {"hour", "h"}});
+  absl::Duration duration;
+  if (plain.empty() || absl::ascii_isdigit(plain.back()) ||
+      !absl::ParseDuration(plain, &duration)) {
+    return std::nullopt;
+  }
+  return absl::ToDoubleSeconds(duration);
+}
+
+}  // namespace
+
+absl::StatusOr<double> ParseDuration(std::string_view text) {
+  std::string lower = absl::AsciiStrToLower(std::string(text));
+  absl::StripAsciiWhitespace(&lower);
+  std::optional<double> seconds = ParseClock(lower);
+  if (!seconds) seconds = ParseUnits(lower);
+  if (!seconds) {
+    return absl::InvalidArgumentError(
+        fmt::format("'{}' is not a duration. Write it like 90, 10s, 1m30s or 00:01:30", text));
+  }
+  if (*seconds < kShortest || *seconds > kLongest) {
+    return absl::InvalidArgumentError(
+        fmt::format("'{}' is out of range. Give from 1ms to a year", text));
+  }
+  return *seconds;
+}
+
+}  // namespace spinctl

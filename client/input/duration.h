@@ -1,0 +1,12 @@
+#pragma once
+
+#include <string_view>
+
+#include "proto/common/status.h"
+
+namespace spinctl {
+
+// Seconds, from a duration as people type it: 90, 90s, 1m30s, 500ms, 5min, 00:01:30.
+absl::StatusOr<double> ParseDuration(std::string_view text);
+
+}  // namespace spinctl

@@ -1,0 +1,18 @@
+// Saved profiles. docs/profiles.md has the format.
+#pragma once
+
+#include <string>
+
+#include "proto/common/status.h"
+#include "spind/v1/profile.pb.h"
+
+namespace spinctl {
+
+std::string EncodeProfile(const spind::v1::Profile& profile);
+
+// A failure's message is a sentence with no subject, to follow the file's name.
+absl::StatusOr<spind::v1::Profile> DecodeProfile(std::string_view bytes);
+
+absl::StatusOr<spind::v1::Profile> LoadProfile(const std::string& path);
+
+}  // namespace spinctl

@@ -1,0 +1,80 @@
+#include "client/views/calls.h"
+
+#include <fmt/format.h>
+
+#include "client/views/caveats.h"
+#include "client/views/table.h"
+
+namespace spinctl {
+namespace {
+
+namespace v1 = spind::v1;
+
+constexpr int kShapesOfRoutine = 8;
+
+std::string CountOf(const v1::Call& call, uint64_t count) {
+  return (call.estimated() ? "~" : "") + Count(count);
+}
+
+std::string ShapeOf(const v1::Shape& shape) {
+  if (shape.m() != 0 && shape.n() != 0) {
+    return fmt::format("{}x{}{}", shape.m(), shape.n(),
+                       shape.k() != 0 ? fmt::format("x{}", shape.k()) : "");
+  }
+  std::vector<std::string> parts;
+  for (const auto& [name, size] : {std::pair('m', shape.m()), {'n', shape.n()}, {'k', shape.k()}}) {
+    if (size != 0) parts.push_back(fmt::format("{}={}", name, size));
+  }
+  return parts.empty() ? "empty" : fmt::format("{}", fmt::join(parts, " "));
+}
+
+void AddShapes(const v1::Call& call, Table& table) {
+  uint64_t rest = call.count();
+  const int shown = std::min(kShapesOfRoutine, call.shapes_size());
+  for (int i = 0; i < shown; ++i) {
+    table.Add({"", CountOf(call, call.shapes(i).count()), ShapeOf(call.shapes(i))});
+    rest -= std::min(rest, call.shapes(i).count());
+  }
+  if (shown < call.shapes_size()) {
+    table.Add({"", CountOf(call, rest), Plural(call.shapes_size() - shown, "other shape")});
+  } else if (rest > 0 && !call.estimated()) {
+    table.Add({"", Count(rest), "shape unknown"});
+  }
+}
+
+}  // namespace
+
+std::string CallSummary(const Profile& profile, int max_rows, const Screen& screen) {
+  if (profile.calls().empty()) return "";
+  Table table("lrf", screen);
+  const int shown = std::min(max_rows, profile.calls_size());
+  for (int i = 0; i < shown; ++i) {
+    const v1::Call& call = profile.calls(i);
+    std::string shapes = call.shapes().empty() ? "" : ShapeOf(call.shapes(0));
+    if (call.shapes_size() > 1) shapes += " and " + Plural(call.shapes_size() - 1, "other shape");
+    table.Add({call.routine(),
+               CountOf(call, call.count()) + (call.count() == 1 ? " call " : " calls"), shapes});
+  }
+  const int more = profile.calls_size() - shown;
+  return fmt::format(
+      "BLAS and LAPACK{}\n{}",
+      more > 0 ? fmt::format(" (`spinctl calls` has {})", Plural(more, "more routine")) : "",
+      table.Render());
+}
+
+std::string CallsView(const Profile& profile, const Screen& screen) {
+  Table table("lrf", screen);
+  table.Add({"ROUTINE", "CALLS", "SHAPE (m x n x k)"});
+  for (const v1::Call& call : profile.calls()) {
+    const bool one_shape = call.shapes_size() == 1 && call.shapes(0).count() == call.count();
+    table.Add(
+        {call.routine(), CountOf(call, call.count()), one_shape ? ShapeOf(call.shapes(0)) : ""});
+    if (!one_shape && !call.shapes().empty()) AddShapes(call, table);
+  }
+  return Paragraphs(
+      {Headline(profile, "{} wall", screen),
+       profile.calls().empty() ? "No BLAS or LAPACK call was seen.\n" : table.Render(),
+       Notes(CallCaveats(profile, true), screen)});
+}
+
+}  // namespace spinctl

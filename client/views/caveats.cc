@@ -1,0 +1,107 @@
+#include "client/views/caveats.h"
+
+#include <fmt/format.h>
+
+#include <algorithm>
+#include <cmath>
+#include <map>
+
+namespace spinctl {
+namespace {
+
+namespace v1 = spind::v1;
+
+constexpr double kShareWorthANote = 0.02;
+constexpr double kMarginWorthANote = 0.04;
+constexpr double kUsualDelay = 0.05;
+constexpr size_t kMaxLibraryNotes = 3;
+
+// Half the 95% interval of the spin share, kept from vanishing at 0 and 1 (Agresti and Coull).
+double MarginOfSpin(const Profile& profile) {
+  const auto samples = static_cast<double>(profile.sampling().samples());
+  const double share =
+      (samples * profile.time().spin_s() / CpuSeconds(profile.time()) + 2) / (samples + 4);
+  return 1.96 * std::sqrt(share * (1 - share) / (samples + 4));
+}
+
+}  // namespace
+
+std::string DescribeLost(const v1::Lost& lost) {
+  std::vector<std::string> parts;
+  for (const auto& [count, name] : {std::pair(lost.threads(), "thread"),
+                                    {lost.events(), "process event"},
+                                    {lost.samples(), "sample"},
+                                    {lost.calls(), "BLAS call"},
+                                    {lost.mappings(), "mapping"}}) {
+    if (count > 0) parts.push_back(Plural(count, name));
+  }
+  return fmt::format("{}", fmt::join(parts, ", "));
+}
+
+std::vector<std::string> CallCaveats(const Profile& profile, bool every_delay) {
+  std::map<std::string_view, std::string> by_library;
+  for (const v1::Process& process : profile.processes()) {
+    for (const v1::ProbedLibrary& library : process.probed()) {
+      const std::string_view name = FileName(library.library());
+      const double missed_s = std::min(library.attach_delay_s(), library.counted_from_s());
+      if (!library.counted()) {
+        by_library[name] = fmt::format("Calls into {} were not counted in process {}: {}.", name,
+                                       process.pid(), library.error());
+      } else if (missed_s > (every_delay ? 0 : kUsualDelay)) {
+        by_library.try_emplace(
+            name, fmt::format("Calls into {} count from {} on; any in the {} before are missing.",
+                              name, Duration(library.counted_from_s()), Duration(missed_s)));
+      }
+    }
+  }
+  std::vector<std::string> sentences;
+  if (std::any_of(profile.calls().begin(), profile.calls().end(),
+                  [](auto& call) { return call.estimated(); })) {
+    sentences.emplace_back(
+        "Counts marked ~ are estimates: those calls came too fast to count each one "
+        "without slowing the job.");
+  }
+  for (const auto& [name, sentence] : by_library) {
+    if (sentences.size() < kMaxLibraryNotes || every_delay) sentences.push_back(sentence);
+  }
+  if (const std::string lost = DescribeLost(profile.lost()); !lost.empty()) {
+    sentences.push_back(
+        fmt::format("The daemon could not keep up and lost {}, perhaps of this job.", lost));
+  }
+  sentences.insert(sentences.end(), profile.notes().begin(), profile.notes().end());
+  return sentences;
+}
+
+std::vector<std::string> Caveats(const Profile& profile) {
+  std::vector<std::string> sentences;
+  const double cpu_s = CpuSeconds(profile.time());
+  if (profile.sampling().samples() > 0 && profile.time().spin_s() > 0 &&
+      MarginOfSpin(profile) > kMarginWorthANote) {
+    sentences.push_back(
+        fmt::format("The share of spin rests on {}, so it is good to about {:.0f} points.",
+                    Plural(profile.sampling().samples(), "sample"), 100 * MarginOfSpin(profile)));
+  }
+  if (profile.sampling().samples() > 0 && profile.unsampled_s() > kShareWorthANote * cpu_s) {
+    sentences.push_back(
+        fmt::format("{} of CPU time, in threads that no sample hit, counts as work.",
+                    Duration(profile.unsampled_s())));
+  }
+  if (profile.sampling().unclassified_s() > kShareWorthANote * cpu_s) {
+    sentences.push_back(
+        fmt::format("{} of CPU time, in code that could not be read, counts as work.",
+                    Duration(profile.sampling().unclassified_s())));
+  }
+  for (std::string& sentence : CallCaveats(profile, false))
+    sentences.push_back(std::move(sentence));
+  return sentences;
+}
+
+std::string Notes(const std::vector<std::string>& sentences, const Screen& screen) {
+  std::string text;
+  for (const std::string& sentence : sentences) {
+    text += Wrap("Note: " + Printable(sentence, screen), std::min(screen.columns, 80), 0, 6);
+  }
+  return text;
+}
+
+}  // namespace spinctl

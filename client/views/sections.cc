@@ -1,0 +1,191 @@
+#include "client/views/sections.h"
+
+#include <fmt/format.h>
+
+#include <algorithm>
+
+#include "client/views/table.h"
+
+namespace spinctl {
+namespace {
+
+namespace v1 = spind::v1;
+
+constexpr int kBarWidth = 20;
+constexpr int kSpinRows = 3;
+constexpr double kSpinWorthALine = 0.005;
+constexpr uint64_t kSamplesForAVerdict = 10;
+
+std::string_view Owner(const v1::Spin& spin) {
+  if (spin.runtime() == "openblas") return "OpenBLAS";
+  if (spin.runtime() == "blis") return "BLIS";
+  if (spin.runtime() == "mkl") return "MKL";
+  return spin.runtime();
+}
+
+std::string Describe(const v1::Spin& spin) {
+  if (spin.runtime() == "other") return "a busy-wait loop";
+  if (spin.kind() == "idle") return fmt::format("{}'s idle pool", Owner(spin));
+  if (spin.kind() == "sync") return fmt::format("{}'s waits inside calls", Owner(spin));
+  return fmt::format("{}'s waits", Owner(spin));
+}
+
+// Spin first, since that is what people come for.
+template <typename Row, typename TimeOf>
+void SortByWaste(std::vector<Row>& rows, TimeOf time_of) {
+  const auto rank = [&](const Row& row) {
+    return time_of(row).spin_s() * 4 + CpuSeconds(time_of(row));
+  };
+  std::stable_sort(rows.begin(), rows.end(),
+                   [&](const Row& a, const Row& b) { return rank(a) > rank(b); });
+}
+
+std::string MainReason(const v1::Blocked& blocked) {
+  const auto reasons = Reasons(blocked);
+  return reasons.empty() ? "" : std::string(reasons.front().first);
+}
+
+std::string Rest(size_t total, size_t shown, std::string_view one, std::string_view many) {
+  if (shown == total) return "";
+  return fmt::format("  and {}; --json lists all\n", Plural(total - shown, one, many));
+}
+
+size_t RowsToShow(size_t total, int max_rows) {
+  return std::cmp_less_equal(total, max_rows) ? total : std::max(1, max_rows - 1);
+}
+
+}  // namespace
+
+std::vector<std::pair<std::string_view, double>> Reasons(const v1::Blocked& blocked) {
+  std::vector<std::pair<std::string_view, double>> reasons = {
+      {"lock", blocked.lock_s()},       {"sleep", blocked.sleep_s()},
+      {"I/O", blocked.io_s()},          {"pipe/socket", blocked.pipe_s()},
+      {"child", blocked.child_s()},     {"page fault", blocked.page_fault_s()},
+      {"stopped", blocked.stopped_s()}, {"other", blocked.other_s()}};
+  std::erase_if(reasons, [](const auto& reason) { return reason.second <= 0; });
+  std::stable_sort(reasons.begin(), reasons.end(),
+                   [](const auto& a, const auto& b) { return a.second > b.second; });
+  return reasons;
+}
+
+std::string Headline(const Profile& profile, std::string_view window, const Screen& screen) {
+  size_t threads = 0;
+  for (const v1::Process& process : profile.processes()) threads += process.threads_size();
+  std::vector<std::string> facts = {fmt::format(fmt::runtime(window), Duration(profile.wall_s()))};
+  if (profile.processes_size() > 1)
+    facts.push_back(Plural(profile.processes_size(), "process", "processes"));
+  facts.push_back(Plural(threads, "thread"));
+  facts.push_back(Plural(profile.cpus_allowed(), "CPU") + " allowed");
+  const std::string right = fmt::format("{}", fmt::join(facts, screen.Dot()));
+
+  const std::string title =
+      Printable(profile.pid() == 0 ? profile.host() : profile.command(), screen);
+  const int room = std::min(screen.columns, 80) - WidthOf(right) - WidthOf(title);
+  if (room < 2) return fmt::format("{}\n{}\n", Clip(title, screen.columns, screen), right);
+  return fmt::format("{}{:{}}{}\n", title, "", room, right);
+}
+
+std::string LedgerBars(const Profile& profile, const Screen& screen) {
+  const v1::Ledger& time = profile.time();
+  std::vector<std::string> reasons;
+  for (const auto& [reason, seconds] : Reasons(profile.blocked())) {
+    if (reasons.size() < 2 && seconds >= 0.05 * time.blocked_s()) {
+      reasons.push_back(fmt::format("{} {}", reason, Duration(seconds)));
+    }
+  }
+  Table table("lrlrf", screen);
+  const auto add = [&](std::string state, double seconds, std::string remark) {
+    table.AddPrintable({std::move(state), Duration(seconds),
+                        Bar(seconds, TotalSeconds(time), kBarWidth, screen),
+                        Percent(seconds, TotalSeconds(time)), std::move(remark)});
+  };
+  add("work", time.work_s(), "");
+  add("spin", time.spin_s(),
+      time.spin_s() > 0 ? Percent(time.spin_s(), CpuSeconds(time)) + " of its CPU time" : "");
+  add("runqueue", time.runqueue_s(), "");
+  add("blocked", time.blocked_s(), fmt::format("{}", fmt::join(reasons, ", ")));
+  return table.Render();
+}
+
+std::string SpinVerdict(const Profile& profile, const Screen& screen) {
+  const double cpu_s = CpuSeconds(profile.time());
+  const double spin_s = profile.time().spin_s();
+  if (profile.sampling().samples() < kSamplesForAVerdict) {
+    return fmt::format("Too little CPU time to tell work from spin ({}).\n",
+                       Plural(profile.sampling().samples(), "sample"));
+  }
+  if (profile.spin().empty() || spin_s < kSpinWorthALine * cpu_s) {
+    return profile.spin().empty() ? "No spin was found.\n" : "Next to no spin was found.\n";
+  }
+  const v1::Spin& largest = profile.spin(0);
+  const std::string verdict =
+      fmt::format("{} of the CPU time is spin, {} of it in {}.", Percent(spin_s, cpu_s),
+                  largest.seconds() > 0.995 * spin_s ? "all" : Percent(largest.seconds(), spin_s),
+                  Describe(largest));
+  Table table("rlllf", screen);
+  for (int i = 0; i < std::min(kSpinRows, profile.spin_size()); ++i) {
+    const v1::Spin& spin = profile.spin(i);
+    if (i > 0 && spin.seconds() < kSpinWorthALine * cpu_s) break;
+    table.Add({Duration(spin.seconds()), spin.kind() == "unknown" ? "spin" : spin.kind() + " spin",
+               Plural(spin.threads(), "thread"),
+               spin.runtime() == "other" ? "own loop" : spin.runtime(),
+               std::string(FileName(spin.library()))});
+  }
+  return Wrap(Printable(verdict, screen), screen.columns, 0, 0) + table.Render();
+}
+
+std::string ThreadTable(const Profile& profile, int max_rows, const Screen& screen) {
+  std::vector<std::pair<const v1::Process*, const v1::Thread*>> rows;
+  for (const v1::Process& process : profile.processes()) {
+    for (const v1::Thread& thread : process.threads()) rows.emplace_back(&process, &thread);
+  }
+  SortByWaste(rows, [](const auto& row) -> const v1::Ledger& { return row.second->time(); });
+  Table table("rrfrrrrrl", screen);
+  table.Add({"PID", "TID", "THREAD", "LIFE", "WORK", "SPIN", "RUNQ", "BLOCKED", "ON"});
+  const size_t shown = RowsToShow(rows.size(), max_rows);
+  for (size_t i = 0; i < shown; ++i) {
+    const auto& [process, thread] = rows[i];
+    const v1::Ledger& time = thread->time();
+    const double life = thread->lifetime_s();
+    const bool unsampled = thread->samples() == 0 && CpuSeconds(time) > 0.01 * life;
+    table.Add({std::to_string(process->pid()), std::to_string(thread->tid()), thread->comm(),
+               Duration(life), Percent(time.work_s(), life),
+               unsampled ? "?" : Percent(time.spin_s(), life), Percent(time.runqueue_s(), life),
+               Percent(time.blocked_s(), life),
+               time.blocked_s() >= 0.005 * life ? MainReason(thread->blocked()) : ""});
+  }
+  return table.Render() + Rest(rows.size(), shown, "more thread", "");
+}
+
+std::string ProcessTable(const Profile& profile, int max_rows, const Screen& screen) {
+  std::vector<const v1::Process*> rows(profile.processes().pointer_begin(),
+                                       profile.processes().pointer_end());
+  SortByWaste(rows, [](const v1::Process* row) -> const v1::Ledger& { return row->time(); });
+  const auto cores = [&](double seconds) {
+    return fmt::format("{:.2f}", profile.wall_s() > 0 ? seconds / profile.wall_s() : 0);
+  };
+  Table table("rrrrrrrf", screen);
+  table.Add({"PID", "UID", "THREADS", "WORK", "SPIN", "RUNQ", "BLOCKED", "COMMAND"});
+  const size_t shown = RowsToShow(rows.size(), max_rows);
+  for (size_t i = 0; i < shown; ++i) {
+    const v1::Process& process = *rows[i];
+    const v1::Ledger& time = process.time();
+    table.Add({std::to_string(process.pid()), std::to_string(process.uid()),
+               Count(process.threads_size()), cores(time.work_s()), cores(time.spin_s()),
+               cores(time.runqueue_s()), cores(time.blocked_s()),
+               process.command().empty() ? process.comm() : process.command()});
+  }
+  return "Average number of threads in each state\n" + table.Render() +
+         Rest(rows.size(), shown, "more process", "more processes");
+}
+
+std::string Paragraphs(std::initializer_list<std::string> sections) {
+  std::string text;
+  for (const std::string& section : sections) {
+    if (!text.empty() && !section.empty()) text += "\n";
+    text += section;
+  }
+  return text;
+}
+
+}  // namespace spinctl

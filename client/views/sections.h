@@ -1,0 +1,30 @@
+// The parts that the report and the live view are made of. Each ends with a newline, or is empty.
+#pragma once
+
+#include "client/views/text.h"
+#include "spind/v1/profile.pb.h"
+
+namespace spinctl {
+
+using Profile = spind::v1::Profile;
+
+inline double CpuSeconds(const spind::v1::Ledger& time) { return time.work_s() + time.spin_s(); }
+inline double TotalSeconds(const spind::v1::Ledger& time) {
+  return CpuSeconds(time) + time.runqueue_s() + time.blocked_s();
+}
+
+// The reasons that have any time, largest first.
+std::vector<std::pair<std::string_view, double>> Reasons(const spind::v1::Blocked& blocked);
+
+std::string Headline(const Profile& profile, std::string_view window, const Screen& screen);
+std::string LedgerBars(const Profile& profile, const Screen& screen);
+std::string SpinVerdict(const Profile& profile, const Screen& screen);
+
+// The busiest threads or processes, with a line for the rest.
+std::string ThreadTable(const Profile& profile, int max_rows, const Screen& screen);
+std::string ProcessTable(const Profile& profile, int max_rows, const Screen& screen);
+
+// Joins the sections that are not empty, with a blank line between them.
+std::string Paragraphs(std::initializer_list<std::string> sections);
+
+}  // namespace spinctl

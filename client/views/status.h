@@ -1,0 +1,10 @@
+#pragma once
+
+#include "client/views/text.h"
+#include "spind/v1/queries.pb.h"
+
+namespace spinctl {
+
+std::string StatusView(const spind::v1::Status& status, const Screen& screen);
+
+}  // namespace spinctl

@@ -1,0 +1,27 @@
+#pragma once
+
+#include <vector>
+
+#include "client/views/text.h"
+
+namespace spinctl {
+
+// Aligned columns that fit the screen. Cells may hold a job's text as it is.
+class Table {
+ public:
+  // One letter a column: l and r align it, and f is a left-aligned one that may be cut to fit.
+  Table(std::string_view layout, const Screen& screen) : layout_(layout), screen_(screen) {}
+
+  void Add(std::vector<std::string> cells);
+  // For cells that are printable already.
+  void AddPrintable(std::vector<std::string> cells) { rows_.push_back(std::move(cells)); }
+
+  std::string Render(int indent = 2) const;
+
+ private:
+  std::string layout_;
+  Screen screen_;
+  std::vector<std::vector<std::string>> rows_;
+};
+
+}  // namespace spinctl

@@ -1,0 +1,16 @@
+# Each folder may use only the ones listed for it, so includes point one way.
+spind_folder(spind_base base spdlog::spdlog Threads::Threads)
+spind_folder(spind_catalog catalog)
+spind_folder(spind_collect collect spind_base)
+target_link_libraries(spind_collect PRIVATE spind_bpf PkgConfig::LIBBPF)
+spind_folder(spind_reader reader spind_base spind_catalog spind_reader_messages PkgConfig::ELFUTILS
+             Zydis::Zydis)
+spind_folder(spind_resolve resolve spind_collect spind_catalog spind_reader_messages)
+spind_folder(spind_history history spind_resolve spind_profile)
+spind_folder(spind_probe probe spind_history)
+spind_folder(spind_engine engine spind_probe spind_queries)
+spind_folder(spind_serve serve spind_engine)
+target_link_libraries(spind_serve PRIVATE spind_service grpc++_reflection)
+
+add_executable(spind main.cc)
+target_link_libraries(spind PRIVATE spind_serve spind_reader CLI11::CLI11)

@@ -1,0 +1,41 @@
+#pragma once
+
+#include <memory>
+
+#include "daemon/base/event_loop.h"
+
+namespace spind {
+
+// Threads for calls that are slow or may never return. It adds a thread whenever all are busy, up
+// to a limit, and its destructor abandons those that hang. So work must own all that it touches.
+class BlockingPool {
+ public:
+  BlockingPool(const EventLoop& loop, int max_threads);
+  ~BlockingPool();
+  BlockingPool(const BlockingPool&) = delete;
+  BlockingPool& operator=(const BlockingPool&) = delete;
+
+  void Run(Task work);
+
+  // Runs `work`, then gives its result to `done` on the event loop.
+  template <typename Work, typename Done>
+  void Run(Work work, Done done) {
+    Run([mailbox = mailbox_, work = std::move(work), done = std::move(done)]() mutable {
+      mailbox->Post(
+          [done = std::move(done), result = work()]() mutable { done(std::move(result)); });
+    });
+  }
+
+  // Work that no thread has started yet.
+  size_t backlog() const;
+
+ private:
+  struct Shared;
+  static void Serve(const std::shared_ptr<Shared>& shared);
+
+  std::shared_ptr<Mailbox> mailbox_;
+  std::shared_ptr<Shared> shared_;
+  int max_threads_;
+};
+
+}  // namespace spind

@@ -1,0 +1,59 @@
+#pragma once
+
+#include <functional>
+#include <map>
+#include <memory>
+#include <mutex>
+#include <vector>
+
+#include "absl/container/flat_hash_map.h"
+#include "absl/functional/any_invocable.h"
+#include "daemon/base/types.h"
+#include "proto/common/fd.h"
+
+namespace spind {
+
+using Task = absl::AnyInvocable<void()>;
+
+// How other threads reach the loop. It may outlive the loop; tasks posted after that never run.
+class Mailbox {
+ public:
+  Mailbox();
+  void Post(Task task);
+
+ private:
+  friend class EventLoop;
+  std::vector<Task> Take();
+
+  Fd bell_;
+  std::mutex mutex_;
+  std::vector<Task> tasks_;
+};
+
+// The one thread that owns the daemon's state. Nothing that runs on it may wait for a job: such
+// work goes to a BlockingPool or to a reader.
+class EventLoop {
+ public:
+  EventLoop();
+
+  void Run();
+  void Stop() { running_ = false; }
+
+  // `on_readable` may also be called when there is nothing to read.
+  void Watch(int fd, std::function<void()> on_readable);
+  void Unwatch(int fd);
+  void After(Nanos delay, Task task);
+
+  const std::shared_ptr<Mailbox>& mailbox() const { return mailbox_; }
+
+ private:
+  int RunDueTimers();
+
+  Fd epoll_;
+  std::shared_ptr<Mailbox> mailbox_ = std::make_shared<Mailbox>();
+  absl::flat_hash_map<int, std::function<void()>> watchers_;
+  std::multimap<Instant, Task> timers_;
+  bool running_ = true;
+};
+
+}  // namespace spind

@@ -1,0 +1,94 @@
+#include "daemon/collect/event_ring.h"
+
+#include <poll.h>
+
+#include "daemon/collect/skeleton.h"
+
+namespace spind {
+namespace {
+
+// More than the ring holds, so a drain gets all that was there when it began, and yet it ends.
+constexpr size_t kMaxDrainBytes = 20 << 20;
+
+RawStack ToRawStack(const abi::StackEvent& event) {
+  return {
+      .process = ProcessKey{event.process_key},
+      .kernel = {event.kernel, event.kernel + event.kernel_count},
+      .native = {event.native, event.native + event.native_count},
+      .reached_root = event.status == abi::kWalkRoot,
+  };
+}
+
+UnfinishedStack ToUnfinishedStack(const abi::UnfinishedStackEvent& event) {
+  UnfinishedStack unfinished{
+      .stack = ToRawStack(event.stack),
+      .key = event.key,
+      .time = Nanos(event.ns),
+      .walk = event.walk,
+      .exec_id = event.exec_id,
+      .memory_address = event.memory_address,
+      .memory = {reinterpret_cast<const char*>(&event + 1), event.memory_bytes},
+  };
+  return unfinished;
+}
+
+}  // namespace
+
+void EventRing::Free::operator()(ring_buffer* ring) const { ring_buffer__free(ring); }
+
+absl::StatusOr<std::unique_ptr<EventRing>> EventRing::Open(const Programs& programs) {
+  auto ring = std::make_unique<EventRing>();
+  ring->fd_ = bpf_map__fd(programs.skeleton().maps.events);
+  ring->ring_.reset(ring_buffer__new(ring->fd_, OnRecord, ring.get(), nullptr));
+  if (!ring->ring_) return SystemError("cannot map the event ring");
+  return ring;
+}
+
+int EventRing::OnRecord(void* self, void* data, size_t bytes) {
+  auto& ring = *static_cast<EventRing*>(self);
+  const auto& header = *static_cast<const abi::EventHeader*>(data);
+  const auto add = [&](auto what) {
+    ring.draining_into_->push_back({KernelTime(header.time), std::move(what)});
+  };
+  switch (header.type) {
+    case abi::kEventFork:
+      add(Forked{static_cast<const abi::ThreadEvent*>(data)->thread});
+      break;
+    case abi::kEventExit:
+      add(Exited{static_cast<const abi::ThreadEvent*>(data)->thread});
+      break;
+    case abi::kEventExec: {
+      const auto& exec = *static_cast<const abi::ExecEvent*>(data);
+      add(Execed{exec.event.thread, std::string(exec.command, exec.command_bytes)});
+      break;
+    }
+    case abi::kEventStack: {
+      const auto& stack = *static_cast<const abi::StackEvent*>(data);
+      add(AnnouncedStack{stack.hash, ToRawStack(stack)});
+      break;
+    }
+    case abi::kEventUnfinishedStack:
+      add(ToUnfinishedStack(*static_cast<const abi::UnfinishedStackEvent*>(data)));
+      break;
+    case abi::kEventOverBudget:
+      add(*static_cast<const abi::OverBudgetEvent*>(data));
+      break;
+    default:
+      break;
+  }
+  ring.drained_bytes_ += bytes;
+  return ring.drained_bytes_ > kMaxDrainBytes ? -ENOBUFS : 0;
+}
+
+void EventRing::Drain(std::vector<Event>& events) {
+  draining_into_ = &events;
+  drained_bytes_ = 0;
+  // A record that another CPU is still filling hides the finished ones behind it, for microseconds.
+  constexpr int kTries = 200;
+  for (int i = 0; i < kTries && ring_buffer__consume(ring_.get()) >= 0; ++i) {
+    pollfd more{fd_, POLLIN, 0};
+    if (poll(&more, 1, 0) <= 0) break;
+  }
+}
+
+}  // namespace spind

@@ -1,0 +1,31 @@
+#pragma once
+
+#include "daemon/collect/event_ring.h"
+#include "daemon/collect/mapping_feed.h"
+
+namespace spind {
+
+// The event ring and the mapping feed as one sequence, in the order that things happened.
+class EventStream {
+ public:
+  static absl::StatusOr<EventStream> Open(const Programs& programs, bool whole_node);
+
+  // Everything that happened before `time`, which must be in the past. An event's causes were
+  // written before it was, so none of them can turn up later.
+  std::vector<Event> TakeBefore(Instant time);
+
+  // Whether later events have been read already, and so will wake nobody.
+  bool holds_events() const { return !held_.empty(); }
+
+  std::vector<int> fds() const;
+  MappingFeed& mappings() { return mappings_; }
+  uint64_t lost_mappings() const { return lost_mappings_; }
+
+ private:
+  std::unique_ptr<EventRing> ring_;
+  MappingFeed mappings_;
+  std::vector<Event> held_;
+  uint64_t lost_mappings_ = 0;
+};
+
+}  // namespace spind

@@ -1,0 +1,75 @@
+// What the kernel tells the daemon about, one happening at a time.
+#pragma once
+
+#include <memory>
+#include <string>
+#include <variant>
+#include <vector>
+
+#include "bpf/abi/ledger.h"
+#include "bpf/abi/stack.h"
+#include "daemon/base/types.h"
+
+namespace spind {
+
+struct Forked {
+  abi::ThreadReading thread;
+};
+
+// Exec has finished. The new program's first mappings came before this.
+struct Execed {
+  abi::ThreadReading thread;
+  std::string arguments;
+};
+
+struct Exited {
+  abi::ThreadReading thread;
+};
+
+// Exec has thrown away the old program's mappings.
+struct Unmapped {
+  pid_t pid;
+};
+
+// An executable mapping, as a perf record or a line of /proc/PID/maps gives it.
+struct MappedCode {
+  pid_t pid;
+  pid_t tid;
+  uint64_t start;
+  uint64_t end;
+  uint64_t offset;
+  uint64_t inode;  // 0 if no file backs it
+  std::string path;
+};
+
+// Frames from the leaf to the root.
+struct RawStack {
+  ProcessKey process;
+  std::vector<uint64_t> kernel;
+  std::vector<abi::NativeFrame> native;
+  bool reached_root;
+};
+
+struct AnnouncedStack {
+  uint64_t hash;
+  RawStack stack;
+};
+
+struct UnfinishedStack {
+  RawStack stack;
+  abi::SampleKey key;
+  Nanos time;
+  abi::Walk walk;
+  uint64_t exec_id;
+  uint64_t memory_address;
+  std::string memory;
+};
+
+struct Event {
+  Instant time;
+  std::variant<Forked, Execed, Exited, Unmapped, MappedCode, AnnouncedStack, UnfinishedStack,
+               abi::OverBudgetEvent>
+      what;
+};
+
+}  // namespace spind

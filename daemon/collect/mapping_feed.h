@@ -1,0 +1,37 @@
+#pragma once
+
+#include "daemon/base/mapped_memory.h"
+#include "daemon/collect/events.h"
+#include "proto/common/fd.h"
+
+struct perf_event_mmap_page;
+
+namespace spind {
+
+// Reports executable mappings as they are made, from perf's side-band records. The kernel has no
+// tracepoint for them, and not every kernel allows fentry.
+class MappingFeed {
+ public:
+  // Unless `whole_node`, it hears only of the threads given to Follow and of what they start.
+  static absl::StatusOr<MappingFeed> Open(bool whole_node);
+
+  absl::Status Follow(pid_t tid);
+
+  // Each is readable when it has records.
+  std::vector<int> fds() const;
+
+  // Returns how many records the kernel had to drop.
+  uint64_t Drain(std::vector<Event>& events);
+
+ private:
+  struct Buffer {
+    int cpu;
+    Fd event;
+    MappedMemory<perf_event_mmap_page> memory;
+  };
+
+  std::vector<Buffer> buffers_;
+  std::vector<Fd> followers_;
+};
+
+}  // namespace spind

@@ -1,0 +1,135 @@
+#include "daemon/collect/programs.h"
+
+#include <spdlog/spdlog.h>
+
+#include <algorithm>
+#include <cstdarg>
+#include <cstring>
+#include <numeric>
+
+#include "daemon/collect/skeleton.h"
+#include "daemon/collect/syscalls.h"
+#include "daemon/collect/uprobes.h"
+
+namespace spind {
+namespace {
+
+int LogFromLibbpf(libbpf_print_level level, const char* format, va_list arguments) {
+  if (level == LIBBPF_DEBUG || !spdlog::should_log(spdlog::level::debug)) return 0;
+  return vfprintf(stderr, format, arguments);
+}
+
+void SizeMaps(const spind_bpf& bpf) {
+  const int cpus = PossibleCpus();
+  const int sums = std::clamp(128 * cpus, 8192, 32768);
+  for (bpf_map* map : {bpf.maps.samples0, bpf.maps.samples1, bpf.maps.calls0, bpf.maps.calls1}) {
+    bpf_map__set_max_entries(map, sums);
+  }
+  bpf_map__set_max_entries(bpf.maps.known_stacks, 2 * sums);
+  bpf_map__set_max_entries(bpf.maps.mapping_tables, std::max(256, 2 * cpus));
+  bpf_map__set_max_entries(bpf.maps.events, cpus > 32 ? 16 << 20 : 8 << 20);
+}
+
+// A program that picked its side just before the swap may still add a key; that is taken next time.
+template <typename Key, typename Value>
+void TakeAll(const bpf_map* map, std::vector<std::pair<Key, Value>>& entries) {
+  constexpr uint32_t kBatch = 512;
+  std::vector<Key> keys(kBatch);
+  std::vector<Value> values(kBatch);
+  uint64_t position = 0;
+  for (void* from = nullptr;; from = &position) {
+    uint32_t count = kBatch;
+    const int error = bpf_map_lookup_and_delete_batch(bpf_map__fd(map), from, &position,
+                                                      keys.data(), values.data(), &count, nullptr);
+    if (error != 0 && error != -ENOENT) return;
+    for (uint32_t i = 0; i < count; ++i) entries.emplace_back(keys[i], values[i]);
+    if (error != 0) return;
+  }
+}
+
+}  // namespace
+
+int PossibleCpus() { return std::max(1, libbpf_num_possible_cpus()); }
+
+void Programs::Destroy::operator()(spind_bpf* skeleton) const { spind_bpf::destroy(skeleton); }
+
+absl::StatusOr<std::unique_ptr<Programs>> Programs::Load(pid_t scope_pid,
+                                                         const Features& features) {
+  libbpf_set_print(LogFromLibbpf);
+  auto programs = std::make_unique<Programs>();
+  programs->skeleton_.reset(spind_bpf::open());
+  spind_bpf* bpf = programs->skeleton_.get();
+  if (bpf == nullptr) return SystemError("cannot open the BPF programs");
+
+  SizeMaps(*bpf);
+  abi::Settings& settings = bpf->rodata->settings;
+  settings.base_period = kBasePeriod.count();
+  settings.ring_bytes = bpf_map__max_entries(bpf->maps.events);
+  settings.scope_pid = scope_pid;
+  settings.unwind_in_kernel = features.kernel_unwind.on() ? 1 : 0;
+  settings.read_user_stacks = features.user_stacks.on() ? 1 : 0;
+  ClassifySyscalls(settings);
+
+  const bool multi = features.uprobe_multi.on();
+  bpf_program__set_autoload(bpf->progs.OnCall, features.calls.on() && !multi);
+  bpf_program__set_autoload(bpf->progs.OnCallMulti, features.calls.on() && multi);
+  bpf_program__set_expected_attach_type(bpf->progs.OnCallMulti,
+                                        static_cast<bpf_attach_type>(kUprobeMultiAttachType));
+
+  if (const int error = spind_bpf::load(bpf); error != 0) {
+    return absl::FailedPreconditionError(fmt::format(
+        "{}. spind needs Linux 5.15 or RHEL 9, outside lockdown and user namespaces; `spind "
+        "--verbose` shows the kernel's reason",
+        MessageOf(SystemError("the kernel refused the BPF programs", -error))));
+  }
+  if (const int error = spind_bpf::attach(bpf); error != 0) {
+    return SystemError("cannot attach to the scheduler's tracepoints", -error);
+  }
+  return programs;
+}
+
+absl::StatusOr<std::vector<abi::ThreadReading>> Programs::ReadThreads(bool adopt) {
+  skeleton_->bss->control.adopt = adopt ? 1 : 0;
+  const Fd iterator(bpf_iter_create(bpf_link__fd(skeleton_->links.ReadThreads)));
+  if (!iterator.valid()) return SystemError("cannot start a reading of the threads");
+
+  std::vector<abi::ThreadReading> readings(256);
+  size_t filled = 0;
+  while (true) {
+    if (filled == readings.size() * sizeof(readings[0])) readings.resize(2 * readings.size());
+    const ssize_t got = read(iterator.get(), reinterpret_cast<char*>(readings.data()) + filled,
+                             readings.size() * sizeof(readings[0]) - filled);
+    if (got == 0) break;
+    if (got < 0 && errno != EAGAIN && errno != EINTR) return SystemError("cannot read the threads");
+    if (got > 0) filled += got;
+  }
+  readings.resize(filled / sizeof(readings[0]));
+  return readings;
+}
+
+void Programs::SwapSums() { skeleton_->bss->control.sums_side ^= 1; }
+
+Sums Programs::TakeSums() {
+  const bool filling_first = skeleton_->bss->control.sums_side == 0;
+  Sums sums;
+  TakeAll(filling_first ? skeleton_->maps.samples1 : skeleton_->maps.samples0, sums.samples);
+  TakeAll(filling_first ? skeleton_->maps.calls1 : skeleton_->maps.calls0, sums.calls);
+  return sums;
+}
+
+void Programs::ForgetStacks() {
+  // An odd step far from any frame's bits, so that no old hash comes back for another stack.
+  skeleton_->bss->control.stack_salt += 0xd1342543de82ef95ULL;
+}
+
+KernelLosses Programs::Losses() const {
+  KernelLosses losses{};
+  std::vector<uint64_t> by_cpu(PossibleCpus());
+  for (uint32_t kind = 0; kind < losses.size(); ++kind) {
+    bpf_map_lookup_elem(bpf_map__fd(skeleton_->maps.losses), &kind, by_cpu.data());
+    losses[kind] = std::accumulate(by_cpu.begin(), by_cpu.end(), uint64_t{0});
+  }
+  return losses;
+}
+
+}  // namespace spind

@@ -1,0 +1,116 @@
+#include "daemon/collect/uprobes.h"
+
+#include <array>
+
+#include "absl/strings/numbers.h"
+#include "daemon/collect/perf_event.h"
+#include "daemon/collect/skeleton.h"
+
+namespace spind {
+namespace {
+
+// BPF_LINK_CREATE's arguments for uprobe_multi, which libbpf 1.1 has no call for.
+struct SetAttributes {
+  uint32_t program;
+  uint32_t target;
+  uint32_t attach_type = kUprobeMultiAttachType;
+  uint32_t link_flags;
+  const char* path;
+  const uint64_t* offsets;
+  const uint64_t* reference_counters;
+  const uint64_t* cookies;
+  uint32_t count;
+  uint32_t flags;
+  pid_t pid;
+  uint32_t padding;
+};
+
+Fd CreateSet(int program, pid_t pid, const std::string& path, const std::vector<Probe>& probes) {
+  std::vector<uint64_t> offsets;
+  std::vector<uint64_t> cookies;
+  for (const Probe& probe : probes) {
+    offsets.push_back(Raw(probe.offset));
+    cookies.push_back(probe.cookie.bits);
+  }
+  const SetAttributes attributes{.program = static_cast<uint32_t>(program),
+                                 .path = path.c_str(),
+                                 .offsets = offsets.data(),
+                                 .cookies = cookies.data(),
+                                 .count = static_cast<uint32_t>(probes.size()),
+                                 .pid = pid};
+  return Fd(static_cast<int>(syscall(SYS_bpf, BPF_LINK_CREATE, &attributes, sizeof(attributes))));
+}
+
+// The perf event type of uprobes, or 0 if the kernel has none.
+uint32_t UprobeEventType() {
+  static const uint32_t kType = [] {
+    uint32_t type = 0;
+    const auto text = ReadFile("/sys/bus/event_source/devices/uprobe/type", 16);
+    return text.ok() && absl::SimpleAtoi(*text, &type) ? type : 0;
+  }();
+  return kType;
+}
+
+// The event names one thread, but the program runs for all that share its memory.
+Fd CreateSingle(int program, pid_t pid, const std::string& path, const Probe& probe) {
+  perf_event_attr attributes{.type = UprobeEventType()};
+  attributes.uprobe_path = reinterpret_cast<uint64_t>(path.c_str());
+  attributes.probe_offset = Raw(probe.offset);
+  Fd event = OpenPerfEvent(attributes, pid, kAnyCpu);
+  if (!event.valid()) return event;
+  bpf_link_create_opts options{};
+  options.sz = sizeof(options);
+  options.perf_event.bpf_cookie = probe.cookie.bits;
+  return Fd(bpf_link_create(program, event.get(), BPF_PERF_EVENT, &options));
+}
+
+}  // namespace
+
+bool CanAttachSingleProbes() { return UprobeEventType() != 0; }
+
+// "/" is no regular file, so neither request attaches anything. A kernel that knows the link type
+// gets as far as saying that; one whose pid filter follows all threads rejects a negative pid
+// first.
+bool CanAttachProbeSets() {
+  const std::array<bpf_insn, 2> return_zero = {
+      bpf_insn{.code = BPF_ALU64 | BPF_MOV | BPF_K},
+      bpf_insn{.code = BPF_JMP | BPF_EXIT},
+  };
+  bpf_prog_load_opts options{};
+  options.sz = sizeof(options);
+  options.expected_attach_type = static_cast<bpf_attach_type>(kUprobeMultiAttachType);
+  const Fd program(bpf_prog_load(BPF_PROG_TYPE_KPROBE, nullptr, "GPL", return_zero.data(),
+                                 return_zero.size(), &options));
+  const auto fails_with = [&](pid_t pid, int error) {
+    return !CreateSet(program.get(), pid, "/", {Probe{}}).valid() && errno == error;
+  };
+  return program.valid() && fails_with(0, EBADF) && fails_with(-1, EINVAL);
+}
+
+Uprobes::Uprobes(const Programs& programs, bool in_sets)
+    : in_sets_(in_sets),
+      program_(bpf_program__fd(in_sets ? programs.skeleton().progs.OnCallMulti
+                                       : programs.skeleton().progs.OnCall)),
+      gates_(bpf_map__fd(programs.skeleton().maps.gates)) {}
+
+absl::StatusOr<ProbeLinks> Uprobes::Attach(pid_t pid, const Fd& file,
+                                           const std::vector<Probe>& probes) const {
+  const std::string path = file.ProcPath();
+  ProbeLinks links;
+  for (size_t i = 0; i < probes.size(); i += in_sets_ ? probes.size() : 1) {
+    Fd link = in_sets_ ? CreateSet(program_, pid, path, probes)
+                       : CreateSingle(program_, pid, path, probes[i]);
+    if (!link.valid()) return SystemError("cannot attach probes");
+    links.push_back(std::move(link));
+  }
+  return links;
+}
+
+absl::Status Uprobes::SetGate(ProcessKey process, const abi::Gate& gate) const {
+  if (bpf_map_update_elem(gates_, &process, &gate, BPF_ANY) == 0) return absl::OkStatus();
+  return SystemError("too many processes are probed already");
+}
+
+void Uprobes::DropGate(ProcessKey process) const { bpf_map_delete_elem(gates_, &process); }
+
+}  // namespace spind

@@ -1,0 +1,218 @@
+#include "daemon/engine/collector.h"
+
+#include <spdlog/spdlog.h>
+
+#include "daemon/base/text.h"
+
+namespace spind {
+namespace {
+
+constexpr int kMaxAdoptionRounds = 8;
+constexpr size_t kMaxAnnounced = 65536;
+constexpr int kSweepsPerStackSweep = 10;
+// A stack that the kernel has announced stays in memory, so now and then it must start afresh.
+constexpr int kSweepsPerSalt = 300;
+
+}  // namespace
+
+absl::StatusOr<KernelSide> KernelSide::Open(pid_t scope_pid, const Features& features) {
+  auto programs = Programs::Load(scope_pid, features);
+  RETURN_IF_ERROR(programs.status());
+  auto events = EventStream::Open(**programs, scope_pid == 0);
+  RETURN_IF_ERROR(events.status());
+  auto tables = WalkTables::Open(**programs);
+  RETURN_IF_ERROR(tables.status());
+  auto samplers = SampleEveryCpu(**programs);
+  RETURN_IF_ERROR(samplers.status());
+  return KernelSide{*std::move(programs), *std::move(events), *std::move(tables),
+                    *std::move(samplers)};
+}
+
+Collector::Collector(EventLoop& loop, BlockingPool& pool, KernelSide kernel,
+                     const Features& features, size_t max_stack_bytes)
+    : loop_(loop),
+      pool_(pool),
+      kernel_(std::move(kernel)),
+      readers_(loop),
+      modules_(pool, readers_),
+      spaces_(pool, modules_, kernel_.tables,
+              {.on_mapped =
+                   [this](const AddressSpace& space, const Mapping& mapping, Instant time) {
+                     if (probes_) probes_->OnMapped(space.process, mapping, time);
+                   },
+               .on_progress = [this] { walker_.Resume(); }}),
+      stacks_(modules_, readers_, max_stack_bytes),
+      walker_(spaces_, readers_, kernel_.tables, stacks_),
+      census_(Clock::now(), {.on_process = std::bind_front(&Collector::OnProcess, this),
+                             .on_process_end = [this](const Process& process) {
+                               ForgetProgram(process.key, process.end.value_or(Clock::now()));
+                               spaces_.Remove(process.key);
+                             }}) {
+  if (features.calls.on()) {
+    probes_.emplace(loop, census_, Uprobes(*kernel_.programs, features.uprobe_multi.on()));
+  }
+  for (const int fd : kernel_.events.fds()) loop.Watch(fd, [this] { CatchUp(); });
+}
+
+// A thread that is not tracked yet can start another, so this goes on until a round finds none.
+absl::Status Collector::Adopt(bool follow) {
+  absl::flat_hash_set<uint64_t> seen;
+  for (int round = 0; round < kMaxAdoptionRounds; ++round) {
+    const auto readings = kernel_.programs->ReadThreads(true);
+    RETURN_IF_ERROR(readings.status());
+    bool found = false;
+    for (const abi::ThreadReading& reading : *readings) {
+      if (!seen.insert(reading.thread_key).second) continue;
+      found = true;
+      if (!follow) continue;
+      if (const auto status = kernel_.events.mappings().Follow(static_cast<pid_t>(reading.tid));
+          !status.ok()) {
+        spdlog::warn("{}; libraries that load later will be noticed late", MessageOf(status));
+        follow = false;
+      }
+    }
+    if (!found) break;
+  }
+  return absl::OkStatus();
+}
+
+void Collector::OnProcess(const std::shared_ptr<Process>& process, const abi::ThreadReading& thread,
+                          bool forked) {
+  spaces_.Add(thread, forked ? spaces_.Find(ProcessKey{thread.parent_key}) : nullptr,
+              process->start);
+  if (forked) return;
+  pool_.Run([tid = thread.tid] { return ReadArguments(static_cast<pid_t>(tid)); },
+            [process](const std::string& arguments) {
+              if (process->command.empty()) process->command = JoinArguments(arguments);
+            });
+}
+
+void Collector::ForgetProgram(ProcessKey process, Instant time) {
+  if (probes_) probes_->Forget(process, time);
+}
+
+void Collector::Drain(Instant until) {
+  for (Event& event : kernel_.events.TakeBefore(until)) {
+    std::visit([&](auto& what) { this->Handle(event.time, what); }, event.what);
+  }
+  if (kernel_.events.holds_events() && !std::exchange(drain_due_, true)) {
+    loop_.After(Nanos(0), [this] {
+      drain_due_ = false;
+      CatchUp();
+    });
+  }
+}
+
+void Collector::Handle(Instant /*time*/, const Forked& event) { census_.OnFork(event.thread); }
+
+void Collector::Handle(Instant /*time*/, const Exited& event) { census_.OnExit(event.thread); }
+
+void Collector::Handle(Instant time, const Execed& event) {
+  census_.OnExec(event.thread, event.arguments);
+  if (!spaces_.OnExecDone(event.thread)) ForgetProgram(ProcessKey{event.thread.process_key}, time);
+}
+
+void Collector::Handle(Instant time, const Unmapped& event) {
+  if (const auto process = census_.Find(event.pid)) {
+    ForgetProgram(process->key, time);
+    std::erase_if(process->probed,
+                  [](const ProbedLibrary& library) { return !library.counted_from; });
+    spaces_.OnExecBegun(process->key);
+  }
+}
+
+void Collector::Handle(Instant time, const MappedCode& event) {
+  if (const auto process = census_.Find(event.pid)) spaces_.OnMapped(process->key, event, time);
+}
+
+void Collector::Handle(Instant /*time*/, const AnnouncedStack& event) {
+  announced_[0][event.hash] = stacks_.Intern(event.stack);
+}
+
+void Collector::Handle(Instant /*time*/, UnfinishedStack& event) {
+  ++stacks_in_daemon_;
+  const abi::SampleKey key = event.key;
+  const StackWeight weight{event.time, 1};
+  const auto late = walker_.Finish(std::move(event));
+  if (ThreadSums* sums = census_.SumsOf(ThreadKey{key.thread_key}, key.uid)) {
+    sums->AddStack({.late = late, .bucket = static_cast<abi::Bucket>(key.bucket)}, weight);
+  }
+}
+
+void Collector::Handle(Instant /*time*/, const abi::OverBudgetEvent& event) {
+  if (probes_) probes_->OnOverBudget(event);
+}
+
+void Collector::AddSums(const Sums& sums) {
+  for (const auto& [key, sum] : sums.samples) {
+    stacks_in_kernel_ += sum.count;
+    ThreadSums* thread = census_.SumsOf(ThreadKey{key.thread_key}, key.uid);
+    if (thread == nullptr) {
+      unplaced_samples_ += sum.count;
+      continue;
+    }
+    StackKey stack{.bucket = static_cast<abi::Bucket>(key.bucket)};
+    for (const auto& announced : announced_) {
+      if (const auto found = announced.find(key.stack); found != announced.end())
+        stack.stack = found->second;
+    }
+    thread->AddStack(std::move(stack), {Nanos(sum.ns), sum.count});
+  }
+  for (const auto& [key, count] : sums.calls) {
+    CallKey call{key.call.routine};
+    if (key.call.has_shape != 0) call.shape = std::to_array(key.call.dimensions);
+    if (ThreadSums* thread = census_.SumsOf(ThreadKey{key.thread_key}, key.uid)) {
+      thread->calls[call].counted += count;
+    }
+  }
+}
+
+Losses Collector::TakeLosses() {
+  Losses total{kernel_.programs->Losses(), kernel_.events.lost_mappings()};
+  total.kernel[abi::kLossSample] += unplaced_samples_;
+  Losses fresh{.mappings = total.mappings - losses_.mappings};
+  for (size_t i = 0; i < total.kernel.size(); ++i)
+    fresh.kernel[i] = total.kernel[i] - losses_.kernel[i];
+  losses_ = total;
+  adopt_again_ = fresh.kernel[abi::kLossThread] > 0;
+  if (fresh.mappings > 0) spaces_.ReadAllMaps();
+  return fresh;
+}
+
+// The order matters. All that the swapped sums refer to happened before `now`, and so is drained.
+Slice Collector::Cut() {
+  kernel_.programs->SwapSums();
+  const Instant now = Clock::now();
+  Drain(now);
+  if (const auto readings = kernel_.programs->ReadThreads(adopt_again_); readings.ok()) {
+    census_.OnReadings(*readings, now);
+  } else {
+    spdlog::warn("{}", MessageOf(readings.status()));
+  }
+  AddSums(kernel_.programs->TakeSums());
+  if (probes_) probes_->Settle(now);
+  stacks_.DescribeNew();
+  Slice slice = census_.Cut(now);
+  slice.losses = TakeLosses();
+  return slice;
+}
+
+void Collector::Sweep() {
+  const Instant now = Clock::now();
+  readers_.Sweep(now);
+  modules_.Sweep(now);
+  walker_.Resume();
+  if (++sweeps_ % kSweepsPerSalt == 0 || announced_[0].size() > kMaxAnnounced) {
+    kernel_.programs->ForgetStacks();
+    announced_[1] = std::exchange(announced_[0], {});
+  } else if (sweeps_ % kSweepsPerStackSweep == kSweepsPerStackSweep / 2) {
+    stacks_.Sweep();
+  }
+}
+
+bool Collector::Settled(uid_t user) {
+  stacks_.DescribeNew();
+  return !walker_.Walking(user) && !stacks_.Describing(user);
+}
+
+}  // namespace spind

@@ -1,0 +1,238 @@
+#include "daemon/engine/engine.h"
+
+#include <fmt/format.h>
+#include <sys/stat.h>
+#include <sys/utsname.h>
+
+#include "daemon/history/profile_builder.h"
+
+namespace spind {
+namespace {
+
+using std::chrono::milliseconds;
+
+constexpr auto kTick = milliseconds(1000);
+// However many callers ask, the threads are not read more often than this for them.
+constexpr auto kFreshEnough = milliseconds(20);
+// A reader may be stuck on a job's file. What it has not resolved by then is reported as such.
+constexpr auto kPatience = milliseconds(3000);
+constexpr auto kPollInterval = milliseconds(2);
+
+constexpr int kMaxBlockingThreads = 32;
+constexpr size_t kMaxStackBytes = 32 << 20;
+constexpr size_t kMaxRecordingBytes = 128 << 20;
+constexpr int kMaxRecordingsOfUser = 256;
+
+}  // namespace
+
+absl::StatusOr<std::unique_ptr<Engine>> Engine::Start(EventLoop& loop,
+                                                      const EngineOptions& options) {
+  RETURN_IF_ERROR(CheckHost());
+  auto features = ProbeFeatures(options.disabled_features);
+  RETURN_IF_ERROR(features.status());
+  auto kernel = KernelSide::Open(options.scope_pid, *features);
+  RETURN_IF_ERROR(kernel.status());
+  auto engine = std::make_unique<Engine>(loop, options, *std::move(features), *std::move(kernel));
+  RETURN_IF_ERROR(engine->collector_.Adopt(options.scope_pid != 0));
+  engine->Tick();
+
+  // Finding a process that must be there proves that ids are translated rightly.
+  if (options.scope_pid != 0 && !engine->collector_.census().Find(options.scope_pid)) {
+    return absl::NotFoundError(fmt::format(
+        "--scope-pid: no process {} is running. Give the id of a running process, not of a thread",
+        options.scope_pid));
+  }
+  if (options.scope_pid == 0 && !engine->collector_.census().Find(getpid())) {
+    return absl::InternalError(
+        "the daemon cannot find its own process, so it cannot trust this kernel");
+  }
+  return engine;
+}
+
+Engine::Engine(EventLoop& loop, EngineOptions options, Features features, KernelSide kernel)
+    : loop_(loop),
+      options_(std::move(options)),
+      features_(std::move(features)),
+      pool_(loop, kMaxBlockingThreads),
+      collector_(loop, pool_, std::move(kernel), features_, kMaxStackBytes),
+      history_(options_.history_bytes) {}
+
+void Engine::Tick() {
+  Cut();
+  collector_.Sweep();
+  if (collector_.stack_bytes() > kMaxStackBytes) history_.Trim(history_.span() * 9 / 10);
+  loop_.After(kTick, [this] { Tick(); });
+}
+
+void Engine::Cut() {
+  Slice slice = collector_.Cut();
+  last_cut_ = slice.end;
+  for (auto& [id, recording] : recordings_) {
+    if (!recording.sums || recording.full) continue;
+    recording.sums->Append(slice, recording.selection);
+    recording.full = recording.sums->Bytes() > kMaxRecordingBytes;
+  }
+  history_.Add(std::move(slice));
+}
+
+absl::StatusOr<Selection> Engine::Select(uid_t caller, pid_t pid) {
+  Selection selection{caller};
+  if (pid == 0) return selection;
+  collector_.CatchUp();
+  selection.root = collector_.census().Find(pid);
+  if (!selection.root) selection.root = collector_.census().open_slice().Find(pid);
+  if (!selection.root) selection.root = history_.Find(pid);
+  if (!selection.root) {
+    return absl::NotFoundError(
+        options_.scope_pid == 0
+            ? fmt::format("no process {} is running or in the daemon's history. `spinctl top` "
+                          "lists the processes",
+                          pid)
+            : fmt::format("no process {} is known to this daemon, which sees only process {} and "
+                          "its descendants. `spinctl top` lists them",
+                          pid, options_.scope_pid));
+  }
+  if (!selection.Allows(selection.root->uid)) {
+    return absl::PermissionDeniedError(
+        fmt::format("process {} belongs to another user. Ask as that user, or with sudo", pid));
+  }
+  return selection;
+}
+
+bool Engine::Running(const Selection& selection) const {
+  return !selection.root || !selection.root->end || !collector_.census().Live(selection).empty();
+}
+
+Nanos Engine::Age(const Selection& selection) const {
+  return Clock::now() - (selection.root ? selection.root->start : started_);
+}
+
+void Engine::Query(const Selection& selection, std::optional<Nanos> window,
+                   Reply<v1::Profile> reply) {
+  const bool just_exited = selection.root && selection.root->end > last_cut_;
+  if (just_exited || Clock::now() - last_cut_ > kFreshEnough) Cut();
+  Instant end = last_cut_;
+  // The last moments of a job that is over say more than the silence since.
+  if (!Running(selection)) end = selection.root->end.value_or(end);
+  Answer(history_.Since(window ? end - *window : Instant::min(), selection), selection,
+         Clock::now() + kPatience, std::move(reply));
+}
+
+void Engine::Answer(Slice slice, Selection selection, Instant deadline, Reply<v1::Profile> reply) {
+  if (!collector_.Settled(selection.caller) && Clock::now() < deadline) {
+    return loop_.After(kPollInterval,
+                       [this, slice = std::move(slice), selection = std::move(selection), deadline,
+                        reply = std::move(reply)]() mutable {
+                         Answer(std::move(slice), std::move(selection), deadline, std::move(reply));
+                       });
+  }
+  v1::Profile profile = BuildProfile(slice, selection.root.get());
+  const bool has_blas = std::any_of(profile.processes().begin(), profile.processes().end(),
+                                    [](const v1::Process& p) { return !p.probed().empty(); });
+  for (const Feature* feature : features_.All()) {
+    const bool matters =
+        feature == &features_.uprobe_multi ? has_blas : feature != &features_.kernel_unwind;
+    if (feature->on() || !matters) continue;
+    profile.add_notes(fmt::format("On this node {} ({}).", feature->without, feature->why_off));
+  }
+  reply(std::move(profile));
+}
+
+void Engine::StartRecording(const Selection& selection, Reply<RecordingId> reply) {
+  if (!Running(selection)) {
+    return reply(absl::FailedPreconditionError(fmt::format(
+        "process {0} has exited. `spinctl report --pid {0}` shows what the history has of it",
+        selection.root->pid)));
+  }
+  const auto own = std::count_if(recordings_.begin(), recordings_.end(), [&](const auto& entry) {
+    return entry.second.selection.caller == selection.caller;
+  });
+  if (own >= kMaxRecordingsOfUser) {
+    return reply(absl::ResourceExhaustedError(
+        fmt::format("you have {} recordings running, which is the limit. Stop one first", own)));
+  }
+  const RecordingId id{++last_recording_};
+  recordings_[id].selection = selection;
+  std::vector<pid_t> tids;
+  for (const Thread* thread : collector_.census().Live(selection)) tids.push_back(thread->tid);
+  pool_.Run([sampler = FastSampler(collector_.programs()), tids,
+             id] { return sampler.Follow(tids, Raw(id)); },
+            [this, id, reply = std::move(reply)](absl::StatusOr<std::vector<Fd>> samplers) mutable {
+              if (!samplers.ok()) {
+                recordings_.erase(id);
+                return reply(samplers.status());
+              }
+              Cut();
+              recordings_[id].samplers = *std::move(samplers);
+              recordings_[id].sums = Slice{.begin = last_cut_, .end = last_cut_};
+              reply(id);
+            });
+}
+
+bool Engine::RecordingOver(RecordingId id) const {
+  const Recording& recording = recordings_.at(id);
+  return recording.full || !Running(recording.selection);
+}
+
+void Engine::FinishRecording(RecordingId id, Reply<v1::Profile> reply) {
+  Recording& recording = recordings_.at(id);
+  const bool cut_short = recording.full;
+  Cut();
+  Answer(std::move(recording.sums).value_or(Slice()), recording.selection, Clock::now() + kPatience,
+         [cut_short, reply = std::move(reply)](absl::StatusOr<v1::Profile> profile) mutable {
+           if (profile.ok() && cut_short) {
+             profile->add_notes(fmt::format("The recording stopped early, at its limit of {} MB.",
+                                            kMaxRecordingBytes >> 20));
+           }
+           reply(std::move(profile));
+         });
+  DropRecording(id);
+}
+
+void Engine::DropRecording(RecordingId id) {
+  if (auto dropped = recordings_.extract(id)) {
+    pool_.Run([closing = std::move(dropped.mapped().samplers)] {});
+  }
+}
+
+v1::Status Engine::Status(uid_t caller) {
+  collector_.CatchUp();
+  v1::Status status;
+  status.set_version(SPIND_VERSION);
+  utsname system{};
+  uname(&system);
+  status.set_kernel(system.release);
+  status.set_pid(getpid());
+  status.set_uptime_s(Seconds(Clock::now() - started_));
+  status.set_scope_pid(options_.scope_pid);
+  if (struct stat own{}; stat("/proc/self/ns/pid", &own) == 0) status.set_pid_namespace(own.st_ino);
+
+  const Selection visible{caller};
+  absl::flat_hash_set<const Process*> processes;
+  for (const Thread* thread : collector_.census().Live(visible)) {
+    processes.insert(thread->process.get());
+    status.set_threads(status.threads() + 1);
+  }
+  status.set_processes(processes.size());
+  for (const auto& [id, recording] : recordings_) {
+    if (visible.Allows(recording.selection.caller)) status.set_recordings(status.recordings() + 1);
+  }
+  status.set_sample_hz(std::round(1 / Seconds(kBasePeriod)));
+  status.set_recording_hz(std::round(1 / Seconds(kRecordingPeriod)));
+  status.set_history_s(Seconds(history_.span()));
+  status.set_history_bytes(history_.bytes());
+  status.set_history_limit_bytes(history_.max_bytes());
+  status.set_stacks_in_kernel(collector_.stacks_in_kernel());
+  status.set_stacks_in_daemon(collector_.stacks_in_daemon());
+  for (const Feature* feature : features_.All()) {
+    v1::Feature& message = *status.add_features();
+    message.set_name(std::string(feature->name));
+    message.set_on(feature->on());
+    if (!feature->on())
+      message.set_detail(fmt::format("{}, so {}", feature->why_off, feature->without));
+  }
+  *status.mutable_lost() = ToMessage(collector_.losses());
+  return status;
+}
+
+}  // namespace spind

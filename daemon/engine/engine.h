@@ -1,0 +1,69 @@
+#pragma once
+
+#include "daemon/engine/collector.h"
+#include "daemon/history/history.h"
+#include "spind/v1/queries.pb.h"
+
+namespace spind {
+
+struct EngineOptions {
+  pid_t scope_pid = 0;
+  size_t history_bytes = size_t{32} << 20;
+  std::vector<std::string> disabled_features;
+};
+
+enum class RecordingId : uint64_t {};
+
+// Keeps the history and the recordings, and answers questions about them. It belongs to the event
+// loop's thread. `caller` is always the user who asks, as the kernel vouched for it.
+class Engine {
+ public:
+  template <typename T>
+  using Reply = absl::AnyInvocable<void(absl::StatusOr<T>)>;
+
+  static absl::StatusOr<std::unique_ptr<Engine>> Start(EventLoop& loop,
+                                                       const EngineOptions& options);
+
+  // A pid of 0 selects every process.
+  absl::StatusOr<Selection> Select(uid_t caller, pid_t pid);
+  bool Running(const Selection& selection) const;
+  // For how long the selection has been watched.
+  Nanos Age(const Selection& selection) const;
+
+  void Query(const Selection& selection, std::optional<Nanos> window, Reply<v1::Profile> reply);
+
+  void StartRecording(const Selection& selection, Reply<RecordingId> reply);
+  // Whether it has nothing left to record, or no room.
+  bool RecordingOver(RecordingId id) const;
+  void FinishRecording(RecordingId id, Reply<v1::Profile> reply);
+  void DropRecording(RecordingId id);
+
+  v1::Status Status(uid_t caller);
+
+  Engine(EventLoop& loop, EngineOptions options, Features features, KernelSide kernel);
+
+ private:
+  struct Recording {
+    Selection selection;
+    std::optional<Slice> sums;  // once its samplers run
+    std::vector<Fd> samplers;
+    bool full = false;
+  };
+
+  void Tick();
+  void Cut();
+  void Answer(Slice slice, Selection selection, Instant deadline, Reply<v1::Profile> reply);
+
+  EventLoop& loop_;
+  EngineOptions options_;
+  Features features_;
+  BlockingPool pool_;
+  Collector collector_;
+  History history_;
+  Instant started_ = Clock::now();
+  Instant last_cut_;
+  uint64_t last_recording_ = 0;
+  std::map<RecordingId, Recording> recordings_;
+};
+
+}  // namespace spind

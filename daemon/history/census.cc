@@ -1,0 +1,155 @@
+#include "daemon/history/census.h"
+
+#include <algorithm>
+#include <cstring>
+
+#include "daemon/base/text.h"
+
+namespace spind {
+namespace {
+
+// A process that forks and exits again and again would otherwise keep all its ancestors alive.
+constexpr int kMaxDepth = 256;
+
+// An exiting thread leaves the readings a little before its exit is reported.
+constexpr int kMaxMissedReadings = 30;
+
+}  // namespace
+
+Census::Census(Instant start, Listener listener)
+    : listener_(std::move(listener)), slice_{.begin = start} {}
+
+void Census::LinkToParent(Process& process, ProcessKey parent_key) const {
+  std::shared_ptr<const Process> parent = Find(parent_key);
+  if (!parent || process.parent || parent->IsOrDescendsFrom(process)) return;
+  process.parent = parent->depth < kMaxDepth ? parent : parent->parent;
+  process.depth = process.parent->depth + 1;
+}
+
+Census::Account& Census::Open(const abi::ThreadReading& reading, bool forked) {
+  const ThreadKey key{reading.thread_key};
+  if (const auto found = accounts_.find(key); found != accounts_.end()) return found->second;
+
+  const Instant start = KernelTime(reading.tracked_since);
+  std::shared_ptr<Process> process = Find(ProcessKey{reading.process_key});
+  if (!process) {
+    process = std::make_shared<Process>(Process{.key = ProcessKey{reading.process_key},
+                                                .pid = static_cast<pid_t>(reading.pid),
+                                                .ppid = static_cast<pid_t>(reading.ppid),
+                                                .uid = reading.uid,
+                                                .start = start});
+    LinkToParent(*process, ProcessKey{reading.parent_key});
+    if (forked && process->parent) process->command = process->parent->command;
+    by_pid_[process->pid] = processes_[process->key] = process;
+    listener_.on_process(process, reading, forked);
+  }
+  ++process->live_threads;
+  Account account{std::make_shared<Thread>(Thread{.key = key, .process = process, .start = start}),
+                  Ledger(start)};
+  if (reading.adopted != 0) std::copy_n(reading.counters, abi::kCounters, account.counters.begin());
+  return accounts_.emplace(key, std::move(account)).first->second;
+}
+
+void Census::Update(Account& account, const abi::ThreadReading& reading, Instant time) {
+  Thread& thread = *account.thread;
+  Process& process = *thread.process;
+  thread.tid = static_cast<pid_t>(reading.tid);
+  thread.comm = ValidUtf8({reading.comm, strnlen(reading.comm, sizeof(reading.comm))});
+  std::copy_n(reading.cpu_mask, thread.cpus.size(), thread.cpus.begin());
+  if (thread.tid == process.pid || process.comm.empty()) process.comm = thread.comm;
+  process.uid = account.uid = reading.uid;
+  account.missed_readings = 0;
+
+  ThreadSums step{.time = account.ledger.Advance(reading, time)};
+  for (size_t i = 0; i < account.counters.size(); ++i) {
+    const uint64_t total = std::max<uint64_t>(reading.counters[i], account.counters[i]);
+    step.counters[i] = total - std::exchange(account.counters[i], total);
+  }
+  slice_.threads[{account.thread, account.uid}].Add(step);
+}
+
+void Census::Close(Account& account, Instant time) {
+  account.thread->end = time;
+  const std::shared_ptr<Process>& process = account.thread->process;
+  if (--process->live_threads > 0) return;
+  process->end = time;
+  processes_.erase(process->key);
+  if (Find(process->pid) == process) by_pid_.erase(process->pid);
+  listener_.on_process_end(*process);
+}
+
+void Census::OnFork(const abi::ThreadReading& reading) {
+  Update(Open(reading, true), reading, KernelTime(reading.time));
+}
+
+void Census::OnExec(const abi::ThreadReading& reading, std::string_view arguments) {
+  Account& account = Open(reading, false);
+  Update(account, reading, KernelTime(reading.time));
+  account.thread->process->command = JoinArguments(arguments);
+}
+
+void Census::OnExit(const abi::ThreadReading& reading) {
+  Account& account = Open(reading, false);
+  if (account.thread->end) return;
+  Update(account, reading, KernelTime(reading.time));
+  Close(account, KernelTime(reading.time));
+}
+
+void Census::OnReadings(const std::vector<abi::ThreadReading>& readings, Instant time) {
+  for (auto& [key, account] : accounts_) ++account.missed_readings;
+  for (const abi::ThreadReading& reading : readings) {
+    // A thread born since `time` has its fork still to come.
+    if (reading.adopted == 0 && KernelTime(reading.tracked_since) >= time) continue;
+    Account& account = Open(reading, false);
+    if (!account.thread->end) Update(account, reading, time);
+  }
+  // Among adopted processes a child can come before its parent.
+  for (const abi::ThreadReading& reading : readings) {
+    const std::shared_ptr<Process> process = Find(ProcessKey{reading.process_key});
+    if (reading.adopted != 0 && process) LinkToParent(*process, ProcessKey{reading.parent_key});
+  }
+  for (auto& [key, account] : accounts_) {
+    if (account.missed_readings > kMaxMissedReadings && !account.thread->end) {
+      Close(account, account.ledger.until());
+    }
+  }
+}
+
+ThreadSums* Census::SumsOf(ThreadKey thread, std::optional<uid_t> owner) {
+  const auto found = accounts_.find(thread);
+  if (found == accounts_.end()) return nullptr;
+  return &slice_.threads[{found->second.thread, owner.value_or(found->second.uid)}];
+}
+
+Slice Census::Cut(Instant time) {
+  // A thread's last samples can reach the sums just after they were swapped, so it stays a while.
+  absl::erase_if(accounts_, [&](const auto& entry) {
+    const std::optional<Instant>& end = entry.second.thread->end;
+    return end && *end < slice_.begin;
+  });
+  slice_.end = time;
+  return std::exchange(slice_, Slice{.begin = time});
+}
+
+std::shared_ptr<Process> Census::Find(pid_t pid) const {
+  const auto found = by_pid_.find(pid);
+  return found == by_pid_.end() ? nullptr : found->second;
+}
+
+std::shared_ptr<Process> Census::Find(ProcessKey key) const {
+  const auto found = processes_.find(key);
+  return found == processes_.end() ? nullptr : found->second;
+}
+
+std::vector<const Thread*> Census::Live(const Selection& selection) const {
+  std::vector<const Thread*> threads;
+  for (const auto& [key, account] : accounts_) {
+    const Thread& thread = *account.thread;
+    if (!thread.end && selection.Allows(account.uid) && selection.Covers(*thread.process)) {
+      threads.push_back(&thread);
+    }
+  }
+  return threads;
+}
+
+}  // namespace spind

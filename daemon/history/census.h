@@ -1,0 +1,59 @@
+#pragma once
+
+#include "daemon/history/slice.h"
+
+namespace spind {
+
+// The threads and processes that are alive, and the slice that they are filling.
+class Census {
+ public:
+  struct Listener {
+    // `thread` is the first of the process to be seen.
+    std::function<void(const std::shared_ptr<Process>&, const abi::ThreadReading& thread,
+                       bool forked)>
+        on_process;
+    std::function<void(const Process&)> on_process_end;
+  };
+
+  Census(Instant start, Listener listener);
+
+  void OnFork(const abi::ThreadReading& reading);
+  void OnExec(const abi::ThreadReading& reading, std::string_view arguments);
+  void OnExit(const abi::ThreadReading& reading);
+
+  // Brings every ledger up to `time`. The readings were taken just after it.
+  void OnReadings(const std::vector<abi::ThreadReading>& readings, Instant time);
+
+  // The open slice's entry for a thread that is alive or has just exited; otherwise null.
+  ThreadSums* SumsOf(ThreadKey thread, std::optional<uid_t> owner = std::nullopt);
+
+  // Closes the open slice at `time`, and opens the next.
+  Slice Cut(Instant time);
+  const Slice& open_slice() const { return slice_; }
+
+  std::shared_ptr<Process> Find(pid_t pid) const;
+  std::shared_ptr<Process> Find(ProcessKey key) const;
+  std::vector<const Thread*> Live(const Selection& selection) const;
+
+ private:
+  struct Account {
+    std::shared_ptr<Thread> thread;
+    Ledger ledger;
+    Counters counters{};
+    uid_t uid;
+    int missed_readings = 0;
+  };
+
+  Account& Open(const abi::ThreadReading& reading, bool forked);
+  void Update(Account& account, const abi::ThreadReading& reading, Instant time);
+  void Close(Account& account, Instant time);
+  void LinkToParent(Process& process, ProcessKey parent_key) const;
+
+  Listener listener_;
+  Slice slice_;
+  absl::flat_hash_map<ThreadKey, Account> accounts_;
+  absl::flat_hash_map<ProcessKey, std::shared_ptr<Process>> processes_;
+  absl::flat_hash_map<pid_t, std::shared_ptr<Process>> by_pid_;
+};
+
+}  // namespace spind

@@ -1,0 +1,58 @@
+// Who the history is about. A record lives for as long as any part of the history mentions it.
+#pragma once
+
+#include <sys/types.h>
+
+#include <array>
+#include <memory>
+#include <optional>
+#include <string>
+#include <vector>
+
+#include "bpf/abi/ledger.h"
+#include "daemon/base/types.h"
+
+namespace spind {
+
+struct ProbedLibrary {
+  std::string path;
+  Instant mapped;
+  std::optional<Instant> counted_from;
+  std::string error;
+};
+
+struct Process {
+  bool IsOrDescendsFrom(const Process& ancestor) const {
+    const Process* process = this;
+    while (process != nullptr && process != &ancestor) process = process->parent.get();
+    return process != nullptr;
+  }
+
+  ProcessKey key;
+  pid_t pid;
+  pid_t ppid;
+  // The process that started it, even after that has exited and the kernel has given it another.
+  std::shared_ptr<const Process> parent;
+  int depth = 0;
+  uid_t uid;
+  std::string comm;
+  std::string command;
+  Instant start;
+  std::optional<Instant> end;
+  int live_threads = 0;
+  std::vector<ProbedLibrary> probed;
+};
+
+using CpuMask = std::array<uint64_t, abi::kCpuMaskWords>;
+
+struct Thread {
+  ThreadKey key;
+  pid_t tid;
+  std::shared_ptr<Process> process;
+  std::string comm;
+  CpuMask cpus{};
+  Instant start;
+  std::optional<Instant> end;
+};
+
+}  // namespace spind

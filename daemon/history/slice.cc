@@ -1,0 +1,77 @@
+#include "daemon/history/slice.h"
+
+namespace spind {
+namespace {
+
+template <typename Array>
+void AddEach(Array& sums, const Array& more) {
+  for (size_t i = 0; i < sums.size(); ++i) sums[i] += more[i];
+}
+
+template <typename Map>
+size_t TableBytes(const Map& map) {
+  return map.capacity() * (sizeof(typename Map::value_type) + 1);
+}
+
+}  // namespace
+
+void ThreadSums::AddStack(StackKey key, const StackWeight& weight) {
+  if (key.late && key.late->done) key.stack = std::exchange(key.late, nullptr)->stack;
+  StackWeight& sum = stacks[std::move(key)];
+  sum.time += weight.time;
+  sum.samples += weight.samples;
+}
+
+void ThreadSums::Add(const ThreadSums& other) {
+  AddEach(time, other.time);
+  AddEach(counters, other.counters);
+  for (const auto& [key, weight] : other.stacks) AddStack(key, weight);
+  for (const auto& [key, count] : other.calls) {
+    CallCount& sum = calls[key];
+    sum.counted += count.counted;
+    sum.estimated += count.estimated;
+  }
+}
+
+void Losses::Add(const Losses& other) {
+  AddEach(kernel, other.kernel);
+  mappings += other.mappings;
+}
+
+void Slice::Append(const Slice& next, const Selection& selection) {
+  end = next.end;
+  losses.Add(next.losses);
+  for (const auto& [key, sums] : next.threads) {
+    const Process& process = *key.first->process;
+    if (!selection.Covers(process)) continue;
+    if (selection.Allows(key.second)) {
+      threads[key].Add(sums);
+    } else if (selection.root && !selection.Allows(process.uid)) {
+      withheld = true;
+    }
+  }
+}
+
+std::shared_ptr<const Process> Slice::Find(pid_t pid) const {
+  std::shared_ptr<const Process> latest;
+  for (const auto& [key, sums] : threads) {
+    const auto& process = key.first->process;
+    if (process->pid == pid && (!latest || process->start > latest->start)) latest = process;
+  }
+  return latest;
+}
+
+size_t Slice::Bytes() const {
+  size_t bytes = sizeof(*this) + TableBytes(threads);
+  for (const auto& [key, sums] : threads) {
+    bytes += TableBytes(sums.stacks) + TableBytes(sums.calls);
+    // The history alone keeps an exited thread's records alive.
+    const Thread& thread = *key.first;
+    if (thread.end && *thread.end <= end) {
+      bytes += sizeof(Thread) + sizeof(Process) + thread.process->command.capacity();
+    }
+  }
+  return bytes;
+}
+
+}  // namespace spind

@@ -1,0 +1,96 @@
+#pragma once
+
+#include <functional>
+
+#include "absl/container/flat_hash_map.h"
+#include "daemon/catalog/routines.h"
+#include "daemon/history/ledger.h"
+#include "daemon/history/process.h"
+#include "daemon/resolve/stack.h"
+
+namespace spind {
+
+struct StackKey {
+  const Stack& Resolved() const { return late ? late->stack : stack; }
+  bool operator==(const StackKey&) const = default;
+  template <typename Hash>
+  friend Hash AbslHashValue(Hash hash, const StackKey& key) {
+    return Hash::combine(std::move(hash), key.stack, key.late, key.bucket);
+  }
+
+  Stack stack;
+  std::shared_ptr<const LateStack> late;  // instead of `stack`
+  abi::Bucket bucket;
+};
+
+struct StackWeight {
+  Nanos time{};
+  uint64_t samples = 0;
+};
+
+using Shape = std::array<uint32_t, 3>;
+
+struct CallKey {
+  auto operator<=>(const CallKey&) const = default;
+  template <typename Hash>
+  friend Hash AbslHashValue(Hash hash, const CallKey& key) {
+    return Hash::combine(std::move(hash), key.routine, key.shape.value_or(Shape()));
+  }
+
+  RoutineId routine;
+  std::optional<Shape> shape;
+};
+
+struct CallCount {
+  uint64_t counted = 0;
+  double estimated = 0;  // on top of those, while the probes were off
+};
+
+using Counters = std::array<uint64_t, abi::kCounters>;
+
+struct ThreadSums {
+  void Add(const ThreadSums& other);
+  void AddStack(StackKey key, const StackWeight& weight);
+
+  BucketTimes time{};
+  Counters counters{};
+  absl::flat_hash_map<StackKey, StackWeight> stacks;
+  absl::flat_hash_map<CallKey, CallCount> calls;
+};
+
+struct Losses {
+  void Add(const Losses& other);
+
+  std::array<uint64_t, abi::kLossKinds> kernel{};
+  uint64_t mappings = 0;
+};
+
+// Which part of the history someone has asked for, and may see.
+struct Selection {
+  bool Allows(uid_t owner) const { return caller == 0 || caller == owner; }
+  bool Covers(const Process& process) const { return !root || process.IsOrDescendsFrom(*root); }
+
+  uid_t caller = 0;
+  std::shared_ptr<const Process> root;  // null for every process
+};
+
+// All that happened between two moments.
+struct Slice {
+  // What a thread did while it had another owner stays that owner's.
+  using Key = std::pair<std::shared_ptr<const Thread>, uid_t>;
+
+  // Extends this slice by the selected part of the one that follows it.
+  void Append(const Slice& next, const Selection& selection = {});
+  size_t Bytes() const;
+
+  // The latest process that had this id.
+  std::shared_ptr<const Process> Find(pid_t pid) const;
+
+  Instant begin;
+  Instant end;
+  absl::flat_hash_map<Key, ThreadSums> threads;
+  Losses losses;
+  bool withheld = false;  // it leaves out descendants of the target that are another user's
+};
+
+}  // namespace spind

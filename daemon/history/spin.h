@@ -1,0 +1,23 @@
+#pragma once
+
+#include <string_view>
+
+#include "daemon/resolve/stack.h"
+
+namespace spind {
+
+// What a thread was doing when it was sampled on a CPU.
+struct Activity {
+  enum class Kind { kWork, kSpin, kUnclassified };
+
+  Kind kind;
+  // For spin:
+  std::string_view runtime;
+  std::string_view library;
+  std::string_view spin_kind;
+};
+
+// The views stay valid as long as the stack does.
+Activity ActivityOf(const Stack& stack);
+
+}  // namespace spind

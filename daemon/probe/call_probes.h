@@ -1,0 +1,31 @@
+#pragma once
+
+#include "daemon/probe/probed_process.h"
+#include "daemon/resolve/layout.h"
+
+namespace spind {
+
+// Counts BLAS and LAPACK calls in every process that maps a library which has them.
+class CallProbes {
+ public:
+  CallProbes(EventLoop& loop, Census& census, Uprobes uprobes);
+
+  void OnMapped(ProcessKey process, const Mapping& mapping, Instant time);
+  void OnOverBudget(const abi::OverBudgetEvent& event);
+
+  // The process has exited, or is running another program.
+  void Forget(ProcessKey process, Instant time);
+
+  // Adds the calls that paused probes have missed to the open slice.
+  void Settle(Instant now);
+
+ private:
+  void MeasureCost();
+
+  BlockingPool pool_;
+  ProbeContext context_;
+  bool cost_measured_ = false;
+  absl::flat_hash_map<ProcessKey, std::shared_ptr<ProbedProcess>> processes_;
+};
+
+}  // namespace spind

@@ -1,0 +1,84 @@
+#pragma once
+
+#include <map>
+#include <set>
+
+#include "daemon/base/blocking_pool.h"
+#include "daemon/history/census.h"
+#include "daemon/probe/pause.h"
+#include "daemon/probe/probes.h"
+
+namespace spind {
+
+// What all probed processes share.
+struct ProbeContext {
+  EventLoop& loop;
+  BlockingPool& pool;
+  Census& census;
+  Uprobes uprobes;
+  ProbeCost cost{};
+};
+
+// The probes of one process, and its governor.
+//
+// Routines are attached and detached in groups. Where the kernel can attach many probes at once,
+// all start in one group, and a routine that goes over budget is split off, so that the counts of
+// the others stay exact. Its group is then detached for a pause, attached until it goes over budget
+// again, and so on.
+class ProbedProcess : public std::enable_shared_from_this<ProbedProcess> {
+ public:
+  ProbedProcess(ProbeContext& context, std::shared_ptr<Process> process, Instant not_before);
+  ~ProbedProcess();
+  ProbedProcess(const ProbedProcess&) = delete;
+  ProbedProcess& operator=(const ProbedProcess&) = delete;
+
+  void AddLibrary(const ModuleRef& module, abi::AddressRange range, Instant mapped);
+  void OnOverBudget(const abi::OverBudgetEvent& event);
+
+  // Adds the calls that paused probes have missed to the open slice.
+  void Settle(Instant now);
+
+ private:
+  using Serial = uint16_t;
+
+  struct Library {
+    ModuleRef module;
+    size_t record;  // in Process.probed
+  };
+  struct Group {
+    std::vector<RoutineId> routines;
+    ProbeLinks links;
+    size_t libraries = 0;  // how many of them it is attached to
+    bool counting = false;
+    Serial replaces = 0;
+  };
+  struct Attachment {
+    Serial group;
+    size_t library;
+    std::shared_ptr<const Fd> file;
+    std::vector<Probe> probes;
+    absl::StatusOr<ProbeLinks> links = ProbeLinks();
+  };
+
+  Serial AddGroup(std::vector<RoutineId> routines, Serial replaces = 0);
+  void DropGroup(Serial serial);
+  void SplitOffHot();
+  void Advance();
+  void AdvanceAt(Instant time);
+  void OnAttached(std::vector<Attachment> attachments);
+  void StartCounting(Serial serial);
+  void Close(ProbeLinks links);
+
+  ProbeContext& context_;
+  std::shared_ptr<Process> process_;
+  Instant not_before_;
+  std::vector<Library> libraries_;
+  abi::Gate gate_{};
+  Serial last_serial_ = 0;
+  std::map<Serial, Group> groups_;
+  std::set<RoutineId> hot_;  // over budget, and not yet detached
+  std::map<RoutineId, Pause> pauses_;
+  bool attaching_ = false;
+};
+
+}  // namespace spind

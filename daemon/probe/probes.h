@@ -1,0 +1,15 @@
+#pragma once
+
+#include <span>
+
+#include "daemon/catalog/routines.h"
+#include "daemon/collect/uprobes.h"
+#include "daemon/resolve/module.h"
+
+namespace spind {
+
+// The probes that count `routines`, which must be sorted, in one library of a process.
+std::vector<Probe> ProbesFor(const internal::ModuleInfo& info, std::span<const RoutineId> routines,
+                             uint16_t serial, uint8_t library);
+
+}  // namespace spind

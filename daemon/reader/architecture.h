@@ -1,0 +1,32 @@
+// What the reader needs to know about machine code. The files named *_x86.cc supply it.
+#pragma once
+
+#include <map>
+
+#include "bpf/abi/stack.h"
+#include "daemon/reader/elf_file.h"
+
+namespace spind {
+
+extern const uint16_t kElfMachine;
+
+bool FillsGotSlot(uint32_t relocation_type);
+
+bool FollowsCall(const ElfFile& file, Address return_address);
+
+// Whether a probe here makes the kernel single-step the instruction, which costs more.
+bool IsSingleStepped(const ElfFile& file, Address address);
+
+struct PollLoop {
+  bool timed;  // it reads a clock
+};
+
+// The busy-wait loop that the instruction at `address` lies on, if any. For a return address, the
+// loop that the call before it lies on. docs/spin.md has the rule.
+std::optional<PollLoop> FindPollLoop(ElfFile& file, Address address, bool is_return);
+
+// Rules for a function that has no CFI, from following what it does to the stack pointer. Each
+// holds from its address to the next one's.
+std::map<Address, abi::Rule> DeriveRules(const ElfFile& file, Address function);
+
+}  // namespace spind

@@ -1,0 +1,16 @@
+#pragma once
+
+#include "bpf/abi/stack.h"
+#include "daemon/reader/elf_file.h"
+
+namespace spind {
+
+struct CfiRow {
+  abi::Rule rule;
+  Address end;
+};
+
+// What .eh_frame says about `address`, if it covers it.
+std::optional<CfiRow> FindCfiRow(ElfFile& file, Address address);
+
+}  // namespace spind

@@ -1,0 +1,73 @@
+#pragma once
+
+#include <elfutils/libdw.h>
+#include <gelf.h>
+
+#include <functional>
+#include <memory>
+#include <optional>
+#include <span>
+#include <vector>
+
+#include "absl/container/flat_hash_map.h"
+#include "daemon/base/types.h"
+#include "proto/common/fd.h"
+
+namespace spind {
+
+// An address as the file itself gives it, before any relocation.
+using Address = uint64_t;
+
+struct Symbol {
+  std::string_view name;
+  Address address;
+  uint64_t size;
+  bool global;
+};
+
+// A 64-bit ELF file for this architecture. Nothing in it is trusted. Names and bytes stay valid as
+// long as the file does.
+class ElfFile {
+ public:
+  static absl::StatusOr<std::unique_ptr<ElfFile>> Open(Fd file);
+  static absl::StatusOr<std::unique_ptr<ElfFile>> FromBytes(std::string bytes);
+
+  // These three cover executable segments only.
+  std::optional<Address> AddressOf(FileOffset offset) const;
+  std::optional<FileOffset> OffsetOf(Address address) const;
+  std::span<const uint8_t> CodeFrom(Address address) const;
+
+  Address entry() const { return entry_; }
+
+  // `table` is SHT_DYNSYM or SHT_SYMTAB.
+  size_t CountSymbols(uint32_t table) const;
+  void ForEachFunction(uint32_t table, const std::function<void(const Symbol&)>& visit) const;
+
+  // The function whose address the loader puts in this slot of the GOT. Empty if there is none.
+  std::string_view ImportAt(Address slot);
+
+  // Null if the file has no .eh_frame.
+  Dwarf_CFI* cfi();
+
+ private:
+  struct Close {
+    void operator()(Elf* elf) const { elf_end(elf); }
+    void operator()(Dwarf_CFI* cfi) const { dwarf_cfi_end(cfi); }
+  };
+
+  absl::Status Adopt(Elf* elf);
+  void ForEachSection(uint32_t type,
+                      const std::function<void(const GElf_Shdr&, Elf_Data&)>& visit) const;
+  void ReadImports(const GElf_Shdr& header, Elf_Data& relocations);
+
+  Fd file_;
+  std::string own_bytes_;
+  std::unique_ptr<Elf, Close> elf_;
+  std::optional<std::unique_ptr<Dwarf_CFI, Close>> cfi_;
+  std::span<const uint8_t> image_;
+  std::vector<GElf_Phdr> code_;
+  Address entry_ = 0;
+  std::optional<absl::flat_hash_map<Address, std::string_view>> imports_;
+};
+
+}  // namespace spind

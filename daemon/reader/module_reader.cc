@@ -1,0 +1,133 @@
+#include "daemon/reader/module_reader.h"
+
+#include <cstring>
+
+#include "absl/container/flat_hash_set.h"
+#include "daemon/catalog/routines.h"
+#include "daemon/catalog/runtimes.h"
+#include "daemon/reader/architecture.h"
+#include "daemon/reader/cfi.h"
+
+namespace spind {
+namespace {
+
+// The full table finds a statically linked BLAS. Reading a giant one would delay other probes.
+constexpr size_t kMaxSymbolsToInspect = 100'000;
+
+// The loader's entry code has no CFI, and is no longer than this.
+constexpr uint64_t kEntryCodeBytes = 256;
+
+bool SameEffect(abi::Rule a, abi::Rule b) {
+  a.start = b.start;
+  return std::memcmp(&a, &b, sizeof(a)) == 0;
+}
+
+}  // namespace
+
+internal::Reply ModuleReader::Answer(const internal::Request& request) {
+  internal::Reply reply;
+  if (request.has_inspect()) *reply.mutable_info() = Inspect();
+  if (request.has_rules_of_page()) {
+    const std::vector<abi::Rule> rules = RulesOfPage(request.rules_of_page());
+    reply.set_rules(rules.data(), rules.size() * sizeof(rules[0]));
+  }
+  for (const internal::Site& site : request.classify().sites()) *reply.add_facts() = Classify(site);
+  return reply;
+}
+
+internal::ModuleInfo ModuleReader::Inspect() const {
+  internal::ModuleInfo info;
+  absl::flat_hash_set<FileOffset> seen;
+  const auto visit = [&](const Symbol& symbol) {
+    const RuntimeId runtime = RuntimeMarkedBy(symbol.name);
+    if (runtime != 0 && (info.runtime() == 0 || runtime < info.runtime()))
+      info.set_runtime(runtime);
+
+    const auto routine = ParseRoutineSymbol(symbol.name);
+    if (!routine) return;
+    const auto offset = file_->OffsetOf(symbol.address);
+    if (!offset || Raw(*offset) > UINT32_MAX || !seen.insert(*offset).second) return;
+    internal::EntryPoint& entry = *info.add_entry_points();
+    entry.set_offset(Raw(*offset));
+    entry.set_routine(routine->routine);
+    entry.set_cblas(routine->cblas);
+    entry.set_wide_integers(routine->wide_integers);
+    entry.set_single_stepped(IsSingleStepped(*file_, symbol.address));
+  };
+  file_->ForEachFunction(SHT_DYNSYM, visit);
+  if (file_->CountSymbols(SHT_SYMTAB) <= kMaxSymbolsToInspect)
+    file_->ForEachFunction(SHT_SYMTAB, visit);
+  return info;
+}
+
+const SymbolTable& ModuleReader::symbols() {
+  if (!symbols_) symbols_.emplace(std::vector<const ElfFile*>{file_.get()});
+  return *symbols_;
+}
+
+abi::Rule ModuleReader::RuleWithoutCfi(Address address) {
+  if (file_->entry() != 0 && address - file_->entry() < kEntryCodeBytes) {
+    return {.kind = abi::kRuleRoot};
+  }
+  const Symbol* function = symbols().Preceding(address);
+  if (function == nullptr || (function->size != 0 && symbols().Holding(address) == nullptr)) {
+    return abi::kFramePointerRule;
+  }
+  if (derived_for_ != function->address) {
+    derived_for_ = function->address;
+    derived_ = DeriveRules(*file_, derived_for_);
+  }
+  const auto after = derived_.upper_bound(address);
+  return after == derived_.begin() ? abi::kFramePointerRule : std::prev(after)->second;
+}
+
+std::vector<abi::Rule> ModuleReader::RulesOfPage(uint32_t page) {
+  std::vector<abi::Rule> rules;
+  const uint64_t first = static_cast<uint64_t>(page) << abi::kRulePageShift;
+  for (uint64_t at = 0, step = 1; at < abi::kRulePageBytes; at += std::exchange(step, 1)) {
+    abi::Rule rule = abi::kFramePointerRule;
+    if (const auto address = file_->AddressOf(FileOffset{first + at})) {
+      if (const auto row = FindCfiRow(*file_, *address)) {
+        rule = row->rule;
+        step = std::min<uint64_t>(row->end - *address, abi::kRulePageBytes);
+      } else if (const uint64_t padding = PaddingAt(*address); padding > 0 && !rules.empty()) {
+        step = padding;
+        continue;
+      } else {
+        rule = RuleWithoutCfi(*address);
+      }
+    }
+    rule.start = at;
+    if (rules.empty() || !SameEffect(rule, rules.back())) rules.push_back(rule);
+  }
+  return rules;
+}
+
+// The length of a gap of a few bytes before the next function that has CFI; otherwise 0. It needs
+// no rule, and so no symbols.
+uint64_t ModuleReader::PaddingAt(Address address) {
+  constexpr uint64_t kAlignment = 16;
+  const uint64_t gap = -address % kAlignment;
+  const bool between = FindCfiRow(*file_, address - 1) && FindCfiRow(*file_, address + gap);
+  return between ? gap : 0;
+}
+
+internal::CodeFacts ModuleReader::Classify(const internal::Site& site) {
+  internal::CodeFacts facts;
+  const auto address = file_->AddressOf(FileOffset{site.offset()});
+  if (!address) {
+    facts.set_stray(site.is_return());
+    return facts;
+  }
+  const Address next = *address + (site.is_return() ? 1 : 0);
+  if (site.is_return() && !FollowsCall(*file_, next)) {
+    const auto row = FindCfiRow(*file_, *address);
+    facts.set_stray(!row || row->rule.kind != abi::kRuleSignal);
+  } else if (const auto loop = FindPollLoop(*file_, next, site.is_return())) {
+    facts.set_polls(true);
+    facts.set_timed(loop->timed);
+  }
+  return facts;
+}
+
+}  // namespace spind

@@ -1,0 +1,128 @@
+#include <algorithm>
+#include <deque>
+
+#include "absl/container/flat_hash_set.h"
+#include "daemon/reader/architecture.h"
+#include "daemon/reader/effect_x86.h"
+
+namespace spind {
+namespace {
+
+constexpr size_t kMaxExplored = 300;
+constexpr int kNopsInARun = 4;
+// A longer cycle that seems to do nothing is more likely a path that never runs.
+constexpr size_t kMaxBareLoop = 24;
+constexpr size_t kMaxClockLoop = 64;
+
+using Cycle = std::vector<Effect>;
+
+// The shortest way from `start` back to it that does no work. Taking the shortest keeps an inner
+// loop that computes from borrowing the pause of the loop around it.
+Cycle ShortestCycle(ElfFile& file, Address start, bool close_with_call) {
+  struct Visit {
+    Address from;
+    Effect effect;
+  };
+  absl::flat_hash_map<Address, Visit> visits = {{start, {start}}};
+  for (std::deque<Address> queue = {start}; !queue.empty() && visits.size() < kMaxExplored;
+       queue.pop_front()) {
+    const Address address = queue.front();
+    const auto instruction = Instruction::At(file, address);
+    if (!instruction) continue;
+    const Effect effect = visits[address].effect = EffectOf(file, *instruction);
+    if (effect.role == Role::kWork || (instruction->IsCall() && effect.role == Role::kPlain))
+      continue;
+    for (const Address successor : instruction->Successors()) {
+      if (successor == start && (!close_with_call || instruction->IsCall())) {
+        Cycle cycle = {effect};
+        for (Address at = address; at != start;)
+          cycle.push_back(visits[at = visits[at].from].effect);
+        std::reverse(cycle.begin(), cycle.end());
+        return cycle;
+      }
+      if (visits.try_emplace(successor, Visit{address}).second) queue.push_back(successor);
+    }
+  }
+  return {};
+}
+
+bool Has(const Cycle& cycle, Role role) {
+  return std::any_of(cycle.begin(), cycle.end(), [&](const Effect& e) { return e.role == role; });
+}
+
+bool HasRunOfNops(const Cycle& cycle) {
+  int run = 0;
+  for (size_t i = 0; i < 2 * cycle.size() && run < kNopsInARun; ++i) {
+    run = cycle[i % cycle.size()].role == Role::kNop ? run + 1 : 0;
+  }
+  return run >= kNopsInARun;
+}
+
+absl::flat_hash_set<Place> Written(const Cycle& cycle) {
+  absl::flat_hash_set<Place> written;
+  for (const Effect& effect : cycle) written.insert(effect.writes.begin(), effect.writes.end());
+  return written;
+}
+
+// Follows a mark on `marked` for some turns. `visit` sees whether each instruction's inputs have
+// it.
+template <typename Source, typename Visit>
+void Spread(const Cycle& cycle, absl::flat_hash_set<Place>& marked, size_t turns, Source is_source,
+            Visit visit) {
+  for (size_t i = 0; i < turns * cycle.size(); ++i) {
+    const Effect& effect = cycle[i % cycle.size()];
+    const bool has_mark =
+        is_source(effect) || std::any_of(effect.reads.begin(), effect.reads.end(),
+                                         [&](Place p) { return marked.contains(p); });
+    for (const Place place : effect.writes) {
+      if (has_mark) {
+        marked.insert(place);
+      } else {
+        marked.erase(place);
+      }
+    }
+    visit(effect, has_mark);
+  }
+}
+
+// If nothing depends on its own earlier value, the state on entry is forgotten within a few turns.
+bool CarriesComputation(const Cycle& cycle) {
+  absl::flat_hash_set<Place> marked = Written(cycle);
+  Spread(
+      cycle, marked, marked.size() + 1, [](const Effect&) { return false; },
+      [](const Effect&, bool) {});
+  return !marked.empty();
+}
+
+bool ExitsOnLoad(const Cycle& cycle) {
+  const absl::flat_hash_set<Place> written = Written(cycle);
+  const auto loads = [&](const Effect& effect) {
+    return effect.loads || std::any_of(effect.reads.begin(), effect.reads.end(), [&](Place place) {
+             return IsStackSlot(place) && !written.contains(place);
+           });
+  };
+  absl::flat_hash_set<Place> marked;
+  bool exits = false;
+  Spread(cycle, marked, 2, loads,
+         [&](const Effect& e, bool has_mark) { exits |= e.branches && has_mark; });
+  return exits;
+}
+
+}  // namespace
+
+std::optional<PollLoop> FindPollLoop(ElfFile& file, Address address, bool is_return) {
+  Cycle cycle = ShortestCycle(file, address, is_return);
+  ResolveSyscalls(cycle);
+  if (cycle.empty() || Has(cycle, Role::kWork)) return std::nullopt;
+  const PollLoop loop{.timed = Has(cycle, Role::kClock)};
+  if (Has(cycle, Role::kPause) || Has(cycle, Role::kYield) || HasRunOfNops(cycle)) return loop;
+
+  // A bare retry around an atomic is how lock-free code makes progress, mostly at the first try.
+  if (Has(cycle, Role::kSwap) || cycle.size() > (loop.timed ? kMaxClockLoop : kMaxBareLoop) ||
+      CarriesComputation(cycle)) {
+    return std::nullopt;
+  }
+  return loop.timed || ExitsOnLoad(cycle) ? std::optional(loop) : std::nullopt;
+}
+
+}  // namespace spind

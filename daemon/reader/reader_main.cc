@@ -1,0 +1,119 @@
+#include "daemon/reader/reader_main.h"
+
+#include <fcntl.h>
+#include <grp.h>
+#include <linux/capability.h>
+#include <poll.h>
+#include <sys/auxv.h>
+#include <sys/prctl.h>
+#include <sys/resource.h>
+#include <sys/syscall.h>
+
+#include <array>
+#include <csignal>
+
+#include "daemon/base/packet.h"
+#include "daemon/reader/module_reader.h"
+
+namespace spind {
+namespace {
+
+constexpr rlim_t kMaxHeapBytes = 1024UL << 20;
+constexpr size_t kMaxOpenModules = 128;
+// An open file cannot be unmounted, and keeps its blocks when it is deleted.
+constexpr auto kKeepOpen = std::chrono::seconds(20);
+
+bool Become(const internal::Identity& identity) {
+  const std::vector<gid_t> groups(identity.groups().begin(), identity.groups().end());
+  const uid_t uid = identity.uid();
+  const gid_t gid = identity.gid();
+  if (setgroups(groups.size(), groups.data()) != 0 || setresgid(gid, gid, gid) != 0 ||
+      setresuid(uid, uid, uid) != 0) {
+    return false;
+  }
+  __user_cap_header_struct header{_LINUX_CAPABILITY_VERSION_3, 0};
+  std::array<__user_cap_data_struct, 2> none{};
+  const rlimit heap{kMaxHeapBytes, kMaxHeapBytes};
+  setrlimit(RLIMIT_DATA, &heap);
+  return syscall(SYS_capset, &header, none.data()) == 0 &&
+         prctl(PR_SET_NO_NEW_PRIVS, 1, 0, 0, 0) == 0 && prctl(PR_SET_DUMPABLE, 0) == 0 &&
+         prctl(PR_SET_PDEATHSIG, SIGKILL) == 0;
+}
+
+// Every 64-bit process has the same one.
+absl::StatusOr<std::unique_ptr<ElfFile>> OwnVdso() {
+  const auto* header = reinterpret_cast<const Elf64_Ehdr*>(getauxval(AT_SYSINFO_EHDR));
+  if (header == nullptr) return absl::NotFoundError("there is no vDSO");
+  const size_t bytes = header->e_shoff + size_t{header->e_shnum} * header->e_shentsize;
+  return ElfFile::FromBytes(std::string(reinterpret_cast<const char*>(header), bytes));
+}
+
+// The daemon's descriptor only names the file. Reading it takes the owner's own permission.
+absl::StatusOr<std::unique_ptr<ElfFile>> Reopen(const Fd& path) {
+  Fd file(open(path.ProcPath().c_str(), O_RDONLY | O_CLOEXEC));
+  if (!file.valid()) return SystemError("its owner cannot read it");
+  return ElfFile::Open(std::move(file));
+}
+
+class OpenModules {
+ public:
+  internal::Reply Answer(const internal::Request& request, const Fd& path) {
+    auto found = modules_.find(request.module());
+    if (found == modules_.end()) {
+      auto file = path.valid() ? Reopen(path) : OwnVdso();
+      if (!file.ok()) {
+        internal::Reply reply;
+        reply.set_error(MessageOf(file.status()));
+        return reply;
+      }
+      if (modules_.size() >= kMaxOpenModules) CloseLeastUsed();
+      found = modules_.emplace(request.module(), Entry{ModuleReader(*std::move(file))}).first;
+    }
+    found->second.used = Clock::now();
+    return found->second.reader.Answer(request);
+  }
+
+  void CloseIdle() {
+    const Instant limit = Clock::now() - kKeepOpen;
+    std::erase_if(modules_, [&](const auto& entry) { return entry.second.used < limit; });
+  }
+
+  bool empty() const { return modules_.empty(); }
+
+ private:
+  struct Entry {
+    ModuleReader reader;
+    Instant used;
+  };
+
+  void CloseLeastUsed() {
+    modules_.erase(std::min_element(
+        modules_.begin(), modules_.end(),
+        [](const auto& a, const auto& b) { return a.second.used < b.second.used; }));
+  }
+
+  std::map<uint32_t, Entry> modules_;
+};
+
+}  // namespace
+
+int ReaderMain() {
+  prctl(PR_SET_NAME, "spind-reader");
+  internal::Identity identity;
+  const auto first = ReceivePacket(STDIN_FILENO, false);
+  if (!first.ok() || !identity.ParseFromString(first->bytes) || !Become(identity)) return 1;
+
+  OpenModules modules;
+  while (true) {
+    modules.CloseIdle();
+    pollfd input{STDIN_FILENO, POLLIN, 0};
+    if (poll(&input, 1, modules.empty() ? -1 : 5000) <= 0) continue;
+    const auto packet = ReceivePacket(STDIN_FILENO, true);
+    internal::Request request;
+    if (!packet.ok() || !request.ParseFromString(packet->bytes)) return 0;
+    const internal::Reply reply = modules.Answer(request, packet->file);
+    if (!SendPacket(STDIN_FILENO, reply.SerializeAsString(), -1).ok()) return 1;
+  }
+}
+
+}  // namespace spind

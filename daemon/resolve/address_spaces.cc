@@ -1,0 +1,159 @@
+#include "daemon/resolve/address_spaces.h"
+
+#include <algorithm>
+
+namespace spind {
+namespace {
+
+// Reading /proc/PID/maps holds up the job's own mmap calls.
+constexpr auto kMapsInterval = std::chrono::seconds(5);
+
+// A frame keeps its offset in 31 bits.
+constexpr uint64_t kMaxOffset = 1ULL << 31;
+
+AddressSpaceRef NewSpace(ProcessKey process, pid_t pid, pid_t tid, const Owner& owner) {
+  return std::make_shared<AddressSpace>(AddressSpace{process, pid, tid, owner});
+}
+
+}  // namespace
+
+AddressSpaces::AddressSpaces(BlockingPool& pool, Modules& modules, WalkTables& tables,
+                             Listener listener)
+    : pool_(pool), modules_(modules), tables_(tables), listener_(std::move(listener)) {}
+
+void AddressSpaces::Add(const abi::ThreadReading& thread, const AddressSpaceRef& parent,
+                        Instant time) {
+  const ProcessKey process{thread.process_key};
+  const AddressSpaceRef space = spaces_[process] =
+      NewSpace(process, static_cast<pid_t>(thread.pid), static_cast<pid_t>(thread.tid),
+               {thread.uid, thread.gid});
+  if (!parent || parent->reading_maps) return ReadMaps(space);
+  space->layout = parent->layout;
+  for (const Mapping& mapping : space->layout->mappings()) Await(space, mapping, time);
+}
+
+void AddressSpaces::Remove(ProcessKey process) {
+  const auto removed = spaces_.extract(process);
+  if (!removed) return;
+  removed.mapped()->current = false;
+  if (!removed.mapped()->taught.empty()) tables_.DropMappings(process);
+}
+
+AddressSpaceRef AddressSpaces::Find(ProcessKey process) const {
+  const auto found = spaces_.find(process);
+  return found == spaces_.end() ? nullptr : found->second;
+}
+
+void AddressSpaces::OnExecBegun(ProcessKey process) {
+  const AddressSpaceRef old = Find(process);
+  if (!old) return;
+  Remove(process);
+  spaces_[process] = NewSpace(process, old->pid, old->pid, old->owner);
+  spaces_[process]->exec_in_progress = true;
+}
+
+bool AddressSpaces::OnExecDone(const abi::ThreadReading& thread) {
+  const ProcessKey process{thread.process_key};
+  const AddressSpaceRef space = Find(process);
+  if (space && std::exchange(space->exec_in_progress, false)) {
+    space->owner = {thread.uid, thread.gid};
+    return true;
+  }
+  // The feed missed it. The kernel takes a setuid program's feed away.
+  Remove(process);
+  Add(thread, nullptr, KernelTime(thread.time));
+  return false;
+}
+
+void AddressSpaces::OnMapped(ProcessKey process, const MappedCode& code, Instant time) {
+  if (const AddressSpaceRef space = Find(process)) Map(space, code, time);
+}
+
+void AddressSpaces::Map(const AddressSpaceRef& space, const MappedCode& code, Instant time) {
+  const Mapping mapping{code.start, code.end, code.inode == 0 ? 0 : code.offset, code.inode,
+                        std::make_shared<Backing>()};
+  auto layout = std::make_shared<Layout>(*space->layout);
+  if (Raw(mapping.OffsetOf(mapping.end)) > kMaxOffset || !layout->Add(mapping)) return;
+  const auto replaced = [&](uint64_t start) {
+    const Mapping* old = space->layout->Find(start);
+    return old == nullptr || (old->start < mapping.end && mapping.start < old->end);
+  };
+  const bool stale = std::erase_if(space->taught, replaced) > 0;
+  space->layout = std::move(layout);
+  if (stale) WriteTable(*space);
+
+  Await(space, mapping, time);
+  modules_.Open(code, time, space->owner,
+                [this, backing = mapping.backing](const ModuleRef& module) {
+                  backing->Set(module);
+                  const auto waiting = opening_.extract(backing.get());
+                  for (const Waiter& waiter : waiting.mapped())
+                    Await(waiter.space, waiter.mapping, waiter.time);
+                  listener_.on_progress();
+                });
+}
+
+void AddressSpaces::Await(const AddressSpaceRef& space, const Mapping& mapping, Instant time) {
+  if (!mapping.backing->module()) {
+    opening_[mapping.backing.get()].push_back({space, mapping, time});
+  } else if (space->current) {
+    listener_.on_mapped(*space, mapping, time);
+  }
+}
+
+void AddressSpaces::ReadMaps(const AddressSpaceRef& space) {
+  const Instant now = Clock::now();
+  const bool too_soon =
+      space->maps_read_at != Instant() && now - space->maps_read_at < kMapsInterval;
+  if (space->reading_maps || too_soon || !space->current) return;
+  space->reading_maps = true;
+  space->maps_read_at = now;
+  pool_.Run([pid = space->pid, tid = space->tid] { return ReadMappedCode(pid, tid); },
+            [this, space, before = space->layout, now](const std::vector<MappedCode>& mappings) {
+              for (const MappedCode& code : mappings) {
+                const Mapping* known = space->layout->Find(code.start);
+                const Mapping* old = before->Find(code.start);
+                // What the feed has reported since is newer than this reading.
+                const bool newer =
+                    known != nullptr && (old == nullptr || old->backing != known->backing);
+                const bool same =
+                    known != nullptr && known->inode == code.inode && known->end >= code.end;
+                if (space->current && !newer && !same) Map(space, code, now);
+              }
+              space->reading_maps = false;
+              listener_.on_progress();
+            });
+}
+
+void AddressSpaces::ReadAllMaps() {
+  for (const auto& [process, space] : spaces_) ReadMaps(space);
+}
+
+void AddressSpaces::Teach(AddressSpace& space, uint64_t exec_id,
+                          const std::vector<uint64_t>& addresses) {
+  if (!space.current) return;
+  space.exec_id = exec_id;
+  for (const uint64_t address : addresses) {
+    const Mapping* mapping = space.layout->Find(address);
+    if (mapping == nullptr || !mapping->backing->module()) continue;
+    std::erase(space.taught, mapping->start);
+    space.taught.push_back(mapping->start);
+    if (space.taught.size() > abi::kMaxMappings) space.taught.erase(space.taught.begin());
+  }
+  WriteTable(space);
+}
+
+void AddressSpaces::WriteTable(AddressSpace& space) {
+  if (space.taught.empty()) return tables_.DropMappings(space.process);
+  std::vector<uint64_t> starts = space.taught;
+  std::sort(starts.begin(), starts.end());
+  abi::MappingTable table{.exec_id = space.exec_id};
+  for (const uint64_t start : starts) {
+    const Mapping& mapping = *space.layout->Find(start);
+    table.mappings[table.count++] = {mapping.start, mapping.end, Raw(mapping.backing->module()->id),
+                                     static_cast<uint32_t>(mapping.offset)};
+  }
+  tables_.SetMappings(space.process, table);
+}
+
+}  // namespace spind

@@ -1,0 +1,51 @@
+#pragma once
+
+#include "daemon/resolve/module.h"
+
+namespace spind {
+
+// The module behind one mapping, once it is known. It counts as a use of that module.
+class Backing {
+ public:
+  Backing() = default;
+  Backing(const Backing&) = delete;
+  Backing& operator=(const Backing&) = delete;
+  ~Backing() {
+    if (module_) --module_->mappings;
+  }
+
+  void Set(const ModuleRef& module) {
+    module_ = module;
+    ++module_->mappings;
+  }
+  const ModuleRef& module() const { return module_; }
+
+ private:
+  ModuleRef module_;
+};
+
+struct Mapping {
+  FileOffset OffsetOf(uint64_t address) const { return FileOffset{address - start + offset}; }
+
+  uint64_t start;
+  uint64_t end;
+  uint64_t offset;
+  uint64_t inode;
+  std::shared_ptr<Backing> backing;
+};
+
+// The executable mappings of a process. Unmapping is not reported, so a mapping stays until
+// another takes its place.
+class Layout {
+ public:
+  // Cuts back or removes whatever it overlaps. False if the layout is full.
+  bool Add(const Mapping& mapping);
+
+  const Mapping* Find(uint64_t address) const;
+  const std::vector<Mapping>& mappings() const { return mappings_; }
+
+ private:
+  std::vector<Mapping> mappings_;  // sorted, and disjoint
+};
+
+}  // namespace spind

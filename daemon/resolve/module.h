@@ -1,0 +1,46 @@
+#pragma once
+
+#include <sys/types.h>
+
+#include <memory>
+#include <string>
+#include <vector>
+
+#include "daemon/base/types.h"
+#include "proto/common/fd.h"
+#include "spind/internal/reader.pb.h"
+
+namespace spind {
+
+// Whose permissions a job's files are read with.
+struct Owner {
+  uid_t uid = 0;
+  gid_t gid = 0;
+  std::vector<gid_t> groups;
+};
+
+// A file that holds code, or a piece of code with no file. A file that two users map is two
+// modules, because what a reader says is trusted for its own user's jobs only.
+struct Module {
+  enum class Kind { kFile, kVdso, kAnonymous };
+
+  bool readable() const { return kind != Kind::kAnonymous && error.empty(); }
+
+  ModuleId id;
+  Kind kind;
+  std::string path;  // valid UTF-8
+  Owner owner;
+  // An O_PATH descriptor, held while the module is mapped and a little longer, so that deleting or
+  // replacing the file changes nothing.
+  std::shared_ptr<const Fd> file;
+  std::string error;  // why it cannot be read
+  bool inspected = false;
+  internal::ModuleInfo info;
+
+  int mappings = 0;
+  Instant last_mapped;
+};
+
+using ModuleRef = std::shared_ptr<Module>;
+
+}  // namespace spind

@@ -1,0 +1,102 @@
+#include "daemon/resolve/modules.h"
+
+#include "daemon/base/text.h"
+
+namespace spind {
+namespace {
+
+// Long enough for the last samples to be read, and for the next short process to find it here.
+constexpr auto kKeepUnmapped = std::chrono::seconds(10);
+constexpr size_t kMaxOpenFiles = 16384;
+constexpr size_t kMaxBacklog = 8192;
+
+}  // namespace
+
+ModuleRef Modules::Add(Module::Kind kind, std::string_view path, Owner owner) {
+  auto module = std::make_shared<Module>();
+  module->id = ModuleId{++last_id_};
+  module->kind = kind;
+  module->path = ValidUtf8(WithoutDeletedMark(path));
+  module->owner = std::move(owner);
+  module->last_mapped = Clock::now();
+  by_id_[module->id] = module;
+  return module;
+}
+
+void Modules::Open(const MappedCode& code, Instant time, const Owner& last_known_owner,
+                   Opened done) {
+  if (code.path == "[vdso]") {
+    ModuleRef& vdso = vdsos_[last_known_owner.uid];
+    if (!vdso) vdso = Add(Module::Kind::kVdso, code.path, last_known_owner);
+    return done(vdso);
+  }
+  if (code.inode == 0) {
+    const bool named = code.path.starts_with('[');
+    return done(Add(Module::Kind::kAnonymous, named ? code.path : "[anonymous]", last_known_owner));
+  }
+  auto finish = [this, path = code.path, last_known_owner,
+                 done = std::move(done)](absl::StatusOr<MappedFile> file) mutable {
+    if (file.ok() && files_.size() >= kMaxOpenFiles) {
+      file = absl::ResourceExhaustedError("too many files are mapped on this node");
+    }
+    if (!file.ok()) {
+      const ModuleRef module = Add(Module::Kind::kFile, path, last_known_owner);
+      module->error = MessageOf(file.status());
+      return done(module);
+    }
+    Owner owner = file->process_owner.value_or(last_known_owner);
+    // A launcher may have become the user just before exec, and the program be gone already.
+    if (!file->process_owner && owner.uid == 0 && file->file_owner != 0) {
+      owner = {.uid = file->file_owner, .gid = static_cast<gid_t>(-2)};
+    }
+    OnOpened(path, *std::move(file), std::move(owner), std::move(done));
+  };
+  if (pool_.backlog() > kMaxBacklog) {
+    return finish(
+        absl::ResourceExhaustedError("files were being mapped faster than they could be opened"));
+  }
+  pool_.Run([code, time] { return OpenMappedFile(code, time); }, std::move(finish));
+}
+
+void Modules::OnOpened(const std::string& path, MappedFile file, Owner owner, Opened done) {
+  ModuleRef& slot = files_[{owner.uid, file.version}];
+  if (slot && slot->inspected) return done(ModuleRef(slot));
+  if (slot) return awaiting_inspection_[slot->id].push_back(std::move(done));
+
+  const ModuleRef module = slot = Add(Module::Kind::kFile, path, std::move(owner));
+  module->file = std::make_shared<Fd>(std::move(file.file));
+  awaiting_inspection_[module->id].push_back(std::move(done));
+  internal::Request request;
+  request.set_inspect(true);
+  readers_.Ask(module, std::move(request), [this, module](const internal::Reply& reply) {
+    module->info = reply.info();
+    module->inspected = true;
+    auto waiting = awaiting_inspection_.extract(module->id);
+    for (Opened& opened : waiting.mapped()) opened(module);
+  });
+}
+
+ModuleRef Modules::Find(ModuleId id) const {
+  const auto found = by_id_.find(id);
+  return found == by_id_.end() ? nullptr : found->second;
+}
+
+void Modules::Sweep(Instant now) {
+  const auto expired = [&](const auto& entry) {
+    const Module& module = *entry.second;
+    return module.mappings == 0 && now - module.last_mapped > kKeepUnmapped &&
+           !awaiting_inspection_.contains(module.id);
+  };
+  for (auto& entry : by_id_) {
+    if (entry.second->mappings > 0) entry.second->last_mapped = now;
+    if (!expired(entry)) continue;
+    // The last close of a deleted file frees its blocks, which can take long.
+    if (entry.second->file) pool_.Run([file = std::move(entry.second->file)] {});
+    entry.second->info.clear_entry_points();
+  }
+  absl::erase_if(files_, expired);
+  absl::erase_if(vdsos_, expired);
+  absl::erase_if(by_id_, expired);
+}
+
+}  // namespace spind

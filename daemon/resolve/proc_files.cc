@@ -1,0 +1,145 @@
+#include "daemon/resolve/proc_files.h"
+
+#include <fcntl.h>
+#include <fmt/format.h>
+#include <linux/openat2.h>
+#include <sys/stat.h>
+#include <sys/syscall.h>
+#include <sys/sysmacros.h>
+
+#include <filesystem>
+
+#include "absl/strings/ascii.h"
+#include "absl/strings/numbers.h"
+#include "absl/strings/str_split.h"
+
+namespace spind {
+namespace {
+
+constexpr size_t kMaxMapsBytes = 16 << 20;
+constexpr size_t kMaxStatusBytes = 64 << 10;
+
+std::vector<uint32_t> NumbersAfter(const std::string& status, const std::string& label) {
+  std::vector<uint32_t> numbers;
+  const size_t start = status.find("\n" + label);
+  if (start == std::string::npos) return numbers;
+  const std::string line = status.substr(start + 1, status.find('\n', start + 1) - start - 1);
+  for (const absl::string_view word : absl::StrSplit(line, absl::ByAnyChar(" \t"))) {
+    if (uint32_t number = 0; absl::SimpleAtoi(word, &number)) numbers.push_back(number);
+  }
+  return numbers;
+}
+
+// By the same rule as the kernel side: a process with borrowed privileges belongs to root.
+std::optional<Owner> ReadOwner(pid_t tid) {
+  const std::string status =
+      ReadFile(fmt::format("/proc/{}/status", tid), kMaxStatusBytes).value_or("");
+  const std::vector<uint32_t> uids = NumbersAfter(status, "Uid:");
+  const std::vector<uint32_t> gids = NumbersAfter(status, "Gid:");
+  if (uids.size() < 3 || gids.empty()) return std::nullopt;
+  if (uids[0] != uids[1] || uids[0] != uids[2]) return Owner{};
+  return Owner{uids[0], gids[0], NumbersAfter(status, "Groups:")};
+}
+
+Fd OpenPath(const std::string& path) { return Fd(open(path.c_str(), O_PATH | O_CLOEXEC)); }
+
+Fd OpenMapping(const MappedCode& code) {
+  return OpenPath(fmt::format("/proc/{}/map_files/{:x}-{:x}", code.tid, code.start, code.end));
+}
+
+// The loader maps a whole file first, and then maps its later segments over the tail.
+Fd OpenShrunkMapping(const MappedCode& code) {
+  const std::string prefix = fmt::format("{:x}-", code.start);
+  std::error_code error;
+  std::filesystem::directory_iterator entry(fmt::format("/proc/{}/map_files", code.tid), error);
+  for (; entry != std::filesystem::directory_iterator(); entry.increment(error)) {
+    if (entry->path().filename().string().starts_with(prefix)) return OpenPath(entry->path());
+  }
+  return {};
+}
+
+// For code that is already unmapped. A process that has gone took its mount namespace with it, so
+// the daemon's own is all there is to try.
+Fd OpenByName(const MappedCode& code) {
+  Fd root = OpenPath(fmt::format("/proc/{}/root", code.tid));
+  if (!root.valid()) root = OpenPath("/");
+  const open_how how{.flags = O_PATH | O_CLOEXEC, .resolve = RESOLVE_IN_ROOT | RESOLVE_NO_SYMLINKS};
+  return Fd(
+      static_cast<int>(syscall(SYS_openat2, root.get(), code.path.c_str(), &how, sizeof(how))));
+}
+
+int64_t ToNanos(const statx_timestamp& time) { return time.tv_sec * 1'000'000'000 + time.tv_nsec; }
+
+// Another file may have been mapped at the address since, or have taken the name and even the
+// inode number. On overlayfs the mapping's inode number can differ from the one that stat gives.
+bool IsMappedFile(const Fd& file, const struct statx& status, const MappedCode& code, Instant time,
+                  bool by_name) {
+  if (!S_ISREG(status.stx_mode)) return false;
+  const Nanos mapped_at =
+      std::chrono::system_clock::now().time_since_epoch() - (Clock::now() - time);
+  const bool has_birth = (status.stx_mask & STATX_BTIME) != 0;
+  if (by_name) {
+    return status.stx_ino == code.inode &&
+           ToNanos(has_birth ? status.stx_btime : status.stx_ctime) <= mapped_at.count();
+  }
+  std::error_code error;
+  const std::string path = std::filesystem::read_symlink(file.ProcPath(), error);
+  return WithoutDeletedMark(path) == WithoutDeletedMark(code.path) ||
+         (status.stx_ino == code.inode &&
+          (!has_birth || ToNanos(status.stx_btime) <= mapped_at.count()));
+}
+
+}  // namespace
+
+std::string_view WithoutDeletedMark(std::string_view path) {
+  constexpr std::string_view kMark = " (deleted)";
+  return path.ends_with(kMark) ? path.substr(0, path.size() - kMark.size()) : path;
+}
+
+absl::StatusOr<MappedFile> OpenMappedFile(const MappedCode& code, Instant time) {
+  for (const auto try_open : {OpenMapping, OpenShrunkMapping, OpenByName}) {
+    Fd file = try_open(code);
+    struct statx status {};
+    if (!file.valid() ||
+        statx(file.get(), "", AT_EMPTY_PATH | AT_STATX_DONT_SYNC, STATX_BASIC_STATS | STATX_BTIME,
+              &status) != 0 ||
+        !IsMappedFile(file, status, code, time, try_open == OpenByName)) {
+      continue;
+    }
+    const FileVersion version{makedev(status.stx_dev_major, status.stx_dev_minor), status.stx_ino,
+                              status.stx_size, ToNanos(status.stx_ctime)};
+    return MappedFile{std::move(file), version, status.stx_uid, ReadOwner(code.tid)};
+  }
+  return absl::NotFoundError("it was gone before it could be opened");
+}
+
+std::vector<MappedCode> ParseMappedCode(std::string_view maps, pid_t pid, pid_t tid) {
+  std::vector<MappedCode> mappings;
+  for (const absl::string_view line :
+       absl::StrSplit(absl::string_view(maps.data(), maps.size()), '\n')) {
+    const std::vector<absl::string_view> fields = absl::StrSplit(line, absl::MaxSplits(' ', 5));
+    if (fields.size() < 5 || fields[1].size() < 3 || fields[1][2] != 'x') continue;
+    const std::pair<absl::string_view, absl::string_view> range = absl::StrSplit(fields[0], '-');
+    MappedCode code{.pid = pid, .tid = tid};
+    if (!absl::SimpleHexAtoi(range.first, &code.start) ||
+        !absl::SimpleHexAtoi(range.second, &code.end) ||
+        !absl::SimpleHexAtoi(fields[2], &code.offset) ||
+        !absl::SimpleAtoi(fields[4], &code.inode) || code.start >= code.end) {
+      continue;
+    }
+    if (fields.size() > 5) code.path = std::string(absl::StripLeadingAsciiWhitespace(fields[5]));
+    mappings.push_back(std::move(code));
+  }
+  return mappings;
+}
+
+std::vector<MappedCode> ReadMappedCode(pid_t pid, pid_t tid) {
+  return ParseMappedCode(ReadFile(fmt::format("/proc/{}/maps", tid), kMaxMapsBytes).value_or(""),
+                         pid, tid);
+}
+
+std::string ReadArguments(pid_t tid) {
+  return ReadFile(fmt::format("/proc/{}/cmdline", tid), abi::kCommandBytes).value_or("");
+}
+
+}  // namespace spind

@@ -1,0 +1,35 @@
+// What the daemon reads of a job under /proc. Any of these can block for ever, so they run on a
+// BlockingPool.
+#pragma once
+
+#include <optional>
+#include <tuple>
+
+#include "daemon/collect/events.h"
+#include "daemon/resolve/module.h"
+
+namespace spind {
+
+// Device, inode, size and change time. Holding the file open keeps its inode from being reused.
+using FileVersion = std::tuple<uint64_t, uint64_t, uint64_t, int64_t>;
+
+struct MappedFile {
+  Fd file;
+  FileVersion version;
+  uid_t file_owner;
+  std::optional<Owner> process_owner;  // if the process is still there
+};
+
+// The very file that was mapped at `time`, even if it has been deleted since.
+absl::StatusOr<MappedFile> OpenMappedFile(const MappedCode& code, Instant time);
+
+// The executable mappings of a process, as seen through one of its threads.
+std::vector<MappedCode> ReadMappedCode(pid_t pid, pid_t tid);
+std::vector<MappedCode> ParseMappedCode(std::string_view maps, pid_t pid, pid_t tid);
+
+std::string ReadArguments(pid_t tid);
+
+// A path as the kernel prints it, without the mark of a deleted file.
+std::string_view WithoutDeletedMark(std::string_view path);
+
+}  // namespace spind

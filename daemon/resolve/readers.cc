@@ -1,0 +1,155 @@
+#include "daemon/resolve/readers.h"
+
+#include <fcntl.h>
+#include <spawn.h>
+#include <spdlog/spdlog.h>
+#include <sys/socket.h>
+#include <sys/wait.h>
+
+#include <array>
+#include <csignal>
+
+#include "daemon/base/packet.h"
+#include "daemon/base/text.h"
+
+namespace spind {
+namespace {
+
+constexpr auto kAnswerTimeout = std::chrono::seconds(20);
+constexpr auto kIdleTimeout = std::chrono::seconds(60);
+constexpr size_t kMaxErrorBytes = 200;
+
+}  // namespace
+
+Readers::Readers(EventLoop& loop) : loop_(loop), spare_(Spawn().value_or(Process())) {}
+
+Readers::~Readers() {
+  End(spare_);
+  for (auto& [user, reader] : readers_) End(reader.process);
+  // One that is stuck in a file system is left for init.
+  for (int tries = 0; tries < 200 && !unreaped_.empty(); ++tries) {
+    usleep(1000);
+    std::erase_if(unreaped_, [](pid_t pid) { return waitpid(pid, nullptr, WNOHANG) != 0; });
+  }
+}
+
+absl::StatusOr<Readers::Process> Readers::Spawn() {
+  std::array<int, 2> ends{};
+  if (socketpair(AF_UNIX, SOCK_SEQPACKET | SOCK_CLOEXEC, 0, ends.data()) != 0) {
+    return SystemError("cannot start a reader");
+  }
+  Process process{.socket = Fd(ends[0])};
+  const Fd theirs(ends[1]);
+  fcntl(process.socket.get(), F_SETFL, O_NONBLOCK);
+
+  posix_spawn_file_actions_t actions;
+  posix_spawn_file_actions_init(&actions);
+  posix_spawn_file_actions_adddup2(&actions, theirs.get(), STDIN_FILENO);
+  posix_spawn_file_actions_addopen(&actions, STDOUT_FILENO, "/dev/null", O_WRONLY, 0);
+  posix_spawn_file_actions_adddup2(&actions, STDOUT_FILENO, STDERR_FILENO);
+  posix_spawn_file_actions_addclosefrom_np(&actions, STDERR_FILENO + 1);
+  std::string name = "spind";
+  std::string flag = "--reader";
+  const std::array<char*, 3> arguments = {name.data(), flag.data(), nullptr};
+  const std::array<char*, 1> environment = {nullptr};
+  const int error = posix_spawn(&process.pid, "/proc/self/exe", &actions, nullptr, arguments.data(),
+                                environment.data());
+  posix_spawn_file_actions_destroy(&actions);
+  if (error != 0) return SystemError("cannot start a reader", error);
+  return process;
+}
+
+absl::Status Readers::Start(uid_t user, Reader& reader, const Owner& owner) {
+  if (spare_.pid == 0) {
+    auto spawned = Spawn();
+    RETURN_IF_ERROR(spawned.status());
+    spare_ = *std::move(spawned);
+  }
+  reader.process = std::exchange(spare_, Process());
+  loop_.Watch(reader.process.socket.get(), [this, user] { OnReadable(user); });
+  internal::Identity identity;
+  identity.set_uid(owner.uid);
+  identity.set_gid(owner.gid);
+  identity.mutable_groups()->Add(owner.groups.begin(), owner.groups.end());
+  return SendPacket(reader.process.socket.get(), identity.SerializeAsString(), -1);
+}
+
+void Readers::End(Process& process) {
+  if (process.pid == 0) return;
+  loop_.Unwatch(process.socket.get());
+  kill(process.pid, SIGKILL);
+  unreaped_.push_back(process.pid);
+  process = Process();
+}
+
+void Readers::Ask(const ModuleRef& module, internal::Request request, Done done) {
+  request.set_module(Raw(module->id));
+  readers_[module->owner.uid].questions.push_back({module, std::move(request), std::move(done)});
+  AskNext(module->owner.uid);
+}
+
+void Readers::AskNext(uid_t user) {
+  Reader& reader = readers_[user];
+  if (reader.asked || reader.questions.empty()) return;
+  reader.asked = true;
+  reader.since = Clock::now();
+  const Question& question = reader.questions.front();
+  const Module& module = *question.module;
+  absl::Status status;
+  if (!module.readable()) status = absl::FailedPreconditionError(module.error);
+  if (status.ok() && module.kind == Module::Kind::kFile && !module.file) {
+    status = absl::FailedPreconditionError("it was unmapped long ago");
+  }
+  if (status.ok() && reader.process.pid == 0) status = Start(user, reader, module.owner);
+  if (status.ok()) {
+    status = SendPacket(reader.process.socket.get(), question.request.SerializeAsString(),
+                        module.file ? module.file->get() : -1);
+    if (!status.ok()) End(reader.process);
+  }
+  if (!status.ok()) loop_.After(Nanos(0), [this, user, status] { Finish(user, status); });
+}
+
+void Readers::OnReadable(uid_t user) {
+  Reader& reader = readers_[user];
+  const auto packet = ReceivePacket(reader.process.socket.get(), false);
+  if (absl::IsUnavailable(packet.status())) return;
+  const bool expected = reader.asked && reader.questions.front().module->readable();
+  internal::Reply reply;
+  if (expected && packet.ok() && reply.ParseFromString(packet->bytes)) return Finish(user, reply);
+  End(reader.process);
+  if (expected) Finish(user, absl::DataLossError("reading it crashed the reader"));
+}
+
+void Readers::Finish(uid_t user, const absl::StatusOr<internal::Reply>& reply) {
+  Reader& reader = readers_[user];
+  if (!std::exchange(reader.asked, false)) return;
+  Question question = std::move(reader.questions.front());
+  reader.questions.pop_front();
+  reader.since = Clock::now();
+  AskNext(user);
+
+  const std::string error = reply.ok() ? reply->error() : MessageOf(reply.status());
+  if (reply.ok() && error.empty()) return question.done(*reply);
+  if (question.module->error.empty()) {
+    question.module->error = ValidUtf8(error.substr(0, kMaxErrorBytes));
+    spdlog::debug("cannot read {:?}: {:?}", question.module->path, question.module->error);
+  }
+  question.done(internal::Reply());
+}
+
+void Readers::Sweep(Instant now) {
+  std::erase_if(unreaped_, [](pid_t pid) { return waitpid(pid, nullptr, WNOHANG) != 0; });
+  for (auto entry = readers_.begin(); entry != readers_.end();) {
+    auto& [user, reader] = *entry;
+    if (reader.asked && now - reader.since > kAnswerTimeout) {
+      End(reader.process);
+      Finish(user, absl::DeadlineExceededError("reading it took too long"));
+    }
+    const bool idle = reader.questions.empty() && now - reader.since > kIdleTimeout;
+    if (idle) End(reader.process);
+    entry = idle ? readers_.erase(entry) : std::next(entry);
+  }
+  if (spare_.pid == 0) spare_ = Spawn().value_or(Process());
+}
+
+}  // namespace spind

@@ -1,0 +1,50 @@
+#pragma once
+
+#include <list>
+
+#include "daemon/resolve/address_spaces.h"
+#include "daemon/resolve/stack_store.h"
+
+namespace spind {
+
+// Finishes the walks that the kernel could not, and teaches it what it lacked.
+class Walker {
+ public:
+  Walker(AddressSpaces& spaces, Readers& readers, WalkTables& tables, StackStore& store)
+      : spaces_(spaces), readers_(readers), tables_(tables), store_(store) {}
+
+  std::shared_ptr<const LateStack> Finish(UnfinishedStack unfinished);
+
+  // Tries again every walk that was waiting for a module or a rule. One that has waited too long
+  // is cut short.
+  void Resume();
+
+  // Whether a walk of one of `user`'s threads is still waiting. Root means anyone.
+  bool Walking(uid_t user) const;
+
+ private:
+  struct Walk {
+    UnfinishedStack sample;
+    AddressSpaceRef space;
+    std::shared_ptr<const Layout> layout;  // as it was when the sample was taken
+    std::shared_ptr<LateStack> result;
+    Instant started;
+    std::vector<uint64_t> visited;
+  };
+
+  // False if it has to wait.
+  bool Advance(Walk& walk);
+  const Mapping* FindMapping(Walk& walk, uint64_t pc);
+  const abi::Rule* FindRule(const ModuleRef& module, FileOffset offset);
+  void Complete(Walk& walk);
+
+  AddressSpaces& spaces_;
+  Readers& readers_;
+  WalkTables& tables_;
+  StackStore& store_;
+  std::list<Walk> waiting_;
+  size_t waiting_bytes_ = 0;
+  absl::flat_hash_set<std::pair<ModuleId, uint32_t>> asked_pages_;
+};
+
+}  // namespace spind

@@ -1,0 +1,34 @@
+#pragma once
+
+#include <mutex>
+#include <optional>
+
+#include "absl/container/flat_hash_map.h"
+#include "proto/common/fd.h"
+
+namespace spind {
+
+// The Unix socket. gRPC cannot say which user is at the other end of one, so connections are
+// accepted here, where the kernel can, and then handed over.
+class Listener {
+ public:
+  // A path that starts with @ is in the abstract namespace.
+  static absl::StatusOr<std::unique_ptr<Listener>> Open(const std::string& path);
+  ~Listener();
+
+  int fd() const { return socket_.get(); }
+
+  // Invalid if nobody is waiting.
+  Fd Accept();
+
+  // Who is behind the connection that has this descriptor now. Any thread may call.
+  std::optional<uid_t> UserOf(int fd) const;
+
+ private:
+  Fd socket_;
+  std::string file_;  // to remove at the end
+  mutable std::mutex mutex_;
+  absl::flat_hash_map<int, uid_t> users_;
+};
+
+}  // namespace spind
