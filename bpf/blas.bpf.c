@@ -11,7 +11,9 @@ struct ExcessKey {
 
 struct Excess {
   __u64 since;
+  __u64 over_budget;  // calls since then
   __u64 calls;
+  __u64 program_ns;
   __u64 first_thread;
   __u64 calls_of_first;
 };
@@ -73,28 +75,35 @@ INLINE bool WithinBudget(struct Thread* thread, __u64 now) {
 }
 
 INLINE void NoteExcess(const struct Thread* thread, union ProbeCookie cookie,
-                       const struct LastProbe* last, __u64 now) {
+                       const struct LastProbe* last, bool within_budget, __u64 now) {
   struct ExcessKey key = {thread->process_key, cookie.fields.routine, cookie.fields.serial};
   struct Excess fresh = {.since = now, .first_thread = thread->key};
   struct Excess* run = FindOrAdd(&excess, &key, &fresh);
   if (!run) return;
-  if ((__s64)(now - run->since) > kSecond) *run = fresh;
+  __sync_fetch_and_add(&run->calls, 1);
   if (run->first_thread == thread->key) ++run->calls_of_first;
-  if (__sync_fetch_and_add(&run->calls, 1) != kOverBudgetCalls) return;
+  __sync_fetch_and_add(&run->program_ns, bpf_ktime_get_ns() - now);
+  if (within_budget) return;
+  if ((__s64)(now - run->since) > kSecond) {
+    run->since = now;
+    run->over_budget = 0;
+  }
+  if (__sync_fetch_and_add(&run->over_budget, 1) != kOverBudgetCalls) return;
 
   struct OverBudgetEvent event = {
       .header = {.time = now, .type = kEventOverBudget},
       .process_key = thread->process_key,
       .thread_key = thread->key,
-      .elapsed = now - run->since,
+      .calls = run->calls,
+      .program_ns = run->program_ns,
       .routine = cookie.fields.routine,
       .emulated = last->emulated,
       .single_stepped = last->single_stepped,
-      .threads = (kOverBudgetCalls + run->calls_of_first / 2) / (run->calls_of_first | 1),
+      .threads = (run->calls + run->calls_of_first / 2) / (run->calls_of_first | 1),
   };
   if (bpf_ringbuf_output(&events, &event, sizeof(event), BPF_RB_FORCE_WAKEUP)) {
     Lose(kLossEvent);
-    *run = fresh;
+    run->over_budget = 0;
   }
 }
 
@@ -108,6 +117,7 @@ INLINE int OnEntry(struct pt_regs* regs) {
   barrier_var(routine);
   if (!gate || routine >= kMaxRoutines || gate->serial[routine] != cookie.fields.serial) return 0;
 
+  __u64 now = bpf_ktime_get_ns();
   struct Entry entry;
   ReadEntry(&entry, regs);
   bool stepped = cookie.fields.flags & kSingleStepped;
@@ -132,8 +142,9 @@ INLINE int OnEntry(struct pt_regs* regs) {
   key.call.routine = cookie.fields.routine;
   Count(&key);
 
-  __u64 now = bpf_ktime_get_ns();
-  if (!WithinBudget(thread, now)) NoteExcess(thread, cookie, &last, now);
+  bool within_budget = WithinBudget(thread, now);
+  if (!within_budget || cookie.fields.flags & kInWindow)
+    NoteExcess(thread, cookie, &last, within_budget, now);
   return 0;
 }
 

@@ -92,6 +92,11 @@ INLINE __u32 TaskState(struct task_struct* task) {
   return ((struct task_struct___before_rename*)task)->state;
 }
 
+// `on_cpu` has been an int and a byte. This reads a field of any size.
+INLINE bool IsOnCpu(struct task_struct* task) {
+  return BPF_CORE_READ_BITFIELD_PROBED(task, on_cpu);
+}
+
 struct seq_file;
 
 struct bpf_iter_meta {

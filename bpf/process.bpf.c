@@ -22,7 +22,7 @@ INLINE struct Thread* Track(struct task_struct* task, __u64 now, bool adopted) {
   thread->bucket = kRunqueue;
   if (adopted) {
     __u32 state = TaskState(task);
-    if (BPF_CORE_READ(task, on_cpu)) {
+    if (IsOnCpu(task)) {
       thread->bucket = kOnCpu;
     } else if (state) {
       thread->bucket = BlockedBucket(task, state, thread);

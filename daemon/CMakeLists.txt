@@ -14,3 +14,5 @@ target_link_libraries(spind_serve PRIVATE spind_service grpc++_reflection)
 
 add_executable(spind main.cc)
 target_link_libraries(spind PRIVATE spind_serve spind_reader CLI11::CLI11)
+# Reflection needs the services' descriptors, which no code refers to.
+target_link_libraries(spind PRIVATE -Wl,--whole-archive spind_service spind_health -Wl,--no-whole-archive)

@@ -4,8 +4,8 @@
 # shellcheck disable=SC2034  # used by the scripts that source this
 build_packages=(
     g++ clang cmake ninja-build pkg-config bpftool libbpf-dev libelf-dev libdw-dev zlib1g-dev
-    libgrpc++-dev libprotobuf-dev protobuf-compiler protobuf-compiler-grpc libabsl-dev
-    libzydis-dev libcli11-dev libfmt-dev libspdlog-dev nlohmann-json3-dev
+    libgrpc++-dev libprotobuf-dev protobuf-compiler protobuf-compiler-grpc grpc-proto
+    libabsl-dev libzydis-dev libcli11-dev libfmt-dev libspdlog-dev nlohmann-json3-dev
 )
 # shellcheck disable=SC2034
 example_packages=(python3-numpy libopenblas0-pthread)

@@ -1,18 +1,20 @@
 find_program(GRPC_PLUGIN grpc_cpp_plugin REQUIRED)
+find_path(GRPC_PROTOS grpc/health/v1/health.proto PATHS /usr/share/grpc-proto REQUIRED)
 
-# spind_proto(TARGET FILE [GRPC]): a library from proto/FILE.proto.
+# spind_proto(TARGET FILE [GRPC]): a library from FILE.proto.
 function(spind_proto target file)
   set(out ${CMAKE_CURRENT_BINARY_DIR})
   set(sources ${out}/${file}.pb.cc)
   set(flags --cpp_out=${out})
+  file(GLOB own_file ${file}.proto)
   if("GRPC" IN_LIST ARGN)
     list(APPEND sources ${out}/${file}.grpc.pb.cc)
     list(APPEND flags --grpc_out=${out} --plugin=protoc-gen-grpc=${GRPC_PLUGIN})
   endif()
   add_custom_command(
     OUTPUT ${sources}
-    COMMAND protobuf::protoc -I${CMAKE_CURRENT_SOURCE_DIR} ${flags} ${file}.proto
-    DEPENDS ${file}.proto)
+    COMMAND protobuf::protoc -I${CMAKE_CURRENT_SOURCE_DIR} -I${GRPC_PROTOS} ${flags} ${file}.proto
+    DEPENDS ${own_file})
   add_library(${target} STATIC ${sources})
   target_include_directories(${target} SYSTEM PUBLIC ${out})
   target_link_libraries(${target} PUBLIC protobuf::libprotobuf)
@@ -21,6 +23,7 @@ endfunction()
 spind_proto(spind_profile spind/v1/profile)
 spind_proto(spind_queries spind/v1/queries)
 spind_proto(spind_service spind/v1/service GRPC)
+spind_proto(spind_health grpc/health/v1/health)
 spind_proto(spind_reader_messages spind/internal/reader)
 target_link_libraries(spind_queries PUBLIC spind_profile)
 target_link_libraries(spind_service PUBLIC spind_queries PkgConfig::GRPC)

@@ -25,7 +25,7 @@ union ProbeCookie {
     __u8 library;  // index into Gate.libraries
   } fields;
 };
-enum ProbeFlag { kByReference = 1, kWideIntegers = 2, kSingleStepped = 4 };
+enum ProbeFlag { kByReference = 1, kWideIntegers = 2, kSingleStepped = 4, kInWindow = 8 };
 
 enum { kMaxProbedLibraries = 16 };
 
@@ -61,12 +61,13 @@ struct OverBudgetEvent {
   struct EventHeader header;
   __u64 process_key;
   __u64 thread_key;
-  __u64 elapsed;  // what the last kOverBudgetCalls calls took, probes included
+  __u64 calls;       // since the probes were attached, if they have kInWindow
+  __u64 program_ns;  // what counting them took, apart from the traps
   __u32 routine;
   __u8 emulated;  // probes of each kind that one of them passed through
   __u8 single_stepped;
   __u16 threads;  // 1, or more if several threads were calling
 };
-ABI_SIZE(OverBudgetEvent, 48);
+ABI_SIZE(OverBudgetEvent, 56);
 
 ABI_END

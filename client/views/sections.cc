@@ -111,7 +111,7 @@ std::string SpinVerdict(const Profile& profile, const Screen& screen) {
   const double cpu_s = CpuSeconds(profile.time());
   const double spin_s = profile.time().spin_s();
   if (profile.sampling().samples() < kSamplesForAVerdict) {
-    return fmt::format("Too little CPU time to tell work from spin ({}).\n",
+    return fmt::format("Work cannot be told from spin with {}.\n",
                        Plural(profile.sampling().samples(), "sample"));
   }
   if (profile.spin().empty() || spin_s < kSpinWorthALine * cpu_s) {

@@ -6,10 +6,14 @@ namespace spind {
 
 // The governor's arithmetic for one routine of one process: how long its probes stay off, and how
 // many calls it makes meanwhile.
+//
+// The rate comes from the window before the pause, from its opening to the moment it went over
+// budget. The job does not choose when a window opens, so its quiet spells weigh in too. The burst
+// that first trips the governor is no such sample, and the first pause is taken to be at the
+// budget.
 class Pause {
  public:
-  // Takes the rate of calls from the burst that tripped the governor.
-  void Measure(const abi::OverBudgetEvent& event) { burst_ = event; }
+  void Measure(const abi::OverBudgetEvent& event);
 
   // The probes are off from `now`. Returns when to put them back. Pauses start short and grow
   // while the excess lasts, so a brief burst is not extrapolated far.
@@ -24,6 +28,7 @@ class Pause {
 
  private:
   abi::OverBudgetEvent burst_{};
+  Nanos window_{};
   bool paused_ = false;
   Instant changed_;
   Nanos length_{};

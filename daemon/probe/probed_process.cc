@@ -68,7 +68,7 @@ void ProbedProcess::DropGroup(Serial serial) {
     const Instant now = Clock::now();
     context_.loop.After(pauses_[routine].Begin(now) - now, [weak = weak_from_this(), routine] {
       if (const auto self = weak.lock()) {
-        self->AddGroup({routine});
+        self->groups_[self->AddGroup({routine})].window = true;
         self->Advance();
       }
     });
@@ -110,8 +110,9 @@ void ProbedProcess::Advance() {
   for (auto& [serial, group] : groups_) {
     for (; group.libraries < libraries_.size(); ++group.libraries) {
       const Module& module = *libraries_[group.libraries].module;
-      attachments.push_back({serial, group.libraries, module.file,
-                             ProbesFor(module.info, group.routines, serial, group.libraries)});
+      attachments.push_back(
+          {serial, group.libraries, module.file,
+           ProbesFor(module.info, group.routines, serial, group.libraries, group.window)});
     }
   }
   if (attachments.empty()) return;

@@ -49,6 +49,7 @@ class ProbedProcess : public std::enable_shared_from_this<ProbedProcess> {
     std::vector<RoutineId> routines;
     ProbeLinks links;
     size_t libraries = 0;  // how many of them it is attached to
+    bool window = false;   // it follows a pause
     bool counting = false;
     Serial replaces = 0;
   };

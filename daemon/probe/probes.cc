@@ -22,7 +22,7 @@ uint16_t PackPlaces(const Routine& routine, bool cblas) {
 }  // namespace
 
 std::vector<Probe> ProbesFor(const internal::ModuleInfo& info, std::span<const RoutineId> routines,
-                             uint16_t serial, uint8_t library) {
+                             uint16_t serial, uint8_t library, bool in_window) {
   std::vector<Probe> probes;
   for (const internal::EntryPoint& entry : info.entry_points()) {
     if (probes.size() == kMaxProbes) break;
@@ -34,7 +34,8 @@ std::vector<Probe> ProbesFor(const internal::ModuleInfo& info, std::span<const R
         .arguments = PackPlaces(Routines()[entry.routine()], entry.cblas()),
         .flags = static_cast<uint8_t>((entry.cblas() ? 0 : abi::kByReference) |
                                       (entry.wide_integers() ? abi::kWideIntegers : 0) |
-                                      (entry.single_stepped() ? abi::kSingleStepped : 0)),
+                                      (entry.single_stepped() ? abi::kSingleStepped : 0) |
+                                      (in_window ? abi::kInWindow : 0)),
         .library = library,
     };
     probes.push_back(probe);

@@ -27,6 +27,6 @@ std::optional<PollLoop> FindPollLoop(ElfFile& file, Address address, bool is_ret
 
 // Rules for a function that has no CFI, from following what it does to the stack pointer. Each
 // holds from its address to the next one's.
-std::map<Address, abi::Rule> DeriveRules(const ElfFile& file, Address function);
+std::map<Address, abi::Rule> DeriveRules(const ElfFile& file, Address function, Address end);
 
 }  // namespace spind

@@ -158,13 +158,16 @@ Effect EffectAtDepth(ElfFile& file, const Instruction& instruction, int depth) {
   if (instruction.IsCall() || instruction.Slot()) return EffectOfCall(file, instruction, depth);
   if (instruction.IsJump() && !instruction.Target()) return {.role = Role::kWork};
   Effect effect{.role = RoleOfMnemonic(instruction), .branches = instruction.IsBranch()};
-  if (instruction.mnemonic() == ZYDIS_MNEMONIC_NOP) return effect;
+  if (effect.role == Role::kSyscall) {
+    effect.number = GeneralRegister(ZYDIS_REGISTER_RAX);
+    effect.writes = {effect.number};
+  }
+  if (effect.role == Role::kSyscall || instruction.mnemonic() == ZYDIS_MNEMONIC_NOP) return effect;
   for (const ZydisDecodedOperand& operand : instruction.operands()) {
     if (operand.type == ZYDIS_OPERAND_TYPE_REGISTER) AddRegister(effect, operand);
     if (operand.type == ZYDIS_OPERAND_TYPE_MEMORY) AddMemory(effect, operand);
   }
   if (ClearsRegister(instruction)) effect.reads.clear();
-  if (effect.role == Role::kSyscall) effect.number = GeneralRegister(ZYDIS_REGISTER_RAX);
   if (instruction.mnemonic() == ZYDIS_MNEMONIC_MOV &&
       instruction.all[1].type == ZYDIS_OPERAND_TYPE_IMMEDIATE) {
     effect.constant = instruction.all[1].imm.value.s;

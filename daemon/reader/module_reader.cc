@@ -75,7 +75,8 @@ abi::Rule ModuleReader::RuleWithoutCfi(Address address) {
   }
   if (derived_for_ != function->address) {
     derived_for_ = function->address;
-    derived_ = DeriveRules(*file_, derived_for_);
+    derived_ = DeriveRules(*file_, derived_for_,
+                           function->size != 0 ? derived_for_ + function->size : UINT64_MAX);
   }
   const auto after = derived_.upper_bound(address);
   return after == derived_.begin() ? abi::kFramePointerRule : std::prev(after)->second;

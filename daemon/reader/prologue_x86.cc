@@ -108,7 +108,7 @@ abi::Rule RuleFor(const Frame& frame) {
 
 }  // namespace
 
-std::map<Address, abi::Rule> DeriveRules(const ElfFile& file, Address function) {
+std::map<Address, abi::Rule> DeriveRules(const ElfFile& file, Address function, Address end) {
   std::map<Address, abi::Rule> rules;
   std::vector<Address> ends;
   Frame entry;
@@ -117,7 +117,7 @@ std::map<Address, abi::Rule> DeriveRules(const ElfFile& file, Address function) 
   while (!pending.empty() && rules.size() < kMaxInstructions) {
     const auto [address, frame] = pending.back();
     pending.pop_back();
-    if (address < function || rules.contains(address)) continue;
+    if (address < function || address >= end || rules.contains(address)) continue;
     const auto instruction = Instruction::At(file, address);
     if (!instruction) continue;
     rules[address] = RuleFor(frame);
@@ -126,7 +126,7 @@ std::map<Address, abi::Rule> DeriveRules(const ElfFile& file, Address function) 
     for (const Address successor : instruction->Successors())
       pending.emplace_back(successor, after);
   }
-  for (const Address end : ends) rules.try_emplace(end, abi::kFramePointerRule);
+  for (const Address next : ends) rules.try_emplace(next, abi::kFramePointerRule);
   return rules;
 }
 

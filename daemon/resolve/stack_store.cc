@@ -19,6 +19,8 @@ LocationRef StackStore::Locate(Location::Kind kind, const ModuleRef& module, uin
   if (!location) {
     location = std::make_shared<Location>(Location{kind, module, offset, is_return});
     if (module && module->readable()) undescribed_[module].push_back(location);
+    // Where the kernel runs an instruction that a probe displaced. It is no loop.
+    if (module && module->path == "[uprobes]") location->facts.emplace();
   }
   return location;
 }

@@ -1,0 +1,99 @@
+import os
+import pathlib
+import shutil
+import signal
+import subprocess
+import tempfile
+
+import pytest
+
+pytest.register_assert_rewrite("harness")
+import harness  # noqa: E402
+
+
+def pytest_addoption(parser):
+    parser.addoption("--build", default=harness.REPOSITORY / "build", help="the build folder")
+    parser.addoption("--full", action="store_true", help="also run the slow tests")
+
+
+def pytest_collection_modifyitems(config, items):
+    for item in items:
+        if item.get_closest_marker("full") and not config.getoption("--full"):
+            item.add_marker(pytest.mark.skip(reason="slow: runs under tests/run --full"))
+
+
+def open_folder():
+    """Unlike pytest's own, a folder that other users can enter."""
+    with tempfile.TemporaryDirectory(prefix="spind-test-") as folder:
+        os.chmod(folder, 0o777)
+        yield pathlib.Path(folder)
+
+
+folder = pytest.fixture(open_folder)
+session_folder = pytest.fixture(open_folder, scope="session")
+
+
+@pytest.fixture(scope="session")
+def build(request):
+    assert os.geteuid() == 0, "these tests load BPF programs: run them with sudo"
+    return pathlib.Path(request.config.getoption("--build")).resolve()
+
+
+@pytest.fixture(scope="session")
+def binaries(build, session_folder):
+    return shutil.copytree(build / "bin", session_folder / "bin")
+
+
+@pytest.fixture(scope="session")
+def workloads(build, session_folder):
+    return shutil.copytree(build / "workloads", session_folder / "workloads")
+
+
+@pytest.fixture
+def start():
+    """Starts a process in a group of its own, which is ended with the test."""
+    started = []
+
+    def start_process(*command, env=None, **options):
+        options = {"stdin": subprocess.PIPE, "stdout": subprocess.PIPE, **options}
+        started.append(subprocess.Popen([str(word) for word in command], text=True,
+                                        env={**os.environ, **(env or {})},
+                                        start_new_session=True, **options))
+        return started[-1]
+
+    yield start_process
+    for process in reversed(started):
+        if process.returncode is None:
+            os.killpg(process.pid, signal.SIGKILL)
+        with process:
+            pass
+
+
+@pytest.fixture
+def start_daemon(binaries, folder, start):
+    sockets = (folder / f"{number}.sock" for number in range(100))
+
+    def start_one(*flags, scope=os.getpid(), prefix=()):
+        socket = next(sockets)
+        scoping = ["--scope-pid", scope] if scope else []
+        process = start(*prefix, binaries / "spind", "--socket", socket, *scoping, *flags,
+                        stderr=subprocess.PIPE)
+        line = process.stderr.readline()
+        assert "listening on" in line, line
+        client = harness.Spinctl(binaries, folder, socket)
+        client.daemon = process
+        return client
+
+    return start_one
+
+
+@pytest.fixture
+def daemon(start_daemon):
+    """A client of a daemon that is running already."""
+    return start_daemon()
+
+
+@pytest.fixture
+def spinctl(binaries, folder):
+    """A client with no daemon: `run` starts a private one."""
+    return harness.Spinctl(binaries, folder)

@@ -1,0 +1,135 @@
+"""Starts daemons and workloads. Every daemon sees only the tests' own processes."""
+
+import json
+import os
+import pathlib
+import subprocess
+import time
+
+import pytest
+
+REPOSITORY = pathlib.Path(__file__).resolve().parents[2]
+CACHE = pathlib.Path(os.environ.get("SPIND_TEST_CACHE", "/var/cache/spind-tests"))
+LIBRARIES = pathlib.Path("/usr/lib/x86_64-linux-gnu")
+OPENBLAS = LIBRARIES / "openblas-pthread/libopenblas.so.0"
+PYTHON = "/usr/bin/python3"
+NOBODY = 65534
+STATES = ("work_s", "spin_s", "runqueue_s", "blocked_s")
+
+# Under emulation everything takes longer, and the host steals time unevenly.
+EMULATED = "SPIND_EMULATED" in os.environ
+TIMEOUT = 600 if EMULATED else 40
+
+
+def need(path):
+    """A prerequisite that tests/run installs."""
+    if not os.path.exists(path):
+        reason = f"{path} is missing: tests/run installs it, given apt and micromamba"
+        (pytest.fail if os.environ.get("CI") else pytest.skip)(reason)
+    return path
+
+
+def conda(environment, path):
+    return need(CACHE / "conda" / environment / path)
+
+
+def as_user(uid):
+    return ["setpriv", f"--reuid={uid}", f"--regid={uid}", "--clear-groups"]
+
+
+def execute(*command, check=True, env=None, **options):
+    options.setdefault("input", "")
+    done = subprocess.run([str(word) for word in command], capture_output=True, text=True,
+                          timeout=TIMEOUT, env={**os.environ, **(env or {})}, **options)
+    assert not check or done.returncode == 0, f"{command}: {done.returncode}\n{done.stderr}"
+    return done
+
+
+def until(condition, what):
+    deadline = time.monotonic() + TIMEOUT / 4
+    while not (value := condition()):
+        assert time.monotonic() < deadline, f"gave up waiting for {what}"
+        time.sleep(0.02)
+    return value
+
+
+def threads(profile):
+    return [thread for process in profile["processes"] for thread in process["threads"]]
+
+
+def thread(profile, tid):
+    (found,) = [one for one in threads(profile) if one["tid"] == tid]
+    return found
+
+
+def cpu(part):
+    return part["time"]["work_s"] + part["time"]["spin_s"]
+
+
+def spin(part, **wanted):
+    return sum(one["seconds"] for one in part["spin"] if wanted.items() <= one.items())
+
+
+def checked(profile):
+    """Asserts what holds of every profile."""
+    for one in threads(profile):
+        assert min(one["time"].values()) >= 0
+        assert sum(one["time"].values()) == pytest.approx(one["lifetime_s"], abs=1e-6)
+        assert sum(one["blocked"].values()) == pytest.approx(one["time"]["blocked_s"], abs=1e-6)
+    for state in STATES:
+        for parts in (threads(profile), profile["processes"]):
+            total = sum(part["time"][state] for part in parts)
+            assert total == pytest.approx(profile["time"][state], abs=1e-5)
+    assert spin(profile) == pytest.approx(profile["time"]["spin_s"], abs=1e-5)
+    return profile
+
+
+def truths(output):
+    return [json.loads(line) for line in output.splitlines() if line.startswith("{")]
+
+
+class Spinctl:
+    def __init__(self, binaries, folder, socket=None):
+        self.command = [binaries / "spinctl"] + (["--socket", socket] if socket else [])
+        self.folder = folder
+        self.socket = socket
+
+    def __call__(self, *arguments, prefix=(), **options):
+        return execute(*prefix, *self.command, *arguments, **options)
+
+    def json(self, *arguments, **options):
+        return checked(json.loads(self(*arguments, "--json", **options).stdout))
+
+    def status(self, **options):
+        return json.loads(self("status", "--json", **options).stdout)
+
+    def profile(self, *command, **options):
+        """Runs a workload. Returns its profile, and what it said about itself."""
+        self.saved = self.folder / "run.spind"
+        done = self("run", "-o", self.saved, "--", *command, **options)
+        return self.json("report", self.saved), truths(done.stdout)
+
+
+def error_of(done, status=1):
+    """The one line that a refusal prints."""
+    assert done.returncode == status, done.stderr
+    assert done.stdout == ""
+    (line,) = done.stderr.splitlines()
+    return line
+
+
+def children(pid):
+    found = []
+    for task in pathlib.Path(f"/proc/{pid}/task").iterdir():
+        found += map(int, (task / "children").read_text().split())
+    return found
+
+
+def status_of(pid):
+    """/proc/PID/status, or nothing if the process is dead."""
+    try:
+        lines = pathlib.Path(f"/proc/{pid}/status").read_text().splitlines()
+    except OSError:
+        return {}
+    fields = {key: value.split() for key, value in (line.split(":", 1) for line in lines)}
+    return {} if fields["State"][0] == "Z" and fields["Threads"] == ["1"] else fields

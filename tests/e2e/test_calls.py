@@ -1,0 +1,118 @@
+"""BLAS and LAPACK calls are counted once each, and a flood of them is not slowed."""
+
+import collections
+
+import pytest
+
+from harness import EMULATED, LIBRARIES, OPENBLAS, PYTHON, conda, truths
+
+SETTLE = {"SETTLE": "8" if EMULATED else "0.2"}
+REFERENCE = LIBRARIES / "blas/libblas.so.3"
+
+
+def by_shape(rows):
+    counts = collections.Counter()
+    for row in rows:
+        if "routine" in row:
+            counts[row["routine"], row["m"], row["n"], row["k"]] += row["count"]
+    return counts
+
+
+def seen(profile):
+    return by_shape({**shape, "routine": call["routine"]}
+                    for call in profile["calls"] for shape in call["shapes"])
+
+
+def is_complete(spinctl):
+    """Whether the kernel can attach all routines, or only the common ones."""
+    return {"name": "uprobe-multi", "on": True, "detail": ""} in spinctl.status()["features"]
+
+
+def assert_exact(spinctl, profile, told):
+    expected = by_shape(told)
+    if not is_complete(spinctl):
+        common = {"sgemm", "dgemm", "zgemm", "dgemv", "ddot", "daxpy", "dsyrk"}
+        expected = {key: count for key, count in expected.items() if key[0] in common}
+        assert "only the most common" in profile["notes"][0]
+    assert expected and seen(profile) == expected
+    assert not any(call["estimated"] for call in profile["calls"])
+
+
+@pytest.mark.parametrize("library", [
+    pytest.param(OPENBLAS, marks=pytest.mark.core),
+    pytest.param(REFERENCE, marks=pytest.mark.core),  # its CBLAS calls its Fortran
+    LIBRARIES / "openblas-pthread/libblas.so.3",  # its own entry points, before libopenblas's
+    LIBRARIES / "blis-pthread/libblas.so.3",
+    "conda-forge",
+], ids=str)
+def test_counts_and_shapes_are_exact(daemon, workloads, library):
+    library = conda("numpy", "lib/libopenblas.so.0") if library == "conda-forge" else library
+    assert_exact(daemon, *daemon.profile(workloads / "blas", "mixed", library, env=SETTLE))
+
+
+def test_single_probes_count_the_common_routines(start_daemon, workloads):
+    spinctl = start_daemon("--disable", "uprobe-multi")
+    told = spinctl.profile(workloads / "blas", "mixed", REFERENCE, env={"SETTLE": "2"})
+    assert_exact(spinctl, *told)
+
+
+def test_64_bit_integers_with_and_without_a_suffix(daemon, workloads):
+    for names in [(workloads / "librenamed.so", "scipy_dgemm_64_", "scipy_cblas_ddot64_"),
+                  (LIBRARIES / "blas64/libblas64.so.3", "dgemm_", "cblas_ddot")]:
+        assert_exact(daemon, *daemon.profile(workloads / "blas", "wide", *names))
+
+
+def test_statically_linked_blas(daemon, workloads):
+    assert_exact(daemon, *daemon.profile(workloads / "blas_static"))
+
+
+def test_a_forked_child_gets_its_own_probes(daemon, workloads):
+    assert_exact(daemon, *daemon.profile(workloads / "blas", "forked", REFERENCE))
+
+
+@pytest.mark.core
+def test_two_threads_just_within_the_budget(daemon, workloads):
+    rate = 300 if EMULATED else 1950
+    assert_exact(daemon, *daemon.profile(workloads / "blas", "steady", OPENBLAS, rate, env=SETTLE))
+
+
+def test_a_job_that_loaded_its_blas_before_the_daemon(start, start_daemon, workloads):
+    job = start(workloads / "blas", "mixed", OPENBLAS)
+    job.stdout.readline()
+    spinctl = start_daemon(scope=job.pid)
+    output, _ = job.communicate("\n")
+    assert_exact(spinctl, spinctl.json("report", "--pid", job.pid), truths(output))
+    assert "7x8x9" in spinctl("calls", "--pid", job.pid).stdout
+
+
+def test_lapack_through_numpy(daemon):
+    script = """
+import numpy as np, time
+time.sleep(0.2)
+a = np.eye(30) + 0.1
+np.linalg.solve(a, np.ones((30, 4))); np.linalg.cholesky(a); np.linalg.det(a[:20, :20])"""
+    profile, _ = daemon.profile(PYTHON, "-c", script)
+    wanted = {("dgesv", 0, 30, 4): 1, ("dpotrf", 0, 30, 0): 1, ("dgetrf", 20, 20, 0): 1}
+    assert wanted.items() <= seen(profile).items()
+    for library in profile["processes"][0]["probed"]:
+        assert library["counted"] and 0 < library["attach_delay_s"] < library["counted_from_s"]
+
+
+@pytest.mark.core
+def test_a_flood_is_estimated_from_few_probe_hits_and_other_routines_stay_exact(daemon, workloads):
+    seconds = 10 if EMULATED else 4
+    profile, told = daemon.profile(workloads / "blas", "flood", OPENBLAS, seconds, 16, env=SETTLE)
+    truth = {row["routine"]: row["count"] for row in told if "routine" in row}
+    calls = {call["routine"]: call for call in profile["calls"]}
+    assert (calls["daxpy"]["count"], calls["daxpy"]["estimated"]) == (truth["daxpy"], False)
+    dgemm = calls["dgemm"]
+    assert dgemm["estimated"] and "~" in daemon("calls", daemon.saved).stdout
+    assert dgemm["counted"] < (0.6 if EMULATED else 0.05) * truth["dgemm"]
+    assert EMULATED or truth["dgemm"] / 4 < dgemm["count"] < truth["dgemm"] * 4
+
+
+def test_short_bursts_are_not_extrapolated_into_a_flood(daemon, workloads):
+    profile, told = daemon.profile(workloads / "blas", "bursts", OPENBLAS, 6, 5000)
+    (dgemm,) = profile["calls"]
+    assert dgemm["estimated"] and dgemm["counted"] <= told[-1]["count"]
+    assert dgemm["counted"] <= dgemm["count"] < 2 * told[-1]["count"]

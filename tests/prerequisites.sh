@@ -1,0 +1,48 @@
+# shellcheck shell=bash
+# Sourced by tests/run, after deploy/packages.sh: installs what the tests need.
+
+cache=${SPIND_TEST_CACHE:-/var/cache/spind-tests}
+
+test_packages=(
+    libgtest-dev libgmock-dev librapidcheck-dev libbpfcc-dev python3-pytest
+    libblas-dev libblas64-dev liblapack3 libblis4-pthread perl xz-utils sudo tmux
+    qemu-system-x86 busybox-static kmod
+)
+
+# conda_environment NAME PACKAGE...: made again whenever the list changes.
+conda_environment() {
+    local folder=$cache/conda/$1
+    shift
+    [[ $(cat "$folder/.wanted" 2> /dev/null) != "$*" ]] || return 0
+    if ! command -v micromamba > /dev/null; then
+        echo "micromamba is not on the PATH, so tests that need conda-forge's $* cannot run" >&2
+        return 0
+    fi
+    echo "Installing $* from conda-forge" >&2
+    rm -rf "$folder"
+    micromamba create --yes --quiet --prefix "$folder" --override-channels -c conda-forge "$@" >&2
+    echo "$*" > "$folder/.wanted"
+}
+
+# debian_kernel SERIES: unpacks the newest kernel of a series, without installing it.
+debian_kernel() {
+    local folder=$cache/linux-$1 package release
+    [[ ! -e $folder/.complete ]] || return 0
+    update_package_lists
+    package=$(apt-cache pkgnames "linux-image-$1." | grep -E '[0-9]-amd64$' | sort -V | tail -n 1)
+    echo "Unpacking $package" >&2
+    rm -rf "$folder"
+    mkdir -p "$folder"
+    (cd "$folder" && apt-get download -qq -o APT::Sandbox::User=root "$package" &&
+        dpkg -x ./*.deb . && rm ./*.deb)
+    release=${package#linux-image-}
+    depmod --basedir "$folder" "$release"
+    touch "$folder/.complete"
+}
+
+install_prerequisites() {
+    # shellcheck disable=SC2154  # set by deploy/packages.sh
+    install_packages "${build_packages[@]}" "${example_packages[@]}" "${test_packages[@]}"
+    conda_environment numpy python=3.13 numpy 'libblas=*=*openblas' 'libopenblas=*=*pthreads*' grpcurl
+    debian_kernel 6.1
+}

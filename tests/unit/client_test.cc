@@ -1,0 +1,93 @@
+#include <google/protobuf/util/message_differencer.h>
+
+#include "absl/strings/str_split.h"
+#include "client/input/duration.h"
+#include "client/input/profile_file.h"
+#include "client/views/calls.h"
+#include "client/views/report.h"
+#include "daemon/base/text.h"
+#include "proto/common/utf8.h"
+#include "tests/unit/support.h"
+
+namespace spinctl {
+namespace {
+
+Profile ProfileNamed(const std::string& name) {
+  Profile profile;
+  profile.set_command(name);
+  profile.set_pid(1);
+  profile.set_wall_s(2);
+  profile.mutable_time()->set_work_s(1);
+  profile.mutable_time()->set_spin_s(1);
+  profile.mutable_sampling()->set_samples(1000);
+  auto& spin = *profile.add_spin();
+  spin.set_runtime("other");
+  spin.set_library(name);
+  spin.set_seconds(1);
+  profile.add_processes()->add_threads()->set_comm(name);
+  profile.add_calls()->set_routine("dgemm");
+  return profile;
+}
+
+TEST(Duration, IsReadAsPeopleTypeIt) {
+  for (const char* text :
+       {"90", "90s", "1m30s", "1m 30s", "1.5min", "00:01:30", "1:30", " 90 S ", "90000ms"}) {
+    EXPECT_EQ(ParseDuration(text).value_or(0), 90) << text;
+  }
+  for (const char* text :
+       {"", "s", "-5", "-5s", "0", "1m30", "1:90", "nan", "inf", "1,5s", "1e99", "9999999h"}) {
+    EXPECT_FALSE(ParseDuration(text).ok()) << text;
+  }
+}
+
+RC_GTEST_PROP(ProfileFile, ReadsBackWhatWasWritten, (const std::string& name)) {
+  const Profile profile = ProfileNamed(spind::ValidUtf8(name));
+  const auto read = DecodeProfile(EncodeProfile(profile));
+  RC_ASSERT(read.ok());
+  RC_ASSERT(google::protobuf::util::MessageDifferencer::Equals(*read, profile));
+}
+
+TEST(ProfileFile, NoticesEveryTruncationAndEveryChangedByte) {
+  const std::string bytes = EncodeProfile(ProfileNamed("job"));
+  for (size_t i = 1; i < bytes.size(); ++i) {
+    EXPECT_THAT(spind::MessageOf(DecodeProfile(bytes.substr(0, i)).status()),
+                testing::HasSubstr("cut short"));
+    std::string changed = bytes;
+    changed[i] = static_cast<char>(~changed[i]);
+    EXPECT_FALSE(DecodeProfile(changed).ok()) << i;
+  }
+}
+
+TEST(ProfileFile, RefusesNumbersThatAreNone) {
+  Profile profile = ProfileNamed("job");
+  profile.mutable_spin(0)->set_seconds(std::nan(""));
+  EXPECT_FALSE(DecodeProfile(EncodeProfile(profile)).ok());
+}
+
+RC_GTEST_PROP(Views, KeepAnyNameAsTextWithinTheScreen, (const std::string& noise, bool unicode)) {
+  const Screen screen{.unicode = unicode};
+  const Profile profile =
+      ProfileNamed(spind::ValidUtf8("\033[2J\r\n\xc2\x9b\xe2\x80\xae日本{}" + noise));
+  for (const auto view : {ReportView, TopView, CallsView}) {
+    for (const std::string& line :
+         std::vector<std::string>(absl::StrSplit(view(profile, screen), '\n'))) {
+      RC_ASSERT(WidthOf(line) <= screen.columns);
+      for (std::string_view rest = line; !rest.empty();) {
+        const spind::Character next = spind::FirstCharacter(rest);
+        RC_ASSERT(next.valid && next.code >= 0x20 && next.code != 0x7f && next.code != 0x9b &&
+                  next.code != 0x202e);
+        RC_ASSERT(unicode || next.code < 0x80);
+        rest.remove_prefix(next.bytes);
+      }
+    }
+  }
+}
+
+TEST(CommandLine, IsQuotedAsAShellWouldTakeIt) {
+  using std::string_view_literals::operator""sv;
+  EXPECT_EQ(spind::JoinArguments("python3\0-c\0it's x\0\0\xff\0\0\0"sv),
+            R"(python3 -c 'it'\''s x' '' \xff)");
+}
+
+}  // namespace
+}  // namespace spinctl

@@ -1,0 +1,119 @@
+#include <bcc/bcc_proc.h>
+#include <bcc/bcc_syms.h>
+
+#include "daemon/catalog/routines.h"
+#include "daemon/catalog/runtimes.h"
+#include "daemon/reader/architecture.h"
+#include "daemon/reader/cfi.h"
+#include "daemon/reader/module_reader.h"
+#include "tests/unit/support.h"
+
+namespace spind {
+namespace {
+
+TEST(PollLoop, FindsWaitsAndOnlyWaits) {
+  const auto file = OpenElf(CODE_SAMPLES);
+  int samples = 0;
+  for (const auto& [name, address] : FunctionsOf(*file)) {
+    if (!name.ends_with("_at") || name.starts_with("frame_")) continue;
+    const auto loop = FindPollLoop(*file, address, name.find("_return_") != std::string::npos);
+    EXPECT_EQ(loop.has_value(), name.starts_with("poll_")) << name;
+    EXPECT_EQ(loop && loop->timed, name.starts_with("poll_timed_")) << name;
+    ++samples;
+  }
+  EXPECT_EQ(samples, 28);
+}
+
+auto Fields(const abi::Rule& rule) {
+  return std::tuple(int{rule.base_register}, rule.offset, rule.saved[abi::kSavedFp],
+                    rule.saved[abi::kSavedBx]);
+}
+
+TEST(Prologue, FollowsTheStackPointer) {
+  const auto file = OpenElf(CODE_SAMPLES);
+  auto functions = FunctionsOf(*file);
+  const auto rule = [&](const std::string& name) {
+    return Fields(
+        DeriveRules(*file, functions.at(name), UINT64_MAX).at(functions.at(name + "_at")));
+  };
+  EXPECT_THAT(rule("frame_pushes"), testing::FieldsAre(abi::kRegisterSp, 48, 0, -24));
+  EXPECT_THAT(rule("frame_realigned"), testing::FieldsAre(abi::kRegisterBx, 104, -96, -104));
+  EXPECT_THAT(rule("frame_after_early_return"), testing::FieldsAre(abi::kRegisterSp, 16, -16, 0));
+}
+
+// The compiler's own CFI is the truth about compiled code.
+TEST(Prologue, AgreesWithCfi) {
+  const auto file = OpenElf(SYSTEM_LIBRARIES "/blas/libblas.so.3");
+  const SymbolTable symbols({file.get()});
+  int compared = 0;
+  for (const auto& [name, function] : FunctionsOf(*file)) {
+    if (!name.starts_with("dt")) continue;
+    for (const auto& [address, derived] :
+         DeriveRules(*file, function, function + symbols.Holding(function)->size)) {
+      const auto row = FindCfiRow(*file, address);
+      if (!row || derived.base_register != abi::kRegisterSp ||
+          row->rule.base_register != abi::kRegisterSp)
+        continue;
+      ASSERT_EQ(derived.offset, row->rule.offset) << name << "+" << address - function;
+      ++compared;
+    }
+  }
+  EXPECT_GT(compared, 5000);
+}
+
+TEST(EntryPoints, HaveTheOffsetsThatBccFinds) {
+  for (const char* path :
+       {SYSTEM_LIBRARIES "/openblas-pthread/libopenblas.so.0",
+        SYSTEM_LIBRARIES "/openblas-pthread/libblas.so.3", SYSTEM_LIBRARIES "/blas/libblas.so.3",
+        SYSTEM_LIBRARIES "/lapack/liblapack.so.3", BLAS_STATIC}) {
+    std::set<std::pair<uint64_t, uint32_t>> expected;
+    for (const auto& [name, address] : FunctionsOf(*OpenElf(path))) {
+      const auto symbol = ParseRoutineSymbol(name);
+      if (!symbol) continue;
+      bcc_symbol found{};
+      ASSERT_EQ(bcc_resolve_symname(path, name.c_str(), 0, 0, nullptr, &found), 0) << name;
+      const std::unique_ptr<const char, void (*)(const char*)> module(found.module,
+                                                                      bcc_procutils_free);
+      expected.emplace(found.offset, symbol->routine);
+    }
+    std::set<std::pair<uint64_t, uint32_t>> ours;
+    const internal::ModuleInfo info = ModuleReader(OpenElf(path)).Inspect();
+    for (const auto& entry : info.entry_points()) ours.emplace(entry.offset(), entry.routine());
+    EXPECT_FALSE(ours.empty()) << path;
+    EXPECT_EQ(ours, expected) << path;
+  }
+}
+
+TEST(Routines, AreAllInOpenBlasAndFitTheKernelsTables) {
+  const internal::ModuleInfo info =
+      ModuleReader(OpenElf(SYSTEM_LIBRARIES "/openblas-pthread/libopenblas.so.0")).Inspect();
+  std::set<uint32_t> exported;
+  for (const auto& entry : info.entry_points()) exported.insert(entry.routine());
+  for (size_t id = 1; id < Routines().size(); ++id)
+    EXPECT_TRUE(exported.contains(id)) << Routines()[id].name;
+  EXPECT_LE(Routines().size(), abi::kMaxRoutines);
+  EXPECT_EQ(RuntimeOf(info.runtime()).name, "openblas");
+}
+
+TEST(Routines, AreKnownByEverySpelling) {
+  const auto parse = [](std::string_view name) {
+    const auto symbol = ParseRoutineSymbol(name);
+    if (!symbol) return std::string("none");
+    return Routines()[symbol->routine].name + (symbol->cblas ? " cblas" : "") +
+           (symbol->wide_integers ? " wide" : "");
+  };
+  EXPECT_EQ(parse("dgemm_"), "dgemm");
+  EXPECT_EQ(parse("scipy_dgemm_"), "dgemm");
+  EXPECT_EQ(parse("dgemm_64_"), "dgemm wide");
+  EXPECT_EQ(parse("dgemm_64"), "dgemm wide");
+  EXPECT_EQ(parse("dnrm264_"), "dnrm2 wide");
+  EXPECT_EQ(parse("scipy_cblas_sgemv64_"), "sgemv cblas wide");
+  EXPECT_EQ(parse("cblas_zdotc_sub64_"), "zdotc cblas wide");
+  for (const char* other : {"dgemm", "dgemm_nn", "dgemm_kernel_", "xdgemm_", "cblas_", "_", ""}) {
+    EXPECT_EQ(parse(other), "none") << other;
+  }
+  EXPECT_EQ(RuntimeOf(RuntimeMarkedBy("scipy_openblas_get_num_threads64_")).name, "openblas");
+}
+
+}  // namespace
+}  // namespace spind

@@ -1,0 +1,36 @@
+# workload(NAME SOURCE FLAGS...): built as users' programs are, with no frame pointers.
+function(workload name source)
+  add_executable(${name} ${source})
+  target_compile_options(${name} PRIVATE -O2 -Wall -Werror -fomit-frame-pointer ${ARGN})
+  target_link_options(${name} PRIVATE ${ARGN})
+  target_link_libraries(${name} PRIVATE Threads::Threads ${CMAKE_DL_LIBS})
+  set_target_properties(${name} PROPERTIES RUNTIME_OUTPUT_DIRECTORY ${PROJECT_BINARY_DIR}/workloads)
+endfunction()
+
+workload(blas blas.c)
+workload(busy busy.c -s)
+workload(busy_unoptimised busy.c -s -O0)
+workload(lives lives.c)
+workload(openmp openmp.c -fopenmp)
+workload(spin spin.c -s)
+workload(spin_static spin.c -s -static)
+workload(spin_unoptimised spin.c -s -O0)
+workload(states states.c)
+
+set(reference_blas /usr/lib/${CMAKE_LIBRARY_ARCHITECTURE}/blas/libblas.a)
+workload(blas_static blas_static.c -no-pie)
+target_link_libraries(blas_static PRIVATE ${reference_blas})
+
+# Wheels rename OpenBLAS's 64-bit interface. This is Debian's reference ILP64 BLAS, renamed alike.
+set(wide_blas /usr/lib/${CMAKE_LIBRARY_ARCHITECTURE}/blas64/libblas64)
+add_custom_command(
+  OUTPUT renamed.a
+  COMMAND ${CMAKE_OBJCOPY} --redefine-sym dgemm_=scipy_dgemm_64_ --redefine-sym ddot_=scipy_ddot_64_
+          --redefine-sym cblas_ddot=scipy_cblas_ddot64_ ${wide_blas}.a renamed.a
+  COMMAND ${CMAKE_AR} d renamed.a xerbla.o)
+add_custom_command(
+  OUTPUT ${PROJECT_BINARY_DIR}/workloads/librenamed.so
+  COMMAND ${CMAKE_C_COMPILER} -shared -o ${PROJECT_BINARY_DIR}/workloads/librenamed.so
+          -Wl,-u,scipy_dgemm_64_,-u,scipy_cblas_ddot64_ renamed.a ${wide_blas}.so.3
+  DEPENDS renamed.a blas)
+add_custom_target(renamed_blas ALL DEPENDS ${PROJECT_BINARY_DIR}/workloads/librenamed.so)
