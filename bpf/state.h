@@ -77,6 +77,7 @@ INLINE __u32 OwnerOf(struct task_struct* task) {
 }
 
 INLINE __u8 ClassOfSyscall(struct task_struct* task, __u64 number) {
+  barrier_var(number);  // or clang tests the high bits, from which 6.1 learns no bound
   if (number >= kSyscalls) return kSyscallOther;
   return settings.syscall_class[InCompatSyscall(task)][number];
 }
