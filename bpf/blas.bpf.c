@@ -22,18 +22,21 @@ MAP(BPF_MAP_TYPE_HASH, __u64, struct Gate, 4096, BPF_F_NO_PREALLOC) gates SEC(".
 MAP(BPF_MAP_TYPE_HASH, struct CallKey, __u64, 1, 0) calls0 SEC(".maps"), calls1 SEC(".maps");
 MAP(BPF_MAP_TYPE_LRU_HASH, struct ExcessKey, struct Excess, 4096, 0) excess SEC(".maps");
 
-// Whether this hit is the previous one's call passing through a second layer, as when cblas_dgemm
-// calls dgemm_. That call must still be on the stack, and have come here by a jump or from inside
-// its own library.
-INLINE bool IsInnerLayer(const struct LastProbe* last, const struct LastProbe* hit,
-                         const struct Gate* gate) {
-  if (last->routine != hit->routine || last->pc == hit->pc || hit->sp > last->sp) return false;
-  if (hit->sp == last->sp) return hit->return_address == last->return_address;
-  const struct AddressRange* library = &gate->libraries[last->library % kMaxProbedLibraries];
-  if (hit->return_address < library->start || hit->return_address >= library->end) return false;
+// Whether an earlier call is still on the stack, and its library has made this one.
+INLINE bool IsWithin(const struct LastProbe* hit, __u64 sp, __u64 return_address,
+                     const struct AddressRange* library) {
+  if (hit->sp >= sp || hit->return_address < library->start || hit->return_address >= library->end) return false;
   __u64 still_there = 0;
-  bpf_probe_read_user(&still_there, sizeof(still_there), (void*)last->sp);
-  return still_there == last->return_address;
+  bpf_probe_read_user(&still_there, sizeof(still_there), (void*)sp);
+  return still_there == return_address;
+}
+
+// Whether this hit is the previous one's call passing through a second layer, as when cblas_dgemm
+// calls dgemm_, or jumps to it.
+INLINE bool IsInnerLayer(const struct LastProbe* last, const struct LastProbe* hit, const struct Gate* gate) {
+  if (last->routine != hit->routine || last->pc == hit->pc || last->outer_pc == hit->pc) return false;
+  if (hit->sp == last->sp) return hit->return_address == last->return_address;
+  return IsWithin(hit, last->sp, last->return_address, &gate->libraries[last->library % kMaxProbedLibraries]);
 }
 
 // Integers are little-endian, so the low half is right for an ILP64 library that does not say so.
@@ -66,12 +69,14 @@ INLINE void Count(const struct CallKey* key) {
   __sync_fetch_and_add(count, 1);
 }
 
-// A token bucket, kept as the time until which the thread's budget is already spent.
-INLINE bool WithinBudget(struct Thread* thread, __u64 now) {
-  __u64 limit = now + (__u64)kCallBurst * kCallCost;
-  __u64 spent = (thread->budget_spent_until > now ? thread->budget_spent_until : now) + kCallCost;
-  thread->budget_spent_until = spent < limit ? spent : limit;
-  return spent <= limit;
+// Time is charged to the call that the job made, and not to those that it makes in turn.
+INLINE void NoteOuterCall(struct Thread* thread, const struct Call* call, const struct LastProbe* hit,
+                          const struct Gate* gate) {
+  struct OuterCall* outer = &thread->call;
+  if (IsWithin(hit, outer->sp, outer->return_address, &gate->libraries[outer->library % kMaxProbedLibraries])) return;
+  *outer = (struct OuterCall){*call, hit->sp, hit->return_address, hit->library};
+  struct Call* latest = FindOrAdd(&latest_calls, &thread->process_key, call);
+  if (latest) *latest = *call;
 }
 
 INLINE void NoteExcess(const struct Thread* thread, union ProbeCookie cookie,
@@ -121,7 +126,7 @@ INLINE int OnEntry(struct pt_regs* regs) {
   struct Entry entry;
   ReadEntry(&entry, regs);
   bool stepped = cookie.fields.flags & kSingleStepped;
-  struct LastProbe hit = {ProgramCounter(regs),
+  struct LastProbe hit = {ProgramCounter(regs), ProgramCounter(regs),
                           StackPointer(regs),
                           entry.return_address,
                           cookie.fields.routine,
@@ -131,6 +136,7 @@ INLINE int OnEntry(struct pt_regs* regs) {
   const struct LastProbe last = thread->probe;
   bool inner = IsInnerLayer(&last, &hit, gate);
   if (inner) {
+    hit.outer_pc = last.outer_pc;
     hit.emulated += last.emulated;
     hit.single_stepped += last.single_stepped;
   }
@@ -141,8 +147,9 @@ INLINE int OnEntry(struct pt_regs* regs) {
   if (!ReadShape(&key.call, &entry, cookie)) key.call = (struct Call){};
   key.call.routine = cookie.fields.routine;
   Count(&key);
+  NoteOuterCall(thread, &key.call, &hit, gate);
 
-  bool within_budget = WithinBudget(thread, now);
+  bool within_budget = Spend(&thread->budget_spent_until, now, kCallCost, kCallBurst);
   if (!within_budget || cookie.fields.flags & kInWindow)
     NoteExcess(thread, cookie, &last, within_budget, now);
   return 0;

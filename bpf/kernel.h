@@ -56,7 +56,12 @@ typedef struct cpumask {
   unsigned long bits[1];
 } cpumask_t;
 
+struct sched_entity {
+  __u64 sum_exec_runtime;
+} RELOCATED;
+
 struct task_struct {
+  struct sched_entity se;
   unsigned int __state;
   void* stack;
   unsigned int flags;

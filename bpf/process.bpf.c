@@ -1,5 +1,5 @@
 // Which threads are tracked: those born in scope, and those adopted by a reading.
-#include "bpf/thread.h"
+#include "bpf/ledger.h"
 
 __u64 daemon_namespace;
 __u32 daemon_level;
@@ -18,6 +18,8 @@ INLINE struct Thread* Track(struct task_struct* task, __u64 now, bool adopted) {
   thread->pid = VisiblePid(task);
   thread->tracked_since = thread->since = now;
   thread->adopted = adopted;
+  thread->runtime = task->se.sum_exec_runtime;
+  thread->sleeps = task->nvcsw;
   thread->syscall_bucket = kBlockedOther;
   thread->bucket = kRunqueue;
   if (adopted) {
@@ -51,10 +53,12 @@ INLINE bool DescendsFromScope(struct task_struct* task) {
   return false;
 }
 
-SEC("tp_btf/sched_process_fork")
+// Unlike sched_process_fork, this sees the threads that io_uring makes.
+SEC("tp_btf/task_newtask")
 int OnFork(__u64* arguments) {
-  struct task_struct* child = (void*)arguments[1];
-  if (settings.scope_pid && !Tracked((void*)arguments[0])) return 0;
+  struct task_struct* child = (void*)arguments[0];
+  struct Thread* creator = Tracked(bpf_get_current_task_btf());
+  if (settings.scope_pid && !creator) return 0;
   if (!IsVisibleJob(child)) return 0;
   __u64 now = bpf_ktime_get_ns();
   struct Thread* thread = Track(child, now, false);
@@ -62,6 +66,7 @@ int OnFork(__u64* arguments) {
   // A new process may need probes of its own at once; a new thread can wait.
   __u64 wakeup = thread->tid == thread->pid ? BPF_RB_FORCE_WAKEUP : WakeIfFilling();
   SendThreadEvent(kEventFork, child, thread, now, wakeup);
+  if (settings.wait_stacks && creator && thread->tid != thread->pid) CaptureCreator(arguments, creator, thread->key, now);
   return 0;
 }
 
@@ -72,6 +77,8 @@ int OnExec(__u64* arguments) {
   if (!thread) return 0;
   thread->tid = thread->pid;  // whichever thread called exec now leads the process
   thread->probe.routine = 0;
+  thread->call = (struct OuterCall){};
+  bpf_map_delete_elem(&latest_calls, &thread->process_key);
 
   struct ExecEvent* exec = bpf_ringbuf_reserve(&events, sizeof(*exec), 0);
   if (!exec) {
@@ -109,7 +116,18 @@ int ReadThreads(struct bpf_iter__task* context) {
     if (!thread) return 0;
   }
   if (thread->bucket == kExited) return 0;
-  ReadThread(&next_reading, task, thread, bpf_ktime_get_ns());
+  __u64 now = bpf_ktime_get_ns();
+  // Only well clear of any switch, which another CPU may be in the middle of.
+  if (!IsOnCpu(task)) {
+    if (task->nvcsw != thread->sleeps && now > thread->since + settings.base_period &&
+        task->se.sum_exec_runtime - thread->runtime + settings.base_period < now - thread->since) {
+      MendDeparture(task, thread, now);
+    }
+  } else if (task->se.sum_exec_runtime > thread->runtime + kShortestClaim) {
+    MendArrival(task, thread, now);
+  }
+  ReadThread(&next_reading, task, thread, now);
+  if (settings.wait_stacks) ClaimWait(&next_reading, thread, now);
   bpf_seq_write(context->meta->seq, &next_reading, sizeof(next_reading));
   return 0;
 }

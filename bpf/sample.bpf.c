@@ -1,4 +1,4 @@
-// Timer samples of running threads.
+// Stacks of the running thread: at a timer, and at the end of a wait.
 #define STACKS
 #include "bpf/stacks.h"
 
@@ -10,14 +10,29 @@ INLINE struct Capture* Scratch(void) {
   return bpf_map_lookup_elem(&scratch, &zero);
 }
 
-INLINE struct task_struct* TaskOf(struct Capture* capture) { return bpf_get_current_task_btf(); }
-
-INLINE bool ReadUser(struct task_struct* task, void* to, __u32 bytes, __u64 address) {
+INLINE bool ReadUser(struct task_struct* task, void* to, __u64 bytes, __u64 address) {
   return bpf_probe_read_user(to, bytes, (void*)address) == 0;
 }
 
-#define OWN(name) name
+INLINE void* Reserve(__u64 bytes) { return bpf_ringbuf_reserve(&events, bytes, 0); }
+INLINE void Submit(void* record, __u64 bytes, __u64 wakeup) { bpf_ringbuf_submit(record, wakeup); }
+INLINE void Discard(void* record) { bpf_ringbuf_discard(record, BPF_RB_NO_WAKEUP); }
+
+// The verifier checks a global function once, on kernels that are too old for bpf_loop too.
+#define DEFINE_STEP(Step) \
+  __noinline int Step##Once(void) { \
+    struct Capture* capture = Scratch(); \
+    return capture ? Step(capture, bpf_get_current_task_btf()) : kWalkBroken; \
+  }
+#define REPEAT(Step, times, capture, task) \
+  ({ \
+    int outcome = kWalkOn; \
+    _Pragma("nounroll") for (int turn = 0; turn < (times) && outcome == kWalkOn; ++turn) outcome = Step##Once(); \
+    outcome; \
+  })
+
 #include "bpf/capture.h"
+#include "bpf/ledger.h"
 
 struct bpf_perf_event_data {
   struct pt_regs regs;
@@ -42,12 +57,32 @@ int OnSample(struct bpf_perf_event_data* context) {
   struct task_struct* task = bpf_get_current_task_btf();
   struct Thread* thread = Tracked(task);
   if (!thread) return 0;
+  MendArrival(task, thread, bpf_ktime_get_ns());
   __u64 period = context->sample_period;
   struct Capture* capture = Scratch();
   if (!capture || !SpeaksFor(thread, period)) return 0;
   __u64* kernel = capture->record.stack.kernel;
   long kernel_bytes = bpf_get_stack(context, kernel, kMaxKernelFrames * sizeof(__u64), 0);
-  capture->record.key.bucket = kOnCpu;
-  Capture(capture, task, thread, kernel_bytes, period);
+  capture->record.charge = (struct Charge){.key = {.bucket = kOnCpu}, .ns = period};
+  Capture(capture, task, thread, kernel_bytes);
+  return 0;
+}
+
+// The interrupt that RequestCapture rang for, or any other of its kind.
+SEC("tp_btf/irq_work_entry")
+int OnDoorbell(void* context) {
+  struct task_struct* task = bpf_get_current_task_btf();
+  struct Thread* thread = Tracked(task);
+  struct Capture* capture = Scratch();
+  if (!thread || !capture || !thread->wait.requested) return 0;
+  struct Wait* wait = &thread->wait;
+  capture->record.charge = (struct Charge){.key = {.waker = wait->waker, .bucket = wait->bucket},
+                                           .ns = wait->blocked_ns,
+                                           .runqueue_ns = wait->runqueue_ns,
+                                           .ticket = wait->ticket};
+  wait->requested = 0;
+  wait->ticket = 0;
+  long kernel_bytes = bpf_get_stack(context, capture->record.stack.kernel, kMaxKernelFrames * sizeof(__u64), 0);
+  Capture(capture, task, thread, kernel_bytes);
   return 0;
 }

@@ -1,22 +1,11 @@
-// The ledger: moves a thread from bucket to bucket as the scheduler moves it.
-#include "bpf/thread.h"
-
-INLINE void Enter(struct Thread* thread, __u32 bucket, __u64 now) {
-  __u64 from = thread->bucket;
-  if (from >= kBuckets) return;
-  if (now > thread->since) {
-    thread->ns[from] += now - thread->since;
-    barrier();
-    thread->since = now;
-    barrier();
-  }
-  thread->bucket = bucket;
-}
+// The ledger, from the scheduler's tracepoints.
+#include "bpf/ledger.h"
 
 INLINE void SwitchOut(struct task_struct* task, struct Thread* thread, bool preempted, __u64 now) {
+  MendArrival(task, thread, now);
   __u32 state = TaskState(task);
-  if (preempted || state == 0) return Enter(thread, kRunqueue, now);
-  if (!(state & kTaskDead)) return Enter(thread, BlockedBucket(task, state, thread), now);
+  if (preempted || state == 0) return LeaveCpu(task, thread, kRunqueue, now);
+  if (!(state & kTaskDead)) return LeaveCpu(task, thread, BlockedBucket(task, state, thread), now);
   Enter(thread, kExited, now);
   SendThreadEvent(kEventExit, task, thread, now, WakeIfFilling());
 }
@@ -24,21 +13,41 @@ INLINE void SwitchOut(struct task_struct* task, struct Thread* thread, bool pree
 SEC("tp_btf/sched_switch")
 int OnSwitch(__u64* arguments) {
   struct task_struct* previous = (void*)arguments[1];
+  struct task_struct* next = (void*)arguments[2];
   struct Thread* leaving = Tracked(previous);
   __u64 now = 0;
   if (leaving) {
     now = bpf_ktime_get_ns();
     SwitchOut(previous, leaving, (bool)arguments[0], now);
   }
-  struct Thread* arriving = Tracked((void*)arguments[2]);
-  if (arriving) Enter(arriving, kOnCpu, now ? now : bpf_ktime_get_ns());
+  struct Thread* arriving = Tracked(next);
+  if (!arriving) return 0;
+  if (!now) now = bpf_ktime_get_ns();
+  MendDeparture(next, arriving, now);
+  Enter(arriving, kOnCpu, now);
+  if (settings.wait_stacks) EndWait(arguments, arriving, now);
   return 0;
 }
 
 SEC("tp_btf/sched_wakeup")
 int OnWakeup(__u64* arguments) {
-  struct Thread* thread = Tracked((void*)arguments[0]);
+  struct task_struct* task = (void*)arguments[0];
+  struct Thread* thread = Tracked(task);
+  if (!thread) return 0;
+  __u64 now = bpf_ktime_get_ns();
   // A thread can be woken before it has left its CPU.
-  if (thread && thread->bucket > kRunqueue) Enter(thread, kRunqueue, bpf_ktime_get_ns());
+  if (thread->bucket == kOnCpu && !IsOnCpu(task)) MendDeparture(task, thread, now);
+  if (thread->bucket > kRunqueue) Enter(thread, kRunqueue, now);
+  return 0;
+}
+
+// Unlike sched_wakeup, this runs in the waker's own context.
+SEC("tp_btf/sched_waking")
+int OnWaking(__u64* arguments) {
+  struct Thread* thread = Tracked((void*)arguments[0]);
+  if (!thread || thread->bucket <= kRunqueue) return 0;
+  struct task_struct* task = bpf_get_current_task_btf();
+  struct Thread* waker = Tracked(task);
+  if (waker && !IsInterrupted(task, arguments)) thread->wait.waker = waker->key;
   return 0;
 }

@@ -12,9 +12,21 @@ struct RuleArena {
   struct Rule rules[kMaxRules];
 };
 
+enum { kObjectBytes = 192 };
+
 // Too large for a program's own stack.
 struct Capture {
   struct UnfinishedStackEvent record;
+  __u64 status;
+
+  // Where the Python walk has got to.
+  struct PythonRuntime python;
+  __u64 interpreter;
+  __u64 thread_state;
+  __u64 frame;
+  __u64 code;
+  __u64 line_table_bytes;
+  char object[kObjectBytes + sizeof(__u64)];
 };
 
 // Written by the daemon.
@@ -23,9 +35,11 @@ rules SEC(".maps");
 STACKS MAP(BPF_MAP_TYPE_HASH, struct PageKey, struct PageRules, kMaxRulePages, 0) rule_pages
     SEC(".maps");
 STACKS MAP(BPF_MAP_TYPE_HASH, __u64, struct MappingTable, 1, 0) mapping_tables SEC(".maps");
+STACKS MAP(BPF_MAP_TYPE_HASH, __u64, struct PythonRuntime, 4096, 0) pythons SEC(".maps");
 
 // Read by the daemon.
 STACKS MAP(BPF_MAP_TYPE_HASH, struct SampleKey, struct SampleSum, 1, 0) samples0 SEC(".maps"),
     samples1 SEC(".maps");
 
-STACKS MAP(BPF_MAP_TYPE_LRU_HASH, __u64, __u8, 1, 0) known_stacks SEC(".maps");
+// The stacks and code objects that have been announced.
+STACKS MAP(BPF_MAP_TYPE_LRU_HASH, __u64, __u8, 1, 0) known_hashes SEC(".maps");

@@ -21,12 +21,41 @@
 // The probe that a thread hit last.
 struct LastProbe {
   __u64 pc;
+  __u64 outer_pc;  // of the first layer of this call
   __u64 sp;
   __u64 return_address;
   __u16 routine;
   __u16 library;
   __u16 emulated;  // hits of each kind so far that belong to this one call
   __u16 single_stepped;
+};
+
+// The last BLAS call that was not made by another. It may have returned since.
+struct OuterCall {
+  struct Call call;
+  __u64 sp;
+  __u64 return_address;
+  __u64 library;
+};
+
+// The wait that is in progress, or has just ended. See waits.h.
+struct Wait {
+  __u64 blocked_ns;
+  __u64 runqueue_ns;
+  __u64 waker;
+  __u64 ticket;
+  __u64 claimed_until;
+  __s64 blocked_credit;
+  __s64 runqueue_credit;
+  __u64 creations_spent_until;
+  __u32 bucket;
+  __u32 requested;
+};
+
+struct Pace {
+  __u64 window;
+  __u64 taken;
+  __u64 level;
 };
 
 // A thread has one of these if and only if it is in scope.
@@ -41,12 +70,16 @@ struct Thread {
   __u32 tid;
   __u32 pid;
   __u32 adopted;
+  __u64 runtime;  // the scheduler's own counts when the thread last left a CPU
+  __u64 sleeps;
+  struct Wait wait;
 
   __u64 boost_period;   // names the fast sampler that last hit this thread,
   __u64 boost_seen_at;  // and says when, in the thread's own CPU time
 
   __u64 budget_spent_until;
   struct LastProbe probe;
+  struct OuterCall call;
 };
 
 SHARED const volatile struct Settings settings;
@@ -55,6 +88,9 @@ SHARED volatile struct Control control;
 SHARED MAP(BPF_MAP_TYPE_TASK_STORAGE, int, struct Thread, 0, BPF_F_NO_PREALLOC)
 threads SEC(".maps");
 SHARED MAP(BPF_MAP_TYPE_PERCPU_ARRAY, __u32, __u64, kLossKinds, 0) losses SEC(".maps");
+SHARED MAP(BPF_MAP_TYPE_PERCPU_ARRAY, __u32, struct Pace, 2, 0) paces SEC(".maps");
+SHARED MAP(BPF_MAP_TYPE_PERF_EVENT_ARRAY, __u32, __u32, 0, 0) doorbells SEC(".maps");
+SHARED MAP(BPF_MAP_TYPE_LRU_HASH, __u64, struct Call, 4096, 0) latest_calls SEC(".maps");
 SHARED struct {
   __uint(type, BPF_MAP_TYPE_RINGBUF);
   __uint(max_entries, 4096);
@@ -86,6 +122,14 @@ INLINE __u8 ClassOfSyscall(struct task_struct* task, __u64 number) {
 INLINE __u64 WakeIfFilling(void) {
   bool filling = bpf_ringbuf_query(&events, BPF_RB_AVAIL_DATA) > settings.ring_bytes / 8;
   return filling ? BPF_RB_FORCE_WAKEUP : BPF_RB_NO_WAKEUP;
+}
+
+// A token bucket, kept as the time until which it is already spent.
+INLINE bool Spend(__u64* spent_until, __u64 now, __u64 cost, __u64 burst) {
+  __u64 limit = now + burst * cost;
+  __u64 spent = (*spent_until > now ? *spent_until : now) + cost;
+  *spent_until = spent < limit ? spent : limit;
+  return spent <= limit;
 }
 
 // Finds `key` in a map of sums, adding it with `zero` if it is new.

@@ -69,6 +69,7 @@ UNWIND_FUNCTION enum WalkStatus StepOut(struct Walk* walk, const struct Rule* ru
   walk->registers[kRegisterSp] = base;
   walk->known = kKnownInCaller;
   walk->interrupted = 0;
+  if (base == walk->call_sp && walk->pc == walk->call_return) walk->in_call = 1;
   return walk->pc ? kWalkOn : kWalkBroken;
 }
 

@@ -1,5 +1,3 @@
-find_package(ZLIB REQUIRED)
-
 # Each folder may use only the ones listed for it, so includes point one way.
 spind_folder(spinctl_input input spind_profile absl::time ZLIB::ZLIB)
 spind_folder(spinctl_connection connection spind_queries)

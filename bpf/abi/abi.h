@@ -22,6 +22,8 @@ enum EventType {
   kEventStack,
   kEventUnfinishedStack,
   kEventOverBudget,
+  kEventCode,
+  kEventTicket,
 };
 
 // Starts every record in the ring buffer. Times are CLOCK_MONOTONIC nanoseconds throughout.
@@ -48,8 +50,9 @@ struct Settings {
   __u64 base_period;  // of the sampler on every CPU
   __u64 ring_bytes;
   __u32 scope_pid;  // 0 traces the daemon's whole PID namespace
-  __u16 unwind_in_kernel;
-  __u16 read_user_stacks;
+  __u8 unwind_in_kernel;
+  __u8 read_user_stacks;
+  __u16 wait_stacks;
   __u8 syscall_class[2][kSyscalls];  // SyscallClass, for native and for 32-bit programs
 };
 ABI_SIZE(Settings, 24 + 2 * kSyscalls);

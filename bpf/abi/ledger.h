@@ -57,6 +57,8 @@ struct ThreadReading {
   __u64 tracked_since;  // the thread's birth, or the moment the daemon adopted it
   __u64 time;
   __u64 bucket_since;
+  __u64 ticket;  // of a wait in progress, which is charged for
+  __u64 claimed_ns;  // this much more
   __u64 ns[kBuckets];  // up to bucket_since
   __u64 counters[kCounters];
   __u64 cpu_mask[kCpuMaskWords];
@@ -69,20 +71,20 @@ struct ThreadReading {
   __u16 adopted;  // it was born before it was tracked
   char comm[kCommBytes];
 };
-ABI_SIZE(ThreadReading, 280);
+ABI_SIZE(ThreadReading, 296);
 
 // kEventFork, kEventExec and kEventExit. Only an exec carries a command line.
 struct ThreadEvent {
   struct EventHeader header;
   struct ThreadReading thread;
 };
-ABI_SIZE(ThreadEvent, 296);
+ABI_SIZE(ThreadEvent, 312);
 
 struct ExecEvent {
   struct ThreadEvent event;
   __u64 command_bytes;
   char command[kCommandBytes];
 };
-ABI_SIZE(ExecEvent, 304 + kCommandBytes);
+ABI_SIZE(ExecEvent, 320 + kCommandBytes);
 
 ABI_END

@@ -2,6 +2,7 @@
 #pragma once
 
 #include "bpf/abi/blas.h"
+#include "bpf/abi/python.h"
 #include "bpf/arch/registers.h"
 
 ABI_BEGIN
@@ -71,8 +72,12 @@ struct Walk {
   __u64 registers[kRegisters];
   __u32 known;        // a bit for each register
   __u32 interrupted;  // pc is where the thread was, not a return address
+  // The thread's last BLAS call, and whether the walk has found it still on the stack.
+  __u64 call_return;
+  __u64 call_sp;
+  __u64 in_call;
 };
-ABI_SIZE(Walk, 16 + 8 * kRegisters);
+ABI_SIZE(Walk, 40 + 8 * kRegisters);
 
 enum WalkStatus { kWalkOn, kWalkRoot, kWalkBroken, kWalkMiss };
 
@@ -84,28 +89,53 @@ struct NativeFrame {
 };
 ABI_SIZE(NativeFrame, 16);
 
-enum { kMaxKernelFrames = 48, kMaxNativeFrames = 384 };
+enum { kMaxKernelFrames = 48, kMaxNativeFrames = 384, kMaxPythonFrames = 320 };
 
-// Frames run from the leaf to the root. A record ends after the last native frame in use.
+// Frames run from the leaf to the root. A record ends after the last Python frame in use.
 struct StackEvent {
   struct EventHeader header;
   __u64 hash;
   __u64 process_key;
   __u16 kernel_count;
   __u16 native_count;
-  __u32 status;  // WalkStatus
+  __u16 python_count;
+  __u8 status;  // WalkStatus
+  __u8 python_status;
   __u64 kernel[kMaxKernelFrames];
   struct NativeFrame native[kMaxNativeFrames];
+  struct PythonFrame python[kMaxPythonFrames];
 };
-ABI_SIZE(StackEvent, 40 + 8 * kMaxKernelFrames + 16 * kMaxNativeFrames);
+ABI_SIZE(StackEvent, 40 + 8 * kMaxKernelFrames + 16 * kMaxNativeFrames + 24 * kMaxPythonFrames);
 
 struct SampleKey {
   __u64 thread_key;
   __u64 stack;  // a hash that a StackEvent has announced; 0 if there is no stack
+  __u64 waker;  // the thread that ended a block; 0 if none did
+  struct Call call;  // that the thread is in; or else the latest in its process, which it may serve
   __u32 uid;
-  __u32 bucket;
+  __u16 bucket;
+  __u16 own_call;
 };
-ABI_SIZE(SampleKey, 24);
+ABI_SIZE(SampleKey, 48);
+
+// What a stack is taken for.
+struct Charge {
+  struct SampleKey key;
+  struct Call own_call;  // goes into the key if the walk finds it
+  __u64 ns;
+  __u64 runqueue_ns;  // on top of that, after a block
+  __u64 ticket;       // what the daemon expects this stack under; 0 if it does not
+  __u64 provisional;  // the wait goes on, and the stack will come again
+};
+ABI_SIZE(Charge, 96);
+
+struct TicketEvent {
+  struct EventHeader header;
+  struct Charge charge;
+};
+ABI_SIZE(TicketEvent, 112);
+
+enum { kMaxWantedTickets = 4096 };
 
 struct SampleSum {
   __u64 ns;
@@ -118,14 +148,12 @@ enum { kMaxShippedBytes = 128 << 10 };
 // A walk that met code the kernel has no rule for. The rest of the thread's stack follows it.
 struct UnfinishedStackEvent {
   struct StackEvent stack;
-  struct SampleKey key;
+  struct Charge charge;
   struct Walk walk;
-  __u64 ns;
   __u64 exec_id;
   __u64 memory_address;
   __u64 memory_bytes;
 };
-ABI_SIZE(UnfinishedStackEvent,
-         sizeof(struct StackEvent) + sizeof(struct SampleKey) + sizeof(struct Walk) + 32);
+ABI_SIZE(UnfinishedStackEvent, sizeof(struct StackEvent) + sizeof(struct Charge) + sizeof(struct Walk) + 24);
 
 ABI_END

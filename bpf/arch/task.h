@@ -55,6 +55,16 @@ INLINE __u64 SecondSyscallArgument(const struct pt_regs* regs, bool compat) {
   return compat ? narrow : native;
 }
 
+// Whether the code that has `local` on its stack runs in an interrupt, where the task is only a
+// bystander. An interrupt from user mode hides the system call; any other has its own stack.
+INLINE bool IsInterrupted(struct task_struct* task, const void* local) {
+  const struct pt_regs* regs = UserRegisters(task);
+  __u64 address = 0, top = 0;
+  bpf_probe_read_kernel(&address, sizeof(address), &local);
+  bpf_probe_read_kernel(&top, sizeof(top), &regs);
+  return SyscallNumber(regs) < 0 || address > top || address < (__u64)BPF_CORE_READ(task, stack);
+}
+
 // pthread_self(). A thread's control block sits at the top of its stack.
 INLINE __u64 ThreadPointer(struct task_struct* task) {
   return ((struct task_struct___x86*)task)->thread.fsbase;

@@ -4,6 +4,7 @@
 #include <string>
 #include <vector>
 
+#include "client/views/call_tree.h"
 #include "proto/common/status.h"
 
 namespace spinctl {
@@ -19,6 +20,8 @@ struct Options {
   double window_s = 0;
   double interval_s = 0;
   bool once = false;
+  TreeOptions tree;
+  std::string format;
   std::vector<std::string> command;
 };
 
@@ -26,6 +29,8 @@ absl::Status Top(const Options& options);
 absl::Status Record(const Options& options);
 absl::Status Report(const Options& options);
 absl::Status Calls(const Options& options);
+absl::Status Tree(const Options& options);
+absl::Status Export(const Options& options);
 absl::Status Status(const Options& options);
 
 // Returns the command's exit status, or dies of the signal that killed it.

@@ -2,12 +2,16 @@
 #include <fmt/format.h>
 #include <unistd.h>
 
+#include <filesystem>
+
 #include "client/commands/output_file.h"
 #include "client/commands/source.h"
 #include "client/views/calls.h"
+#include "client/views/folded.h"
 #include "client/views/json.h"
 #include "client/views/report.h"
 #include "client/views/status.h"
+#include "client/views/tree.h"
 
 namespace spinctl {
 namespace {
@@ -29,6 +33,22 @@ absl::Status Report(const Options& options) {
 }
 
 absl::Status Calls(const Options& options) { return Show(ReadSource(options), options, CallsView); }
+
+absl::Status Tree(const Options& options) {
+  const auto profile = ReadSource(options, true);
+  RETURN_IF_ERROR(profile.status());
+  return Print(options.json ? TreeJson(*profile, options.tree) : TreeView(*profile, options.tree, Screen::Of(STDOUT_FILENO)));
+}
+
+absl::Status Export(const Options& options) {
+  const auto profile = ReadSource(options, true);
+  RETURN_IF_ERROR(profile.status());
+  if (options.output.empty() || options.output == "-") return Print(FoldedView(*profile));
+  if (std::error_code ignored; std::filesystem::equivalent(options.file, options.output, ignored)) {
+    return absl::InvalidArgumentError("that would write over the profile itself. Choose another file with -o");
+  }
+  return WriteWhole(options.output, FoldedView(*profile));
+}
 
 absl::Status Status(const Options& options) {
   const auto connection = Connect(options);

@@ -3,6 +3,7 @@
 #include <fmt/format.h>
 
 #include "client/views/caveats.h"
+#include "client/views/frames.h"
 #include "client/views/table.h"
 
 namespace spinctl {
@@ -28,17 +29,35 @@ std::string ShapeOf(const v1::Shape& shape) {
   return parts.empty() ? "empty" : fmt::format("{}", fmt::join(parts, " "));
 }
 
+// Time is sampled, so a call that no sample hit has none.
+template <typename Message>
+std::string TimeOf(const Message& message) {
+  return message.seconds() > 0 ? Duration(message.seconds()) : "-";
+}
+
+template <typename Message>
+std::string RateOf(const Message& message) {
+  return message.gflops() > 0 ? fmt::format("{:.{}f}", message.gflops(), message.gflops() < 10 ? 2 : 1) : "-";
+}
+
+template <typename Message>
+void AddRow(Table& table, std::string routine, const v1::Call& call, const Message& part, std::string shape) {
+  std::string caller = part.callers().empty() ? "" : Label(part.callers(0).frame());
+  if (part.callers_size() > 1) caller += fmt::format(" (+{})", part.callers_size() - 1);
+  table.Add({std::move(routine), CountOf(call, part.count()), std::move(shape), TimeOf(part), RateOf(part), caller});
+}
+
 void AddShapes(const v1::Call& call, Table& table) {
   uint64_t rest = call.count();
   const int shown = std::min(kShapesOfRoutine, call.shapes_size());
   for (int i = 0; i < shown; ++i) {
-    table.Add({"", CountOf(call, call.shapes(i).count()), ShapeOf(call.shapes(i))});
+    AddRow(table, "", call, call.shapes(i), ShapeOf(call.shapes(i)));
     rest -= std::min(rest, call.shapes(i).count());
   }
   if (shown < call.shapes_size()) {
-    table.Add({"", CountOf(call, rest), Plural(call.shapes_size() - shown, "other shape")});
+    table.Add({"", CountOf(call, rest), Count(call.shapes_size() - shown) + " others"});
   } else if (rest > 0 && !call.estimated()) {
-    table.Add({"", Count(rest), "shape unknown"});
+    table.Add({"", Count(rest), "unknown"});
   }
 }
 
@@ -46,14 +65,15 @@ void AddShapes(const v1::Call& call, Table& table) {
 
 std::string CallSummary(const Profile& profile, int max_rows, const Screen& screen) {
   if (profile.calls().empty()) return "";
-  Table table("lrf", screen);
-  const int shown = std::min(max_rows, profile.calls_size());
+  Table table("lrfrr", screen);
+  int shown = std::min(max_rows, profile.calls_size());
+  while (shown > 1 && profile.calls(shown - 1).seconds() < 0.01 * profile.calls(0).seconds()) --shown;
   for (int i = 0; i < shown; ++i) {
     const v1::Call& call = profile.calls(i);
     std::string shapes = call.shapes().empty() ? "" : ShapeOf(call.shapes(0));
     if (call.shapes_size() > 1) shapes += " and " + Plural(call.shapes_size() - 1, "other shape");
     table.Add({call.routine(),
-               CountOf(call, call.count()) + (call.count() == 1 ? " call " : " calls"), shapes});
+               CountOf(call, call.count()) + (call.count() == 1 ? " call " : " calls"), shapes, call.seconds() > 0 ? Duration(call.seconds()) : "", call.gflops() > 0 ? RateOf(call) + " GFLOP/s" : ""});
   }
   const int more = profile.calls_size() - shown;
   return fmt::format(
@@ -63,12 +83,11 @@ std::string CallSummary(const Profile& profile, int max_rows, const Screen& scre
 }
 
 std::string CallsView(const Profile& profile, const Screen& screen) {
-  Table table("lrf", screen);
-  table.Add({"ROUTINE", "CALLS", "SHAPE (m x n x k)"});
+  Table table("lrlrrf", screen);
+  table.Add({"ROUTINE", "CALLS", "M x N x K", "CPU", "GFLOP/S", "CALLED FROM"});
   for (const v1::Call& call : profile.calls()) {
     const bool one_shape = call.shapes_size() == 1 && call.shapes(0).count() == call.count();
-    table.Add(
-        {call.routine(), CountOf(call, call.count()), one_shape ? ShapeOf(call.shapes(0)) : ""});
+    AddRow(table, call.routine(), call, call, one_shape ? ShapeOf(call.shapes(0)) : "");
     if (!one_shape && !call.shapes().empty()) AddShapes(call, table);
   }
   return Paragraphs(

@@ -24,6 +24,14 @@ double MarginOfSpin(const Profile& profile) {
   return 1.96 * std::sqrt(share * (1 - share) / (samples + 4));
 }
 
+std::vector<std::string> PythonCaveats(const Profile& profile) {
+  for (const v1::Process& process : profile.processes()) {
+    if (process.python_error().empty()) continue;
+    return {fmt::format("Process {} (Python {}) has native frames only: {}.", process.pid(), process.python(), process.python_error())};
+  }
+  return {};
+}
+
 }  // namespace
 
 std::string DescribeLost(const v1::Lost& lost) {
@@ -44,8 +52,8 @@ std::vector<std::string> CallCaveats(const Profile& profile, bool every_delay) {
     for (const v1::ProbedLibrary& library : process.probed()) {
       const std::string_view name = FileName(library.library());
       const double missed_s = std::min(library.attach_delay_s(), library.counted_from_s());
-      if (!library.counted()) {
-        by_library[name] = fmt::format("Calls into {} were not counted in process {}: {}.", name,
+      if (!library.error().empty()) {
+        by_library[name] = fmt::format("Calls into {} were not {}counted in process {}: {}.", name, library.counted() ? "all " : "",
                                        process.pid(), library.error());
       } else if (missed_s > (every_delay ? 0 : kUsualDelay)) {
         by_library.try_emplace(
@@ -72,8 +80,14 @@ std::vector<std::string> CallCaveats(const Profile& profile, bool every_delay) {
   return sentences;
 }
 
+std::vector<std::string> StackCaveats(const Profile& profile) {
+  std::vector<std::string> sentences = PythonCaveats(profile);
+  sentences.insert(sentences.end(), profile.notes().begin(), profile.notes().end());
+  return sentences;
+}
+
 std::vector<std::string> Caveats(const Profile& profile) {
-  std::vector<std::string> sentences;
+  std::vector<std::string> sentences = PythonCaveats(profile);
   const double cpu_s = CpuSeconds(profile.time());
   if (profile.sampling().samples() > 0 && profile.time().spin_s() > 0 &&
       MarginOfSpin(profile) > kMarginWorthANote) {

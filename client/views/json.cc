@@ -38,9 +38,11 @@ Json ToJson(const Message& message) {
   Json object = Json::object();
   for (int i = 0; i < message.GetDescriptor()->field_count(); ++i) {
     const FieldDescriptor* field = message.GetDescriptor()->field(i);
+    if (field->full_name() == "spind.v1.Profile.stacks") continue;
     Json& value = object[field->name()];
     if (!field->is_repeated()) {
-      value = ValueOf(message, field, -1);
+      const bool no_frame = field->message_type() != nullptr && field->message_type()->name() == "Frame" && !message.GetReflection()->HasField(message, field);
+      if (!no_frame) value = ValueOf(message, field, -1);
       continue;
     }
     value = field->is_map() ? Json::object() : Json::array();

@@ -4,6 +4,7 @@
 
 #include <algorithm>
 
+#include "client/views/places.h"
 #include "client/views/table.h"
 
 namespace spinctl {
@@ -118,10 +119,13 @@ std::string SpinVerdict(const Profile& profile, const Screen& screen) {
     return profile.spin().empty() ? "No spin was found.\n" : "Next to no spin was found.\n";
   }
   const v1::Spin& largest = profile.spin(0);
-  const std::string verdict =
-      fmt::format("{} of the CPU time is spin, {} of it in {}.", Percent(spin_s, cpu_s),
+  std::string verdict =
+      fmt::format("{} of CPU time is spin, {} of it in {}.", Percent(spin_s, cpu_s),
                   largest.seconds() > 0.995 * spin_s ? "all" : Percent(largest.seconds(), spin_s),
                   Describe(largest));
+  if (const std::string origin = PoolOrigin(profile, largest.library()); !origin.empty()) {
+    verdict += fmt::format(" {} started the pool.", origin);
+  }
   Table table("rlllf", screen);
   for (int i = 0; i < std::min(kSpinRows, profile.spin_size()); ++i) {
     const v1::Spin& spin = profile.spin(i);

@@ -20,6 +20,13 @@ std::string ValidUtf8(std::string_view bytes) {
   return text;
 }
 
+std::string BoundedText(std::string_view bytes) {
+  constexpr size_t kMaxBytes = 1024;
+  std::string text = ValidUtf8(bytes.substr(0, kMaxBytes + 1));
+  if (text.size() <= kMaxBytes) return text;
+  return ValidUtf8(std::string_view(text).substr(0, kMaxBytes)) + "...";
+}
+
 std::string JoinArguments(std::string_view arguments) {
   std::string line;
   // A program that rewrites its title pads it with NULs.

@@ -1,5 +1,7 @@
 #include "daemon/catalog/routines.h"
 
+#include <cmath>
+
 #include "absl/container/flat_hash_map.h"
 #include "absl/strings/str_split.h"
 
@@ -70,6 +72,43 @@ constexpr std::array kFamilies = {
     Family{kLapack, "?heevr ?hegvd", "cz", "...n"},
 };
 
+using Formula = double (*)(double m, double n, double k);
+
+struct Cost {
+  std::string_view names;
+  Formula flops;
+};
+
+// The leading terms, as in LAPACK Working Note 41. For the level 3 routines with a `side`, the
+// count depends on it unless the matrix is square.
+constexpr std::array kCosts = {
+    Cost{"?axpy ?dot ?nrm2", [](double, double n, double) { return 2 * n; }},
+    Cost{"?scal", [](double, double n, double) { return n; }},
+    Cost{"?gemv ?ger ?geru ?gerc", [](double m, double n, double) { return 2 * m * n; }},
+    Cost{"?symv ?hemv ?syr2 ?her2", [](double, double n, double) { return 2 * n * n; }},
+    Cost{"?trmv ?trsv ?syr ?her", [](double, double n, double) { return n * n; }},
+    Cost{"?gemm", [](double m, double n, double k) { return 2 * m * n * k; }},
+    Cost{"?symm ?hemm", [](double m, double n, double) { return m == n ? 2 * n * n * n : -1; }},
+    Cost{"?trmm ?trsm", [](double m, double n, double) { return m == n ? n * n * n : -1; }},
+    Cost{"?syrk ?herk ?trtrs", [](double, double n, double k) { return n * n * k; }},
+    Cost{"?syr2k ?her2k ?getrs ?potrs", [](double, double n, double k) { return 2 * n * n * k; }},
+    Cost{"?gesv", [](double, double n, double k) { return n * n * (2 * n / 3 + 2 * k); }},
+    Cost{"?posv", [](double, double n, double k) { return n * n * (n / 3 + 2 * k); }},
+    Cost{"?potrf", [](double, double n, double) { return n * n * n / 3; }},
+    Cost{"?getri", [](double, double n, double) { return 4 * n * n * n / 3; }},
+    Cost{"?getrf", [](double m, double n, double) { return m * n * std::min(m, n) - std::pow(std::min(m, n), 3) / 3; }},
+    Cost{"?geqrf", [](double m, double n, double) { return 2 * (m * n * std::min(m, n) - std::pow(std::min(m, n), 3) / 3); }},
+};
+
+Formula FormulaOf(absl::string_view pattern) {
+  for (const Cost& cost : kCosts) {
+    for (const absl::string_view name : absl::StrSplit(cost.names.data(), ' ')) {
+      if (name == pattern) return cost.flops;
+    }
+  }
+  return nullptr;
+}
+
 int PlaceOf(std::string_view arguments, char dimension) {
   const size_t place = arguments.find(dimension);
   return place == std::string_view::npos ? kNoPlace : static_cast<int>(place);
@@ -88,6 +127,8 @@ std::vector<Routine> ExpandFamilies() {
                        PlaceOf(family.arguments, 'k')},
             .takes_layout = family.level == kLevel2 || family.level == kLevel3,
             .essential = PlaceOf(family.essential_precisions, precision) != kNoPlace,
+.real_flops = FormulaOf(pattern),
+.complex = precision == 'c' || precision == 'z',
         });
       }
     }
@@ -108,6 +149,11 @@ bool TakeSuffix(std::string_view& text, std::string_view suffix) {
 }
 
 }  // namespace
+
+std::optional<double> Routine::Flops(const std::array<uint32_t, 3>& shape) const {
+  const double flops = real_flops == nullptr ? -1 : real_flops(shape[0], shape[1], shape[2]);
+  return flops < 0 ? std::nullopt : std::optional(complex ? 4 * flops : flops);
+}
 
 const std::vector<Routine>& Routines() {
   static const std::vector<Routine> kRoutines = ExpandFamilies();

@@ -16,6 +16,9 @@ using RoutineId = uint16_t;
 inline constexpr int kNoPlace = -1;
 
 struct Routine {
+  // The floating-point operations of one call, by the usual counts, if its shape settles them.
+  std::optional<double> Flops(const std::array<uint32_t, 3>& shape) const;
+
   std::string name;
   // Where m, n and k are among the arguments of the Fortran interface.
   std::array<int, 3> places;
@@ -23,6 +26,9 @@ struct Routine {
   bool takes_layout;
   // One of the few that are probed where each probe has to be attached and detached by itself.
   bool essential;
+  // For real numbers. Negative if the shape is not enough.
+  double (*real_flops)(double m, double n, double k);
+  bool complex;
 };
 
 const std::vector<Routine>& Routines();

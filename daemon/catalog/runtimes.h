@@ -17,6 +17,9 @@ struct Runtime {
   // The kind of spin in a poll loop that reads a clock, and in one that does not.
   std::string_view timed_kind;
   std::string_view untimed_kind;
+  // An export that takes the address of the pool's worker, and so gives away its stripped name.
+  std::string_view pool_starter;
+  std::string_view pool_worker;
 };
 
 // Any id is safe: an unknown one gives runtime 0.

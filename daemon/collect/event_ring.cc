@@ -15,21 +15,21 @@ RawStack ToRawStack(const abi::StackEvent& event) {
       .process = ProcessKey{event.process_key},
       .kernel = {event.kernel, event.kernel + event.kernel_count},
       .native = {event.native, event.native + event.native_count},
+      .python = {event.python, event.python + event.python_count},
       .reached_root = event.status == abi::kWalkRoot,
+      .python_whole = event.python_status == abi::kWalkRoot,
   };
 }
 
 UnfinishedStack ToUnfinishedStack(const abi::UnfinishedStackEvent& event) {
-  UnfinishedStack unfinished{
+  return {
       .stack = ToRawStack(event.stack),
-      .key = event.key,
-      .time = Nanos(event.ns),
+      .charge = event.charge,
       .walk = event.walk,
       .exec_id = event.exec_id,
       .memory_address = event.memory_address,
       .memory = {reinterpret_cast<const char*>(&event + 1), event.memory_bytes},
   };
-  return unfinished;
 }
 
 }  // namespace
@@ -69,6 +69,14 @@ int EventRing::OnRecord(void* self, void* data, size_t bytes) {
     }
     case abi::kEventUnfinishedStack:
       add(ToUnfinishedStack(*static_cast<const abi::UnfinishedStackEvent*>(data)));
+      break;
+    case abi::kEventCode: {
+      const auto& code = *static_cast<const abi::CodeEvent*>(data);
+      add(std::make_unique<AnnouncedCode>(AnnouncedCode{code, {reinterpret_cast<const char*>(&code + 1), code.line_table_bytes}}));
+      break;
+    }
+    case abi::kEventTicket:
+      add(*static_cast<const abi::TicketEvent*>(data));
       break;
     case abi::kEventOverBudget:
       add(*static_cast<const abi::OverBudgetEvent*>(data));

@@ -47,7 +47,9 @@ struct RawStack {
   ProcessKey process;
   std::vector<uint64_t> kernel;
   std::vector<abi::NativeFrame> native;
+  std::vector<abi::PythonFrame> python;
   bool reached_root;
+  bool python_whole;
 };
 
 struct AnnouncedStack {
@@ -57,18 +59,22 @@ struct AnnouncedStack {
 
 struct UnfinishedStack {
   RawStack stack;
-  abi::SampleKey key;
-  Nanos time;
+  abi::Charge charge;
   abi::Walk walk;
   uint64_t exec_id;
   uint64_t memory_address;
   std::string memory;
 };
 
+struct AnnouncedCode {
+  abi::CodeEvent head;
+  std::string line_table;
+};
+
 struct Event {
   Instant time;
   std::variant<Forked, Execed, Exited, Unmapped, MappedCode, AnnouncedStack, UnfinishedStack,
-               abi::OverBudgetEvent>
+               std::unique_ptr<AnnouncedCode>, abi::TicketEvent, abi::OverBudgetEvent>
       what;
 };
 

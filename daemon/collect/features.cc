@@ -1,5 +1,6 @@
 #include "daemon/collect/features.h"
 
+#include <bpf/btf.h>
 #include <bpf/libbpf.h>
 #include <fmt/format.h>
 #include <linux/capability.h>
@@ -111,6 +112,13 @@ absl::StatusOr<Features> ProbeFeatures(const std::vector<std::string>& disabled)
     features.user_stacks.why_off = "reading a stack can deadlock this kernel; update it";
   }
   if (!features.user_stacks.on()) features.kernel_unwind.why_off = "it needs user-stacks";
+  const std::unique_ptr<btf, void (*)(btf*)> types(btf__load_vmlinux_btf(), btf__free);
+  const auto has = [&](const char* name, int kind) { return types && btf__find_by_name_kind(types.get(), name, kind) > 0; };
+  if (!has("btf_trace_irq_work_entry", BTF_KIND_TYPEDEF)) features.wait_stacks.why_off = "the kernel has no irq_work tracepoint";
+  if (!has("btf_bpf_copy_from_user_task", BTF_KIND_TYPEDEF)) {
+    features.parked_stacks.why_off = "the kernel cannot read a sleeping thread's memory";
+  }
+  if (!features.wait_stacks.on()) features.parked_stacks.why_off = "it needs wait-stacks";
   return features;
 }
 

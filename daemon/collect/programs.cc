@@ -25,7 +25,7 @@ void SizeMaps(const spind_bpf& bpf) {
   for (bpf_map* map : {bpf.maps.samples0, bpf.maps.samples1, bpf.maps.calls0, bpf.maps.calls1}) {
     bpf_map__set_max_entries(map, sums);
   }
-  bpf_map__set_max_entries(bpf.maps.known_stacks, 2 * sums);
+  bpf_map__set_max_entries(bpf.maps.known_hashes, 2 * sums);
   bpf_map__set_max_entries(bpf.maps.mapping_tables, std::max(256, 2 * cpus));
   bpf_map__set_max_entries(bpf.maps.events, cpus > 32 ? 16 << 20 : 8 << 20);
 }
@@ -68,7 +68,11 @@ absl::StatusOr<std::unique_ptr<Programs>> Programs::Load(pid_t scope_pid,
   settings.scope_pid = scope_pid;
   settings.unwind_in_kernel = features.kernel_unwind.on() ? 1 : 0;
   settings.read_user_stacks = features.user_stacks.on() ? 1 : 0;
+  settings.wait_stacks = features.wait_stacks.on() ? 1 : 0;
   ClassifySyscalls(settings);
+  bpf_program__set_autoload(bpf->progs.OnDoorbell, features.wait_stacks.on());
+  bpf_program__set_autoload(bpf->progs.OnWaking, features.wait_stacks.on());
+  bpf_program__set_autoload(bpf->progs.CaptureParked, features.parked_stacks.on());
 
   const bool multi = features.uprobe_multi.on();
   bpf_program__set_autoload(bpf->progs.OnCall, features.calls.on() && !multi);

@@ -1,5 +1,8 @@
 #include "daemon/collect/uprobes.h"
 
+#include <linux/magic.h>
+#include <sys/vfs.h>
+
 #include <array>
 
 #include "absl/strings/numbers.h"
@@ -65,6 +68,13 @@ Fd CreateSingle(int program, pid_t pid, const std::string& path, const Probe& pr
 }
 
 }  // namespace
+
+absl::Status CheckSafeToProbe(const Fd& file) {
+  struct statfs system {};
+  if (fstatfs(file.get(), &system) != 0) return SystemError("its file system does not answer");
+  if (system.f_type != FUSE_SUPER_MAGIC) return absl::OkStatus();
+  return absl::FailedPreconditionError("it is on FUSE, where a probe could stall the node");
+}
 
 bool CanAttachSingleProbes() { return UprobeEventType() != 0; }
 

@@ -14,6 +14,10 @@ inline constexpr int kUprobeMultiAttachType = 48;
 bool CanAttachSingleProbes();
 bool CanAttachProbeSets();
 
+// The kernel reads the file while it holds up every fork on the node, so a file system that a user
+// can make hang must not be probed. May block.
+absl::Status CheckSafeToProbe(const Fd& file);
+
 struct Probe {
   FileOffset offset;
   abi::ProbeCookie cookie;

@@ -14,6 +14,7 @@ absl::StatusOr<WalkTables> WalkTables::Open(const Programs& programs) {
   tables.rules_ = *std::move(rules);
   tables.pages_map_ = bpf_map__fd(maps.rule_pages);
   tables.mappings_map_ = bpf_map__fd(maps.mapping_tables);
+  tables.pythons_map_ = bpf_map__fd(maps.pythons);
   tables.max_mapped_ = bpf_map__max_entries(maps.mapping_tables);
   return tables;
 }
@@ -56,6 +57,12 @@ void WalkTables::SetMappings(ProcessKey process, const abi::MappingTable& table)
   mapped_.push_back(process);
   bpf_map_update_elem(mappings_map_, &process, &table, BPF_ANY);
 }
+
+void WalkTables::SetPython(ProcessKey process, const abi::PythonRuntime& python) const {
+  bpf_map_update_elem(pythons_map_, &process, &python, BPF_ANY);
+}
+
+void WalkTables::DropPython(ProcessKey process) const { bpf_map_delete_elem(pythons_map_, &process); }
 
 void WalkTables::DropMappings(ProcessKey process) {
   if (std::erase(mapped_, process) > 0) bpf_map_delete_elem(mappings_map_, &process);

@@ -22,11 +22,15 @@ class WalkTables {
   void SetMappings(ProcessKey process, const abi::MappingTable& table);
   void DropMappings(ProcessKey process);
 
+  void SetPython(ProcessKey process, const abi::PythonRuntime& python) const;
+  void DropPython(ProcessKey process) const;
+
  private:
   void DropAllPages();
 
   int pages_map_ = -1;
   int mappings_map_ = -1;
+  int pythons_map_ = -1;
   MappedMemory<abi::Rule> rules_;
   uint32_t rules_used_ = 0;
   absl::flat_hash_map<std::pair<ModuleId, uint32_t>, abi::PageRules> pages_;

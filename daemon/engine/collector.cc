@@ -8,8 +8,7 @@ namespace spind {
 namespace {
 
 constexpr int kMaxAdoptionRounds = 8;
-constexpr size_t kMaxAnnounced = 65536;
-constexpr int kSweepsPerStackSweep = 10;
+constexpr int kSweepsPerStackSweep = 5;
 // A stack that the kernel has announced stays in memory, so now and then it must start afresh.
 constexpr int kSweepsPerSalt = 300;
 
@@ -24,8 +23,9 @@ absl::StatusOr<KernelSide> KernelSide::Open(pid_t scope_pid, const Features& fea
   RETURN_IF_ERROR(tables.status());
   auto samplers = SampleEveryCpu(**programs);
   RETURN_IF_ERROR(samplers.status());
-  return KernelSide{*std::move(programs), *std::move(events), *std::move(tables),
-                    *std::move(samplers)};
+  auto doorbells = features.wait_stacks.on() ? InstallDoorbells(**programs) : std::vector<Doorbell>();
+  RETURN_IF_ERROR(doorbells.status());
+  return KernelSide{*std::move(programs), *std::move(events), *std::move(tables), *std::move(samplers), *std::move(doorbells)};
 }
 
 Collector::Collector(EventLoop& loop, BlockingPool& pool, KernelSide kernel,
@@ -33,21 +33,20 @@ Collector::Collector(EventLoop& loop, BlockingPool& pool, KernelSide kernel,
     : loop_(loop),
       pool_(pool),
       kernel_(std::move(kernel)),
-      readers_(loop),
+      readers_(loop, Readers::Purpose::kCode),
+name_readers_(loop, Readers::Purpose::kNames),
+describer_(pool, readers_, name_readers_),
       modules_(pool, readers_),
       spaces_(pool, modules_, kernel_.tables,
-              {.on_mapped =
-                   [this](const AddressSpace& space, const Mapping& mapping, Instant time) {
-                     if (probes_) probes_->OnMapped(space.process, mapping, time);
-                   },
-               .on_progress = [this] { walker_.Resume(); }}),
-      stacks_(modules_, readers_, max_stack_bytes),
+              {.on_mapped = std::bind_front(&Collector::OnMapped, this), .on_progress = [this] { walker_.Resume(); }}),
+      stacks_(modules_, describer_, max_stack_bytes),
       walker_(spaces_, readers_, kernel_.tables, stacks_),
       census_(Clock::now(), {.on_process = std::bind_front(&Collector::OnProcess, this),
                              .on_process_end = [this](const Process& process) {
                                ForgetProgram(process.key, process.end.value_or(Clock::now()));
                                spaces_.Remove(process.key);
-                             }}) {
+                             }}),
+book_(census_, stacks_, walker_, pool, features.parked_stacks.on() ? std::optional(ParkedStacks(*kernel_.programs)) : std::nullopt) {
   if (features.calls.on()) {
     probes_.emplace(loop, census_, Uprobes(*kernel_.programs, features.uprobe_multi.on()));
   }
@@ -58,6 +57,7 @@ Collector::Collector(EventLoop& loop, BlockingPool& pool, KernelSide kernel,
 absl::Status Collector::Adopt(bool follow) {
   absl::flat_hash_set<uint64_t> seen;
   for (int round = 0; round < kMaxAdoptionRounds; ++round) {
+    const Instant now = Clock::now();
     const auto readings = kernel_.programs->ReadThreads(true);
     RETURN_IF_ERROR(readings.status());
     bool found = false;
@@ -71,6 +71,8 @@ absl::Status Collector::Adopt(bool follow) {
         follow = false;
       }
     }
+    census_.OnReadings(*readings, now);
+    book_.AddClaims(*readings);
     if (!found) break;
   }
   return absl::OkStatus();
@@ -85,6 +87,15 @@ void Collector::OnProcess(const std::shared_ptr<Process>& process, const abi::Th
             [process](const std::string& arguments) {
               if (process->command.empty()) process->command = JoinArguments(arguments);
             });
+}
+
+void Collector::OnMapped(const AddressSpace& space, const Mapping& mapping, Instant time) {
+  if (probes_) probes_->OnMapped(space.process, mapping, time);
+  const internal::ModuleInfo& info = mapping.backing->module()->info;
+  if (const auto process = info.has_python() ? census_.Find(space.process) : nullptr) {
+    process->python = info.python().minor() == 0 ? "unknown" : fmt::format("3.{}", info.python().minor());
+    process->python_error = BoundedText(info.python().error());
+  }
 }
 
 void Collector::ForgetProgram(ProcessKey process, Instant time) {
@@ -103,7 +114,10 @@ void Collector::Drain(Instant until) {
   }
 }
 
-void Collector::Handle(Instant /*time*/, const Forked& event) { census_.OnFork(event.thread); }
+void Collector::Handle(Instant /*time*/, const Forked& event) {
+  const bool is_thread = event.thread.tid != event.thread.pid;
+  census_.OnFork(event.thread, is_thread ? book_.ExpectCreator(ThreadKey{event.thread.thread_key}) : nullptr);
+}
 
 void Collector::Handle(Instant /*time*/, const Exited& event) { census_.OnExit(event.thread); }
 
@@ -125,51 +139,21 @@ void Collector::Handle(Instant time, const MappedCode& event) {
   if (const auto process = census_.Find(event.pid)) spaces_.OnMapped(process->key, event, time);
 }
 
-void Collector::Handle(Instant /*time*/, const AnnouncedStack& event) {
-  announced_[0][event.hash] = stacks_.Intern(event.stack);
-}
+void Collector::Handle(Instant /*time*/, const AnnouncedStack& event) { stacks_.Announce(event); }
 
-void Collector::Handle(Instant /*time*/, UnfinishedStack& event) {
-  ++stacks_in_daemon_;
-  const abi::SampleKey key = event.key;
-  const StackWeight weight{event.time, 1};
-  const auto late = walker_.Finish(std::move(event));
-  if (ThreadSums* sums = census_.SumsOf(ThreadKey{key.thread_key}, key.uid)) {
-    sums->AddStack({.late = late, .bucket = static_cast<abi::Bucket>(key.bucket)}, weight);
-  }
-}
+void Collector::Handle(Instant /*time*/, const std::unique_ptr<AnnouncedCode>& event) { stacks_.Announce(*event); }
+
+void Collector::Handle(Instant /*time*/, UnfinishedStack& event) { book_.Add(std::move(event)); }
+
+void Collector::Handle(Instant /*time*/, const abi::TicketEvent& event) { book_.Add(event.charge); }
 
 void Collector::Handle(Instant /*time*/, const abi::OverBudgetEvent& event) {
   if (probes_) probes_->OnOverBudget(event);
 }
 
-void Collector::AddSums(const Sums& sums) {
-  for (const auto& [key, sum] : sums.samples) {
-    stacks_in_kernel_ += sum.count;
-    ThreadSums* thread = census_.SumsOf(ThreadKey{key.thread_key}, key.uid);
-    if (thread == nullptr) {
-      unplaced_samples_ += sum.count;
-      continue;
-    }
-    StackKey stack{.bucket = static_cast<abi::Bucket>(key.bucket)};
-    for (const auto& announced : announced_) {
-      if (const auto found = announced.find(key.stack); found != announced.end())
-        stack.stack = found->second;
-    }
-    thread->AddStack(std::move(stack), {Nanos(sum.ns), sum.count});
-  }
-  for (const auto& [key, count] : sums.calls) {
-    CallKey call{key.call.routine};
-    if (key.call.has_shape != 0) call.shape = std::to_array(key.call.dimensions);
-    if (ThreadSums* thread = census_.SumsOf(ThreadKey{key.thread_key}, key.uid)) {
-      thread->calls[call].counted += count;
-    }
-  }
-}
-
 Losses Collector::TakeLosses() {
   Losses total{kernel_.programs->Losses(), kernel_.events.lost_mappings()};
-  total.kernel[abi::kLossSample] += unplaced_samples_;
+  total.kernel[abi::kLossSample] += book_.unplaced();
   Losses fresh{.mappings = total.mappings - losses_.mappings};
   for (size_t i = 0; i < total.kernel.size(); ++i)
     fresh.kernel[i] = total.kernel[i] - losses_.kernel[i];
@@ -186,12 +170,13 @@ Slice Collector::Cut() {
   Drain(now);
   if (const auto readings = kernel_.programs->ReadThreads(adopt_again_); readings.ok()) {
     census_.OnReadings(*readings, now);
+    book_.AddClaims(*readings);
   } else {
     spdlog::warn("{}", MessageOf(readings.status()));
   }
-  AddSums(kernel_.programs->TakeSums());
+  book_.Add(kernel_.programs->TakeSums());
   if (probes_) probes_->Settle(now);
-  stacks_.DescribeNew();
+  describer_.AskAll();
   Slice slice = census_.Cut(now);
   slice.losses = TakeLosses();
   return slice;
@@ -200,19 +185,21 @@ Slice Collector::Cut() {
 void Collector::Sweep() {
   const Instant now = Clock::now();
   readers_.Sweep(now);
+  name_readers_.Sweep(now);
   modules_.Sweep(now);
   walker_.Resume();
-  if (++sweeps_ % kSweepsPerSalt == 0 || announced_[0].size() > kMaxAnnounced) {
+  if (++sweeps_ % kSweepsPerStackSweep != 0) return;
+  if (sweeps_ % kSweepsPerSalt == 0 || stacks_.HoldsTooMuch()) {
     kernel_.programs->ForgetStacks();
-    announced_[1] = std::exchange(announced_[0], {});
-  } else if (sweeps_ % kSweepsPerStackSweep == kSweepsPerStackSweep / 2) {
-    stacks_.Sweep();
+    stacks_.Age();
   }
+  stacks_.Sweep();
 }
 
 bool Collector::Settled(uid_t user) {
-  stacks_.DescribeNew();
-  return !walker_.Walking(user) && !stacks_.Describing(user);
+  CatchUp();
+  describer_.AskAll();
+  return !walker_.Walking(user) && !describer_.Busy(user) && !book_.capturing();
 }
 
 }  // namespace spind

@@ -2,8 +2,8 @@
 
 #include "daemon/collect/event_stream.h"
 #include "daemon/collect/samplers.h"
+#include "daemon/engine/sample_book.h"
 #include "daemon/probe/call_probes.h"
-#include "daemon/resolve/walker.h"
 
 namespace spind {
 
@@ -15,6 +15,7 @@ struct KernelSide {
   EventStream events;
   WalkTables tables;
   std::vector<Fd> samplers;
+  std::vector<Doorbell> doorbells;
 };
 
 // Turns what the kernel reports into slices of history. It belongs to the event loop's thread.
@@ -35,6 +36,9 @@ class Collector {
   // Frees what is no longer needed. Call it about once a second.
   void Sweep();
 
+  // Asks for what `slice` still lacks.
+  void Complete(const Slice& slice) { book_.CaptureParked(slice); }
+
   // Whether all that has been cut so far of `user`'s jobs is resolved. Root means everyone's.
   bool Settled(uid_t user);
 
@@ -42,8 +46,7 @@ class Collector {
   const Programs& programs() const { return *kernel_.programs; }
   const Losses& losses() const { return losses_; }
   size_t stack_bytes() const { return stacks_.bytes(); }
-  uint64_t stacks_in_kernel() const { return stacks_in_kernel_; }
-  uint64_t stacks_in_daemon() const { return stacks_in_daemon_; }
+  const SampleBook& book() const { return book_; }
 
  private:
   void Drain(Instant until);
@@ -54,33 +57,33 @@ class Collector {
   void Handle(Instant time, const MappedCode& event);
   void Handle(Instant time, const AnnouncedStack& event);
   void Handle(Instant time, UnfinishedStack& event);
+  void Handle(Instant time, const std::unique_ptr<AnnouncedCode>& event);
+  void Handle(Instant time, const abi::TicketEvent& event);
   void Handle(Instant time, const abi::OverBudgetEvent& event);
   void OnProcess(const std::shared_ptr<Process>& process, const abi::ThreadReading& thread,
                  bool forked);
   void ForgetProgram(ProcessKey process, Instant time);
-  void AddSums(const Sums& sums);
+  void OnMapped(const AddressSpace& space, const Mapping& mapping, Instant time);
   Losses TakeLosses();
 
   EventLoop& loop_;
   BlockingPool& pool_;
   KernelSide kernel_;
   Readers readers_;
+  Readers name_readers_;
+  Describer describer_;
   Modules modules_;
   AddressSpaces spaces_;
   StackStore stacks_;
   Walker walker_;
   Census census_;
+  SampleBook book_;
   std::optional<CallProbes> probes_;
 
-  // The stacks that the kernel has announced, by hash: under its present salt, and the last.
-  std::array<absl::flat_hash_map<uint64_t, Stack>, 2> announced_;
   Losses losses_;
-  uint64_t unplaced_samples_ = 0;
   bool adopt_again_ = false;
   bool drain_due_ = false;
   int sweeps_ = 0;
-  uint64_t stacks_in_kernel_ = 0;
-  uint64_t stacks_in_daemon_ = 0;
 };
 
 }  // namespace spind

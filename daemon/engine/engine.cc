@@ -4,6 +4,7 @@
 #include <sys/stat.h>
 #include <sys/utsname.h>
 
+#include "daemon/analyze/analyze.h"
 #include "daemon/history/profile_builder.h"
 
 namespace spind {
@@ -54,13 +55,15 @@ Engine::Engine(EventLoop& loop, EngineOptions options, Features features, Kernel
       options_(std::move(options)),
       features_(std::move(features)),
       pool_(loop, kMaxBlockingThreads),
+      sampler_pool_(loop, kMaxBlockingThreads),
       collector_(loop, pool_, std::move(kernel), features_, kMaxStackBytes),
       history_(options_.history_bytes) {}
 
 void Engine::Tick() {
   Cut();
   collector_.Sweep();
-  if (collector_.stack_bytes() > kMaxStackBytes) history_.Trim(history_.span() * 9 / 10);
+  // Gently, since what this lets go of is freed only some seconds later.
+  if (collector_.stack_bytes() > kMaxStackBytes) history_.Trim(history_.span() * 49 / 50);
   loop_.After(kTick, [this] { Tick(); });
 }
 
@@ -119,6 +122,7 @@ void Engine::Query(const Selection& selection, std::optional<Nanos> window,
 }
 
 void Engine::Answer(Slice slice, Selection selection, Instant deadline, Reply<v1::Profile> reply) {
+  if (selection.root) collector_.Complete(slice);
   if (!collector_.Settled(selection.caller) && Clock::now() < deadline) {
     return loop_.After(kPollInterval,
                        [this, slice = std::move(slice), selection = std::move(selection), deadline,
@@ -126,7 +130,10 @@ void Engine::Answer(Slice slice, Selection selection, Instant deadline, Reply<v1
                          Answer(std::move(slice), std::move(selection), deadline, std::move(reply));
                        });
   }
+  slice.Withhold(selection);
   v1::Profile profile = BuildProfile(slice, selection.root.get());
+  if (selection.root && !selection.Allows(selection.root->uid)) profile.set_command("(another user's program)");
+  Analyze(profile);
   const bool has_blas = std::any_of(profile.processes().begin(), profile.processes().end(),
                                     [](const v1::Process& p) { return !p.probed().empty(); });
   for (const Feature* feature : features_.All()) {
@@ -155,7 +162,7 @@ void Engine::StartRecording(const Selection& selection, Reply<RecordingId> reply
   recordings_[id].selection = selection;
   std::vector<pid_t> tids;
   for (const Thread* thread : collector_.census().Live(selection)) tids.push_back(thread->tid);
-  pool_.Run([sampler = FastSampler(collector_.programs()), tids,
+  sampler_pool_.Run([sampler = FastSampler(collector_.programs()), tids,
              id] { return sampler.Follow(tids, Raw(id)); },
             [this, id, reply = std::move(reply)](absl::StatusOr<std::vector<Fd>> samplers) mutable {
               if (!samplers.ok()) {
@@ -191,7 +198,7 @@ void Engine::FinishRecording(RecordingId id, Reply<v1::Profile> reply) {
 
 void Engine::DropRecording(RecordingId id) {
   if (auto dropped = recordings_.extract(id)) {
-    pool_.Run([closing = std::move(dropped.mapped().samplers)] {});
+    sampler_pool_.Run([closing = std::move(dropped.mapped().samplers)] {});
   }
 }
 
@@ -222,8 +229,8 @@ v1::Status Engine::Status(uid_t caller) {
   status.set_history_s(Seconds(history_.span()));
   status.set_history_bytes(history_.bytes());
   status.set_history_limit_bytes(history_.max_bytes());
-  status.set_stacks_in_kernel(collector_.stacks_in_kernel());
-  status.set_stacks_in_daemon(collector_.stacks_in_daemon());
+  status.set_stacks_in_kernel(collector_.book().stacks_in_kernel());
+  status.set_stacks_in_daemon(collector_.book().stacks_in_daemon());
   for (const Feature* feature : features_.All()) {
     v1::Feature& message = *status.add_features();
     message.set_name(std::string(feature->name));

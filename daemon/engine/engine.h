@@ -58,6 +58,7 @@ class Engine {
   EngineOptions options_;
   Features features_;
   BlockingPool pool_;
+  BlockingPool sampler_pool_;  // apart, so that one job's hung files stop no recording
   Collector collector_;
   History history_;
   Instant started_ = Clock::now();

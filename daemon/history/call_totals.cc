@@ -2,47 +2,141 @@
 
 #include <algorithm>
 #include <cmath>
+#include <set>
+
+#include "daemon/history/stack_table.h"
 
 namespace spind {
 namespace {
 
-template <typename Messages>
-void SortByCount(Messages& messages) {
+constexpr uint64_t kSamplesForARate = 8;
+constexpr int kMaxCallers = 10;
+
+// What a stack says about BLAS.
+struct BlasFrames {
+  std::set<RoutineId> routines;
+  bool in_library = false;  // a program with BLAS linked in is mostly other code
+  const Location* caller = nullptr;
+};
+
+BlasFrames FindBlasFrames(const Stack& stack) {
+  BlasFrames found;
+  const StackNode* outermost = nullptr;
+  for (const StackNode* node = stack.get(); node != nullptr; node = node->caller.get()) {
+    const Location& location = *node->location;
+    if (!location.module || location.module->info.entry_points().empty()) continue;
+    const bool is_routine = location.name.routine() != 0 && location.name.routine() < Routines().size();
+    if (is_routine) found.routines.insert(location.name.routine());
+    if (!location.module->info.is_program()) found.in_library = true;
+    if (is_routine || !location.module->info.is_program()) outermost = node;
+  }
+  // The line of Python if there is one, since what lies between is a library's wrapper.
+  for (const StackNode* node = outermost == nullptr ? nullptr : outermost->caller.get(); node != nullptr;
+       node = node->caller.get()) {
+    const bool python = node->location->kind == Location::Kind::kPython;
+    if (python || found.caller == nullptr) found.caller = node->location.get();
+    if (python) break;
+  }
+  return found;
+}
+
+template <typename Messages, typename Size>
+void SortLargestFirst(Messages& messages, Size size) {
   std::stable_sort(messages.pointer_begin(), messages.pointer_end(),
-                   [](const auto* a, const auto* b) { return a->count() > b->count(); });
+                   [&](const auto* a, const auto* b) { return size(*a) > size(*b); });
+}
+
+template <typename Message>
+void WriteTime(const CallTotals::Total& total, double flops, Message& message) {
+  message.set_seconds(total.caller_cpu_s + total.worker_s);
+  message.set_elapsed_s(total.elapsed_s);
+  if (total.samples >= kSamplesForARate && total.elapsed_s > 0) message.set_gflops(flops / total.elapsed_s / 1e9);
+
+  std::map<std::string, v1::Caller> callers;
+  for (const auto& [location, elapsed_s] : total.callers) {
+    const v1::Frame frame = ToFrame(*location);
+    v1::Caller& caller = callers[frame.SerializeAsString()];
+    *caller.mutable_frame() = frame;
+    if (total.elapsed_s > 0) caller.set_seconds(caller.seconds() + message.seconds() * elapsed_s / total.elapsed_s);
+  }
+  for (auto& [key, caller] : callers) *message.add_callers() = std::move(caller);
+  SortLargestFirst(*message.mutable_callers(), [](const v1::Caller& caller) { return caller.seconds(); });
+  while (message.callers_size() > kMaxCallers) message.mutable_callers()->RemoveLast();
 }
 
 }  // namespace
 
-void CallTotals::Add(const ThreadSums& sums) {
+void CallTotals::Add(const ThreadSums& sums, const std::vector<Share>& shares) {
   for (const auto& [key, count] : sums.calls) {
-    Total& total = routines_[key.routine];
-    total.count.counted += count.counted;
-    total.count.estimated += count.estimated;
-    if (key.shape) total.shapes[*key.shape] += count.counted;
+    RoutineTotal& total = routines_[key.routine];
+    total.all.count.counted += count.counted;
+    total.all.count.estimated += count.estimated;
+    if (key.shape) total.shapes[*key.shape].count.counted += count.counted;
+  }
+  for (const Share& share : shares) AddTime(share, !sums.calls.empty());
+}
+
+void CallTotals::AddTime(const Share& share, bool makes_calls) {
+  const Trace& trace = *share.trace;
+  if (trace.call.routine == 0) return;
+  BlasFrames frames = FindBlasFrames(trace.stack);
+  const bool on_cpu = share.bucket == abi::kOnCpu;
+  // An entry that ends in a jump leaves no frame of its own.
+  if (trace.own_call && frames.in_library) frames.routines.insert(trace.call.routine);
+  const bool serves = frames.routines.empty() && frames.in_library && !makes_calls && on_cpu &&
+                      share.activity.spin_kind != "idle";
+  if (serves) frames.routines.insert(trace.call.routine);
+
+  const auto add = [&](Total& total) {
+    if (serves) {
+      total.worker_s += share.seconds;
+      return;
+    }
+    total.elapsed_s += share.seconds;
+    total.samples += share.samples;
+    if (on_cpu) total.caller_cpu_s += share.seconds;
+    if (frames.caller != nullptr) total.callers[frames.caller] += share.seconds;
+  };
+  for (const RoutineId routine : frames.routines) {
+    add(routines_[routine].all);
+    if (routine == trace.call.routine && trace.call.shape && (serves || trace.own_call)) {
+      add(routines_[routine].shapes[*trace.call.shape]);
+    }
   }
 }
 
 void CallTotals::WriteTo(v1::Profile& profile) const {
-  for (const auto& [routine, total] : routines_) {
+  const auto size = [](const auto& message) { return std::pair(message.seconds(), message.count()); };
+  for (const auto& [id, total] : routines_) {
+    const Routine& routine = Routines()[id];
+    const CallCount& count = total.all.count;
     v1::Call& call = *profile.add_calls();
-    call.set_routine(Routines()[routine].name);
-    call.set_counted(total.count.counted);
-    call.set_count(total.count.counted + std::llround(total.count.estimated));
-    call.set_estimated(total.count.estimated > 0);
+    call.set_routine(routine.name);
+    call.set_counted(count.counted);
+    call.set_count(count.counted + std::llround(count.estimated));
+    call.set_estimated(count.estimated > 0);
     // The calls that were not seen are taken to have the same shapes as those that were.
-    const double scale = static_cast<double>(call.count()) /
-                         static_cast<double>(std::max<uint64_t>(1, call.counted()));
-    for (const auto& [dimensions, count] : total.shapes) {
+    const double scale = static_cast<double>(call.count()) / static_cast<double>(std::max<uint64_t>(1, count.counted));
+    double all_flops = 0;
+    bool all_known = true;
+    for (const auto& [dimensions, part] : total.shapes) {
       v1::Shape& shape = *call.add_shapes();
       shape.set_m(dimensions[0]);
       shape.set_n(dimensions[1]);
       shape.set_k(dimensions[2]);
-      shape.set_count(std::llround(static_cast<double>(count) * scale));
+      shape.set_count(std::llround(static_cast<double>(part.count.counted) * scale));
+      const std::optional<double> each = routine.Flops(dimensions);
+      const double flops = each.value_or(0) * static_cast<double>(shape.count());
+      // A sample in a pause has the shape of the last call before it, so only the whole is right.
+      WriteTime(part, call.estimated() && total.shapes.size() > 1 ? 0 : flops, shape);
+      all_flops += flops;
+      all_known = all_known && each.has_value();
     }
-    SortByCount(*call.mutable_shapes());
+    WriteTime(total.all, all_known ? all_flops : 0, call);
+    call.set_worker_s(total.all.worker_s);
+    SortLargestFirst(*call.mutable_shapes(), size);
   }
-  SortByCount(*profile.mutable_calls());
+  SortLargestFirst(*profile.mutable_calls(), size);
 }
 
 }  // namespace spind

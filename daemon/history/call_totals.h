@@ -2,24 +2,35 @@
 
 #include <map>
 
-#include "daemon/history/slice.h"
+#include "daemon/history/shares.h"
 #include "spind/v1/profile.pb.h"
 
 namespace spind {
 
-// Adds up the BLAS calls of a profile's threads.
+// Adds up the BLAS calls of a profile's threads, and the time that they took.
 class CallTotals {
  public:
-  void Add(const ThreadSums& sums);
+  void Add(const ThreadSums& sums, const std::vector<Share>& shares);
   void WriteTo(v1::Profile& profile) const;
 
- private:
   struct Total {
     CallCount count;
-    std::map<Shape, uint64_t> shapes;
+    double caller_cpu_s = 0;
+    double worker_s = 0;
+    double elapsed_s = 0;
+    uint64_t samples = 0;
+    absl::flat_hash_map<const Location*, double> callers;
   };
 
-  std::map<RoutineId, Total> routines_;
+ private:
+  struct RoutineTotal {
+    Total all;
+    std::map<Shape, Total> shapes;
+  };
+
+  void AddTime(const Share& share, bool makes_calls);
+
+  std::map<RoutineId, RoutineTotal> routines_;
 };
 
 }  // namespace spind

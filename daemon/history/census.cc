@@ -78,8 +78,10 @@ void Census::Close(Account& account, Instant time) {
   listener_.on_process_end(*process);
 }
 
-void Census::OnFork(const abi::ThreadReading& reading) {
-  Update(Open(reading, true), reading, KernelTime(reading.time));
+void Census::OnFork(const abi::ThreadReading& reading, LateTraceRef creator) {
+  Account& account = Open(reading, true);
+  account.thread->creator = std::move(creator);
+  Update(account, reading, KernelTime(reading.time));
 }
 
 void Census::OnExec(const abi::ThreadReading& reading, std::string_view arguments) {
@@ -106,7 +108,7 @@ void Census::OnReadings(const std::vector<abi::ThreadReading>& readings, Instant
   // Among adopted processes a child can come before its parent.
   for (const abi::ThreadReading& reading : readings) {
     const std::shared_ptr<Process> process = Find(ProcessKey{reading.process_key});
-    if (reading.adopted != 0 && process) LinkToParent(*process, ProcessKey{reading.parent_key});
+    if (process) LinkToParent(*process, ProcessKey{reading.parent_key});
   }
   for (auto& [key, account] : accounts_) {
     if (account.missed_readings > kMaxMissedReadings && !account.thread->end) {

@@ -17,7 +17,7 @@ class Census {
 
   Census(Instant start, Listener listener);
 
-  void OnFork(const abi::ThreadReading& reading);
+  void OnFork(const abi::ThreadReading& reading, LateTraceRef creator = nullptr);
   void OnExec(const abi::ThreadReading& reading, std::string_view arguments);
   void OnExit(const abi::ThreadReading& reading);
 

@@ -10,7 +10,7 @@
 #include <vector>
 
 #include "bpf/abi/ledger.h"
-#include "daemon/base/types.h"
+#include "daemon/resolve/stack.h"
 
 namespace spind {
 
@@ -41,6 +41,8 @@ struct Process {
   std::optional<Instant> end;
   int live_threads = 0;
   std::vector<ProbedLibrary> probed;
+  std::string python;  // its version, if it runs one
+  std::string python_error;
 };
 
 using CpuMask = std::array<uint64_t, abi::kCpuMaskWords>;
@@ -50,6 +52,7 @@ struct Thread {
   pid_t tid;
   std::shared_ptr<Process> process;
   std::string comm;
+  std::shared_ptr<const LateTrace> creator;
   CpuMask cpus{};
   Instant start;
   std::optional<Instant> end;

@@ -8,7 +8,7 @@
 
 #include "daemon/base/text.h"
 #include "daemon/history/call_totals.h"
-#include "daemon/history/spin.h"
+#include "daemon/history/stack_table.h"
 
 namespace spind {
 namespace {
@@ -44,27 +44,18 @@ struct Totals {
   double unclassified_s = 0;
 };
 
-// CPU time is exact. Samples only say in what proportions to split it.
-Totals TotalsOf(const ThreadSums& sums) {
+Totals TotalsOf(const ThreadSums& sums, const std::vector<Share>& shares) {
   Totals totals{sums.time, sums.counters};
   const double cpu_s = Seconds(sums.time[abi::kOnCpu]);
-  double sampled_s = 0;
-  for (const auto& [key, weight] : sums.stacks) {
-    if (key.bucket != abi::kOnCpu) continue;
-    sampled_s += Seconds(weight.time);
-    totals.samples += weight.samples;
-    const Activity activity = ActivityOf(key.Resolved());
-    if (activity.kind == Activity::Kind::kUnclassified)
-      totals.unclassified_s += Seconds(weight.time);
+  for (const Share& share : shares) {
+    if (share.bucket != abi::kOnCpu) continue;
+    totals.samples += share.samples;
+    const Activity& activity = share.activity;
+    if (share.samples == 0) totals.unsampled_s += share.seconds;
+    if (activity.kind == Activity::Kind::kUnclassified) totals.unclassified_s += share.seconds;
     if (activity.kind != Activity::Kind::kSpin) continue;
-    totals.spin[{activity.runtime, activity.library, activity.spin_kind}].seconds +=
-        Seconds(weight.time);
-  }
-  if (sampled_s > 0) {
-    totals.unclassified_s *= cpu_s / sampled_s;
-    for (auto& [key, total] : totals.spin) total = {total.seconds * cpu_s / sampled_s, 1};
-  } else {
-    totals.unsampled_s = cpu_s;
+    SpinTotal& spin = totals.spin[{activity.runtime, activity.library, activity.spin_kind}];
+    spin = {spin.seconds + share.seconds, 1};
   }
   // As getrusage does: the ticks give the proportion of system time, and nothing more.
   const auto system_ticks = static_cast<double>(sums.counters[abi::kSystemTicks]);
@@ -132,7 +123,7 @@ using ThreadsOfProcess = std::map<const Thread*, ThreadSums, ByStart>;
 
 class Builder {
  public:
-  explicit Builder(const Slice& slice) : begin_(slice.end), end_(slice.begin), limit_(slice.end) {
+  Builder(const Slice& slice, bool with_stacks) : begin_(slice.end), end_(slice.begin), limit_(slice.end) {
     for (const auto& [key, sums] : slice.threads) {
       const Thread& thread = *key.first;
       if (thread.start >= slice.end || thread.end.value_or(slice.end) < slice.begin) continue;
@@ -141,6 +132,10 @@ class Builder {
       end_ = std::max(end_, std::min(thread.end.value_or(slice.end), slice.end));
     }
     if (processes_.empty()) std::swap(begin_, end_);
+    if (with_stacks) stacks_.emplace(*profile_.mutable_stacks());
+    for (const auto& [process, threads] : processes_) {
+      for (const auto& [thread, sums] : threads) numbers_.emplace(thread->key, numbers_.size() + 1);
+    }
   }
 
   v1::Profile Build() {
@@ -163,6 +158,10 @@ class Builder {
   }
 
  private:
+  uint32_t NumberOf(ThreadKey thread) const {
+    const auto found = numbers_.find(thread);
+    return found == numbers_.end() ? 0 : found->second;
+  }
   double Since(Instant time) const { return Seconds(time - begin_); }
   bool Ended(const std::optional<Instant>& end) const { return end && *end <= limit_; }
 
@@ -173,6 +172,8 @@ class Builder {
     message.set_comm(process.comm);
     message.set_command(process.command);
     message.set_uid(process.uid);
+    message.set_python(process.python);
+    message.set_python_error(process.python_error);
     message.set_start_s(Since(std::max(process.start, begin_)));
     message.set_end_s(Since(std::min(process.end.value_or(end_), end_)));
     message.set_exited(Ended(process.end));
@@ -199,7 +200,8 @@ class Builder {
   }
 
   Totals AddThread(const Thread& thread, const ThreadSums& sums, v1::Thread& message) {
-    Totals totals = TotalsOf(sums);
+    const std::vector<Share> shares = SharesOf(sums);
+    Totals totals = TotalsOf(sums, shares);
     message.set_tid(thread.tid);
     message.set_comm(thread.comm);
     message.set_lifetime_s(Seconds(std::accumulate(sums.time.begin(), sums.time.end(), Nanos(0))));
@@ -208,7 +210,11 @@ class Builder {
     WriteLedger(totals, message);
     WriteSpin(totals, *message.mutable_spin());
     for (size_t i = 0; i < cpus_.size(); ++i) cpus_[i] |= thread.cpus[i];
-    calls_.Add(sums);
+    calls_.Add(sums, shares);
+    if (stacks_) {
+      stacks_->AddCreator(thread.creator ? thread.creator->trace.stack : nullptr);
+      for (const Share& share : shares) stacks_->Add(NumberOf(thread.key), share, NumberOf(share.trace->waker));
+    }
     return totals;
   }
 
@@ -219,6 +225,8 @@ class Builder {
   CpuMask cpus_{};
   CallTotals calls_;
   v1::Profile profile_;
+  std::optional<StackTable> stacks_;
+  absl::flat_hash_map<ThreadKey, uint32_t> numbers_;
 };
 
 }  // namespace
@@ -234,7 +242,7 @@ v1::Lost ToMessage(const Losses& losses) {
 }
 
 v1::Profile BuildProfile(const Slice& slice, const Process* root) {
-  v1::Profile profile = Builder(slice).Build();
+  v1::Profile profile = Builder(slice, root != nullptr).Build();
   if (root != nullptr) {
     profile.set_pid(root->pid);
     profile.set_command(root->command.empty() ? root->comm : root->command);

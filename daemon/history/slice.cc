@@ -16,7 +16,7 @@ size_t TableBytes(const Map& map) {
 }  // namespace
 
 void ThreadSums::AddStack(StackKey key, const StackWeight& weight) {
-  if (key.late && key.late->done) key.stack = std::exchange(key.late, nullptr)->stack;
+  if (key.late && key.late->done) key.trace = std::exchange(key.late, nullptr)->trace;
   StackWeight& sum = stacks[std::move(key)];
   sum.time += weight.time;
   sum.samples += weight.samples;
@@ -50,6 +50,10 @@ void Slice::Append(const Slice& next, const Selection& selection) {
       withheld = true;
     }
   }
+}
+
+void Slice::Withhold(const Selection& selection) {
+  absl::erase_if(threads, [&](const auto& entry) { return !selection.Allows(entry.first.first->process->uid); });
 }
 
 std::shared_ptr<const Process> Slice::Find(pid_t pid) const {

@@ -3,7 +3,6 @@
 #include <functional>
 
 #include "absl/container/flat_hash_map.h"
-#include "daemon/catalog/routines.h"
 #include "daemon/history/ledger.h"
 #include "daemon/history/process.h"
 #include "daemon/resolve/stack.h"
@@ -11,34 +10,21 @@
 namespace spind {
 
 struct StackKey {
-  const Stack& Resolved() const { return late ? late->stack : stack; }
+  const Trace& Resolved() const { return late ? late->trace : trace; }
   bool operator==(const StackKey&) const = default;
   template <typename Hash>
   friend Hash AbslHashValue(Hash hash, const StackKey& key) {
-    return Hash::combine(std::move(hash), key.stack, key.late, key.bucket);
+    return Hash::combine(std::move(hash), key.trace, key.late, key.bucket);
   }
 
-  Stack stack;
-  std::shared_ptr<const LateStack> late;  // instead of `stack`
+  Trace trace;
+  std::shared_ptr<const LateTrace> late;  // instead of `trace`
   abi::Bucket bucket;
 };
 
 struct StackWeight {
   Nanos time{};
   uint64_t samples = 0;
-};
-
-using Shape = std::array<uint32_t, 3>;
-
-struct CallKey {
-  auto operator<=>(const CallKey&) const = default;
-  template <typename Hash>
-  friend Hash AbslHashValue(Hash hash, const CallKey& key) {
-    return Hash::combine(std::move(hash), key.routine, key.shape.value_or(Shape()));
-  }
-
-  RoutineId routine;
-  std::optional<Shape> shape;
 };
 
 struct CallCount {
@@ -81,6 +67,9 @@ struct Slice {
 
   // Extends this slice by the selected part of the one that follows it.
   void Append(const Slice& next, const Selection& selection = {});
+  // Drops the processes that have passed to an owner whom the caller may not see, since their
+  // records now tell of that owner's program.
+  void Withhold(const Selection& selection);
   size_t Bytes() const;
 
   // The latest process that had this id.

@@ -10,7 +10,7 @@ namespace spind {
 struct Activity {
   enum class Kind { kWork, kSpin, kUnclassified };
 
-  Kind kind;
+  Kind kind = Kind::kWork;
   // For spin:
   std::string_view runtime;
   std::string_view library;

@@ -118,10 +118,12 @@ void ProbedProcess::Advance() {
   if (attachments.empty()) return;
   attaching_ = true;
   context_.pool.Run(
-      [uprobes = context_.uprobes, pid = process_->pid,
+      [uprobes = context_.uprobes, pid = process_->pid, trusted = process_->uid == 0,
        attachments = std::move(attachments)]() mutable {
         for (Attachment& one : attachments) {
-          if (one.file) one.links = uprobes.Attach(pid, *one.file, one.probes);
+          if (!one.file) continue;
+          const absl::Status safe = trusted ? absl::OkStatus() : CheckSafeToProbe(*one.file);
+          one.links = safe.ok() ? uprobes.Attach(pid, *one.file, one.probes) : safe;
         }
         return std::move(attachments);
       },
@@ -137,7 +139,8 @@ void ProbedProcess::OnAttached(std::vector<Attachment> attachments) {
     ProbedLibrary& record = process_->probed[libraries_[one.library].record];
     const auto group = groups_.find(one.group);
     if (!one.links.ok()) {
-      if (!record.counted_from) record.error = MessageOf(one.links.status());
+      // A process that has gone makes no more calls.
+      if (!record.counted_from || !absl::IsNotFound(one.links.status())) record.error = MessageOf(one.links.status());
     } else if (group == groups_.end()) {
       Close(*std::move(one.links));
     } else {

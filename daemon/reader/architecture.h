@@ -2,6 +2,7 @@
 #pragma once
 
 #include <map>
+#include <set>
 
 #include "bpf/abi/stack.h"
 #include "daemon/reader/elf_file.h"
@@ -16,6 +17,11 @@ bool FollowsCall(const ElfFile& file, Address return_address);
 
 // Whether a probe here makes the kernel single-step the instruction, which costs more.
 bool IsSingleStepped(const ElfFile& file, Address address);
+
+// Of the code from `start` to `end`: where it jumps to outside itself, and the functions whose
+// addresses it takes.
+std::set<Address> JumpsOutOf(const ElfFile& file, Address start, Address end);
+std::set<Address> CodeAddressesTakenIn(const ElfFile& file, Address start, Address end);
 
 struct PollLoop {
   bool timed;  // it reads a clock

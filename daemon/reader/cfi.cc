@@ -3,6 +3,7 @@
 #include <dwarf.h>
 
 #include <array>
+#include <cstring>
 
 namespace spind {
 namespace {
@@ -93,6 +94,32 @@ abi::Rule ToRule(Dwarf_Frame* frame, bool is_signal) {
 }
 
 }  // namespace
+
+// libdw gives the bounds of a row only. This reads the sorted index in the one encoding that linkers
+// write: a header, and pairs of a function and its FDE, each relative to the header.
+std::optional<CfiFunction> FindCfiFunction(const ElfFile& file, Address address) {
+  constexpr uint32_t kUsualHeader = 1 | (DW_EH_PE_pcrel | DW_EH_PE_sdata4) << 8 | DW_EH_PE_udata4 << 16 |
+                                    (DW_EH_PE_datarel | DW_EH_PE_sdata4) << 24;
+  const auto number = [&](Address at) {
+    const std::span<const uint8_t> bytes = file.BytesFrom(at);
+    int32_t value = 0;
+    if (bytes.size() >= sizeof(value)) std::memcpy(&value, bytes.data(), sizeof(value));
+    return static_cast<uint64_t>(int64_t{value});
+  };
+  const Address index = file.frame_index();
+  if (index == 0 || number(index) != kUsualHeader) return std::nullopt;
+  const Address table = index + 12;
+  uint64_t first = 0;
+  for (uint64_t count = static_cast<uint32_t>(number(index + 8)); count > 1; count -= count / 2) {
+    if (index + number(table + 8 * (first + count / 2)) <= address) first += count / 2;
+  }
+  const Address start = index + number(table + 8 * first);
+  const Address fde = index + number(table + 8 * first + 4);
+  // An FDE in another encoding would not repeat the start here.
+  if (fde + 8 + number(fde + 8) != start) return std::nullopt;
+  const Address end = start + number(fde + 12);
+  return start <= address && address < end ? std::optional(CfiFunction{start, end}) : std::nullopt;
+}
 
 std::optional<CfiRow> FindCfiRow(ElfFile& file, Address address) {
   Dwarf_Frame* found = nullptr;

@@ -13,4 +13,12 @@ struct CfiRow {
 // What .eh_frame says about `address`, if it covers it.
 std::optional<CfiRow> FindCfiRow(ElfFile& file, Address address);
 
+struct CfiFunction {
+  Address start;
+  Address end;
+};
+
+// The bounds of the function around `address`, which even a stripped file keeps.
+std::optional<CfiFunction> FindCfiFunction(const ElfFile& file, Address address);
+
 }  // namespace spind

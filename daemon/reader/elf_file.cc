@@ -1,5 +1,7 @@
 #include "daemon/reader/elf_file.h"
 
+#include <cstring>
+
 #include "daemon/reader/architecture.h"
 
 namespace spind {
@@ -31,6 +33,7 @@ absl::Status ElfFile::Adopt(Elf* elf) {
     return absl::InvalidArgumentError("it is not 64-bit code for this architecture");
   }
   entry_ = header.e_entry;
+  is_program_ = header.e_type == ET_EXEC;
   size_t bytes = 0;
   const char* image = elf_rawfile(elf, &bytes);
   if (image == nullptr) return absl::InvalidArgumentError("it cannot be mapped");
@@ -39,11 +42,12 @@ absl::Status ElfFile::Adopt(Elf* elf) {
   constexpr int kMaxSegments = 256;
   GElf_Phdr segment;
   for (int i = 0; i < kMaxSegments && gelf_getphdr(elf, i, &segment) != nullptr; ++i) {
-    if (segment.p_type != PT_LOAD || (segment.p_flags & PF_X) == 0 || segment.p_offset > bytes) {
-      continue;
-    }
+    if (segment.p_type == PT_INTERP) is_program_ = true;
+    if (segment.p_type == PT_GNU_EH_FRAME) frame_index_ = segment.p_vaddr;
+    if (segment.p_type != PT_LOAD || segment.p_offset > bytes) continue;
     segment.p_filesz = std::min(segment.p_filesz, bytes - segment.p_offset);
-    code_.push_back(segment);
+    segments_.push_back(segment);
+    if ((segment.p_flags & PF_X) != 0) code_.push_back(segment);
   }
   return absl::OkStatus();
 }
@@ -62,8 +66,31 @@ std::optional<FileOffset> ElfFile::OffsetOf(Address address) const {
   return FileOffset{static_cast<uint64_t>(code.data() - image_.data())};
 }
 
-std::span<const uint8_t> ElfFile::CodeFrom(Address address) const {
-  for (const GElf_Phdr& segment : code_) {
+std::span<const uint8_t> ElfFile::CodeFrom(Address address) const { return BytesIn(code_, address); }
+
+std::span<const uint8_t> ElfFile::BytesFrom(Address address) const { return BytesIn(segments_, address); }
+
+std::optional<uint64_t> ElfFile::WordAt(Address address) const {
+  const std::span<const uint8_t> bytes = BytesFrom(address);
+  uint64_t word = 0;
+  if (bytes.size() < sizeof(word)) return std::nullopt;
+  std::memcpy(&word, bytes.data(), sizeof(word));
+  return word;
+}
+
+std::span<const uint8_t> ElfFile::Section(std::string_view name) const {
+  std::span<const uint8_t> found;
+  size_t names = 0;
+  if (elf_getshdrstrndx(elf_.get(), &names) != 0) return found;
+  ForEachSection(SHT_PROGBITS, [&](const GElf_Shdr& header, Elf_Data& data) {
+    const char* own = elf_strptr(elf_.get(), names, header.sh_name);
+    if (own != nullptr && own == name) found = {static_cast<const uint8_t*>(data.d_buf), data.d_size};
+  });
+  return found;
+}
+
+std::span<const uint8_t> ElfFile::BytesIn(const std::vector<GElf_Phdr>& segments, Address address) const {
+  for (const GElf_Phdr& segment : segments) {
     const uint64_t into = address - segment.p_vaddr;
     if (into < segment.p_filesz)
       return image_.subspan(segment.p_offset + into, segment.p_filesz - into);
@@ -87,12 +114,12 @@ size_t ElfFile::CountSymbols(uint32_t table) const {
   return count;
 }
 
-void ElfFile::ForEachFunction(uint32_t table,
+void ElfFile::ForEachSymbol(uint32_t table, int type,
                               const std::function<void(const Symbol&)>& visit) const {
   ForEachSection(table, [&](const GElf_Shdr& header, Elf_Data& data) {
     GElf_Sym symbol;
     for (int i = 0; gelf_getsym(&data, i, &symbol) != nullptr; ++i) {
-      if (GELF_ST_TYPE(symbol.st_info) != STT_FUNC || symbol.st_shndx == SHN_UNDEF) continue;
+      if (GELF_ST_TYPE(symbol.st_info) != type || symbol.st_shndx == SHN_UNDEF) continue;
       const char* name = elf_strptr(elf_.get(), header.sh_link, symbol.st_name);
       if (name == nullptr || *name == '\0') continue;
       visit({name, symbol.st_value, symbol.st_size, GELF_ST_BIND(symbol.st_info) != STB_LOCAL});

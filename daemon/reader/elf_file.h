@@ -37,11 +37,22 @@ class ElfFile {
   std::optional<FileOffset> OffsetOf(Address address) const;
   std::span<const uint8_t> CodeFrom(Address address) const;
 
+  // Initialised data in any segment.
+  std::span<const uint8_t> BytesFrom(Address address) const;
+  std::optional<uint64_t> WordAt(Address address) const;
+
+  std::span<const uint8_t> Section(std::string_view name) const;
+  std::span<const uint8_t> image() const { return image_; }
+  Elf* elf() const { return elf_.get(); }
   Address entry() const { return entry_; }
+  bool is_program() const { return is_program_; }
+  // Of .eh_frame_hdr; 0 if there is none.
+  Address frame_index() const { return frame_index_; }
 
   // `table` is SHT_DYNSYM or SHT_SYMTAB.
   size_t CountSymbols(uint32_t table) const;
-  void ForEachFunction(uint32_t table, const std::function<void(const Symbol&)>& visit) const;
+  // Those that the file defines, of one STT_ type.
+  void ForEachSymbol(uint32_t table, int type, const std::function<void(const Symbol&)>& visit) const;
 
   // The function whose address the loader puts in this slot of the GOT. Empty if there is none.
   std::string_view ImportAt(Address slot);
@@ -58,6 +69,7 @@ class ElfFile {
   absl::Status Adopt(Elf* elf);
   void ForEachSection(uint32_t type,
                       const std::function<void(const GElf_Shdr&, Elf_Data&)>& visit) const;
+  std::span<const uint8_t> BytesIn(const std::vector<GElf_Phdr>& segments, Address address) const;
   void ReadImports(const GElf_Shdr& header, Elf_Data& relocations);
 
   Fd file_;
@@ -66,7 +78,10 @@ class ElfFile {
   std::optional<std::unique_ptr<Dwarf_CFI, Close>> cfi_;
   std::span<const uint8_t> image_;
   std::vector<GElf_Phdr> code_;
+  std::vector<GElf_Phdr> segments_;
   Address entry_ = 0;
+  Address frame_index_ = 0;
+  bool is_program_ = false;
   std::optional<absl::flat_hash_map<Address, std::string_view>> imports_;
 };
 

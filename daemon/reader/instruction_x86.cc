@@ -7,13 +7,22 @@
 namespace spind {
 namespace {
 
-std::optional<Address> AbsoluteAddress(const Instruction& instruction) {
+std::optional<Address> AbsoluteAddress(const Instruction& instruction, size_t operand = 0) {
   ZyanU64 address = 0;
-  if (ZydisCalcAbsoluteAddress(&instruction.info, instruction.all.data(), instruction.address,
+  if (ZydisCalcAbsoluteAddress(&instruction.info, &instruction.all[operand], instruction.address,
                                &address) != ZYAN_STATUS_SUCCESS) {
     return std::nullopt;
   }
   return address;
+}
+
+template <typename Visit>
+void ForEachInstruction(const ElfFile& file, Address start, Address end, Visit visit) {
+  constexpr uint64_t kLargestFunction = 1 << 20;
+  for (auto one = Instruction::At(file, start); one && one->address < end && one->address - start < kLargestFunction;
+       one = Instruction::At(file, one->next())) {
+    visit(*one);
+  }
 }
 
 }  // namespace
@@ -83,6 +92,25 @@ bool FollowsCall(const ElfFile& file, Address return_address) {
     if (before && before->IsCall() && before->next() == return_address) return true;
   }
   return false;
+}
+
+std::set<Address> JumpsOutOf(const ElfFile& file, Address start, Address end) {
+  std::set<Address> targets;
+  ForEachInstruction(file, start, end, [&](const Instruction& instruction) {
+    const auto target = instruction.Target();
+    if (target && !instruction.IsCall() && (*target < start || *target >= end)) targets.insert(*target);
+  });
+  return targets;
+}
+
+std::set<Address> CodeAddressesTakenIn(const ElfFile& file, Address start, Address end) {
+  std::set<Address> taken;
+  ForEachInstruction(file, start, end, [&](const Instruction& instruction) {
+    if (instruction.mnemonic() != ZYDIS_MNEMONIC_LEA || instruction.all[1].mem.base != ZYDIS_REGISTER_RIP) return;
+    const auto address = AbsoluteAddress(instruction, 1);
+    if (address && file.OffsetOf(*address)) taken.insert(*address);
+  });
+  return taken;
 }
 
 bool IsSingleStepped(const ElfFile& file, Address address) {

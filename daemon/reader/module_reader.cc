@@ -7,6 +7,7 @@
 #include "daemon/catalog/runtimes.h"
 #include "daemon/reader/architecture.h"
 #include "daemon/reader/cfi.h"
+#include "daemon/reader/python_runtime.h"
 
 namespace spind {
 namespace {
@@ -32,11 +33,16 @@ internal::Reply ModuleReader::Answer(const internal::Request& request) {
     reply.set_rules(rules.data(), rules.size() * sizeof(rules[0]));
   }
   for (const internal::Site& site : request.classify().sites()) *reply.add_facts() = Classify(site);
+  for (const internal::Site& site : request.name().sites()) {
+    if (!namer_) namer_ = std::make_unique<Namer>(*file_, path_, Inspect());
+    *reply.add_names() = namer_->NameOf(FileOffset{site.offset()});
+  }
   return reply;
 }
 
 internal::ModuleInfo ModuleReader::Inspect() const {
   internal::ModuleInfo info;
+  info.set_is_program(file_->is_program());
   absl::flat_hash_set<FileOffset> seen;
   const auto visit = [&](const Symbol& symbol) {
     const RuntimeId runtime = RuntimeMarkedBy(symbol.name);
@@ -54,9 +60,10 @@ internal::ModuleInfo ModuleReader::Inspect() const {
     entry.set_wide_integers(routine->wide_integers);
     entry.set_single_stepped(IsSingleStepped(*file_, symbol.address));
   };
-  file_->ForEachFunction(SHT_DYNSYM, visit);
+  file_->ForEachSymbol(SHT_DYNSYM, STT_FUNC, visit);
   if (file_->CountSymbols(SHT_SYMTAB) <= kMaxSymbolsToInspect)
-    file_->ForEachFunction(SHT_SYMTAB, visit);
+    file_->ForEachSymbol(SHT_SYMTAB, STT_FUNC, visit);
+  if (auto python = FindPython(*file_)) *info.mutable_python() = *std::move(python);
   return info;
 }
 

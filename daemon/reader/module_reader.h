@@ -3,7 +3,7 @@
 #include <map>
 
 #include "bpf/abi/stack.h"
-#include "daemon/reader/symbol_table.h"
+#include "daemon/reader/namer.h"
 #include "spind/internal/reader.pb.h"
 
 namespace spind {
@@ -11,7 +11,8 @@ namespace spind {
 // Answers the daemon's questions about one file.
 class ModuleReader {
  public:
-  explicit ModuleReader(std::unique_ptr<ElfFile> file) : file_(std::move(file)) {}
+  // `path` is where to look for a separate debug file.
+  explicit ModuleReader(std::unique_ptr<ElfFile> file, std::string path = "") : file_(std::move(file)), path_(std::move(path)) {}
 
   internal::Reply Answer(const internal::Request& request);
 
@@ -25,7 +26,9 @@ class ModuleReader {
   uint64_t PaddingAt(Address address);
 
   std::unique_ptr<ElfFile> file_;
+  std::string path_;
   std::optional<SymbolTable> symbols_;
+  std::unique_ptr<Namer> namer_;
   // For the last function that needed them: its pages tend to be asked for together.
   Address derived_for_ = 0;
   std::map<Address, abi::Rule> derived_;

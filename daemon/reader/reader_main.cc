@@ -11,6 +11,7 @@
 
 #include <array>
 #include <csignal>
+#include <filesystem>
 
 #include "daemon/base/packet.h"
 #include "daemon/reader/module_reader.h"
@@ -55,9 +56,21 @@ absl::StatusOr<std::unique_ptr<ElfFile>> Reopen(const Fd& path) {
   return ElfFile::Open(std::move(file));
 }
 
+internal::Reply NameJitCode(const internal::Sites& sites, const Fd& path) {
+  constexpr size_t kMaxPerfMapBytes = 256 << 20;
+  std::vector<uint64_t> addresses;
+  for (const internal::Site& site : sites.sites()) addresses.push_back(site.offset());
+  internal::Reply reply;
+  for (internal::Name& name : NamesFromPerfMap(ReadFile(path.ProcPath(), kMaxPerfMapBytes).value_or(""), addresses)) {
+    *reply.add_names() = std::move(name);
+  }
+  return reply;
+}
+
 class OpenModules {
  public:
   internal::Reply Answer(const internal::Request& request, const Fd& path) {
+    if (request.has_name_from_perf_map()) return NameJitCode(request.name_from_perf_map(), path);
     auto found = modules_.find(request.module());
     if (found == modules_.end()) {
       auto file = path.valid() ? Reopen(path) : OwnVdso();
@@ -66,8 +79,10 @@ class OpenModules {
         reply.set_error(MessageOf(file.status()));
         return reply;
       }
+      std::error_code ignored;
+      const std::string name = std::filesystem::read_symlink(path.ProcPath(), ignored);
       if (modules_.size() >= kMaxOpenModules) CloseLeastUsed();
-      found = modules_.emplace(request.module(), Entry{ModuleReader(*std::move(file))}).first;
+      found = modules_.emplace(request.module(), Entry{ModuleReader(*std::move(file), name)}).first;
     }
     found->second.used = Clock::now();
     return found->second.reader.Answer(request);

@@ -7,6 +7,7 @@ namespace {
 
 // Reading /proc/PID/maps holds up the job's own mmap calls.
 constexpr auto kMapsInterval = std::chrono::seconds(5);
+constexpr auto kAllMapsInterval = std::chrono::seconds(60);
 
 // A frame keeps its offset in 31 bits.
 constexpr uint64_t kMaxOffset = 1ULL << 31;
@@ -36,6 +37,7 @@ void AddressSpaces::Remove(ProcessKey process) {
   const auto removed = spaces_.extract(process);
   if (!removed) return;
   removed.mapped()->current = false;
+  if (removed.mapped()->has_python) tables_.DropPython(process);
   if (!removed.mapped()->taught.empty()) tables_.DropMappings(process);
 }
 
@@ -72,15 +74,18 @@ void AddressSpaces::OnMapped(ProcessKey process, const MappedCode& code, Instant
 void AddressSpaces::Map(const AddressSpaceRef& space, const MappedCode& code, Instant time) {
   const Mapping mapping{code.start, code.end, code.inode == 0 ? 0 : code.offset, code.inode,
                         std::make_shared<Backing>()};
-  auto layout = std::make_shared<Layout>(*space->layout);
-  if (Raw(mapping.OffsetOf(mapping.end)) > kMaxOffset || !layout->Add(mapping)) return;
-  const auto replaced = [&](uint64_t start) {
+  if (Raw(mapping.OffsetOf(mapping.end)) > kMaxOffset) return;
+  // A JIT makes the same memory executable again and again.
+  const Mapping* known = space->layout->Find(code.start);
+  if (code.inode == 0 && known != nullptr && known->inode == 0 && known->end >= code.end) return;
+  const bool stale = std::erase_if(space->taught, [&](uint64_t start) {
     const Mapping* old = space->layout->Find(start);
     return old == nullptr || (old->start < mapping.end && mapping.start < old->end);
-  };
-  const bool stale = std::erase_if(space->taught, replaced) > 0;
-  space->layout = std::move(layout);
+  }) > 0;
+  if (space->layout.use_count() > 1) space->layout = std::make_shared<Layout>(*space->layout);
+  const bool added = space->layout->Add(mapping);
   if (stale) WriteTable(*space);
+  if (!added) return;
 
   Await(space, mapping, time);
   modules_.Open(code, time, space->owner,
@@ -97,6 +102,7 @@ void AddressSpaces::Await(const AddressSpaceRef& space, const Mapping& mapping, 
   if (!mapping.backing->module()) {
     opening_[mapping.backing.get()].push_back({space, mapping, time});
   } else if (space->current) {
+    TeachPython(*space, mapping);
     listener_.on_mapped(*space, mapping, time);
   }
 }
@@ -126,6 +132,8 @@ void AddressSpaces::ReadMaps(const AddressSpaceRef& space) {
 }
 
 void AddressSpaces::ReadAllMaps() {
+  if (Clock::now() < next_read_of_all_) return;
+  next_read_of_all_ = Clock::now() + kAllMapsInterval;
   for (const auto& [process, space] : spaces_) ReadMaps(space);
 }
 
@@ -141,6 +149,15 @@ void AddressSpaces::Teach(AddressSpace& space, uint64_t exec_id,
     if (space.taught.size() > abi::kMaxMappings) space.taught.erase(space.taught.begin());
   }
   WriteTable(space);
+}
+
+void AddressSpaces::TeachPython(AddressSpace& space, const Mapping& mapping) {
+  const internal::PythonInfo& info = mapping.backing->module()->info.python();
+  if (!info.error().empty() || info.offsets_size() != abi::kPythonFields) return;
+  abi::PythonRuntime python{mapping.start - mapping.offset + info.runtime(), info.minor()};
+  std::copy(info.offsets().begin(), info.offsets().end(), python.offsets);
+  tables_.SetPython(space.process, python);
+  space.has_python = true;
 }
 
 void AddressSpaces::WriteTable(AddressSpace& space) {

@@ -12,8 +12,8 @@ struct AddressSpace {
   pid_t pid;
   pid_t tid;  // a thread to look through: the first may have exited
   Owner owner;
-  // Shared with forked children and with walks in progress, so it is replaced, never changed.
-  std::shared_ptr<const Layout> layout = std::make_shared<Layout>();
+  // Shared with forked children and with walks in progress, so it is copied before a change.
+  std::shared_ptr<Layout> layout = std::make_shared<Layout>();
   bool current = true;
 
   bool reading_maps = false;
@@ -23,6 +23,7 @@ struct AddressSpace {
   // What the kernel's table holds: the starts of the mappings that stacks have touched.
   std::vector<uint64_t> taught;
   uint64_t exec_id = 0;
+  bool has_python = false;
 };
 
 using AddressSpaceRef = std::shared_ptr<AddressSpace>;
@@ -58,6 +59,7 @@ class AddressSpaces {
  private:
   void Map(const AddressSpaceRef& space, const MappedCode& code, Instant time);
   void Await(const AddressSpaceRef& space, const Mapping& mapping, Instant time);
+  void TeachPython(AddressSpace& space, const Mapping& mapping);
   void WriteTable(AddressSpace& space);
 
   struct Waiter {
@@ -70,6 +72,7 @@ class AddressSpaces {
   Modules& modules_;
   WalkTables& tables_;
   Listener listener_;
+  Instant next_read_of_all_;
   absl::flat_hash_map<ProcessKey, AddressSpaceRef> spaces_;
   absl::flat_hash_map<const Backing*, std::vector<Waiter>> opening_;
 };

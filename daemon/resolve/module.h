@@ -34,10 +34,16 @@ struct Module {
   // replacing the file changes nothing.
   std::shared_ptr<const Fd> file;
   std::string error;  // why it cannot be read
+  bool names_failed = false;
   bool inspected = false;
   internal::ModuleInfo info;
 
+  // For anonymous code, whose names are in its process's perf map.
+  pid_t pid = 0;
+  uint64_t anonymous_start = 0;
+
   int mappings = 0;
+  Instant first_mapped;
   Instant last_mapped;
 };
 

@@ -7,7 +7,7 @@ namespace {
 
 // Long enough for the last samples to be read, and for the next short process to find it here.
 constexpr auto kKeepUnmapped = std::chrono::seconds(10);
-constexpr size_t kMaxOpenFiles = 16384;
+constexpr size_t kMaxOpenFilesOfUser = 8192;
 constexpr size_t kMaxBacklog = 8192;
 
 }  // namespace
@@ -18,7 +18,7 @@ ModuleRef Modules::Add(Module::Kind kind, std::string_view path, Owner owner) {
   module->kind = kind;
   module->path = ValidUtf8(WithoutDeletedMark(path));
   module->owner = std::move(owner);
-  module->last_mapped = Clock::now();
+  module->first_mapped = module->last_mapped = Clock::now();
   by_id_[module->id] = module;
   return module;
 }
@@ -32,12 +32,19 @@ void Modules::Open(const MappedCode& code, Instant time, const Owner& last_known
   }
   if (code.inode == 0) {
     const bool named = code.path.starts_with('[');
-    return done(Add(Module::Kind::kAnonymous, named ? code.path : "[anonymous]", last_known_owner));
+    const ModuleRef module = Add(Module::Kind::kAnonymous, named ? code.path : "[anonymous]", last_known_owner);
+    module->pid = code.pid;
+    module->anonymous_start = code.start;
+    module->first_mapped = time;
+    return done(module);
   }
   auto finish = [this, path = code.path, last_known_owner,
                  done = std::move(done)](absl::StatusOr<MappedFile> file) mutable {
-    if (file.ok() && files_.size() >= kMaxOpenFiles) {
-      file = absl::ResourceExhaustedError("too many files are mapped on this node");
+    if (file.ok()) {
+      const uid_t user = file->process_owner.value_or(last_known_owner).uid;
+      if (files_of_user_[user] >= kMaxOpenFilesOfUser && !files_.contains({user, file->version})) {
+        file = absl::ResourceExhaustedError("its owner has too many files mapped");
+      }
     }
     if (!file.ok()) {
       const ModuleRef module = Add(Module::Kind::kFile, path, last_known_owner);
@@ -60,10 +67,13 @@ void Modules::Open(const MappedCode& code, Instant time, const Owner& last_known
 
 void Modules::OnOpened(const std::string& path, MappedFile file, Owner owner, Opened done) {
   ModuleRef& slot = files_[{owner.uid, file.version}];
+  // What failed once, on a slow file system say, gets another chance with a later process.
+  if (slot && !slot->error.empty() && Clock::now() - slot->first_mapped > kKeepUnmapped) slot = nullptr;
   if (slot && slot->inspected) return done(ModuleRef(slot));
   if (slot) return awaiting_inspection_[slot->id].push_back(std::move(done));
 
   const ModuleRef module = slot = Add(Module::Kind::kFile, path, std::move(owner));
+  ++files_of_user_[module->owner.uid];
   module->file = std::make_shared<Fd>(std::move(file.file));
   awaiting_inspection_[module->id].push_back(std::move(done));
   internal::Request request;
@@ -91,8 +101,9 @@ void Modules::Sweep(Instant now) {
     if (entry.second->mappings > 0) entry.second->last_mapped = now;
     if (!expired(entry)) continue;
     // The last close of a deleted file frees its blocks, which can take long.
-    if (entry.second->file) pool_.Run([file = std::move(entry.second->file)] {});
-    entry.second->info.clear_entry_points();
+    if (!entry.second->file) continue;
+    --files_of_user_[entry.second->owner.uid];
+    pool_.Run([file = std::move(entry.second->file)] {});
   }
   absl::erase_if(files_, expired);
   absl::erase_if(vdsos_, expired);

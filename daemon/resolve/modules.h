@@ -33,6 +33,7 @@ class Modules {
   uint32_t last_id_ = 0;
   absl::flat_hash_map<ModuleId, ModuleRef> by_id_;
   absl::flat_hash_map<Key, ModuleRef> files_;
+  absl::flat_hash_map<uid_t, size_t> files_of_user_;
   absl::flat_hash_map<uid_t, ModuleRef> vdsos_;
   absl::flat_hash_map<ModuleId, std::vector<Opened>> awaiting_inspection_;
 };

@@ -30,10 +30,11 @@ std::vector<uint32_t> NumbersAfter(const std::string& status, const std::string&
   return numbers;
 }
 
+std::string ReadStatus(pid_t tid) { return ReadFile(fmt::format("/proc/{}/status", tid), kMaxStatusBytes).value_or(""); }
+
 // By the same rule as the kernel side: a process with borrowed privileges belongs to root.
 std::optional<Owner> ReadOwner(pid_t tid) {
-  const std::string status =
-      ReadFile(fmt::format("/proc/{}/status", tid), kMaxStatusBytes).value_or("");
+  const std::string status = ReadStatus(tid);
   const std::vector<uint32_t> uids = NumbersAfter(status, "Uid:");
   const std::vector<uint32_t> gids = NumbersAfter(status, "Gid:");
   if (uids.size() < 3 || gids.empty()) return std::nullopt;
@@ -58,15 +59,19 @@ Fd OpenShrunkMapping(const MappedCode& code) {
   return {};
 }
 
-// For code that is already unmapped. A process that has gone took its mount namespace with it, so
-// the daemon's own is all there is to try.
-Fd OpenByName(const MappedCode& code) {
-  Fd root = OpenPath(fmt::format("/proc/{}/root", code.tid));
+// A process that has gone took its mount namespace with it, so the daemon's own is all there is to
+// try.
+Fd OpenAsSeenBy(pid_t tid, const std::string& path) {
+  Fd root = OpenPath(fmt::format("/proc/{}/root", tid));
   if (!root.valid()) root = OpenPath("/");
   const open_how how{.flags = O_PATH | O_CLOEXEC, .resolve = RESOLVE_IN_ROOT | RESOLVE_NO_SYMLINKS};
-  return Fd(
-      static_cast<int>(syscall(SYS_openat2, root.get(), code.path.c_str(), &how, sizeof(how))));
+  return Fd(static_cast<int>(syscall(SYS_openat2, root.get(), path.c_str(), &how, sizeof(how))));
 }
+
+// For code that is already unmapped.
+Fd OpenByName(const MappedCode& code) { return OpenAsSeenBy(code.tid, code.path); }
+
+Nanos SinceEpoch(Instant time) { return std::chrono::system_clock::now().time_since_epoch() - (Clock::now() - time); }
 
 int64_t ToNanos(const statx_timestamp& time) { return time.tv_sec * 1'000'000'000 + time.tv_nsec; }
 
@@ -75,8 +80,7 @@ int64_t ToNanos(const statx_timestamp& time) { return time.tv_sec * 1'000'000'00
 bool IsMappedFile(const Fd& file, const struct statx& status, const MappedCode& code, Instant time,
                   bool by_name) {
   if (!S_ISREG(status.stx_mode)) return false;
-  const Nanos mapped_at =
-      std::chrono::system_clock::now().time_since_epoch() - (Clock::now() - time);
+  const Nanos mapped_at = SinceEpoch(time);
   const bool has_birth = (status.stx_mask & STATX_BTIME) != 0;
   if (by_name) {
     return status.stx_ino == code.inode &&
@@ -136,6 +140,19 @@ std::vector<MappedCode> ParseMappedCode(std::string_view maps, pid_t pid, pid_t 
 std::vector<MappedCode> ReadMappedCode(pid_t pid, pid_t tid) {
   return ParseMappedCode(ReadFile(fmt::format("/proc/{}/maps", tid), kMaxMapsBytes).value_or(""),
                          pid, tid);
+}
+
+Fd OpenPerfMap(pid_t pid, uid_t owner, Instant since) {
+  const std::vector<uint32_t> ids = NumbersAfter(ReadStatus(pid), "NSpid:");
+  Fd map = OpenAsSeenBy(pid, fmt::format("/tmp/perf-{}.map", ids.empty() ? pid : ids.back()));
+  struct statx status {};
+  if (statx(map.get(), "", AT_EMPTY_PATH | AT_STATX_DONT_SYNC, STATX_BASIC_STATS, &status) != 0 ||
+      !S_ISREG(status.stx_mode) || status.stx_uid != owner) {
+    return {};
+  }
+  // An earlier process with the same id may have left one.
+  const bool fresh = ToNanos(status.stx_mtime) >= (SinceEpoch(since) - std::chrono::seconds(1)).count();
+  return fresh ? std::move(map) : Fd();
 }
 
 std::string ReadArguments(pid_t tid) {

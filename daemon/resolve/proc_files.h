@@ -27,6 +27,9 @@ absl::StatusOr<MappedFile> OpenMappedFile(const MappedCode& code, Instant time);
 std::vector<MappedCode> ReadMappedCode(pid_t pid, pid_t tid);
 std::vector<MappedCode> ParseMappedCode(std::string_view maps, pid_t pid, pid_t tid);
 
+// The /tmp/perf-PID.map that a process has written since about `since`, if `owner` owns it.
+Fd OpenPerfMap(pid_t pid, uid_t owner, Instant since);
+
 std::string ReadArguments(pid_t tid);
 
 // A path as the kernel prints it, without the mark of a deleted file.

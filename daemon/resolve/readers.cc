@@ -21,7 +21,7 @@ constexpr size_t kMaxErrorBytes = 200;
 
 }  // namespace
 
-Readers::Readers(EventLoop& loop) : loop_(loop), spare_(Spawn().value_or(Process())) {}
+Readers::Readers(EventLoop& loop, Purpose purpose) : loop_(loop), purpose_(purpose) { Sweep(Clock::now()); }
 
 Readers::~Readers() {
   End(spare_);
@@ -67,6 +67,7 @@ absl::Status Readers::Start(uid_t user, Reader& reader, const Owner& owner) {
   }
   reader.process = std::exchange(spare_, Process());
   loop_.Watch(reader.process.socket.get(), [this, user] { OnReadable(user); });
+  reader.groups = owner.groups;
   internal::Identity identity;
   identity.set_uid(owner.uid);
   identity.set_gid(owner.gid);
@@ -82,9 +83,9 @@ void Readers::End(Process& process) {
   process = Process();
 }
 
-void Readers::Ask(const ModuleRef& module, internal::Request request, Done done) {
+void Readers::Ask(const ModuleRef& module, internal::Request request, Done done, std::shared_ptr<const Fd> other_file) {
   request.set_module(Raw(module->id));
-  readers_[module->owner.uid].questions.push_back({module, std::move(request), std::move(done)});
+  readers_[module->owner.uid].questions.push_back({module, std::move(request), std::move(done), other_file ? std::move(other_file) : module->file});
   AskNext(module->owner.uid);
 }
 
@@ -96,16 +97,22 @@ void Readers::AskNext(uid_t user) {
   const Question& question = reader.questions.front();
   const Module& module = *question.module;
   absl::Status status;
-  if (!module.readable()) status = absl::FailedPreconditionError(module.error);
-  if (status.ok() && module.kind == Module::Kind::kFile && !module.file) {
-    status = absl::FailedPreconditionError("it was unmapped long ago");
+  if (!module.error.empty() || (purpose_ == Purpose::kNames && module.names_failed) ||
+      (module.kind != Module::Kind::kVdso && !question.file)) {
+    status = absl::FailedPreconditionError("it cannot be read any more");
+  }
+  // A reader may have been started for a process that had gone, whose groups were unknown.
+  const std::vector<gid_t>& groups = module.owner.groups;
+  if (status.ok() && !std::includes(reader.groups.begin(), reader.groups.end(), groups.begin(), groups.end())) {
+    End(reader.process);
   }
   if (status.ok() && reader.process.pid == 0) status = Start(user, reader, module.owner);
   if (status.ok()) {
     status = SendPacket(reader.process.socket.get(), question.request.SerializeAsString(),
-                        module.file ? module.file->get() : -1);
+                        question.file ? question.file->get() : -1);
     if (!status.ok()) End(reader.process);
   }
+  reader.sent = status.ok();
   if (!status.ok()) loop_.After(Nanos(0), [this, user, status] { Finish(user, status); });
 }
 
@@ -113,7 +120,7 @@ void Readers::OnReadable(uid_t user) {
   Reader& reader = readers_[user];
   const auto packet = ReceivePacket(reader.process.socket.get(), false);
   if (absl::IsUnavailable(packet.status())) return;
-  const bool expected = reader.asked && reader.questions.front().module->readable();
+  const bool expected = reader.asked && reader.sent;
   internal::Reply reply;
   if (expected && packet.ok() && reply.ParseFromString(packet->bytes)) return Finish(user, reply);
   End(reader.process);
@@ -123,18 +130,22 @@ void Readers::OnReadable(uid_t user) {
 void Readers::Finish(uid_t user, const absl::StatusOr<internal::Reply>& reply) {
   Reader& reader = readers_[user];
   if (!std::exchange(reader.asked, false)) return;
+  // The reader may have been killed along with the rest of its user's processes.
+  const bool lost_reader = absl::IsDataLoss(reply.status()) || (!reader.sent && reader.process.pid == 0);
+  if (lost_reader && !std::exchange(reader.questions.front().retried, true)) return AskNext(user);
   Question question = std::move(reader.questions.front());
   reader.questions.pop_front();
   reader.since = Clock::now();
-  AskNext(user);
 
   const std::string error = reply.ok() ? reply->error() : MessageOf(reply.status());
-  if (reply.ok() && error.empty()) return question.done(*reply);
-  if (question.module->error.empty()) {
-    question.module->error = ValidUtf8(error.substr(0, kMaxErrorBytes));
-    spdlog::debug("cannot read {:?}: {:?}", question.module->path, question.module->error);
+  Module& module = *question.module;
+  if (!error.empty()) {
+    spdlog::debug("cannot read {:?}: {:?}", module.path, error);
+    module.names_failed = true;
+    if (purpose_ == Purpose::kCode && module.error.empty()) module.error = ValidUtf8(error.substr(0, kMaxErrorBytes));
   }
-  question.done(internal::Reply());
+  AskNext(user);
+  question.done(error.empty() ? *reply : internal::Reply::default_instance());
 }
 
 void Readers::Sweep(Instant now) {
@@ -149,7 +160,7 @@ void Readers::Sweep(Instant now) {
     if (idle) End(reader.process);
     entry = idle ? readers_.erase(entry) : std::next(entry);
   }
-  if (spare_.pid == 0) spare_ = Spawn().value_or(Process());
+  if (spare_.pid == 0 && purpose_ == Purpose::kCode) spare_ = Spawn().value_or(Process());
 }
 
 }  // namespace spind

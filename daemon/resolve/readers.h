@@ -13,13 +13,16 @@ class Readers {
  public:
   using Done = absl::AnyInvocable<void(const internal::Reply&)>;
 
-  explicit Readers(EventLoop& loop);
+  // A module that fails a reader of names keeps all but its names.
+  enum class Purpose { kCode, kNames };
+
+  Readers(EventLoop& loop, Purpose purpose);
   ~Readers();
   Readers(const Readers&) = delete;
   Readers& operator=(const Readers&) = delete;
 
   // `done` always runs, later. On failure the reply is empty and the module has its error.
-  void Ask(const ModuleRef& module, internal::Request request, Done done);
+  void Ask(const ModuleRef& module, internal::Request request, Done done, std::shared_ptr<const Fd> other_file = nullptr);
 
   // Ends readers that are idle or stuck.
   void Sweep(Instant now);
@@ -33,11 +36,15 @@ class Readers {
     ModuleRef module;
     internal::Request request;
     Done done;
+    std::shared_ptr<const Fd> file;
+    bool retried = false;
   };
   struct Reader {
     Process process;
     std::deque<Question> questions;  // the first is with the reader, if `asked`
+    std::vector<gid_t> groups;
     bool asked = false;
+    bool sent = false;
     Instant since;
   };
 
@@ -49,6 +56,7 @@ class Readers {
   void Finish(uid_t user, const absl::StatusOr<internal::Reply>& reply);
 
   EventLoop& loop_;
+  Purpose purpose_;
   std::map<uid_t, Reader> readers_;
   // Started ahead of need, because a first library must be probed sooner than a reader can start.
   Process spare_;

@@ -1,15 +1,17 @@
 // Stacks as the history keeps them. Equal stacks are one object, and share their outer frames.
 #pragma once
 
+#include <array>
 #include <optional>
 
+#include "daemon/catalog/routines.h"
 #include "daemon/resolve/module.h"
 
 namespace spind {
 
 // One place in code.
 struct Location {
-  enum class Kind { kNative, kKernel, kTruncated };
+  enum class Kind { kNative, kKernel, kPython, kTruncated };
 
   Kind kind;
   std::shared_ptr<const Module> module;
@@ -18,6 +20,7 @@ struct Location {
 
   // Empty until a reader has looked, and for good if it cannot.
   std::optional<internal::CodeFacts> facts;
+  internal::Name name;
 };
 
 using LocationRef = std::shared_ptr<Location>;
@@ -30,10 +33,40 @@ struct StackNode {
 // The leaf. Null is no stack.
 using Stack = std::shared_ptr<const StackNode>;
 
-// Stands in for a stack that is not complete yet.
-struct LateStack {
-  bool done = false;
-  Stack stack;
+using Shape = std::array<uint32_t, 3>;
+
+struct CallKey {
+  auto operator<=>(const CallKey&) const = default;
+  template <typename Hash>
+  friend Hash AbslHashValue(Hash hash, const CallKey& key) {
+    return Hash::combine(std::move(hash), key.routine, key.shape.value_or(Shape()));
+  }
+
+  RoutineId routine = 0;
+  std::optional<Shape> shape;
 };
+
+// A stack, with what else was true when it was taken.
+struct Trace {
+  bool operator==(const Trace&) const = default;
+  template <typename Hash>
+  friend Hash AbslHashValue(Hash hash, const Trace& trace) {
+    return Hash::combine(std::move(hash), trace.stack, trace.waker, trace.call, trace.own_call);
+  }
+
+  Stack stack;
+  ThreadKey waker{};
+  // The BLAS call that the thread is in; or else the latest in its process, which it may serve.
+  CallKey call;
+  bool own_call = false;
+};
+
+// Stands in for a trace that is still to come. Until `done`, it may hold a provisional one.
+struct LateTrace {
+  bool done = false;
+  Trace trace;
+};
+
+using LateTraceRef = std::shared_ptr<LateTrace>;
 
 }  // namespace spind

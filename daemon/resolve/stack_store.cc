@@ -1,28 +1,60 @@
 #include "daemon/resolve/stack_store.h"
 
+#include "daemon/resolve/merge.h"
+
 namespace spind {
 namespace {
 
 constexpr size_t kNodeBytes = 112;
-constexpr size_t kLocationBytes = 256;
-constexpr size_t kFramesWhenFull = 6;
-constexpr size_t kSitesPerQuestion = 128;
+constexpr size_t kLocationBytes = 384;
+constexpr size_t kFramesWhenFull = 7;
+constexpr size_t kMaxAnnouncedStacks = 65536;
+constexpr size_t kMaxCodeBytes = 8 << 20;
 
 }  // namespace
 
-StackStore::StackStore(Modules& modules, Readers& readers, size_t max_bytes)
-    : modules_(modules), readers_(readers), max_bytes_(max_bytes) {}
+CallKey ToCallKey(const abi::Call& call) {
+  return {call.routine, call.has_shape != 0 ? std::optional(std::to_array(call.dimensions)) : std::nullopt};
+}
 
-LocationRef StackStore::Locate(Location::Kind kind, const ModuleRef& module, uint64_t offset,
-                               bool is_return) {
+StackStore::StackStore(Modules& modules, Describer& describer, size_t max_bytes)
+    : modules_(modules), describer_(describer), max_bytes_(max_bytes) {}
+
+LocationRef StackStore::Locate(Location::Kind kind, const ModuleRef& module, uint64_t offset, bool is_return) {
   LocationRef& location = locations_[{kind, module ? module->id : ModuleId{}, offset, is_return}];
   if (!location) {
     location = std::make_shared<Location>(Location{kind, module, offset, is_return});
-    if (module && module->readable()) undescribed_[module].push_back(location);
-    // Where the kernel runs an instruction that a probe displaced. It is no loop.
-    if (module && module->path == "[uprobes]") location->facts.emplace();
+    describer_.Add(module, location);
   }
   return location;
+}
+
+// Null for a frame that the interpreter makes for its own purposes.
+LocationRef StackStore::Locate(const abi::PythonFrame& frame) {
+  const PythonCode* code = nullptr;
+  for (const Announced& announced : announced_) {
+    if (const auto found = announced.codes.find(frame.code); found != announced.codes.end()) code = found->second.get();
+  }
+  if (code == nullptr) return Locate(Location::Kind::kPython, nullptr, 0, false);
+  if (code->first_line() == 0) return nullptr;
+  const uint32_t line = code->LineAt(frame.instruction);
+  const auto text = std::tie(code->name(), code->file(), line);
+  LocationRef location = Locate(Location::Kind::kPython, nullptr, absl::Hash<std::decay_t<decltype(text)>>()(text), false);
+  if (location->name.function().empty()) {
+    location->name.set_function(code->name());
+    location->name.set_file(code->file());
+    location->name.set_line(line);
+  }
+  return location;
+}
+
+bool StackStore::IsEvalLoop(const abi::NativeFrame& frame) const {
+  const ModuleRef module = modules_.Find(ModuleId{frame.module});
+  if (!module) return false;
+  const auto& ranges = module->info.python().eval_loop();
+  return std::any_of(ranges.begin(), ranges.end(), [&](const internal::Range& range) {
+    return range.start() <= frame.offset && frame.offset < range.end();
+  });
 }
 
 Stack StackStore::Push(const Stack& caller, const LocationRef& location) {
@@ -35,18 +67,34 @@ Stack StackStore::Intern(const RawStack& raw) {
   if (bytes() > 2 * max_bytes_) return nullptr;
   const bool full = bytes() > max_bytes_;
   std::vector<LocationRef> frames;
-  for (const uint64_t address : raw.kernel) {
-    if (!full) frames.push_back(Locate(Location::Kind::kKernel, nullptr, address, !frames.empty()));
+  std::vector<size_t> places;
+  if (!full) {
+    for (const uint64_t address : raw.kernel) {
+      frames.push_back(Locate(Location::Kind::kKernel, nullptr, address, !frames.empty()));
+    }
+    if (!raw.python.empty()) places = PlacePythonFrames(raw, std::bind_front(&StackStore::IsEvalLoop, this));
   }
-  bool whole = raw.reached_root;
-  for (const abi::NativeFrame& frame : raw.native) {
+  size_t python = 0;
+  const auto add_python_up_to = [&](size_t place) {
+    for (; python < places.size() && places[python] <= place; ++python) {
+      if (LocationRef location = Locate(raw.python[python])) frames.push_back(std::move(location));
+    }
+  };
+  bool whole = raw.reached_root && raw.python_whole;
+  for (size_t i = 0; i < raw.native.size(); ++i) {
+    const abi::NativeFrame& frame = raw.native[i];
     const ModuleRef module = modules_.Find(ModuleId{frame.module});
-    if (!module || (full && frames.size() == kFramesWhenFull)) {
+    add_python_up_to(i);
+    // The native frames beyond the last Python frame that was read would seem to call it.
+    const bool python_cut = !raw.python_whole && !places.empty() && places.back() < i;
+    if (!module || python_cut || (full && i == kFramesWhenFull)) {
       whole = false;
       break;
     }
     frames.push_back(Locate(Location::Kind::kNative, module, frame.offset, frame.is_return != 0));
   }
+  if (python < places.size()) whole = false;
+  add_python_up_to(SIZE_MAX);
   if (!whole) frames.push_back(Locate(Location::Kind::kTruncated, nullptr, 0, false));
 
   Stack stack;
@@ -54,35 +102,28 @@ Stack StackStore::Intern(const RawStack& raw) {
   return stack;
 }
 
-void StackStore::DescribeNew() {
-  for (auto& [module, locations] : std::exchange(undescribed_, {})) {
-    for (size_t first = 0; first < locations.size(); first += kSitesPerQuestion) {
-      const auto* begin = &locations[first];
-      Describe(module, {begin, begin + std::min(kSitesPerQuestion, locations.size() - first)});
-    }
-  }
+void StackStore::Announce(const AnnouncedStack& stack) { announced_[0].stacks[stack.hash] = Intern(stack.stack); }
+
+void StackStore::Announce(const AnnouncedCode& code) {
+  Announced& announced = announced_[0];
+  if (announced.code_bytes > 2 * kMaxCodeBytes) return;
+  announced.code_bytes += (announced.codes[code.head.code] = std::make_unique<PythonCode>(code))->bytes();
 }
 
-void StackStore::Describe(const ModuleRef& module, std::vector<LocationRef> locations) {
-  internal::Request request;
-  for (const LocationRef& location : locations) {
-    internal::Site& site = *request.mutable_classify()->add_sites();
-    site.set_offset(location->offset);
-    site.set_is_return(location->is_return);
+Trace StackStore::TraceOf(const abi::SampleKey& key) const {
+  Trace trace{nullptr, ThreadKey{key.waker}, ToCallKey(key.call), key.own_call != 0};
+  for (const Announced& announced : announced_) {
+    if (const auto found = announced.stacks.find(key.stack); found != announced.stacks.end()) trace.stack = found->second;
   }
-  const uid_t user = module->owner.uid;
-  ++open_questions_[user];
-  readers_.Ask(module, std::move(request),
-               [this, user, locations = std::move(locations)](const internal::Reply& reply) {
-                 if (--open_questions_[user] == 0) open_questions_.erase(user);
-                 if (std::ssize(locations) != reply.facts_size()) return;
-                 for (int i = 0; i < reply.facts_size(); ++i) locations[i]->facts = reply.facts(i);
-               });
+  return trace;
 }
 
-bool StackStore::Describing(uid_t user) const {
-  return user == 0 ? !open_questions_.empty() : open_questions_.contains(user);
+bool StackStore::HoldsTooMuch() const {
+  return announced_[0].stacks.size() > kMaxAnnouncedStacks || announced_[0].code_bytes > kMaxCodeBytes ||
+         bytes() > max_bytes_ * 3 / 4;
 }
+
+void StackStore::Age() { announced_[1] = std::exchange(announced_[0], {}); }
 
 void StackStore::Sweep() {
   std::vector<NodeKey> unused;

@@ -1,24 +1,27 @@
 #pragma once
 
-#include "absl/container/flat_hash_set.h"
-#include "daemon/collect/events.h"
+#include "daemon/resolve/describer.h"
 #include "daemon/resolve/modules.h"
-#include "daemon/resolve/stack.h"
+#include "daemon/resolve/python_code.h"
 
 namespace spind {
 
-// Makes stacks from raw frames, and has a reader look at each location once.
+// Makes stacks from raw frames, and remembers what the kernel has announced under its hashes.
 class StackStore {
  public:
-  StackStore(Modules& modules, Readers& readers, size_t max_bytes);
+  StackStore(Modules& modules, Describer& describer, size_t max_bytes);
 
   // Past the limit on memory, a new stack keeps only its innermost frames, which decide on spin.
   Stack Intern(const RawStack& raw);
 
-  // Asks about the locations that are new since the last call.
-  void DescribeNew();
-  // Whether any of those questions about code that `user` runs is still open. Root means anyone.
-  bool Describing(uid_t user) const;
+  void Announce(const AnnouncedStack& stack);
+  void Announce(const AnnouncedCode& code);
+  Trace TraceOf(const abi::SampleKey& key) const;
+
+  // What has been announced cannot be freed until the kernel has been told to forget it. Age drops
+  // what was announced before the last time that it was called.
+  bool HoldsTooMuch() const;
+  void Age();
 
   // Frees what nothing else refers to.
   void Sweep();
@@ -28,17 +31,25 @@ class StackStore {
   using LocationKey = std::tuple<Location::Kind, ModuleId, uint64_t, bool>;
   using NodeKey = std::pair<const StackNode*, const Location*>;
 
+  struct Announced {
+    absl::flat_hash_map<uint64_t, Stack> stacks;
+    absl::flat_hash_map<uint64_t, std::unique_ptr<PythonCode>> codes;
+    size_t code_bytes = 0;
+  };
+
   LocationRef Locate(Location::Kind kind, const ModuleRef& module, uint64_t offset, bool is_return);
+  LocationRef Locate(const abi::PythonFrame& frame);
+  bool IsEvalLoop(const abi::NativeFrame& frame) const;
   Stack Push(const Stack& caller, const LocationRef& location);
-  void Describe(const ModuleRef& module, std::vector<LocationRef> locations);
 
   Modules& modules_;
-  Readers& readers_;
+  Describer& describer_;
   size_t max_bytes_;
   absl::flat_hash_map<LocationKey, LocationRef> locations_;
   absl::flat_hash_map<NodeKey, Stack> nodes_;
-  absl::flat_hash_map<ModuleRef, std::vector<LocationRef>> undescribed_;
-  absl::flat_hash_map<uid_t, int> open_questions_;
+  std::array<Announced, 2> announced_;  // under the kernel's present salt, and its last
 };
+
+CallKey ToCallKey(const abi::Call& call);
 
 }  // namespace spind

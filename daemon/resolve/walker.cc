@@ -38,18 +38,16 @@ std::vector<abi::Rule> CheckedRules(const std::string& bytes) {
 
 }  // namespace
 
-std::shared_ptr<const LateStack> Walker::Finish(UnfinishedStack unfinished) {
+void Walker::Finish(UnfinishedStack unfinished, LateTraceRef result) {
   const AddressSpaceRef space = spaces_.Find(unfinished.stack.process);
   Walk walk{std::move(unfinished), space, space ? space->layout : nullptr,
-            std::make_shared<LateStack>(), Clock::now()};
-  auto result = walk.result;
+            std::move(result), Clock::now()};
   if (!space || Advance(walk) || waiting_bytes_ > kMaxWaitingBytes) {
     Complete(walk);
   } else {
     waiting_bytes_ += walk.sample.memory.size() + sizeof(walk);
     waiting_.push_back(std::move(walk));
   }
-  return result;
 }
 
 const Mapping* Walker::FindMapping(Walk& walk, uint64_t pc) {
@@ -104,7 +102,13 @@ bool Walker::Advance(Walk& walk) {
 }
 
 void Walker::Complete(Walk& walk) {
-  *walk.result = {.done = true, .stack = store_.Intern(walk.sample.stack)};
+  const abi::Charge& charge = walk.sample.charge;
+  const bool in_call = walk.sample.walk.in_call != 0;
+  if (!walk.result->done) {
+    *walk.result = {charge.provisional == 0,
+                    {store_.Intern(walk.sample.stack), ThreadKey{charge.key.waker},
+                     ToCallKey(in_call ? charge.own_call : charge.key.call), in_call}};
+  }
   if (!walk.visited.empty()) spaces_.Teach(*walk.space, walk.sample.exec_id, walk.visited);
 }
 
@@ -119,7 +123,7 @@ void Walker::Resume() {
 
 bool Walker::Walking(uid_t user) const {
   return std::any_of(waiting_.begin(), waiting_.end(),
-                     [&](const Walk& walk) { return user == 0 || walk.sample.key.uid == user; });
+                     [&](const Walk& walk) { return user == 0 || walk.sample.charge.key.uid == user; });
 }
 
 }  // namespace spind

@@ -2,6 +2,7 @@
 
 #include <list>
 
+#include "absl/container/flat_hash_set.h"
 #include "daemon/resolve/address_spaces.h"
 #include "daemon/resolve/stack_store.h"
 
@@ -13,7 +14,7 @@ class Walker {
   Walker(AddressSpaces& spaces, Readers& readers, WalkTables& tables, StackStore& store)
       : spaces_(spaces), readers_(readers), tables_(tables), store_(store) {}
 
-  std::shared_ptr<const LateStack> Finish(UnfinishedStack unfinished);
+  void Finish(UnfinishedStack unfinished, LateTraceRef result);
 
   // Tries again every walk that was waiting for a module or a rule. One that has waited too long
   // is cut short.
@@ -27,7 +28,7 @@ class Walker {
     UnfinishedStack sample;
     AddressSpaceRef space;
     std::shared_ptr<const Layout> layout;  // as it was when the sample was taken
-    std::shared_ptr<LateStack> result;
+    LateTraceRef result;
     Instant started;
     std::vector<uint64_t> visited;
   };

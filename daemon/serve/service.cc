@@ -104,9 +104,9 @@ grpc::Status Service::GetProfile(grpc::ServerContext* context, const v1::GetProf
   if (!since.ok()) return ToGrpc(since.status());
   const auto selection = Select(*context, request->target());
   if (!selection.ok()) return ToGrpc(selection.status());
-  return Respond(
-      Await<v1::Profile>([&](auto reply) { engine_.Query(*selection, *since, std::move(reply)); }),
-      response);
+  auto profile = Await<v1::Profile>([&](auto reply) { engine_.Query(*selection, *since, std::move(reply)); });
+  if (profile.ok() && !request->stacks()) profile->clear_stacks();
+  return Respond(std::move(profile), response);
 }
 
 absl::Status Service::StreamProfiles(const grpc::ServerContext& context,
@@ -127,11 +127,12 @@ absl::Status Service::StreamProfiles(const grpc::ServerContext& context,
     const Instant next =
         Clock::now() + std::max(interval->value_or(kDefaultInterval), kShortestInterval);
     bool running = false;
-    const auto profile = Await<v1::Profile>([&](auto reply) {
+    auto profile = Await<v1::Profile>([&](auto reply) {
       running = engine_.Running(selection);
       engine_.Query(selection, window->value_or(kDefaultWindow), std::move(reply));
     });
     RETURN_IF_ERROR(profile.status());
+    profile->clear_stacks();
     if (!writer.Write(*profile) || !running) return absl::OkStatus();
     RETURN_IF_ERROR(Sleep(context, next, nullptr));
   }

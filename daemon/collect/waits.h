@@ -1,0 +1,32 @@
+// What stacks of waiting threads need from user space. bpf/waits.h has the method.
+#pragma once
+
+#include <vector>
+
+#include "daemon/base/mapped_memory.h"
+#include "daemon/collect/programs.h"
+
+namespace spind {
+
+// A perf buffer on each CPU that nobody reads. Writing to it raises an interrupt on that CPU.
+struct Doorbell {
+  Fd event;
+  MappedMemory<char> memory;
+};
+
+absl::StatusOr<std::vector<Doorbell>> InstallDoorbells(const Programs& programs);
+
+// A copyable handle for asking after threads that are still waiting.
+class ParkedStacks {
+ public:
+  explicit ParkedStacks(const Programs& programs);
+
+  // The stacks come as events. It may block for ever; only one thread at a time may call it.
+  void Capture(const std::vector<uint64_t>& tickets) const;
+
+ private:
+  int iterator_;
+  int wanted_;
+};
+
+}  // namespace spind

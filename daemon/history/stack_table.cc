@@ -1,0 +1,110 @@
+#include "daemon/history/stack_table.h"
+
+#include <fmt/format.h>
+
+namespace spind {
+namespace {
+
+constexpr std::array<const char*, abi::kBuckets> kReasons = {
+    "", "", "lock", "sleep", "io", "pipe", "child", "page_fault", "stopped", "other"};
+
+bool InKernel(const StackNode* node) { return node != nullptr && node->location->kind == Location::Kind::kKernel; }
+
+// A wait's stack is taken in an interrupt, on top of the scheduler. Neither is part of the wait.
+const StackNode* WithoutScheduler(const StackNode* leaf) {
+  for (const StackNode* node = leaf; InKernel(node); node = node->caller.get()) {
+    if (node->location->name.function() == "__schedule") return node->caller.get();
+  }
+  return leaf;
+}
+
+}  // namespace
+
+v1::Frame ToFrame(const Location& location) {
+  v1::Frame frame;
+  const internal::Name& name = location.name;
+  frame.set_name(name.function());
+  frame.set_file(name.file());
+  frame.set_line(name.line());
+  frame.set_inferred(name.inferred());
+  const auto set = [&](const char* kind, const std::string& unnamed) {
+    frame.set_kind(kind);
+    if (frame.name().empty()) frame.set_name(unnamed);
+  };
+  if (location.kind == Location::Kind::kTruncated) set("marker", "[truncated]");
+  if (location.kind == Location::Kind::kKernel) set("kernel", "[kernel]");
+  if (location.kind == Location::Kind::kPython) set("python", "[unreadable]");
+  if (location.kind == Location::Kind::kNative) {
+    const std::string& path = location.module->path;
+    const uint64_t start = location.offset - std::min(location.offset, name.into_function());
+    set("native", fmt::format("{}+{:#x}", path.substr(path.rfind('/') + 1), start));
+    frame.set_library(path);
+    frame.set_interpreter(location.module->info.has_python());
+  }
+  return frame;
+}
+
+uint32_t StackTable::Push(uint32_t caller, const Location& location) {
+  const auto [known, is_new] = frame_of_location_.try_emplace(&location);
+  if (is_new) {
+    v1::Frame frame = ToFrame(location);
+    const auto [same, is_first] = frames_.try_emplace(frame.SerializeAsString(), table_.frames_size());
+    if (is_first) *table_.add_frames() = std::move(frame);
+    known->second = same->second;
+  }
+  const uint32_t frame = known->second;
+  const bool repeats_unknown = caller != 0 && table_.node_frames(static_cast<int>(caller) - 1) == frame &&
+                               location.kind == Location::Kind::kKernel && location.name.function().empty();
+  if (repeats_unknown) return caller;
+  uint32_t& node = nodes_[{caller, frame}];
+  if (node == 0) {
+    table_.add_node_callers(caller);
+    table_.add_node_frames(frame);
+    node = table_.node_frames_size();
+  }
+  return node;
+}
+
+// Past a stray return address the native frames are garbage. Python's were read another way.
+uint32_t StackTable::Truncated(const StackNode* beyond) {
+  static const Location kMarker{Location::Kind::kTruncated};
+  if (beyond == nullptr) return Push(0, kMarker);
+  const uint32_t caller = Truncated(beyond->caller.get());
+  return beyond->location->kind == Location::Kind::kPython ? Push(caller, *beyond->location) : caller;
+}
+
+uint32_t StackTable::NodeOf(const StackNode* leaf) {
+  if (leaf == nullptr) return 0;
+  if (const auto found = node_of_stack_.find(leaf); found != node_of_stack_.end()) return found->second;
+  const Location& location = *leaf->location;
+  const bool stray = location.facts && location.facts->stray();
+  const uint32_t node = stray ? Truncated(leaf) : Push(NodeOf(leaf->caller.get()), location);
+  return node_of_stack_[leaf] = node;
+}
+
+void StackTable::Add(uint32_t thread, const Share& share, uint32_t waker) {
+  if (share.seconds <= 0) return;
+  const StackNode* leaf = share.trace->stack.get();
+  const uint32_t node = NodeOf(share.bucket == abi::kOnCpu ? leaf : WithoutScheduler(leaf));
+  const bool spin = share.activity.kind == Activity::Kind::kSpin;
+  const bool blocked = share.bucket > abi::kRunqueue;
+  if (!blocked) waker = 0;
+  v1::StackTime*& time = times_[{thread, node, share.bucket, spin, waker}];
+  if (time == nullptr) {
+    time = table_.add_times();
+    time->set_thread(thread);
+    time->set_node(node);
+    time->set_state(blocked ? "blocked" : share.bucket == abi::kRunqueue ? "runqueue" : spin ? "spin" : "work");
+    time->set_reason(kReasons[share.bucket]);
+    time->set_woken_by(waker);
+  }
+  time->set_seconds(time->seconds() + share.seconds);
+}
+
+void StackTable::AddCreator(const Stack& stack) {
+  const StackNode* leaf = stack.get();
+  while (InKernel(leaf)) leaf = leaf->caller.get();
+  table_.add_creators(NodeOf(leaf));
+}
+
+}  // namespace spind

@@ -1,0 +1,32 @@
+#pragma once
+
+#include "daemon/history/shares.h"
+#include "spind/v1/profile.pb.h"
+
+namespace spind {
+
+v1::Frame ToFrame(const Location& location);
+
+// Writes stacks into a profile, by name. Addresses that have the same name become one frame.
+class StackTable {
+ public:
+  explicit StackTable(v1::Stacks& table) : table_(table) {}
+
+  // Threads are numbered from 1, in the profile's order.
+  void Add(uint32_t thread, const Share& share, uint32_t waker);
+  void AddCreator(const Stack& stack);
+
+ private:
+  uint32_t NodeOf(const StackNode* leaf);
+  uint32_t Truncated(const StackNode* beyond);
+  uint32_t Push(uint32_t caller, const Location& location);
+
+  v1::Stacks& table_;
+  absl::flat_hash_map<const Location*, uint32_t> frame_of_location_;
+  absl::flat_hash_map<std::string, uint32_t> frames_;
+  absl::flat_hash_map<const StackNode*, uint32_t> node_of_stack_;
+  absl::flat_hash_map<std::pair<uint32_t, uint32_t>, uint32_t> nodes_;
+  absl::flat_hash_map<std::tuple<uint32_t, uint32_t, abi::Bucket, bool, uint32_t>, v1::StackTime*> times_;
+};
+
+}  // namespace spind

@@ -1,0 +1,73 @@
+#include "daemon/reader/namer.h"
+
+#include "absl/strings/numbers.h"
+#include "absl/strings/str_split.h"
+#include "daemon/base/text.h"
+#include "daemon/catalog/routines.h"
+#include "daemon/catalog/runtimes.h"
+#include "daemon/reader/architecture.h"
+#include "daemon/reader/cfi.h"
+#include "daemon/reader/debug_files.h"
+#include "daemon/reader/demangle.h"
+
+namespace spind {
+
+Namer::Namer(ElfFile& file, const std::string& path, const internal::ModuleInfo& info)
+    : file_(file), debug_(OpenDebugFile(file, path)), mini_debug_(OpenMiniDebugInfo(file)), symbols_(Files()) {
+  // Python's own lines are the ones that matter, and the interpreter's are slow to read.
+  if (!info.has_python()) lines_.emplace(debug_ ? *debug_ : file);
+
+  const Runtime& runtime = RuntimeOf(info.runtime());
+  file.ForEachSymbol(SHT_DYNSYM, STT_FUNC, [&](const Symbol& symbol) {
+    if (symbol.name != runtime.pool_starter) return;
+    const std::set<Address> taken = CodeAddressesTakenIn(file, symbol.address, symbol.address + symbol.size);
+    if (taken.size() == 1) inferred_[*taken.begin()] = runtime.pool_worker;
+  });
+}
+
+std::vector<const ElfFile*> Namer::Files() const {
+  std::vector<const ElfFile*> files = {&file_, debug_.get(), mini_debug_.get()};
+  std::erase(files, nullptr);
+  return files;
+}
+
+internal::Name Namer::NameOf(FileOffset offset) {
+  internal::Name name;
+  const auto address = file_.AddressOf(offset);
+  if (!address) return name;
+  if (const Symbol* symbol = symbols_.Holding(*address); symbol != nullptr) {
+    name.set_function(BoundedText(Demangle(symbol->name)));
+    if (const auto routine = ParseRoutineSymbol(symbol->name)) name.set_routine(routine->routine);
+  } else if (const auto function = FindCfiFunction(file_, *address)) {
+    name.set_into_function(*address - function->start);
+    if (const auto inferred = inferred_.find(function->start); inferred != inferred_.end()) {
+      name.set_function(std::string(inferred->second));
+      name.set_inferred(true);
+    }
+  }
+  if (const auto line = lines_ ? lines_->Find(*address) : std::nullopt) {
+    name.set_file(BoundedText(line->file));
+    name.set_line(line->line);
+  }
+  return name;
+}
+
+std::vector<internal::Name> NamesFromPerfMap(std::string_view map, const std::vector<uint64_t>& addresses) {
+  std::vector<internal::Name> names(addresses.size());
+  // The last line may be half written. A later line replaces an earlier one.
+  const absl::string_view whole(map.data(), map.rfind('\n') + 1);
+  for (const absl::string_view line : absl::StrSplit(whole, '\n')) {
+    const std::vector<absl::string_view> fields = absl::StrSplit(line, absl::MaxSplits(' ', 2));
+    uint64_t start = 0;
+    uint64_t size = 0;
+    if (fields.size() != 3 || !absl::SimpleHexAtoi(fields[0], &start) || !absl::SimpleHexAtoi(fields[1], &size)) {
+      continue;
+    }
+    for (size_t i = 0; i < addresses.size(); ++i) {
+      if (addresses[i] >= start && addresses[i] - start < size) names[i].set_function(BoundedText({fields[2].data(), fields[2].size()}));
+    }
+  }
+  return names;
+}
+
+}  // namespace spind

@@ -1,0 +1,31 @@
+#pragma once
+
+#include "daemon/reader/source_lines.h"
+#include "daemon/reader/symbol_table.h"
+#include "spind/internal/reader.pb.h"
+
+namespace spind {
+
+// Names places in one file. A name is right or it is absent, never a neighbour's.
+class Namer {
+ public:
+  // `path` is where the file is, or was. The file must outlive this.
+  Namer(ElfFile& file, const std::string& path, const internal::ModuleInfo& info);
+
+  internal::Name NameOf(FileOffset offset);
+
+ private:
+  std::vector<const ElfFile*> Files() const;
+
+  ElfFile& file_;
+  std::unique_ptr<ElfFile> debug_;
+  std::unique_ptr<ElfFile> mini_debug_;
+  SymbolTable symbols_;
+  std::optional<SourceLines> lines_;
+  std::map<Address, std::string_view> inferred_;
+};
+
+// The name of a JIT's code at each address, from the text of a perf-PID.map.
+std::vector<internal::Name> NamesFromPerfMap(std::string_view map, const std::vector<uint64_t>& addresses);
+
+}  // namespace spind

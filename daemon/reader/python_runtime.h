@@ -1,0 +1,11 @@
+#pragma once
+
+#include "daemon/reader/elf_file.h"
+#include "spind/internal/reader.pb.h"
+
+namespace spind {
+
+// What a walk needs to know about the CPython interpreter in `file`, if there is one.
+std::optional<internal::PythonInfo> FindPython(ElfFile& file);
+
+}  // namespace spind
