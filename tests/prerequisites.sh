@@ -5,8 +5,8 @@ cache=${SPIND_TEST_CACHE:-/var/cache/spind-tests}
 
 test_packages=(
     libgtest-dev libgmock-dev librapidcheck-dev libbpfcc-dev python3-pytest
-    libblas-dev libblas64-dev liblapack3 libblis4-pthread perl xz-utils sudo tmux
-    qemu-system-x86 busybox-static kmod
+    libblas-dev libblas64-dev liblapack3 libblas3 libblis4-pthread perl xz-utils sudo tmux
+    qemu-system-x86 busybox-static kmod python3-torch libpython3.11 libclang-rt-dev binutils
 )
 
 # conda_environment NAME PACKAGE...: made again whenever the list changes.
@@ -44,5 +44,9 @@ install_prerequisites() {
     # shellcheck disable=SC2154  # set by deploy/packages.sh
     install_packages "${build_packages[@]}" "${example_packages[@]}" "${test_packages[@]}"
     conda_environment numpy python=3.13 numpy 'libblas=*=*openblas' 'libopenblas=*=*pthreads*' grpcurl
+    local minor
+    for minor in 9 10 11 12 14 15; do conda_environment "python3.$minor" "python=3.$minor"; done
+    conda_environment free-threaded python-freethreading=3.14
+    conda_environment stories python=3.13 loopy pyopencl pocl py-spy
     debian_kernel 6.1
 }

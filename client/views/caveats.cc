@@ -48,6 +48,8 @@ std::string DescribeLost(const v1::Lost& lost) {
 
 std::vector<std::string> CallCaveats(const Profile& profile, bool every_delay) {
   std::map<std::string_view, std::string> by_library;
+  double longest_missed_s = 0;
+  double counted_from_s = 0;
   for (const v1::Process& process : profile.processes()) {
     for (const v1::ProbedLibrary& library : process.probed()) {
       const std::string_view name = FileName(library.library());
@@ -56,9 +58,8 @@ std::vector<std::string> CallCaveats(const Profile& profile, bool every_delay) {
         by_library[name] = fmt::format("Calls into {} were not {}counted in process {}: {}.", name, library.counted() ? "all " : "",
                                        process.pid(), library.error());
       } else if (missed_s > (every_delay ? 0 : kUsualDelay)) {
-        by_library.try_emplace(
-            name, fmt::format("Calls into {} count from {} on; any in the {} before are missing.",
-                              name, Duration(library.counted_from_s()), Duration(missed_s)));
+        longest_missed_s = std::max(longest_missed_s, missed_s);
+        counted_from_s = std::max(counted_from_s, library.counted_from_s());
       }
     }
   }
@@ -68,6 +69,9 @@ std::vector<std::string> CallCaveats(const Profile& profile, bool every_delay) {
     sentences.emplace_back(
         "Counts marked ~ are estimates: those calls came too fast to count each one "
         "without slowing the job.");
+  }
+  if (longest_missed_s > 0) {
+    sentences.push_back(fmt::format("Calls in the first {} after a library was loaded or found may be missing. All were counted from {} on.", Duration(longest_missed_s), Duration(counted_from_s)));
   }
   for (const auto& [name, sentence] : by_library) {
     if (sentences.size() < kMaxLibraryNotes || every_delay) sentences.push_back(sentence);

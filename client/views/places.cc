@@ -2,6 +2,7 @@
 
 #include <fmt/format.h>
 
+#include "absl/strings/str_replace.h"
 #include "client/views/frames.h"
 #include "client/views/table.h"
 #include "proto/common/stacks.h"
@@ -46,7 +47,7 @@ std::string WaitPlaces(const Profile& profile, int max_rows, const Screen& scree
     if (rows == max_rows || wait.worker() || wait.seconds() < kShareOfWall * profile.wall_s()) break;
     std::string where = Label(wait.has_python() ? wait.python() : wait.frame());
     if (wait.has_python() && wait.has_frame()) where += ", in " + Label(wait.frame(), true, false);
-    table.Add({Duration(wait.seconds()), fmt::format("{}: {}", wait.reason(), where)});
+    table.Add({Duration(wait.seconds()), fmt::format("{}: {}", absl::StrReplaceAll(wait.reason(), {{"_", " "}}), where)});
     if (const std::string wakers = Wakers(wait); !wakers.empty()) table.Add({"", wakers});
     ++rows;
   }

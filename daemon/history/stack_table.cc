@@ -12,10 +12,12 @@ bool InKernel(const StackNode* node) { return node != nullptr && node->location-
 
 // A wait's stack is taken in an interrupt, on top of the scheduler. Neither is part of the wait.
 const StackNode* WithoutScheduler(const StackNode* leaf) {
+  const StackNode* rest = leaf;
   for (const StackNode* node = leaf; InKernel(node); node = node->caller.get()) {
-    if (node->location->name.function() == "__schedule") return node->caller.get();
+    const std::string& name = node->location->name.function();
+    if (name == "__schedule" || name == "schedule_tail") rest = node->caller.get();
   }
-  return leaf;
+  return rest;
 }
 
 }  // namespace

@@ -91,19 +91,22 @@ abi::Rule ModuleReader::RuleWithoutCfi(Address address) {
 
 std::vector<abi::Rule> ModuleReader::RulesOfPage(uint32_t page) {
   std::vector<abi::Rule> rules;
+  bool after_cfi = true;  // or it may be, at the start of the page
   const uint64_t first = static_cast<uint64_t>(page) << abi::kRulePageShift;
   for (uint64_t at = 0, step = 1; at < abi::kRulePageBytes; at += std::exchange(step, 1)) {
     abi::Rule rule = abi::kFramePointerRule;
     if (const auto address = file_->AddressOf(FileOffset{first + at})) {
-      if (const auto row = FindCfiRow(*file_, *address)) {
+      const auto row = FindCfiRow(*file_, *address);
+      if (row) {
         rule = row->rule;
         step = std::min<uint64_t>(row->end - *address, abi::kRulePageBytes);
-      } else if (const uint64_t padding = PaddingAt(*address); padding > 0 && !rules.empty()) {
-        step = padding;
-        continue;
+      } else if (const auto gap = after_cfi ? ShortGapAt(*address) : std::nullopt) {
+        rule = gap->rule;
+        step = gap->end - *address;
       } else {
         rule = RuleWithoutCfi(*address);
       }
+      after_cfi = row.has_value();
     }
     rule.start = at;
     if (rules.empty() || !SameEffect(rule, rules.back())) rules.push_back(rule);
@@ -111,13 +114,16 @@ std::vector<abi::Rule> ModuleReader::RulesOfPage(uint32_t page) {
   return rules;
 }
 
-// The length of a gap of a few bytes before the next function that has CFI; otherwise 0. It needs
-// no rule, and so no symbols.
-uint64_t ModuleReader::PaddingAt(Address address) {
-  constexpr uint64_t kAlignment = 16;
-  const uint64_t gap = -address % kAlignment;
-  const bool between = FindCfiRow(*file_, address - 1) && FindCfiRow(*file_, address + gap);
-  return between ? gap : 0;
+// A few bytes between two stretches of CFI keep the rule before them. Most such gaps are padding,
+// but glibc's clone also ends its CFI just before the system call.
+std::optional<CfiRow> ModuleReader::ShortGapAt(Address address) {
+  constexpr uint64_t kLongestGap = 24;
+  std::optional<CfiRow> before;
+  for (uint64_t back = 1; back <= kLongestGap && !before; ++back) before = FindCfiRow(*file_, address - back);
+  for (Address end = address + 1; before && end - before->end <= kLongestGap; ++end) {
+    if (FindCfiRow(*file_, end)) return CfiRow{before->rule, end};
+  }
+  return std::nullopt;
 }
 
 internal::CodeFacts ModuleReader::Classify(const internal::Site& site) {

@@ -3,6 +3,7 @@
 #include <map>
 
 #include "bpf/abi/stack.h"
+#include "daemon/reader/cfi.h"
 #include "daemon/reader/namer.h"
 #include "spind/internal/reader.pb.h"
 
@@ -23,7 +24,7 @@ class ModuleReader {
  private:
   const SymbolTable& symbols();
   abi::Rule RuleWithoutCfi(Address address);
-  uint64_t PaddingAt(Address address);
+  std::optional<CfiRow> ShortGapAt(Address address);
 
   std::unique_ptr<ElfFile> file_;
   std::string path_;

@@ -35,10 +35,17 @@ internal::Name Namer::NameOf(FileOffset offset) {
   internal::Name name;
   const auto address = file_.AddressOf(offset);
   if (!address) return name;
-  if (const Symbol* symbol = symbols_.Holding(*address); symbol != nullptr) {
+  const auto function = FindCfiFunction(file_, *address);
+  const Symbol* symbol = symbols_.Holding(*address);
+  // A symbol with no size is right only as far as the CFI says that its function goes.
+  if (const Symbol* before = symbols_.Preceding(*address);
+      before != nullptr && before->size == 0 && function && before->address == function->start) {
+    symbol = before;
+  }
+  if (symbol != nullptr) {
     name.set_function(BoundedText(Demangle(symbol->name)));
     if (const auto routine = ParseRoutineSymbol(symbol->name)) name.set_routine(routine->routine);
-  } else if (const auto function = FindCfiFunction(file_, *address)) {
+  } else if (function) {
     name.set_into_function(*address - function->start);
     if (const auto inferred = inferred_.find(function->start); inferred != inferred_.end()) {
       name.set_function(std::string(inferred->second));

@@ -1,5 +1,6 @@
 """Starts daemons and workloads. Every daemon sees only the tests' own processes."""
 
+import collections
 import json
 import os
 import pathlib
@@ -108,6 +109,33 @@ class Spinctl:
         self.saved = self.folder / "run.spind"
         done = self("run", "-o", self.saved, "--", *command, **options)
         return self.json("report", self.saved), truths(done.stdout)
+
+    def folded(self, *source):
+        """The stacks of the last run, or of another source. They must sum to its ledger."""
+        source = source or [self.saved]
+        lines = []
+        for line in self("export", *source, "--format", "folded").stdout.splitlines():
+            stack, microseconds = line.rsplit(" ", 1)
+            comm, state, *frames = stack.split(";")
+            lines.append(Line(comm, state, frames, int(microseconds) / 1e6))
+        if len(source) == 1:
+            for key, total in self.json("report", *source)["time"].items():
+                assert seconds(lines, state=key[:-2]) == pytest.approx(total, abs=1e-5)
+        return lines
+
+
+Line = collections.namedtuple("Line", "comm state frames seconds")
+
+
+def seconds(lines, *names, state=None, whole=False):
+    """The time in stacks that have frames starting with these names, in this order."""
+    def matches(line):
+        frames = iter(line.frames)
+        return (state in (None, line.state)
+                and not (whole and line.frames[0] in ("[truncated]", "[no stack]"))
+                and all(any(frame.startswith(name) for frame in frames) for name in names))
+
+    return sum(line.seconds for line in lines if matches(line))
 
 
 def error_of(done, status=1):

@@ -66,6 +66,10 @@ def test_statically_linked_blas(daemon, workloads):
     assert_exact(daemon, *daemon.profile(workloads / "blas_static"))
 
 
+def test_a_wrapper_that_jumps_to_the_next_layer(daemon, workloads):
+    assert_exact(daemon, *daemon.profile(workloads / "jumping_blas"))
+
+
 def test_a_forked_child_gets_its_own_probes(daemon, workloads):
     assert_exact(daemon, *daemon.profile(workloads / "blas", "forked", REFERENCE))
 

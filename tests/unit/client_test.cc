@@ -64,6 +64,20 @@ TEST(ProfileFile, RefusesNumbersThatAreNone) {
   EXPECT_FALSE(DecodeProfile(EncodeProfile(profile)).ok());
 }
 
+TEST(ProfileFile, RefusesStacksThatLeadNowhere) {
+  Profile profile = ProfileNamed("job");
+  auto& stacks = *profile.mutable_stacks();
+  stacks.add_frames();
+  stacks.add_node_frames(0);
+  stacks.add_node_callers(0);
+  EXPECT_TRUE(DecodeProfile(EncodeProfile(profile)).ok());
+  stacks.set_node_callers(0, 1);
+  EXPECT_FALSE(DecodeProfile(EncodeProfile(profile)).ok());
+  stacks.set_node_callers(0, 0);
+  stacks.add_times()->set_thread(2);
+  EXPECT_FALSE(DecodeProfile(EncodeProfile(profile)).ok());
+}
+
 RC_GTEST_PROP(Views, KeepAnyNameAsTextWithinTheScreen, (const std::string& noise, bool unicode)) {
   const Screen screen{.unicode = unicode};
   const Profile profile =

@@ -5,6 +5,7 @@
 #include "daemon/catalog/runtimes.h"
 #include "daemon/reader/architecture.h"
 #include "daemon/reader/cfi.h"
+#include "daemon/reader/demangle.h"
 #include "daemon/reader/module_reader.h"
 #include "tests/unit/support.h"
 
@@ -82,6 +83,22 @@ TEST(EntryPoints, HaveTheOffsetsThatBccFinds) {
     EXPECT_FALSE(ours.empty()) << path;
     EXPECT_EQ(ours, expected) << path;
   }
+}
+
+TEST(Demangle, SpellsNamesAsTheirSourceDoes) {
+  EXPECT_EQ(Demangle("_ZN4mesh6refineEi"), "mesh::refine(int)");
+  EXPECT_EQ(Demangle("_ZN4mesh6refineEi.cold"), "mesh::refine(int)");
+  EXPECT_EQ(Demangle("__solver_MOD_time_step"), "solver::time_step");
+  EXPECT_EQ(Demangle("sweep.constprop.0"), "sweep");
+  EXPECT_EQ(Demangle("_Znot_mangled"), "_Znot_mangled");
+  EXPECT_EQ(Demangle("f"), "f");
+}
+
+TEST(PerfMap, TakesTheLastWholeLineThatCoversAnAddress) {
+  const auto names = NamesFromPerfMap("10 8 old\n0x10 4 new one\nnoise\n20 8 half writ", {0x12, 0x16, 0x18, 0x20});
+  std::vector<std::string> functions;
+  std::transform(names.begin(), names.end(), std::back_inserter(functions), [](auto& name) { return name.function(); });
+  EXPECT_THAT(functions, testing::ElementsAre("new one", "old", "", ""));
 }
 
 TEST(Routines, AreAllInOpenBlasAndFitTheKernelsTables) {

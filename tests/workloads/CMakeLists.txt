@@ -34,3 +34,6 @@ add_custom_command(
           -Wl,-u,scipy_dgemm_64_,-u,scipy_cblas_ddot64_ renamed.a ${wide_blas}.so.3
   DEPENDS renamed.a blas)
 add_custom_target(renamed_blas ALL DEPENDS ${PROJECT_BINARY_DIR}/workloads/librenamed.so)
+
+workload(stacks stacks.c -g)
+workload(jumping_blas jumping_blas.c)

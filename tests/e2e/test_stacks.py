@@ -1,0 +1,248 @@
+"""Native stacks reach their roots, in every state, and their names are right."""
+
+import json
+import pathlib
+import re
+import shutil
+import struct
+import time
+
+import pytest
+from pytest import approx
+
+from harness import (EMULATED, NOBODY, OPENBLAS, PYTHON, as_user, conda, execute, need, seconds,
+                     until)
+
+SCALE = 3 if EMULATED else 1
+
+
+@pytest.mark.core
+@pytest.mark.parametrize("flags", [[], ["--disable", "kernel-unwind"]], ids=["kernel", "daemon"])
+def test_awkward_frames(start_daemon, workloads, flags):
+    spinctl = start_daemon(*flags)
+    spinctl.profile(workloads / "stacks", "awkward", SCALE)
+    lines = spinctl.folded()
+    for path in (["Recurse"] * 301 + ["Work"], ["Interrupted", "raise", "Handler", "Work"],
+                 ["ReadClocks", "clock_gettime"], ["CallThroughPlt"], ["Realigned", "Work"]):
+        assert seconds(lines, "_start", "main", *path, whole=True) > 0.2 * SCALE, path[0]
+    assert seconds(lines, "CallThroughPlt", "stacks+0x", whole=True) > 0
+    in_vdso = [line for line in lines if "ReadClocks" in line.frames[-3:-2]]
+    assert EMULATED or seconds(in_vdso, whole=True) > 0.1
+    assert seconds(lines, state="work", whole=True) > 0.99 * seconds(lines, state="work")
+
+
+DGEMM_LOOP = """
+import numpy, time
+a = numpy.ones((500, 500))
+def multiply():
+    for end in [time.time() + {}]:
+        while time.time() < end: a @ a
+multiply()"""
+
+
+@pytest.mark.parametrize("python, core", [
+    pytest.param("debian", "" if EMULATED else "HASWELL", marks=pytest.mark.core),
+    ("debian", "ZEN"), ("debian", ""), ("conda-forge", "HASWELL"), ("conda-forge", ""),
+])
+def test_a_dgemm_loop_is_whole_through_python_and_the_assembly_kernel(daemon, python, core):
+    if core and "avx2" not in pathlib.Path("/proc/cpuinfo").read_text():
+        pytest.skip("this kernel needs AVX2")
+    python = PYTHON if python == "debian" else conda("numpy", "bin/python")
+    profile, _ = daemon.profile(python, "-c", DGEMM_LOOP.format(2 * SCALE), env={
+        "OPENBLAS_NUM_THREADS": "2", **({"OPENBLAS_CORETYPE": core} if core else {})})
+    lines = daemon.folded()
+    work = seconds(lines, state="work")
+    assert seconds(lines, state="work", whole=True) == approx(profile["sampling"]["rooted_s"], 1e-3)
+    assert profile["sampling"]["rooted_s"] >= 0.99 * work
+    kernel = "dgemm_kernel_" + core
+    assert seconds(lines, "_start", "<module>", "multiply (<string>:6)", "cblas_dgemm", kernel) > 0.6
+    assert seconds(lines, "start_thread", "blas_thread_server", kernel, whole=True) > 0.6
+
+
+def test_a_steady_job_is_walked_in_the_kernel(daemon, start, folder):
+    job = start(PYTHON, "-c", DGEMM_LOOP.format(1000))
+    counts = []
+    for _ in range(2):
+        daemon("record", "--pid", job.pid, "--duration", 2, "-o", folder / "p")
+        status = daemon.status()
+        counts.append((status["stacks_in_kernel"], status["stacks_in_daemon"]))
+    in_kernel, in_daemon = (after - before for before, after in zip(*counts))
+    assert in_kernel > 500 and in_kernel >= 0.9 * (in_kernel + in_daemon)
+
+
+@pytest.mark.core
+def test_import_torch_is_whole_from_the_first_sample(spinctl):
+    need("/usr/lib/python3/dist-packages/torch")
+    profile, _ = spinctl.profile(PYTHON, "-c", "import torch", env={"OPENBLAS_NUM_THREADS": "2"})
+    assert profile["sampling"]["rooted_s"] >= 0.95 * profile["time"]["work_s"]
+    assert seconds(spinctl.folded(), "<module> (torch/__init__.py", "dlopen") > 0
+    (pool,) = [one for one in profile["pools"] if one["frame"]["name"] == "blas_thread_server"]
+    assert pool["imports"][0] == "torch" and pool["frame"]["inferred"]
+
+
+@pytest.mark.core
+def test_thousands_of_short_waits_and_one_long_one(spinctl, workloads):
+    _, (truth,) = spinctl.profile(workloads / "stacks", "waits")
+    lines = spinctl.folded()
+    for site, key in [("ManyShortWaits", "many_short"), ("OneLongWait", "one_long")]:
+        waited = sum(seconds(lines, "main", site, "clock_nanosleep", state=state, whole=True)
+                     for state in ("blocked", "runqueue"))
+        assert waited == approx(truth[key], rel=0.3 if EMULATED else 0.1)
+    assert seconds(lines, "OneLongWait", "do_nanosleep_[k]", state="blocked") > 0.6
+    assert not any("irq_work" in frame for line in lines if line.state == "blocked"
+                   for frame in line.frames)
+
+
+def test_runqueue_time_has_stacks(spinctl, workloads):
+    profile, _ = spinctl.profile(workloads / "states", 1.5)
+    waited = seconds(spinctl.folded(), "Play", "Work", state="runqueue", whole=True)
+    assert waited > 1 and waited == approx(profile["time"]["runqueue_s"], rel=0.1)
+
+
+@pytest.mark.core
+def test_a_job_that_hung_before_the_daemon_came(start, start_daemon, workloads):
+    count = 20 if EMULATED else 600
+    job = start(workloads / "stacks", "hang", count)
+    job.stdout.readline()
+    time.sleep(0.2)
+    spinctl = start_daemon(scope=job.pid)
+    until(lambda: spinctl.json("top", "--once", "--pid", job.pid)["waits"], "the stacks")
+    lines = spinctl.folded("--pid", job.pid)
+    each = seconds(lines) / (count + 1)
+    assert seconds(lines, "start_thread", "Hang", "pause", whole=True) == approx(count * each, 1e-3)
+    assert seconds(lines, "main", "read", whole=True) == approx(each, rel=0.01)
+
+
+@pytest.mark.core
+def test_who_a_thread_waited_for_and_who_started_it(spinctl, workloads):
+    profile, (told,) = spinctl.profile(workloads / "stacks", "server", SCALE)
+    wait = profile["waits"][0]
+    assert (wait["frame"]["name"], wait["reason"]) == ("AskServer", "pipe")
+    (waker,) = wait["woken_by"]
+    assert (waker["tid"], waker["running"]["name"]) == (told["server"], "Prepare")
+    assert waker["seconds"] == approx(wait["seconds"], rel=0.05)
+    (pool,) = profile["pools"]
+    assert (pool["tids"], pool["frame"]["name"]) == ([told["server"]], "Server")
+    assert "StartServer" in [frame["name"] for frame in pool["created_by"]]
+    assert "running Prepare" in spinctl("report", spinctl.saved).stdout
+
+
+def test_a_timer_is_no_waker_whoever_it_interrupts(spinctl, workloads):
+    script = f"{workloads}/stacks waits & {workloads}/busy 2; wait"
+    profile, _ = spinctl.profile("taskset", "-c", 0, "sh", "-c", script)
+    waits = [one for one in profile["waits"] if one["frame"]["name"].endswith(("Wait", "Waits"))]
+    assert len(waits) == 2 and not any(one["woken_by"] for one in waits)
+
+
+def heaviest(spinctl, *command, **options):
+    return spinctl.profile(*command, **options)[0]["functions"][0]["frame"]
+
+
+@pytest.mark.parametrize("names", ["own", "none", "debuglink", "stale-debuglink", "minidebuginfo"])
+def test_names_come_from_wherever_they_are(spinctl, workloads, folder, names):
+    program = shutil.copy(workloads / "stacks", folder / "program")
+    debug = folder / "program.debug"
+    execute("objcopy", "--only-keep-debug", program, debug)
+    if names != "own":
+        execute("strip", program)
+    if names.endswith("debuglink"):
+        execute("objcopy", f"--add-gnu-debuglink={debug}", program)
+    if names == "stale-debuglink":
+        shutil.copy(workloads / "states", debug)
+    if names == "minidebuginfo":
+        execute("strip", "--strip-debug", debug)
+        execute("xz", debug)
+        execute("objcopy", f"--add-section=.gnu_debugdata={debug}.xz", program)
+
+    frame = heaviest(spinctl, program, "work", 15)
+    if names in ("none", "stale-debuglink"):
+        address = re.search(r"(\w+) t Prepare$", execute("nm", workloads / "stacks").stdout, re.M)
+        assert frame["name"] == f"program+{int(address[1], 16):#x}"
+        return
+    assert frame["name"] == "Prepare"
+    if names != "minidebuginfo":
+        source = pathlib.Path(frame["file"]).read_text().splitlines()
+        assert "volatile int i" in source[frame["line"] - 1]
+
+
+def test_a_program_in_another_mount_namespace(spinctl, workloads, folder):
+    (folder / "inside").mkdir()
+    shutil.copy(workloads / "states", folder / "inside/job")  # what the daemon sees at that path
+    script = f'mount -t tmpfs none "$0" && cp {workloads}/stacks "$0/job" && exec "$0/job" work 15'
+    frame = heaviest(spinctl, "unshare", "--mount", "sh", "-c", script, folder / "inside")
+    assert frame["name"] == "Prepare"
+
+
+def test_jit_code_is_named_by_its_perf_map(spinctl, workloads):
+    profile, _ = spinctl.profile(*as_user(NOBODY), workloads / "stacks", "jit")
+    pathlib.Path(f"/tmp/perf-{profile['pid']}.map").unlink()
+    assert seconds(spinctl.folded(), "main", "RunJit", "compiled at run time", whole=True) > 0.4
+
+
+def test_a_corrupt_program_loses_only_its_own_names(daemon, workloads, folder):
+    image = bytearray((workloads / "stacks").read_bytes())
+    (sections,) = struct.unpack_from("<Q", image, 0x28)
+    image[sections:] = b"\xfe" * (len(image) - sections)
+    corrupt = folder / "corrupt"
+    corrupt.write_bytes(image)
+    with open(corrupt, "r+b") as file:
+        file.truncate(1 << 36)
+    corrupt.chmod(0o755)
+    assert heaviest(daemon, corrupt, "work", 15)["name"].startswith("corrupt+0x")
+    assert heaviest(daemon, workloads / "stacks", "work", 15)["name"] == "Prepare"
+
+
+def test_blas_time_by_shape_with_the_workers_share_and_the_calling_line(spinctl, workloads):
+    profile, told = spinctl.profile(workloads / "blas", "paced", OPENBLAS, 700, 60, 0.01,
+                                    env={"OPENBLAS_NUM_THREADS": "2"})
+    busy = told[-1]["busy"]
+    (call,) = profile["calls"]
+    assert call["elapsed_s"] == approx(busy, rel=0.15)
+    assert call["gflops"] == approx(60 * 2 * 700 ** 3 / busy / 1e9, rel=0.15)
+    assert call["worker_s"] == approx(call["seconds"] / 2, rel=0.3)
+    assert call["shapes"][0]["seconds"] == approx(call["seconds"], rel=0.05)
+    assert call["callers"][0]["frame"]["name"] == "Dgemm"
+
+
+def test_blas_time_is_split_between_shapes_and_lines_of_python(spinctl):
+    script = """import json, numpy, time
+small, large, spent = numpy.ones((300, 300)), numpy.ones((800, 800)), []
+time.sleep(0.1); spent.append(time.perf_counter())
+for _ in range(200): small @ small
+spent.append(time.perf_counter())
+for _ in range(30): large @ large
+print(json.dumps({"300": spent[1] - spent[0], "800": time.perf_counter() - spent[1]}))"""
+    profile, (truth,) = spinctl.profile(PYTHON, "-c", script, env={"OPENBLAS_NUM_THREADS": "1"})
+    shapes = {shape["m"]: shape for shape in profile["calls"][0]["shapes"]}
+    for size, line in [(300, 4), (800, 6)]:
+        assert shapes[size]["elapsed_s"] == approx(truth[str(size)], rel=0.2)
+        assert [one["frame"]["line"] for one in shapes[size]["callers"]] == [line]
+
+
+def test_tree_orders_and_filters(spinctl, workloads):
+    profile, _ = spinctl.profile(workloads / "stacks", "awkward")
+
+    def tree(*flags):
+        answer = json.loads(spinctl("tree", spinctl.saved, "--json", *flags).stdout)
+        return answer["total_s"], answer["nodes"]
+
+    total, nodes = tree()
+    assert total == approx(sum(profile["time"].values())) and nodes[0]["name"] == "_start"
+    assert sum(node["self_s"] for node in nodes) == approx(total)
+    flat = {node["name"]: node["total_s"] for node in tree("--flat", "--state", "work,spin")[1]}
+    assert (flat["Recurse"], flat["Work"]) == approx((0.3, 0.9), rel=0.1)
+    _, upwards = tree("--bottom-up", "--state", "work")
+    assert upwards[0]["name"] == "Work"
+    callers = {node["name"] for node in upwards if node["depth"] == 1}
+    assert {"Recurse", "Handler", "Realigned"} <= callers
+    total, nodes = tree("--function", "Handler", "--lines")
+    assert total == approx(0.3, rel=0.2) and re.match(r"Handler \(stacks.c:\d+\)", nodes[0]["name"])
+    assert tree("--thread", profile["pid"])[0] == tree("--thread", "stack")[0] > 1
+    assert "No stack matches" in spinctl("tree", spinctl.saved, "--thread", "other").stdout
+    assert "Realigned" in spinctl("tree", spinctl.saved).stdout
+
+
+def test_export_does_not_destroy_its_source(spinctl):
+    spinctl.profile("true")
+    done = spinctl("export", spinctl.saved, "--format", "folded", "-o", spinctl.saved, check=False)
+    assert done.returncode == 1 and spinctl.folded()
