@@ -25,7 +25,8 @@ MAP(BPF_MAP_TYPE_LRU_HASH, struct ExcessKey, struct Excess, 4096, 0) excess SEC(
 // Whether an earlier call is still on the stack, and its library has made this one.
 INLINE bool IsWithin(const struct LastProbe* hit, __u64 sp, __u64 return_address,
                      const struct AddressRange* library) {
-  if (hit->sp >= sp || hit->return_address < library->start || hit->return_address >= library->end) return false;
+  if (hit->sp >= sp || hit->return_address < library->start || hit->return_address >= library->end)
+    return false;
   __u64 still_there = 0;
   bpf_probe_read_user(&still_there, sizeof(still_there), (void*)sp);
   return still_there == return_address;
@@ -33,10 +34,13 @@ INLINE bool IsWithin(const struct LastProbe* hit, __u64 sp, __u64 return_address
 
 // Whether this hit is the previous one's call passing through a second layer, as when cblas_dgemm
 // calls dgemm_, or jumps to it.
-INLINE bool IsInnerLayer(const struct LastProbe* last, const struct LastProbe* hit, const struct Gate* gate) {
-  if (last->routine != hit->routine || last->pc == hit->pc || last->outer_pc == hit->pc) return false;
+INLINE bool IsInnerLayer(const struct LastProbe* last, const struct LastProbe* hit,
+                         const struct Gate* gate) {
+  if (last->routine != hit->routine || last->pc == hit->pc || last->outer_pc == hit->pc)
+    return false;
   if (hit->sp == last->sp) return hit->return_address == last->return_address;
-  return IsWithin(hit, last->sp, last->return_address, &gate->libraries[last->library % kMaxProbedLibraries]);
+  return IsWithin(hit, last->sp, last->return_address,
+                  &gate->libraries[last->library % kMaxProbedLibraries]);
 }
 
 // Integers are little-endian, so the low half is right for an ILP64 library that does not say so.
@@ -70,10 +74,12 @@ INLINE void Count(const struct CallKey* key) {
 }
 
 // Time is charged to the call that the job made, and not to those that it makes in turn.
-INLINE void NoteOuterCall(struct Thread* thread, const struct Call* call, const struct LastProbe* hit,
-                          const struct Gate* gate) {
+INLINE void NoteOuterCall(struct Thread* thread, const struct Call* call,
+                          const struct LastProbe* hit, const struct Gate* gate) {
   struct OuterCall* outer = &thread->call;
-  if (IsWithin(hit, outer->sp, outer->return_address, &gate->libraries[outer->library % kMaxProbedLibraries])) return;
+  if (IsWithin(hit, outer->sp, outer->return_address,
+               &gate->libraries[outer->library % kMaxProbedLibraries]))
+    return;
   *outer = (struct OuterCall){*call, hit->sp, hit->return_address, hit->library};
   struct Call* latest = FindOrAdd(&latest_calls, &thread->process_key, call);
   if (latest) *latest = *call;
@@ -126,13 +132,9 @@ INLINE int OnEntry(struct pt_regs* regs) {
   struct Entry entry;
   ReadEntry(&entry, regs);
   bool stepped = cookie.fields.flags & kSingleStepped;
-  struct LastProbe hit = {ProgramCounter(regs), ProgramCounter(regs),
-                          StackPointer(regs),
-                          entry.return_address,
-                          cookie.fields.routine,
-                          cookie.fields.library,
-                          !stepped,
-                          stepped};
+  struct LastProbe hit = {
+      ProgramCounter(regs),  ProgramCounter(regs),  StackPointer(regs), entry.return_address,
+      cookie.fields.routine, cookie.fields.library, !stepped,           stepped};
   const struct LastProbe last = thread->probe;
   bool inner = IsInnerLayer(&last, &hit, gate);
   if (inner) {

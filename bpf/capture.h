@@ -88,7 +88,8 @@ INLINE void Capture(struct Capture* capture, struct task_struct* task, const str
     status = kWalkBroken;
   } else {
     if (settings.read_user_stacks) stack->python_status = REPEAT(WalkPython, 1, capture, task);
-    if (settings.unwind_in_kernel) status = REPEAT(AddNativeFrame, kMaxNativeFrames + 1, capture, task);
+    if (settings.unwind_in_kernel)
+      status = REPEAT(AddNativeFrame, kMaxNativeFrames + 1, capture, task);
   }
   if (status == kWalkMiss && REPEAT(Ship, 1, capture, task) == kWalkMiss) return;
   stack->status = status == kWalkRoot ? kWalkRoot : kWalkBroken;

@@ -9,7 +9,8 @@ INLINE void Enter(struct Thread* thread, __u32 bucket, __u64 now) {
   if (from >= kBuckets) return;
   if (from == kOnCpu) {
     thread->wait.requested = 0;
-    thread->wait.blocked_ns = thread->wait.runqueue_ns = thread->wait.waker = thread->wait.ticket = 0;
+    thread->wait.blocked_ns = thread->wait.runqueue_ns = thread->wait.waker = thread->wait.ticket =
+        0;
   } else if (from == kRunqueue) {
     thread->wait.runqueue_ns = Uncharged(thread, now);
   } else {
@@ -35,12 +36,14 @@ INLINE void LeaveCpu(struct task_struct* task, struct Thread* thread, __u32 buck
 // else than its ledger has it, the scheduler's own count of its running time says when it moved.
 
 INLINE void MendArrival(struct task_struct* task, struct Thread* thread, __u64 now) {
-  if (thread->bucket != kOnCpu) Enter(thread, kOnCpu, now - (task->se.sum_exec_runtime - thread->runtime));
+  if (thread->bucket != kOnCpu)
+    Enter(thread, kOnCpu, now - (task->se.sum_exec_runtime - thread->runtime));
 }
 
 INLINE void MendDeparture(struct task_struct* task, struct Thread* thread, __u64 now) {
   if (thread->bucket != kOnCpu) return;
   __u64 left = thread->since + (task->se.sum_exec_runtime - thread->runtime);
-  __u32 bucket = task->nvcsw == thread->sleeps ? kRunqueue : BlockedBucket(task, TaskState(task), thread);
+  __u32 bucket =
+      task->nvcsw == thread->sleeps ? kRunqueue : BlockedBucket(task, TaskState(task), thread);
   LeaveCpu(task, thread, bucket, left < now ? left : now);
 }

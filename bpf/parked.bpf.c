@@ -31,18 +31,18 @@ INLINE void Submit(void* record, __u64 bytes, __u64 wakeup) {
 INLINE void Discard(void* record) {}
 
 // A global function cannot be given a task, but a callback can.
-#define DEFINE_STEP(Step)                                               \
-  static long Step##Turn(__u32 turn, struct task_struct** task) {       \
-    struct Workspace* space = Workspace();                              \
-    if (!space) return 1;                                               \
-    space->capture.status = Step(&space->capture, *task);               \
-    return space->capture.status == kWalkOn ? 0 : 1;                    \
+#define DEFINE_STEP(Step)                                         \
+  static long Step##Turn(__u32 turn, struct task_struct** task) { \
+    struct Workspace* space = Workspace();                        \
+    if (!space) return 1;                                         \
+    space->capture.status = Step(&space->capture, *task);         \
+    return space->capture.status == kWalkOn ? 0 : 1;              \
   }
-#define REPEAT(Step, times, capture, task)   \
-  ({                                         \
-    struct task_struct* whose = (task);      \
-    bpf_loop(times, Step##Turn, &whose, 0);  \
-    (capture)->status;                       \
+#define REPEAT(Step, times, capture, task)  \
+  ({                                        \
+    struct task_struct* whose = (task);     \
+    bpf_loop(times, Step##Turn, &whose, 0); \
+    (capture)->status;                      \
   })
 
 #include "bpf/capture.h"
@@ -55,14 +55,16 @@ int CaptureParked(struct bpf_iter__task* context) {
   struct Workspace* space = Workspace();
   if (!thread || !space) return 0;
   __u64 ticket = thread->wait.ticket;
-  if (!ticket || thread->bucket == kOnCpu || !bpf_map_lookup_elem(&wanted_tickets, &ticket)) return 0;
+  if (!ticket || thread->bucket == kOnCpu || !bpf_map_lookup_elem(&wanted_tickets, &ticket))
+    return 0;
   // It stays wanted, for the next pass.
   if (bpf_ringbuf_query(&events, BPF_RB_AVAIL_DATA) > settings.ring_bytes / 4) return 0;
   bpf_map_delete_elem(&wanted_tickets, &ticket);
 
   struct Capture* capture = &space->capture;
   capture->record.charge = (struct Charge){.ticket = ticket, .provisional = 1};
-  long bytes = bpf_get_task_stack(task, capture->record.stack.kernel, kMaxKernelFrames * sizeof(__u64), 0);
+  long bytes =
+      bpf_get_task_stack(task, capture->record.stack.kernel, kMaxKernelFrames * sizeof(__u64), 0);
   Capture(capture, task, thread, bytes);
   return 0;
 }

@@ -66,7 +66,8 @@ int OnFork(__u64* arguments) {
   // A new process may need probes of its own at once; a new thread can wait.
   __u64 wakeup = thread->tid == thread->pid ? BPF_RB_FORCE_WAKEUP : WakeIfFilling();
   SendThreadEvent(kEventFork, child, thread, now, wakeup);
-  if (settings.wait_stacks && creator && thread->tid != thread->pid) CaptureCreator(arguments, creator, thread->key, now);
+  if (settings.wait_stacks && creator && thread->tid != thread->pid)
+    CaptureCreator(arguments, creator, thread->key, now);
   return 0;
 }
 

@@ -95,7 +95,8 @@ INLINE int AnnounceCodeAs(struct Capture* capture, struct task_struct* task, con
 
 INLINE int AnnounceCode(struct Capture* capture, struct task_struct* task) {
   if (!RingHasRoom()) return kWalkBroken;
-  if (capture->line_table_bytes <= kShortLineTable) return AnnounceCodeAs(capture, task, kShortLineTable);
+  if (capture->line_table_bytes <= kShortLineTable)
+    return AnnounceCodeAs(capture, task, kShortLineTable);
   return AnnounceCodeAs(capture, task, kMaxLineTable);
 }
 DEFINE_STEP(AnnounceCode)
@@ -110,7 +111,8 @@ INLINE __u64 IdentifyCode(struct Capture* capture, struct task_struct* task, __u
   for (int field = kCodeFile; field <= kCodeLines; ++field) {
     __u64 object = Copied(capture, field);
     if (!ReadUser(task, &head, sizeof(head), object)) return 0;
-    print = Mixed(Mixed(Mixed(print, object), head.length), field == kCodeLines ? head.state : head.hash);
+    print = Mixed(Mixed(Mixed(print, object), head.length),
+                  field == kCodeLines ? head.state : head.hash);
   }
   capture->code = print;
   capture->line_table_bytes = head.length;
@@ -154,7 +156,8 @@ INLINE int AddPythonFrame(struct Capture* capture, struct task_struct* task) {
 DEFINE_STEP(AddPythonFrame)
 
 INLINE int WalkPython(struct Capture* capture, struct task_struct* task) {
-  const struct PythonRuntime* python = bpf_map_lookup_elem(&pythons, &capture->record.stack.process_key);
+  const struct PythonRuntime* python =
+      bpf_map_lookup_elem(&pythons, &capture->record.stack.process_key);
   if (!python) return kWalkRoot;
   capture->python = *python;
   capture->thread_state = 0;

@@ -19,16 +19,17 @@ INLINE void Submit(void* record, __u64 bytes, __u64 wakeup) { bpf_ringbuf_submit
 INLINE void Discard(void* record) { bpf_ringbuf_discard(record, BPF_RB_NO_WAKEUP); }
 
 // The verifier checks a global function once, on kernels that are too old for bpf_loop too.
-#define DEFINE_STEP(Step) \
-  __noinline int Step##Once(void) { \
-    struct Capture* capture = Scratch(); \
+#define DEFINE_STEP(Step)                                                     \
+  __noinline int Step##Once(void) {                                           \
+    struct Capture* capture = Scratch();                                      \
     return capture ? Step(capture, bpf_get_current_task_btf()) : kWalkBroken; \
   }
-#define REPEAT(Step, times, capture, task) \
-  ({ \
-    int outcome = kWalkOn; \
-    _Pragma("nounroll") for (int turn = 0; turn < (times) && outcome == kWalkOn; ++turn) outcome = Step##Once(); \
-    outcome; \
+#define REPEAT(Step, times, capture, task)                                                         \
+  ({                                                                                               \
+    int outcome = kWalkOn;                                                                         \
+    _Pragma("nounroll") for (int turn = 0; turn < (times) && outcome == kWalkOn; ++turn) outcome = \
+        Step##Once();                                                                              \
+    outcome;                                                                                       \
   })
 
 #include "bpf/capture.h"
@@ -82,7 +83,8 @@ int OnDoorbell(void* context) {
                                            .ticket = wait->ticket};
   wait->requested = 0;
   wait->ticket = 0;
-  long kernel_bytes = bpf_get_stack(context, capture->record.stack.kernel, kMaxKernelFrames * sizeof(__u64), 0);
+  long kernel_bytes =
+      bpf_get_stack(context, capture->record.stack.kernel, kMaxKernelFrames * sizeof(__u64), 0);
   Capture(capture, task, thread, kernel_bytes);
   return 0;
 }

@@ -34,7 +34,8 @@ INLINE void RequestCapture(void* context, struct Thread* thread) {
 
 // Null if this CPU has no such thing.
 INLINE struct Pace* PaceFor(const struct Thread* thread, __u64 now, __u64* quota) {
-  __u32 boosted = thread->boost_period && thread->ns[kOnCpu] - thread->boost_seen_at < settings.base_period;
+  __u32 boosted =
+      thread->boost_period && thread->ns[kOnCpu] - thread->boost_seen_at < settings.base_period;
   *quota = boosted ? kBoostedStacksInWindow : kStacksInWindow;
   struct Pace* pace = bpf_map_lookup_elem(&paces, &boosted);
   __u64 window = now >> kPaceWindowShift;
@@ -88,13 +89,15 @@ INLINE void CaptureCreator(void* context, struct Thread* creator, __u64 child_ke
 
 // The part of the wait so far that no stack is charged for yet.
 INLINE __u64 Uncharged(const struct Thread* thread, __u64 now) {
-  __u64 from = thread->wait.claimed_until > thread->since ? thread->wait.claimed_until : thread->since;
+  __u64 from =
+      thread->wait.claimed_until > thread->since ? thread->wait.claimed_until : thread->since;
   return now > from ? now - from : 0;
 }
 
 INLINE void ClaimWait(struct ThreadReading* reading, struct Thread* thread, __u64 now) {
   if (thread->bucket == kOnCpu || now < thread->since + kShortestClaim) return;
-  if (!thread->wait.ticket) thread->wait.ticket = thread->key * 0x9e3779b97f4a7c15ULL + thread->since;
+  if (!thread->wait.ticket)
+    thread->wait.ticket = thread->key * 0x9e3779b97f4a7c15ULL + thread->since;
   reading->ticket = thread->wait.ticket;
   reading->claimed_ns = Uncharged(thread, now);
   thread->wait.claimed_until = now;

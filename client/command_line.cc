@@ -159,29 +159,43 @@ class Parser {
     CLI::App& tree = Add("tree", "Show the call tree, with Python and native frames", Tree);
     AddSource(tree);
     TreeOptions& chosen = options_.tree;
-    const auto add_order = [&](const std::string& name, TreeOptions::Order order, const std::string& help) {
-      return tree.add_flag_callback(name, [&chosen, order] { chosen.order = order; }, help);
+    const auto add_order = [&](const std::string& name, TreeOptions::Order order,
+                               const std::string& help) {
+      return tree.add_flag_callback(
+          name, [&chosen, order] { chosen.order = order; }, help);
     };
-    CLI::Option* down = add_order("--top-down", TreeOptions::Order::kTopDown, "From the roots to the leaves [default]");
-    CLI::Option* up = add_order("--bottom-up", TreeOptions::Order::kBottomUp, "From the leaves to their callers")->excludes(down);
-    add_order("--flat", TreeOptions::Order::kFlat, "Each function once, over all its callers")->excludes(down, up);
+    CLI::Option* down = add_order("--top-down", TreeOptions::Order::kTopDown,
+                                  "From the roots to the leaves [default]");
+    CLI::Option* up =
+        add_order("--bottom-up", TreeOptions::Order::kBottomUp, "From the leaves to their callers")
+            ->excludes(down);
+    add_order("--flat", TreeOptions::Order::kFlat, "Each function once, over all its callers")
+        ->excludes(down, up);
     tree.add_flag("--lines", chosen.lines, "By line, not by function");
     tree.add_flag("--python", chosen.python, "Hide the interpreter's own frames");
     tree.add_option("--state", chosen.states, "Only work, spin, runqueue or blocked; or a list")
-        ->delimiter(',')->allow_extra_args(false)
-        ->check(CLI::IsMember(std::vector<std::string>(kStates.begin(), kStates.end())))->option_text("STATE");
-    tree.add_option("--thread", chosen.thread, "Only this thread id, or names that contain this")->option_text("THREAD");
-    tree.add_option("--function", chosen.function, "Start at functions whose names contain this")->option_text("NAME");
+        ->delimiter(',')
+        ->allow_extra_args(false)
+        ->check(CLI::IsMember(std::vector<std::string>(kStates.begin(), kStates.end())))
+        ->option_text("STATE");
+    tree.add_option("--thread", chosen.thread, "Only this thread id, or names that contain this")
+        ->option_text("THREAD");
+    tree.add_option("--function", chosen.function, "Start at functions whose names contain this")
+        ->option_text("NAME");
     tree.add_option("--min", chosen.min_percent, "Leave out entries under this share [1]")
-        ->check(CLI::Range(0.0, 100.0))->option_text("PERCENT");
+        ->check(CLI::Range(0.0, 100.0))
+        ->option_text("PERCENT");
   }
 
   void AddExport() {
     CLI::App& command = Add("export", "Write a profile in another tool's format", Export);
     AddSource(command);
     command.add_option("--format", options_.format, "folded: stacks for a flame graph")
-        ->required()->check(CLI::IsMember({"folded"}))->option_text("FORMAT");
-    command.add_option("-o,--output", options_.output, "Where to write it [standard output]")->option_text("FILE");
+        ->required()
+        ->check(CLI::IsMember({"folded"}))
+        ->option_text("FORMAT");
+    command.add_option("-o,--output", options_.output, "Where to write it [standard output]")
+        ->option_text("FILE");
   }
 
   void AddRecord() {

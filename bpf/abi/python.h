@@ -37,8 +37,8 @@ ABI_SIZE(PythonRuntime, 16 + 4 * kPythonFields);
 enum { kEntrySomewhere = 1 };
 
 struct PythonFrame {
-  __u64 code;   // a fingerprint that a CodeEvent has announced; 0 if it could not be read
-  __u64 entry;  // 0, kEntrySomewhere, or an address within that call's native frame
+  __u64 code;         // a fingerprint that a CodeEvent has announced; 0 if it could not be read
+  __u64 entry;        // 0, kEntrySomewhere, or an address within that call's native frame
   __s64 instruction;  // in bytes
 };
 ABI_SIZE(PythonFrame, 24);

@@ -109,8 +109,8 @@ ABI_SIZE(StackEvent, 40 + 8 * kMaxKernelFrames + 16 * kMaxNativeFrames + 24 * kM
 
 struct SampleKey {
   __u64 thread_key;
-  __u64 stack;  // a hash that a StackEvent has announced; 0 if there is no stack
-  __u64 waker;  // the thread that ended a block; 0 if none did
+  __u64 stack;       // a hash that a StackEvent has announced; 0 if there is no stack
+  __u64 waker;       // the thread that ended a block; 0 if none did
   struct Call call;  // that the thread is in; or else the latest in its process, which it may serve
   __u32 uid;
   __u16 bucket;
@@ -154,6 +154,7 @@ struct UnfinishedStackEvent {
   __u64 memory_address;
   __u64 memory_bytes;
 };
-ABI_SIZE(UnfinishedStackEvent, sizeof(struct StackEvent) + sizeof(struct Charge) + sizeof(struct Walk) + 24);
+ABI_SIZE(UnfinishedStackEvent,
+         sizeof(struct StackEvent) + sizeof(struct Charge) + sizeof(struct Walk) + 24);
 
 ABI_END

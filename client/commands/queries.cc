@@ -37,7 +37,8 @@ absl::Status Calls(const Options& options) { return Show(ReadSource(options), op
 absl::Status Tree(const Options& options) {
   const auto profile = ReadSource(options, true);
   RETURN_IF_ERROR(profile.status());
-  return Print(options.json ? TreeJson(*profile, options.tree) : TreeView(*profile, options.tree, Screen::Of(STDOUT_FILENO)));
+  return Print(options.json ? TreeJson(*profile, options.tree)
+                            : TreeView(*profile, options.tree, Screen::Of(STDOUT_FILENO)));
 }
 
 absl::Status Export(const Options& options) {
@@ -45,7 +46,8 @@ absl::Status Export(const Options& options) {
   RETURN_IF_ERROR(profile.status());
   if (options.output.empty() || options.output == "-") return Print(FoldedView(*profile));
   if (std::error_code ignored; std::filesystem::equivalent(options.file, options.output, ignored)) {
-    return absl::InvalidArgumentError("that would write over the profile itself. Choose another file with -o");
+    return absl::InvalidArgumentError(
+        "that would write over the profile itself. Choose another file with -o");
   }
   return WriteWhole(options.output, FoldedView(*profile));
 }

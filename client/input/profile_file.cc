@@ -117,7 +117,8 @@ absl::StatusOr<spind::v1::Profile> DecodeProfile(std::string_view bytes) {
       uncompress(plain.get(), &size, reinterpret_cast<const Bytef*>(stored.data()),
                  stored.size()) != Z_OK ||
       size != header->profile_bytes ||
-      !profile.ParseFromArray(plain.get(), static_cast<int>(size)) || !NumbersAreSane(profile) || !spind::StacksAreSound(profile)) {
+      !profile.ParseFromArray(plain.get(), static_cast<int>(size)) || !NumbersAreSane(profile) ||
+      !spind::StacksAreSound(profile)) {
     return Damaged();
   }
   return profile;

@@ -12,24 +12,30 @@ namespace {
 using Path = std::vector<const std::string*>;
 using Labels = absl::flat_hash_map<const spind::v1::Frame*, std::string>;
 
-bool Selects(const TreeOptions& options, const spind::v1::StackTime& time, const spind::v1::Thread& thread) {
+bool Selects(const TreeOptions& options, const spind::v1::StackTime& time,
+             const spind::v1::Thread& thread) {
   const auto& states = options.states;
-  if (!states.empty() && std::find(states.begin(), states.end(), time.state()) == states.end()) return false;
+  if (!states.empty() && std::find(states.begin(), states.end(), time.state()) == states.end())
+    return false;
   if (options.thread.empty()) return true;
   const bool is_id = options.thread.find_first_not_of("0123456789") == std::string::npos;
-  return is_id ? std::to_string(thread.tid()) == options.thread : thread.comm().find(options.thread) != std::string::npos;
+  return is_id ? std::to_string(thread.tid()) == options.thread
+               : thread.comm().find(options.thread) != std::string::npos;
 }
 
 // What starts the interpreter is no more the program's than the interpreter is.
 void HideInterpreter(std::vector<const spind::v1::Frame*>& frames) {
-  const auto first = std::find_if(frames.begin(), frames.end(), [](const auto* f) { return spind::IsPython(*f); });
+  const auto first =
+      std::find_if(frames.begin(), frames.end(), [](const auto* f) { return spind::IsPython(*f); });
   if (first == frames.end()) return;
   frames.erase(frames.begin() + (frames.front()->kind() == "marker" ? 1 : 0), first);
-  std::erase_if(frames, [](const auto* frame) { return frame->interpreter() || frame->kind() == "kernel"; });
+  std::erase_if(
+      frames, [](const auto* frame) { return frame->interpreter() || frame->kind() == "kernel"; });
 }
 
 // Empty if the function filter lets none of it through.
-Path PathOf(std::vector<const spind::v1::Frame*> frames, const Labels& labels, const TreeOptions& options) {
+Path PathOf(std::vector<const spind::v1::Frame*> frames, const Labels& labels,
+            const TreeOptions& options) {
   static const std::string kNoStack = "[no stack]";
   if (options.python) HideInterpreter(frames);
   Path path;
@@ -48,12 +54,14 @@ Path PathOf(std::vector<const spind::v1::Frame*> frames, const Labels& labels, c
 CallTree BuildCallTree(const spind::v1::Profile& profile, const TreeOptions& options) {
   const std::vector<spind::ThreadOf> threads = spind::NumberThreads(profile);
   Labels labels;
-  for (const auto& frame : profile.stacks().frames()) labels[&frame] = Label(frame, options.lines, options.lines);
+  for (const auto& frame : profile.stacks().frames())
+    labels[&frame] = Label(frame, options.lines, options.lines);
 
   CallTree root;
   for (const spind::v1::StackTime& time : profile.stacks().times()) {
     const size_t state = std::find(kStates.begin(), kStates.end(), time.state()) - kStates.begin();
-    if (state == kStates.size() || !Selects(options, time, *threads[time.thread()].thread)) continue;
+    if (state == kStates.size() || !Selects(options, time, *threads[time.thread()].thread))
+      continue;
     const Path path = PathOf(spind::FramesOf(profile.stacks(), time.node()), labels, options);
     if (path.empty()) continue;
     root.by_state[state] += time.seconds();

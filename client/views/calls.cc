@@ -37,14 +37,18 @@ std::string TimeOf(const Message& message) {
 
 template <typename Message>
 std::string RateOf(const Message& message) {
-  return message.gflops() > 0 ? fmt::format("{:.{}f}", message.gflops(), message.gflops() < 10 ? 2 : 1) : "-";
+  return message.gflops() > 0
+             ? fmt::format("{:.{}f}", message.gflops(), message.gflops() < 10 ? 2 : 1)
+             : "-";
 }
 
 template <typename Message>
-void AddRow(Table& table, std::string routine, const v1::Call& call, const Message& part, std::string shape) {
+void AddRow(Table& table, std::string routine, const v1::Call& call, const Message& part,
+            std::string shape) {
   std::string caller = part.callers().empty() ? "" : Label(part.callers(0).frame());
   if (part.callers_size() > 1) caller += fmt::format(" (+{})", part.callers_size() - 1);
-  table.Add({std::move(routine), CountOf(call, part.count()), std::move(shape), TimeOf(part), RateOf(part), caller});
+  table.Add({std::move(routine), CountOf(call, part.count()), std::move(shape), TimeOf(part),
+             RateOf(part), caller});
 }
 
 void AddShapes(const v1::Call& call, Table& table) {
@@ -67,13 +71,16 @@ std::string CallSummary(const Profile& profile, int max_rows, const Screen& scre
   if (profile.calls().empty()) return "";
   Table table("lrfrr", screen);
   int shown = std::min(max_rows, profile.calls_size());
-  while (shown > 1 && profile.calls(shown - 1).seconds() < 0.01 * profile.calls(0).seconds()) --shown;
+  while (shown > 1 && profile.calls(shown - 1).seconds() < 0.01 * profile.calls(0).seconds())
+    --shown;
   for (int i = 0; i < shown; ++i) {
     const v1::Call& call = profile.calls(i);
     std::string shapes = call.shapes().empty() ? "" : ShapeOf(call.shapes(0));
     if (call.shapes_size() > 1) shapes += " and " + Plural(call.shapes_size() - 1, "other shape");
     table.Add({call.routine(),
-               CountOf(call, call.count()) + (call.count() == 1 ? " call " : " calls"), shapes, call.seconds() > 0 ? Duration(call.seconds()) : "", call.gflops() > 0 ? RateOf(call) + " GFLOP/s" : ""});
+               CountOf(call, call.count()) + (call.count() == 1 ? " call " : " calls"), shapes,
+               call.seconds() > 0 ? Duration(call.seconds()) : "",
+               call.gflops() > 0 ? RateOf(call) + " GFLOP/s" : ""});
   }
   const int more = profile.calls_size() - shown;
   return fmt::format(

@@ -27,7 +27,8 @@ double MarginOfSpin(const Profile& profile) {
 std::vector<std::string> PythonCaveats(const Profile& profile) {
   for (const v1::Process& process : profile.processes()) {
     if (process.python_error().empty()) continue;
-    return {fmt::format("Process {} (Python {}) has native frames only: {}.", process.pid(), process.python(), process.python_error())};
+    return {fmt::format("Process {} (Python {}) has native frames only: {}.", process.pid(),
+                        process.python(), process.python_error())};
   }
   return {};
 }
@@ -55,8 +56,9 @@ std::vector<std::string> CallCaveats(const Profile& profile, bool every_delay) {
       const std::string_view name = FileName(library.library());
       const double missed_s = std::min(library.attach_delay_s(), library.counted_from_s());
       if (!library.error().empty()) {
-        by_library[name] = fmt::format("Calls into {} were not {}counted in process {}: {}.", name, library.counted() ? "all " : "",
-                                       process.pid(), library.error());
+        by_library[name] =
+            fmt::format("Calls into {} were not {}counted in process {}: {}.", name,
+                        library.counted() ? "all " : "", process.pid(), library.error());
       } else if (missed_s > (every_delay ? 0 : kUsualDelay)) {
         longest_missed_s = std::max(longest_missed_s, missed_s);
         counted_from_s = std::max(counted_from_s, library.counted_from_s());
@@ -71,7 +73,10 @@ std::vector<std::string> CallCaveats(const Profile& profile, bool every_delay) {
         "without slowing the job.");
   }
   if (longest_missed_s > 0) {
-    sentences.push_back(fmt::format("Calls in the first {} after a library was loaded or found may be missing. All were counted from {} on.", Duration(longest_missed_s), Duration(counted_from_s)));
+    sentences.push_back(
+        fmt::format("Calls in the first {} after a library was loaded or found may be missing. All "
+                    "were counted from {} on.",
+                    Duration(longest_missed_s), Duration(counted_from_s)));
   }
   for (const auto& [name, sentence] : by_library) {
     if (sentences.size() < kMaxLibraryNotes || every_delay) sentences.push_back(sentence);

@@ -23,12 +23,14 @@ std::string Field(const std::string& text) {
 std::string FoldedView(const spind::v1::Profile& profile) {
   const std::vector<spind::ThreadOf> threads = spind::NumberThreads(profile);
   absl::flat_hash_map<const spind::v1::Frame*, std::string> labels;
-  for (const auto& frame : profile.stacks().frames()) labels[&frame] = Field(Label(frame, true, false));
+  for (const auto& frame : profile.stacks().frames())
+    labels[&frame] = Field(Label(frame, true, false));
 
   std::map<std::pair<std::string_view, std::string>, double> lines;
   for (const spind::v1::StackTime& time : profile.stacks().times()) {
     std::string line = Field(threads[time.thread()].thread->comm()) + ";" + Field(time.state());
-    for (const auto* frame : spind::FramesOf(profile.stacks(), time.node())) line.append(";").append(labels[frame]);
+    for (const auto* frame : spind::FramesOf(profile.stacks(), time.node()))
+      line.append(";").append(labels[frame]);
     if (time.node() == 0) line += ";[no stack]";
     lines[{time.state(), std::move(line)}] += time.seconds();
   }

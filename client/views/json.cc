@@ -41,7 +41,9 @@ Json ToJson(const Message& message) {
     if (field->full_name() == "spind.v1.Profile.stacks") continue;
     Json& value = object[field->name()];
     if (!field->is_repeated()) {
-      const bool no_frame = field->message_type() != nullptr && field->message_type()->name() == "Frame" && !message.GetReflection()->HasField(message, field);
+      const bool no_frame = field->message_type() != nullptr &&
+                            field->message_type()->name() == "Frame" &&
+                            !message.GetReflection()->HasField(message, field);
       if (!no_frame) value = ValueOf(message, field, -1);
       continue;
     }

@@ -21,7 +21,8 @@ std::string Wakers(const spind::v1::Wait& wait) {
   std::string text = fmt::format("woken by {} {}", first.comm(), first.tid());
   if (wait.woken_by_size() > 1) text += fmt::format(" (+{})", wait.woken_by_size() - 1);
   // A process that ends a wait for a child may have left all the work to its own children.
-  if (first.has_running() && wait.reason() != "child") text += ", running " + Label(first.running(), true, false);
+  if (first.has_running() && wait.reason() != "child")
+    text += ", running " + Label(first.running(), true, false);
   return text;
 }
 
@@ -32,8 +33,9 @@ std::string WorkPlaces(const Profile& profile, int max_rows, const Screen& scree
   int rows = 0;
   for (const spind::v1::Function& function : profile.functions()) {
     if (rows == max_rows || function.seconds() < kShareOfWork * profile.time().work_s()) break;
-    const std::string where = function.has_python() ? "under " + Label(function.python())
-                                                    : std::string(FileName(function.frame().library()));
+    const std::string where = function.has_python()
+                                  ? "under " + Label(function.python())
+                                  : std::string(FileName(function.frame().library()));
     table.Add({Duration(function.seconds()), Label(function.frame()), where});
     ++rows;
   }
@@ -44,10 +46,12 @@ std::string WaitPlaces(const Profile& profile, int max_rows, const Screen& scree
   Table table("rf", screen);
   int rows = 0;
   for (const spind::v1::Wait& wait : profile.waits()) {
-    if (rows == max_rows || wait.worker() || wait.seconds() < kShareOfWall * profile.wall_s()) break;
+    if (rows == max_rows || wait.worker() || wait.seconds() < kShareOfWall * profile.wall_s())
+      break;
     std::string where = Label(wait.has_python() ? wait.python() : wait.frame());
     if (wait.has_python() && wait.has_frame()) where += ", in " + Label(wait.frame(), true, false);
-    table.Add({Duration(wait.seconds()), fmt::format("{}: {}", absl::StrReplaceAll(wait.reason(), {{"_", " "}}), where)});
+    table.Add({Duration(wait.seconds()),
+               fmt::format("{}: {}", absl::StrReplaceAll(wait.reason(), {{"_", " "}}), where)});
     if (const std::string wakers = Wakers(wait); !wakers.empty()) table.Add({"", wakers});
     ++rows;
   }

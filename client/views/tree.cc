@@ -18,21 +18,24 @@ std::vector<const Branch*> LargestFirst(const CallTree& node, double least) {
     if (branch.second.total() >= least) branches.push_back(&branch);
   }
   std::stable_sort(branches.begin(), branches.end(), [](const Branch* a, const Branch* b) {
-    return std::pair(a->second.total(), a->second.self) > std::pair(b->second.total(), b->second.self);
+    return std::pair(a->second.total(), a->second.self) >
+           std::pair(b->second.total(), b->second.self);
   });
   return branches;
 }
 
 std::string MainState(const CallTree& node) {
   const auto* largest = std::max_element(node.by_state.begin(), node.by_state.end());
-  return std::string(*largest < 0.9 * node.total() ? "mixed" : kStates[largest - node.by_state.begin()]);
+  return std::string(*largest < 0.9 * node.total() ? "mixed"
+                                                   : kStates[largest - node.by_state.begin()]);
 }
 
 class TreePrinter {
  public:
   TreePrinter(const CallTree& root, const TreeOptions& options, const Screen& screen)
       : whole_(root.total()), least_(whole_ * options.min_percent / 100), screen_(screen) {
-    Row("TOTAL", "", "SELF", "STATE", options.order == TreeOptions::Order::kBottomUp ? "FUNCTION, THEN ITS CALLERS" : "FUNCTION");
+    Row("TOTAL", "", "SELF", "STATE",
+        options.order == TreeOptions::Order::kBottomUp ? "FUNCTION, THEN ITS CALLERS" : "FUNCTION");
     for (const Branch* branch : LargestFirst(root, least_)) {
       const bool flat = options.order == TreeOptions::Order::kFlat;
       Print(*branch, flat ? "" : Corner(true), flat ? "" : " ");
@@ -50,24 +53,30 @@ class TreePrinter {
     return screen_.unicode ? (last ? "└" : "├") : (last ? "`" : "+");
   }
 
-  void Row(std::string_view total, std::string_view share, std::string_view self, std::string_view state,
-           const std::string& name) {
+  void Row(std::string_view total, std::string_view share, std::string_view self,
+           std::string_view state, const std::string& name) {
     const std::string figures = fmt::format("{:>8} {:>4} {:>8}  {:8}  ", total, share, self, state);
     // A pipe or a file has room for whole names.
     const bool bounded = screen_.rows != INT32_MAX;
-    text_ += figures + (bounded ? Clip(name, screen_.columns - WidthOf(figures), screen_) : name) + "\n";
+    text_ +=
+        figures + (bounded ? Clip(name, screen_.columns - WidthOf(figures), screen_) : name) + "\n";
   }
 
   void Print(const Branch& branch, const std::string& lead, const std::string& indent) {
     const auto& [label, node] = branch;
-    Row(Duration(node.total()), Percent(node.total(), whole_), node.self > 0 ? Duration(node.self) : "",
-        MainState(node), lead + Printable(label, screen_));
+    Row(Duration(node.total()), Percent(node.total(), whole_),
+        node.self > 0 ? Duration(node.self) : "", MainState(node),
+        lead + Printable(label, screen_));
     const std::vector<const Branch*> children = LargestFirst(node, least_);
     if (children.size() == 1) return Print(*children[0], indent, indent);
     for (const Branch* child : children) {
       const bool last = child == children.back();
       const bool room = WidthOf(indent) < kDeepestIndent;
-      Print(*child, indent + Corner(false, last), room ? indent + (last ? " " : screen_.unicode ? "│" : "|") : indent);
+      Print(*child, indent + Corner(false, last),
+            room ? indent + (last              ? " "
+                             : screen_.unicode ? "│"
+                                               : "|")
+                 : indent);
     }
   }
 
@@ -80,8 +89,12 @@ class TreePrinter {
 void AddNodes(const CallTree& node, int depth, nlohmann::ordered_json& list) {
   for (const Branch* branch : LargestFirst(node, 0)) {
     const CallTree& child = branch->second;
-    nlohmann::ordered_json entry = {{"name", branch->first}, {"depth", depth}, {"total_s", child.total()}, {"self_s", child.self}};
-    for (size_t i = 0; i < kStates.size(); ++i) entry["time"][fmt::format("{}_s", kStates[i])] = child.by_state[i];
+    nlohmann::ordered_json entry = {{"name", branch->first},
+                                    {"depth", depth},
+                                    {"total_s", child.total()},
+                                    {"self_s", child.self}};
+    for (size_t i = 0; i < kStates.size(); ++i)
+      entry["time"][fmt::format("{}_s", kStates[i])] = child.by_state[i];
     list.push_back(std::move(entry));
     AddNodes(child, depth + 1, list);
   }
@@ -95,10 +108,12 @@ std::string TreeView(const Profile& profile, const TreeOptions& options, const S
   if (root.total() > 0) {
     body = TreePrinter(root, options, screen).text();
     if (options.min_percent > 0) {
-      body += fmt::format("Of {} in all. Entries under {}% are left out; --min 0 shows them.\n", Duration(root.total()), options.min_percent);
+      body += fmt::format("Of {} in all. Entries under {}% are left out; --min 0 shows them.\n",
+                          Duration(root.total()), options.min_percent);
     }
   }
-  return Paragraphs({Headline(profile, "{} wall", screen), body, Notes(StackCaveats(profile), screen)});
+  return Paragraphs(
+      {Headline(profile, "{} wall", screen), body, Notes(StackCaveats(profile), screen)});
 }
 
 std::string TreeJson(const Profile& profile, const TreeOptions& options) {

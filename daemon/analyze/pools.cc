@@ -25,7 +25,8 @@ void WriteCreation(const Frames& frames, v1::Pool& pool) {
     if (!IsPython(*frame)) continue;
     if (importing && frame->name() == "<module>") {
       const std::string package = PackageOf(frame->file());
-      if (std::count(pool.imports().begin(), pool.imports().end(), package) == 0) pool.add_imports(package);
+      if (std::count(pool.imports().begin(), pool.imports().end(), package) == 0)
+        pool.add_imports(package);
     }
     importing = machinery;
   }
@@ -40,7 +41,9 @@ void AddPools(v1::Profile& profile) {
   for (const v1::StackTime& time : stacks.times()) {
     const Frames frames = FramesOf(stacks, time.node());
     if (frames.empty() || frames.front()->kind() == "marker") continue;
-    const auto entry = std::find_if(frames.begin(), frames.end(), [](const v1::Frame* f) { return IsPython(*f) || IsOwnNative(*f); });
+    const auto entry = std::find_if(frames.begin(), frames.end(), [](const v1::Frame* f) {
+      return IsPython(*f) || IsOwnNative(*f);
+    });
     if (entry != frames.end()) entries[time.thread()].Add(*entry, time.seconds());
   }
 

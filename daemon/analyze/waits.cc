@@ -66,7 +66,8 @@ void AddWaits(v1::Profile& profile) {
       waker.set_tid(threads[thread].thread->tid());
       waker.set_comm(threads[thread].thread->comm());
       waker.set_seconds(seconds);
-      if (const v1::Frame* function = running[thread].Heaviest()) *waker.mutable_running() = *function;
+      if (const v1::Frame* function = running[thread].Heaviest())
+        *waker.mutable_running() = *function;
     }
     KeepLargest(*wait.mutable_woken_by(), kMaxWakers);
   }

@@ -96,8 +96,12 @@ constexpr std::array kCosts = {
     Cost{"?posv", [](double, double n, double k) { return n * n * (n / 3 + 2 * k); }},
     Cost{"?potrf", [](double, double n, double) { return n * n * n / 3; }},
     Cost{"?getri", [](double, double n, double) { return 4 * n * n * n / 3; }},
-    Cost{"?getrf", [](double m, double n, double) { return m * n * std::min(m, n) - std::pow(std::min(m, n), 3) / 3; }},
-    Cost{"?geqrf", [](double m, double n, double) { return 2 * (m * n * std::min(m, n) - std::pow(std::min(m, n), 3) / 3); }},
+    Cost{"?getrf", [](double m, double n,
+                      double) { return m * n * std::min(m, n) - std::pow(std::min(m, n), 3) / 3; }},
+    Cost{"?geqrf",
+         [](double m, double n, double) {
+           return 2 * (m * n * std::min(m, n) - std::pow(std::min(m, n), 3) / 3);
+         }},
 };
 
 Formula FormulaOf(absl::string_view pattern) {
@@ -127,8 +131,8 @@ std::vector<Routine> ExpandFamilies() {
                        PlaceOf(family.arguments, 'k')},
             .takes_layout = family.level == kLevel2 || family.level == kLevel3,
             .essential = PlaceOf(family.essential_precisions, precision) != kNoPlace,
-.real_flops = FormulaOf(pattern),
-.complex = precision == 'c' || precision == 'z',
+            .real_flops = FormulaOf(pattern),
+            .complex = precision == 'c' || precision == 'z',
         });
       }
     }

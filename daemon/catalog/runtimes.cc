@@ -8,7 +8,8 @@ namespace {
 constexpr std::array kRuntimes = {
     Runtime{"other", "", "unknown", "unknown"},
     // Only the idle loop has a timeout. Inside a call, OpenBLAS waits for as long as it takes.
-    Runtime{"openblas", "openblas_get_num_threads", "idle", "sync", "blas_thread_init", "blas_thread_server"},
+    Runtime{"openblas", "openblas_get_num_threads", "idle", "sync", "blas_thread_init",
+            "blas_thread_server"},
     // BLIS has no pool between calls.
     Runtime{"blis", "bli_thread_get_num_threads", "sync", "sync"},
     Runtime{"mkl", "mkl_serv_get_max_threads", "unknown", "unknown"},

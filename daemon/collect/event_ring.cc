@@ -72,7 +72,8 @@ int EventRing::OnRecord(void* self, void* data, size_t bytes) {
       break;
     case abi::kEventCode: {
       const auto& code = *static_cast<const abi::CodeEvent*>(data);
-      add(std::make_unique<AnnouncedCode>(AnnouncedCode{code, {reinterpret_cast<const char*>(&code + 1), code.line_table_bytes}}));
+      add(std::make_unique<AnnouncedCode>(
+          AnnouncedCode{code, {reinterpret_cast<const char*>(&code + 1), code.line_table_bytes}}));
       break;
     }
     case abi::kEventTicket:

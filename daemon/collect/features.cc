@@ -113,8 +113,11 @@ absl::StatusOr<Features> ProbeFeatures(const std::vector<std::string>& disabled)
   }
   if (!features.user_stacks.on()) features.kernel_unwind.why_off = "it needs user-stacks";
   const std::unique_ptr<btf, void (*)(btf*)> types(btf__load_vmlinux_btf(), btf__free);
-  const auto has = [&](const char* name, int kind) { return types && btf__find_by_name_kind(types.get(), name, kind) > 0; };
-  if (!has("btf_trace_irq_work_entry", BTF_KIND_TYPEDEF)) features.wait_stacks.why_off = "the kernel has no irq_work tracepoint";
+  const auto has = [&](const char* name, int kind) {
+    return types && btf__find_by_name_kind(types.get(), name, kind) > 0;
+  };
+  if (!has("btf_trace_irq_work_entry", BTF_KIND_TYPEDEF))
+    features.wait_stacks.why_off = "the kernel has no irq_work tracepoint";
   if (!has("btf_bpf_copy_from_user_task", BTF_KIND_TYPEDEF)) {
     features.parked_stacks.why_off = "the kernel cannot read a sleeping thread's memory";
   }

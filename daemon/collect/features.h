@@ -20,12 +20,16 @@ struct Feature {
 struct Features {
   Feature calls{"calls", "BLAS calls are not counted"};
   Feature uprobe_multi{"uprobe-multi", "only the most common BLAS routines are counted"};
-  Feature user_stacks{"user-stacks", "stacks have only their leaf, and spin inside sched_yield or a clock counts as work"};
+  Feature user_stacks{
+      "user-stacks",
+      "stacks have only their leaf, and spin inside sched_yield or a clock counts as work"};
   Feature kernel_unwind{"kernel-unwind", "the daemon walks every stack, at a higher cost"};
   Feature wait_stacks{"wait-stacks", "blocked and runqueue time has no stacks"};
   Feature parked_stacks{"parked-stacks", "a wait has no stack until it ends"};
 
-  std::vector<Feature*> All() { return {&calls, &uprobe_multi, &user_stacks, &kernel_unwind, &wait_stacks, &parked_stacks}; }
+  std::vector<Feature*> All() {
+    return {&calls, &uprobe_multi, &user_stacks, &kernel_unwind, &wait_stacks, &parked_stacks};
+  }
 };
 
 // Fails, with the cure, where nothing can work: no BTF, no privileges, or a foreign /proc.

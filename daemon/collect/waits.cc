@@ -20,7 +20,8 @@ absl::StatusOr<std::vector<Doorbell>> InstallDoorbells(const Programs& programs)
     // Mapped read-only, a buffer overwrites itself and is never full.
     auto memory = MapShared<char>(fd, 2 * static_cast<size_t>(getpagesize()), PROT_READ);
     RETURN_IF_ERROR(memory.status());
-    if (bpf_map_update_elem(bpf_map__fd(programs.skeleton().maps.doorbells), &cpu, &fd, BPF_ANY) != 0) {
+    if (bpf_map_update_elem(bpf_map__fd(programs.skeleton().maps.doorbells), &cpu, &fd, BPF_ANY) !=
+        0) {
       return SystemError("cannot set up stacks of waiting threads");
     }
     doorbells.push_back({std::move(event), *std::move(memory)});

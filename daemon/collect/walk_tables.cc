@@ -62,7 +62,9 @@ void WalkTables::SetPython(ProcessKey process, const abi::PythonRuntime& python)
   bpf_map_update_elem(pythons_map_, &process, &python, BPF_ANY);
 }
 
-void WalkTables::DropPython(ProcessKey process) const { bpf_map_delete_elem(pythons_map_, &process); }
+void WalkTables::DropPython(ProcessKey process) const {
+  bpf_map_delete_elem(pythons_map_, &process);
+}
 
 void WalkTables::DropMappings(ProcessKey process) {
   if (std::erase(mapped_, process) > 0) bpf_map_delete_elem(mappings_map_, &process);

@@ -23,9 +23,11 @@ absl::StatusOr<KernelSide> KernelSide::Open(pid_t scope_pid, const Features& fea
   RETURN_IF_ERROR(tables.status());
   auto samplers = SampleEveryCpu(**programs);
   RETURN_IF_ERROR(samplers.status());
-  auto doorbells = features.wait_stacks.on() ? InstallDoorbells(**programs) : std::vector<Doorbell>();
+  auto doorbells =
+      features.wait_stacks.on() ? InstallDoorbells(**programs) : std::vector<Doorbell>();
   RETURN_IF_ERROR(doorbells.status());
-  return KernelSide{*std::move(programs), *std::move(events), *std::move(tables), *std::move(samplers), *std::move(doorbells)};
+  return KernelSide{*std::move(programs), *std::move(events), *std::move(tables),
+                    *std::move(samplers), *std::move(doorbells)};
 }
 
 Collector::Collector(EventLoop& loop, BlockingPool& pool, KernelSide kernel,
@@ -34,19 +36,23 @@ Collector::Collector(EventLoop& loop, BlockingPool& pool, KernelSide kernel,
       pool_(pool),
       kernel_(std::move(kernel)),
       readers_(loop, Readers::Purpose::kCode),
-name_readers_(loop, Readers::Purpose::kNames),
-describer_(pool, readers_, name_readers_),
+      name_readers_(loop, Readers::Purpose::kNames),
+      describer_(pool, readers_, name_readers_),
       modules_(pool, readers_),
       spaces_(pool, modules_, kernel_.tables,
-              {.on_mapped = std::bind_front(&Collector::OnMapped, this), .on_progress = [this] { walker_.Resume(); }}),
+              {.on_mapped = std::bind_front(&Collector::OnMapped, this),
+               .on_progress = [this] { walker_.Resume(); }}),
       stacks_(modules_, describer_, max_stack_bytes),
       walker_(spaces_, readers_, kernel_.tables, stacks_),
       census_(Clock::now(), {.on_process = std::bind_front(&Collector::OnProcess, this),
-                             .on_process_end = [this](const Process& process) {
-                               ForgetProgram(process.key, process.end.value_or(Clock::now()));
-                               spaces_.Remove(process.key);
-                             }}),
-book_(census_, stacks_, walker_, pool, features.parked_stacks.on() ? std::optional(ParkedStacks(*kernel_.programs)) : std::nullopt) {
+                             .on_process_end =
+                                 [this](const Process& process) {
+                                   ForgetProgram(process.key, process.end.value_or(Clock::now()));
+                                   spaces_.Remove(process.key);
+                                 }}),
+      book_(census_, stacks_, walker_, pool,
+            features.parked_stacks.on() ? std::optional(ParkedStacks(*kernel_.programs))
+                                        : std::nullopt) {
   if (features.calls.on()) {
     probes_.emplace(loop, census_, Uprobes(*kernel_.programs, features.uprobe_multi.on()));
   }
@@ -93,7 +99,8 @@ void Collector::OnMapped(const AddressSpace& space, const Mapping& mapping, Inst
   if (probes_) probes_->OnMapped(space.process, mapping, time);
   const internal::ModuleInfo& info = mapping.backing->module()->info;
   if (const auto process = info.has_python() ? census_.Find(space.process) : nullptr) {
-    process->python = info.python().minor() == 0 ? "unknown" : fmt::format("3.{}", info.python().minor());
+    process->python =
+        info.python().minor() == 0 ? "unknown" : fmt::format("3.{}", info.python().minor());
     process->python_error = BoundedText(info.python().error());
   }
 }
@@ -116,7 +123,8 @@ void Collector::Drain(Instant until) {
 
 void Collector::Handle(Instant /*time*/, const Forked& event) {
   const bool is_thread = event.thread.tid != event.thread.pid;
-  census_.OnFork(event.thread, is_thread ? book_.ExpectCreator(ThreadKey{event.thread.thread_key}) : nullptr);
+  census_.OnFork(event.thread,
+                 is_thread ? book_.ExpectCreator(ThreadKey{event.thread.thread_key}) : nullptr);
 }
 
 void Collector::Handle(Instant /*time*/, const Exited& event) { census_.OnExit(event.thread); }
@@ -141,7 +149,9 @@ void Collector::Handle(Instant time, const MappedCode& event) {
 
 void Collector::Handle(Instant /*time*/, const AnnouncedStack& event) { stacks_.Announce(event); }
 
-void Collector::Handle(Instant /*time*/, const std::unique_ptr<AnnouncedCode>& event) { stacks_.Announce(*event); }
+void Collector::Handle(Instant /*time*/, const std::unique_ptr<AnnouncedCode>& event) {
+  stacks_.Announce(*event);
+}
 
 void Collector::Handle(Instant /*time*/, UnfinishedStack& event) { book_.Add(std::move(event)); }
 

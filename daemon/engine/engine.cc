@@ -132,7 +132,8 @@ void Engine::Answer(Slice slice, Selection selection, Instant deadline, Reply<v1
   }
   slice.Withhold(selection);
   v1::Profile profile = BuildProfile(slice, selection.root.get());
-  if (selection.root && !selection.Allows(selection.root->uid)) profile.set_command("(another user's program)");
+  if (selection.root && !selection.Allows(selection.root->uid))
+    profile.set_command("(another user's program)");
   Analyze(profile);
   const bool has_blas = std::any_of(profile.processes().begin(), profile.processes().end(),
                                     [](const v1::Process& p) { return !p.probed().empty(); });
@@ -162,18 +163,20 @@ void Engine::StartRecording(const Selection& selection, Reply<RecordingId> reply
   recordings_[id].selection = selection;
   std::vector<pid_t> tids;
   for (const Thread* thread : collector_.census().Live(selection)) tids.push_back(thread->tid);
-  sampler_pool_.Run([sampler = FastSampler(collector_.programs()), tids,
-             id] { return sampler.Follow(tids, Raw(id)); },
-            [this, id, reply = std::move(reply)](absl::StatusOr<std::vector<Fd>> samplers) mutable {
-              if (!samplers.ok()) {
-                recordings_.erase(id);
-                return reply(samplers.status());
-              }
-              Cut();
-              recordings_[id].samplers = *std::move(samplers);
-              recordings_[id].sums = Slice{.begin = last_cut_, .end = last_cut_};
-              reply(id);
-            });
+  sampler_pool_.Run(
+      [sampler = FastSampler(collector_.programs()), tids, id] {
+        return sampler.Follow(tids, Raw(id));
+      },
+      [this, id, reply = std::move(reply)](absl::StatusOr<std::vector<Fd>> samplers) mutable {
+        if (!samplers.ok()) {
+          recordings_.erase(id);
+          return reply(samplers.status());
+        }
+        Cut();
+        recordings_[id].samplers = *std::move(samplers);
+        recordings_[id].sums = Slice{.begin = last_cut_, .end = last_cut_};
+        reply(id);
+      });
 }
 
 bool Engine::RecordingOver(RecordingId id) const {

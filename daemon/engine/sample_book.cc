@@ -14,7 +14,8 @@ void SampleBook::AddTime(const abi::SampleKey& key, StackKey stack, const StackW
 void SampleBook::Add(const Sums& sums) {
   for (const auto& [key, sum] : sums.samples) {
     if (key.bucket == abi::kOnCpu) stacks_in_kernel_ += sum.count;
-    AddTime(key, {stacks_.TraceOf(key), nullptr, static_cast<abi::Bucket>(key.bucket)}, {Nanos(sum.ns), sum.count});
+    AddTime(key, {stacks_.TraceOf(key), nullptr, static_cast<abi::Bucket>(key.bucket)},
+            {Nanos(sum.ns), sum.count});
   }
   for (const auto& [key, count] : sums.calls) {
     if (ThreadSums* thread = census_.SumsOf(ThreadKey{key.thread_key}, key.uid)) {
@@ -25,10 +26,13 @@ void SampleBook::Add(const Sums& sums) {
 
 void SampleBook::Add(UnfinishedStack sample) {
   const abi::Charge charge = sample.charge;
-  if (charge.key.bucket == abi::kOnCpu && charge.ticket == 0 && charge.runqueue_ns == 0) ++stacks_in_daemon_;
-  const LateTraceRef late = charge.ticket != 0 ? Expect(charge.ticket) : std::make_shared<LateTrace>();
+  if (charge.key.bucket == abi::kOnCpu && charge.ticket == 0 && charge.runqueue_ns == 0)
+    ++stacks_in_daemon_;
+  const LateTraceRef late =
+      charge.ticket != 0 ? Expect(charge.ticket) : std::make_shared<LateTrace>();
   walker_.Finish(std::move(sample), late);
-  AddTime(charge.key, {{}, late, static_cast<abi::Bucket>(charge.key.bucket)}, {Nanos(charge.ns), 1});
+  AddTime(charge.key, {{}, late, static_cast<abi::Bucket>(charge.key.bucket)},
+          {Nanos(charge.ns), 1});
   AddTime(charge.key, {{}, late, abi::kRunqueue}, {Nanos(charge.runqueue_ns), 1});
 }
 
@@ -48,9 +52,11 @@ LateTraceRef SampleBook::ExpectCreator(ThreadKey thread) { return Expect(Raw(thr
 void SampleBook::AddClaims(const std::vector<abi::ThreadReading>& readings) {
   ++cuts_;
   for (const abi::ThreadReading& reading : readings) {
-    if (reading.ticket == 0 || reading.bucket == abi::kOnCpu || reading.bucket == abi::kExited) continue;
+    if (reading.ticket == 0 || reading.bucket == abi::kOnCpu || reading.bucket == abi::kExited)
+      continue;
     AddTime({.thread_key = reading.thread_key, .uid = reading.uid},
-            {{}, Expect(reading.ticket), static_cast<abi::Bucket>(reading.bucket)}, {Nanos(reading.claimed_ns), 0});
+            {{}, Expect(reading.ticket), static_cast<abi::Bucket>(reading.bucket)},
+            {Nanos(reading.claimed_ns), 0});
   }
   // A stack comes at most a moment after its wait was last seen.
   absl::erase_if(tickets_, [this](const auto& entry) { return entry.second.last_cut + 2 < cuts_; });
@@ -65,7 +71,8 @@ void SampleBook::CaptureParked(const Slice& slice) {
     }
   }
   for (auto& [number, ticket] : tickets_) {
-    if (lacking.contains(ticket.trace.get()) && !std::exchange(ticket.asked, true)) wanted_.push_back(number);
+    if (lacking.contains(ticket.trace.get()) && !std::exchange(ticket.asked, true))
+      wanted_.push_back(number);
   }
   CaptureWanted();
 }

@@ -25,14 +25,15 @@ BlasFrames FindBlasFrames(const Stack& stack) {
   for (const StackNode* node = stack.get(); node != nullptr; node = node->caller.get()) {
     const Location& location = *node->location;
     if (!location.module || location.module->info.entry_points().empty()) continue;
-    const bool is_routine = location.name.routine() != 0 && location.name.routine() < Routines().size();
+    const bool is_routine =
+        location.name.routine() != 0 && location.name.routine() < Routines().size();
     if (is_routine) found.routines.insert(location.name.routine());
     if (!location.module->info.is_program()) found.in_library = true;
     if (is_routine || !location.module->info.is_program()) outermost = node;
   }
   // The line of Python if there is one, since what lies between is a library's wrapper.
-  for (const StackNode* node = outermost == nullptr ? nullptr : outermost->caller.get(); node != nullptr;
-       node = node->caller.get()) {
+  for (const StackNode* node = outermost == nullptr ? nullptr : outermost->caller.get();
+       node != nullptr; node = node->caller.get()) {
     const bool python = node->location->kind == Location::Kind::kPython;
     if (python || found.caller == nullptr) found.caller = node->location.get();
     if (python) break;
@@ -50,17 +51,20 @@ template <typename Message>
 void WriteTime(const CallTotals::Total& total, double flops, Message& message) {
   message.set_seconds(total.caller_cpu_s + total.worker_s);
   message.set_elapsed_s(total.elapsed_s);
-  if (total.samples >= kSamplesForARate && total.elapsed_s > 0) message.set_gflops(flops / total.elapsed_s / 1e9);
+  if (total.samples >= kSamplesForARate && total.elapsed_s > 0)
+    message.set_gflops(flops / total.elapsed_s / 1e9);
 
   std::map<std::string, v1::Caller> callers;
   for (const auto& [location, elapsed_s] : total.callers) {
     const v1::Frame frame = ToFrame(*location);
     v1::Caller& caller = callers[frame.SerializeAsString()];
     *caller.mutable_frame() = frame;
-    if (total.elapsed_s > 0) caller.set_seconds(caller.seconds() + message.seconds() * elapsed_s / total.elapsed_s);
+    if (total.elapsed_s > 0)
+      caller.set_seconds(caller.seconds() + message.seconds() * elapsed_s / total.elapsed_s);
   }
   for (auto& [key, caller] : callers) *message.add_callers() = std::move(caller);
-  SortLargestFirst(*message.mutable_callers(), [](const v1::Caller& caller) { return caller.seconds(); });
+  SortLargestFirst(*message.mutable_callers(),
+                   [](const v1::Caller& caller) { return caller.seconds(); });
   while (message.callers_size() > kMaxCallers) message.mutable_callers()->RemoveLast();
 }
 
@@ -106,7 +110,9 @@ void CallTotals::AddTime(const Share& share, bool makes_calls) {
 }
 
 void CallTotals::WriteTo(v1::Profile& profile) const {
-  const auto size = [](const auto& message) { return std::pair(message.seconds(), message.count()); };
+  const auto size = [](const auto& message) {
+    return std::pair(message.seconds(), message.count());
+  };
   for (const auto& [id, total] : routines_) {
     const Routine& routine = Routines()[id];
     const CallCount& count = total.all.count;
@@ -116,7 +122,8 @@ void CallTotals::WriteTo(v1::Profile& profile) const {
     call.set_count(count.counted + std::llround(count.estimated));
     call.set_estimated(count.estimated > 0);
     // The calls that were not seen are taken to have the same shapes as those that were.
-    const double scale = static_cast<double>(call.count()) / static_cast<double>(std::max<uint64_t>(1, count.counted));
+    const double scale = static_cast<double>(call.count()) /
+                         static_cast<double>(std::max<uint64_t>(1, count.counted));
     double all_flops = 0;
     bool all_known = true;
     for (const auto& [dimensions, part] : total.shapes) {

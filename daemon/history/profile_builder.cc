@@ -123,7 +123,8 @@ using ThreadsOfProcess = std::map<const Thread*, ThreadSums, ByStart>;
 
 class Builder {
  public:
-  Builder(const Slice& slice, bool with_stacks) : begin_(slice.end), end_(slice.begin), limit_(slice.end) {
+  Builder(const Slice& slice, bool with_stacks)
+      : begin_(slice.end), end_(slice.begin), limit_(slice.end) {
     for (const auto& [key, sums] : slice.threads) {
       const Thread& thread = *key.first;
       if (thread.start >= slice.end || thread.end.value_or(slice.end) < slice.begin) continue;
@@ -213,7 +214,8 @@ class Builder {
     calls_.Add(sums, shares);
     if (stacks_) {
       stacks_->AddCreator(thread.creator ? thread.creator->trace.stack : nullptr);
-      for (const Share& share : shares) stacks_->Add(NumberOf(thread.key), share, NumberOf(share.trace->waker));
+      for (const Share& share : shares)
+        stacks_->Add(NumberOf(thread.key), share, NumberOf(share.trace->waker));
     }
     return totals;
   }

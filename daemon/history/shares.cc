@@ -16,7 +16,8 @@ std::vector<Share> SharesOf(const ThreadSums& sums) {
   }
   for (size_t bucket = 0; bucket < sampled.size(); ++bucket) {
     if (sampled[bucket] > Nanos(0) || sums.time[bucket] == Nanos(0)) continue;
-    shares.push_back({&kNoTrace, static_cast<abi::Bucket>(bucket), Seconds(sums.time[bucket]), 0, {}});
+    shares.push_back(
+        {&kNoTrace, static_cast<abi::Bucket>(bucket), Seconds(sums.time[bucket]), 0, {}});
   }
   return shares;
 }

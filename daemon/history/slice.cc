@@ -53,7 +53,9 @@ void Slice::Append(const Slice& next, const Selection& selection) {
 }
 
 void Slice::Withhold(const Selection& selection) {
-  absl::erase_if(threads, [&](const auto& entry) { return !selection.Allows(entry.first.first->process->uid); });
+  absl::erase_if(threads, [&](const auto& entry) {
+    return !selection.Allows(entry.first.first->process->uid);
+  });
 }
 
 std::shared_ptr<const Process> Slice::Find(pid_t pid) const {

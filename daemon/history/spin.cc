@@ -10,7 +10,8 @@ constexpr int kMaxWaitDepth = 7;
 
 // Or the marker of a cut stack.
 const StackNode* NextNative(const StackNode* node) {
-  while (node != nullptr && (node->location->kind == Location::Kind::kKernel || node->location->kind == Location::Kind::kPython)) {
+  while (node != nullptr && (node->location->kind == Location::Kind::kKernel ||
+                             node->location->kind == Location::Kind::kPython)) {
     node = node->caller.get();
   }
   return node;
@@ -24,7 +25,8 @@ Activity ActivityOf(const Stack& stack) {
   const StackNode* node = NextNative(stack.get());
   const bool readable = stack && (node == nullptr || node->location->facts);
 
-  for (int depth = 0; node != nullptr && depth < kMaxWaitDepth; node = NextNative(node->caller.get()), ++depth) {
+  for (int depth = 0; node != nullptr && depth < kMaxWaitDepth;
+       node = NextNative(node->caller.get()), ++depth) {
     const Location& location = *node->location;
     if (!location.facts || location.facts->stray()) break;
     // A frame that a signal interrupted is not what runs now.

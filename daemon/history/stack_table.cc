@@ -8,7 +8,9 @@ namespace {
 constexpr std::array<const char*, abi::kBuckets> kReasons = {
     "", "", "lock", "sleep", "io", "pipe", "child", "page_fault", "stopped", "other"};
 
-bool InKernel(const StackNode* node) { return node != nullptr && node->location->kind == Location::Kind::kKernel; }
+bool InKernel(const StackNode* node) {
+  return node != nullptr && node->location->kind == Location::Kind::kKernel;
+}
 
 // A wait's stack is taken in an interrupt, on top of the scheduler. Neither is part of the wait.
 const StackNode* WithoutScheduler(const StackNode* leaf) {
@@ -50,13 +52,15 @@ uint32_t StackTable::Push(uint32_t caller, const Location& location) {
   const auto [known, is_new] = frame_of_location_.try_emplace(&location);
   if (is_new) {
     v1::Frame frame = ToFrame(location);
-    const auto [same, is_first] = frames_.try_emplace(frame.SerializeAsString(), table_.frames_size());
+    const auto [same, is_first] =
+        frames_.try_emplace(frame.SerializeAsString(), table_.frames_size());
     if (is_first) *table_.add_frames() = std::move(frame);
     known->second = same->second;
   }
   const uint32_t frame = known->second;
-  const bool repeats_unknown = caller != 0 && table_.node_frames(static_cast<int>(caller) - 1) == frame &&
-                               location.kind == Location::Kind::kKernel && location.name.function().empty();
+  const bool repeats_unknown =
+      caller != 0 && table_.node_frames(static_cast<int>(caller) - 1) == frame &&
+      location.kind == Location::Kind::kKernel && location.name.function().empty();
   if (repeats_unknown) return caller;
   uint32_t& node = nodes_[{caller, frame}];
   if (node == 0) {
@@ -72,12 +76,14 @@ uint32_t StackTable::Truncated(const StackNode* beyond) {
   static const Location kMarker{Location::Kind::kTruncated};
   if (beyond == nullptr) return Push(0, kMarker);
   const uint32_t caller = Truncated(beyond->caller.get());
-  return beyond->location->kind == Location::Kind::kPython ? Push(caller, *beyond->location) : caller;
+  return beyond->location->kind == Location::Kind::kPython ? Push(caller, *beyond->location)
+                                                           : caller;
 }
 
 uint32_t StackTable::NodeOf(const StackNode* leaf) {
   if (leaf == nullptr) return 0;
-  if (const auto found = node_of_stack_.find(leaf); found != node_of_stack_.end()) return found->second;
+  if (const auto found = node_of_stack_.find(leaf); found != node_of_stack_.end())
+    return found->second;
   const Location& location = *leaf->location;
   const bool stray = location.facts && location.facts->stray();
   const uint32_t node = stray ? Truncated(leaf) : Push(NodeOf(leaf->caller.get()), location);
@@ -96,7 +102,10 @@ void StackTable::Add(uint32_t thread, const Share& share, uint32_t waker) {
     time = table_.add_times();
     time->set_thread(thread);
     time->set_node(node);
-    time->set_state(blocked ? "blocked" : share.bucket == abi::kRunqueue ? "runqueue" : spin ? "spin" : "work");
+    time->set_state(blocked                          ? "blocked"
+                    : share.bucket == abi::kRunqueue ? "runqueue"
+                    : spin                           ? "spin"
+                                                     : "work");
     time->set_reason(kReasons[share.bucket]);
     time->set_woken_by(waker);
   }

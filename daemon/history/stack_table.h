@@ -26,7 +26,8 @@ class StackTable {
   absl::flat_hash_map<std::string, uint32_t> frames_;
   absl::flat_hash_map<const StackNode*, uint32_t> node_of_stack_;
   absl::flat_hash_map<std::pair<uint32_t, uint32_t>, uint32_t> nodes_;
-  absl::flat_hash_map<std::tuple<uint32_t, uint32_t, abi::Bucket, bool, uint32_t>, v1::StackTime*> times_;
+  absl::flat_hash_map<std::tuple<uint32_t, uint32_t, abi::Bucket, bool, uint32_t>, v1::StackTime*>
+      times_;
 };
 
 }  // namespace spind

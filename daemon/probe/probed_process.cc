@@ -140,7 +140,8 @@ void ProbedProcess::OnAttached(std::vector<Attachment> attachments) {
     const auto group = groups_.find(one.group);
     if (!one.links.ok()) {
       // A process that has gone makes no more calls.
-      if (!record.counted_from || !absl::IsNotFound(one.links.status())) record.error = MessageOf(one.links.status());
+      if (!record.counted_from || !absl::IsNotFound(one.links.status()))
+        record.error = MessageOf(one.links.status());
     } else if (group == groups_.end()) {
       Close(*std::move(one.links));
     } else {

@@ -95,10 +95,11 @@ abi::Rule ToRule(Dwarf_Frame* frame, bool is_signal) {
 
 }  // namespace
 
-// libdw gives the bounds of a row only. This reads the sorted index in the one encoding that linkers
-// write: a header, and pairs of a function and its FDE, each relative to the header.
+// libdw gives the bounds of a row only. This reads the sorted index in the one encoding that
+// linkers write: a header, and pairs of a function and its FDE, each relative to the header.
 std::optional<CfiFunction> FindCfiFunction(const ElfFile& file, Address address) {
-  constexpr uint32_t kUsualHeader = 1 | (DW_EH_PE_pcrel | DW_EH_PE_sdata4) << 8 | DW_EH_PE_udata4 << 16 |
+  constexpr uint32_t kUsualHeader = 1 | (DW_EH_PE_pcrel | DW_EH_PE_sdata4) << 8 |
+                                    DW_EH_PE_udata4 << 16 |
                                     (DW_EH_PE_datarel | DW_EH_PE_sdata4) << 24;
   const auto number = [&](Address at) {
     const std::span<const uint8_t> bytes = file.BytesFrom(at);

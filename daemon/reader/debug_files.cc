@@ -33,11 +33,14 @@ std::unique_ptr<ElfFile> OpenIfThere(const std::string& path) {
 std::unique_ptr<ElfFile> OpenDebugFile(const ElfFile& file, const std::string& path) {
   const std::string id = BuildIdOf(file);
   std::vector<std::string> candidates;
-  if (!id.empty()) candidates.push_back(fmt::format("{}/.build-id/{}/{}.debug", kDebugRoot, id.substr(0, 2), id.substr(2)));
+  if (!id.empty())
+    candidates.push_back(
+        fmt::format("{}/.build-id/{}/{}.debug", kDebugRoot, id.substr(0, 2), id.substr(2)));
   GElf_Word checksum = 0;
   if (const char* link = dwelf_elf_gnu_debuglink(file.elf(), &checksum); link != nullptr) {
     const std::string folder = std::filesystem::path(path).parent_path();
-    for (const std::string& place : {folder, folder + "/.debug", std::string(kDebugRoot) + folder}) {
+    for (const std::string& place :
+         {folder, folder + "/.debug", std::string(kDebugRoot) + folder}) {
       candidates.push_back(place + "/" + link);
     }
   }
@@ -60,7 +63,8 @@ std::unique_ptr<ElfFile> OpenMiniDebugInfo(const ElfFile& file) {
   size_t read = 0;
   size_t written = 0;
   if (lzma_stream_buffer_decode(&memory_limit, 0, nullptr, packed.data(), &read, packed.size(),
-                                reinterpret_cast<uint8_t*>(plain->data()), &written, plain->size()) != LZMA_OK) {
+                                reinterpret_cast<uint8_t*>(plain->data()), &written,
+                                plain->size()) != LZMA_OK) {
     return nullptr;
   }
   return ElfFile::FromBytes(std::string(plain->data(), written)).value_or(nullptr);

@@ -13,8 +13,10 @@ constexpr size_t kMaxMangledBytes = 1024;
 }  // namespace
 
 std::string Demangle(std::string_view symbol) {
-  for (const std::string_view mark : {".cold", ".part.", ".isra.", ".constprop.", ".lto_priv.", ".llvm.", ".localalias", "@"}) {
-    if (const size_t at = symbol.find(mark, 1); at != std::string_view::npos) symbol = symbol.substr(0, at);
+  for (const std::string_view mark :
+       {".cold", ".part.", ".isra.", ".constprop.", ".lto_priv.", ".llvm.", ".localalias", "@"}) {
+    if (const size_t at = symbol.find(mark, 1); at != std::string_view::npos)
+      symbol = symbol.substr(0, at);
   }
   std::string name(symbol);
   if (name.starts_with("_Z") && name.size() <= kMaxMangledBytes) {

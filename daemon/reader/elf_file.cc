@@ -66,9 +66,13 @@ std::optional<FileOffset> ElfFile::OffsetOf(Address address) const {
   return FileOffset{static_cast<uint64_t>(code.data() - image_.data())};
 }
 
-std::span<const uint8_t> ElfFile::CodeFrom(Address address) const { return BytesIn(code_, address); }
+std::span<const uint8_t> ElfFile::CodeFrom(Address address) const {
+  return BytesIn(code_, address);
+}
 
-std::span<const uint8_t> ElfFile::BytesFrom(Address address) const { return BytesIn(segments_, address); }
+std::span<const uint8_t> ElfFile::BytesFrom(Address address) const {
+  return BytesIn(segments_, address);
+}
 
 std::optional<uint64_t> ElfFile::WordAt(Address address) const {
   const std::span<const uint8_t> bytes = BytesFrom(address);
@@ -84,12 +88,14 @@ std::span<const uint8_t> ElfFile::Section(std::string_view name) const {
   if (elf_getshdrstrndx(elf_.get(), &names) != 0) return found;
   ForEachSection(SHT_PROGBITS, [&](const GElf_Shdr& header, Elf_Data& data) {
     const char* own = elf_strptr(elf_.get(), names, header.sh_name);
-    if (own != nullptr && own == name) found = {static_cast<const uint8_t*>(data.d_buf), data.d_size};
+    if (own != nullptr && own == name)
+      found = {static_cast<const uint8_t*>(data.d_buf), data.d_size};
   });
   return found;
 }
 
-std::span<const uint8_t> ElfFile::BytesIn(const std::vector<GElf_Phdr>& segments, Address address) const {
+std::span<const uint8_t> ElfFile::BytesIn(const std::vector<GElf_Phdr>& segments,
+                                          Address address) const {
   for (const GElf_Phdr& segment : segments) {
     const uint64_t into = address - segment.p_vaddr;
     if (into < segment.p_filesz)
@@ -115,7 +121,7 @@ size_t ElfFile::CountSymbols(uint32_t table) const {
 }
 
 void ElfFile::ForEachSymbol(uint32_t table, int type,
-                              const std::function<void(const Symbol&)>& visit) const {
+                            const std::function<void(const Symbol&)>& visit) const {
   ForEachSection(table, [&](const GElf_Shdr& header, Elf_Data& data) {
     GElf_Sym symbol;
     for (int i = 0; gelf_getsym(&data, i, &symbol) != nullptr; ++i) {

@@ -52,7 +52,8 @@ class ElfFile {
   // `table` is SHT_DYNSYM or SHT_SYMTAB.
   size_t CountSymbols(uint32_t table) const;
   // Those that the file defines, of one STT_ type.
-  void ForEachSymbol(uint32_t table, int type, const std::function<void(const Symbol&)>& visit) const;
+  void ForEachSymbol(uint32_t table, int type,
+                     const std::function<void(const Symbol&)>& visit) const;
 
   // The function whose address the loader puts in this slot of the GOT. Empty if there is none.
   std::string_view ImportAt(Address slot);

@@ -19,7 +19,8 @@ std::optional<Address> AbsoluteAddress(const Instruction& instruction, size_t op
 template <typename Visit>
 void ForEachInstruction(const ElfFile& file, Address start, Address end, Visit visit) {
   constexpr uint64_t kLargestFunction = 1 << 20;
-  for (auto one = Instruction::At(file, start); one && one->address < end && one->address - start < kLargestFunction;
+  for (auto one = Instruction::At(file, start);
+       one && one->address < end && one->address - start < kLargestFunction;
        one = Instruction::At(file, one->next())) {
     visit(*one);
   }
@@ -98,7 +99,8 @@ std::set<Address> JumpsOutOf(const ElfFile& file, Address start, Address end) {
   std::set<Address> targets;
   ForEachInstruction(file, start, end, [&](const Instruction& instruction) {
     const auto target = instruction.Target();
-    if (target && !instruction.IsCall() && (*target < start || *target >= end)) targets.insert(*target);
+    if (target && !instruction.IsCall() && (*target < start || *target >= end))
+      targets.insert(*target);
   });
   return targets;
 }
@@ -106,7 +108,9 @@ std::set<Address> JumpsOutOf(const ElfFile& file, Address start, Address end) {
 std::set<Address> CodeAddressesTakenIn(const ElfFile& file, Address start, Address end) {
   std::set<Address> taken;
   ForEachInstruction(file, start, end, [&](const Instruction& instruction) {
-    if (instruction.mnemonic() != ZYDIS_MNEMONIC_LEA || instruction.all[1].mem.base != ZYDIS_REGISTER_RIP) return;
+    if (instruction.mnemonic() != ZYDIS_MNEMONIC_LEA ||
+        instruction.all[1].mem.base != ZYDIS_REGISTER_RIP)
+      return;
     const auto address = AbsoluteAddress(instruction, 1);
     if (address && file.OffsetOf(*address)) taken.insert(*address);
   });

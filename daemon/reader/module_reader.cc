@@ -119,7 +119,8 @@ std::vector<abi::Rule> ModuleReader::RulesOfPage(uint32_t page) {
 std::optional<CfiRow> ModuleReader::ShortGapAt(Address address) {
   constexpr uint64_t kLongestGap = 24;
   std::optional<CfiRow> before;
-  for (uint64_t back = 1; back <= kLongestGap && !before; ++back) before = FindCfiRow(*file_, address - back);
+  for (uint64_t back = 1; back <= kLongestGap && !before; ++back)
+    before = FindCfiRow(*file_, address - back);
   for (Address end = address + 1; before && end - before->end <= kLongestGap; ++end) {
     if (FindCfiRow(*file_, end)) return CfiRow{before->rule, end};
   }

@@ -13,7 +13,8 @@ namespace spind {
 class ModuleReader {
  public:
   // `path` is where to look for a separate debug file.
-  explicit ModuleReader(std::unique_ptr<ElfFile> file, std::string path = "") : file_(std::move(file)), path_(std::move(path)) {}
+  explicit ModuleReader(std::unique_ptr<ElfFile> file, std::string path = "")
+      : file_(std::move(file)), path_(std::move(path)) {}
 
   internal::Reply Answer(const internal::Request& request);
 

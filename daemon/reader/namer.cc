@@ -13,14 +13,18 @@
 namespace spind {
 
 Namer::Namer(ElfFile& file, const std::string& path, const internal::ModuleInfo& info)
-    : file_(file), debug_(OpenDebugFile(file, path)), mini_debug_(OpenMiniDebugInfo(file)), symbols_(Files()) {
+    : file_(file),
+      debug_(OpenDebugFile(file, path)),
+      mini_debug_(OpenMiniDebugInfo(file)),
+      symbols_(Files()) {
   // Python's own lines are the ones that matter, and the interpreter's are slow to read.
   if (!info.has_python()) lines_.emplace(debug_ ? *debug_ : file);
 
   const Runtime& runtime = RuntimeOf(info.runtime());
   file.ForEachSymbol(SHT_DYNSYM, STT_FUNC, [&](const Symbol& symbol) {
     if (symbol.name != runtime.pool_starter) return;
-    const std::set<Address> taken = CodeAddressesTakenIn(file, symbol.address, symbol.address + symbol.size);
+    const std::set<Address> taken =
+        CodeAddressesTakenIn(file, symbol.address, symbol.address + symbol.size);
     if (taken.size() == 1) inferred_[*taken.begin()] = runtime.pool_worker;
   });
 }
@@ -59,7 +63,8 @@ internal::Name Namer::NameOf(FileOffset offset) {
   return name;
 }
 
-std::vector<internal::Name> NamesFromPerfMap(std::string_view map, const std::vector<uint64_t>& addresses) {
+std::vector<internal::Name> NamesFromPerfMap(std::string_view map,
+                                             const std::vector<uint64_t>& addresses) {
   std::vector<internal::Name> names(addresses.size());
   // The last line may be half written. A later line replaces an earlier one.
   const absl::string_view whole(map.data(), map.rfind('\n') + 1);
@@ -67,11 +72,13 @@ std::vector<internal::Name> NamesFromPerfMap(std::string_view map, const std::ve
     const std::vector<absl::string_view> fields = absl::StrSplit(line, absl::MaxSplits(' ', 2));
     uint64_t start = 0;
     uint64_t size = 0;
-    if (fields.size() != 3 || !absl::SimpleHexAtoi(fields[0], &start) || !absl::SimpleHexAtoi(fields[1], &size)) {
+    if (fields.size() != 3 || !absl::SimpleHexAtoi(fields[0], &start) ||
+        !absl::SimpleHexAtoi(fields[1], &size)) {
       continue;
     }
     for (size_t i = 0; i < addresses.size(); ++i) {
-      if (addresses[i] >= start && addresses[i] - start < size) names[i].set_function(BoundedText({fields[2].data(), fields[2].size()}));
+      if (addresses[i] >= start && addresses[i] - start < size)
+        names[i].set_function(BoundedText({fields[2].data(), fields[2].size()}));
     }
   }
   return names;

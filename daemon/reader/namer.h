@@ -26,6 +26,7 @@ class Namer {
 };
 
 // The name of a JIT's code at each address, from the text of a perf-PID.map.
-std::vector<internal::Name> NamesFromPerfMap(std::string_view map, const std::vector<uint64_t>& addresses);
+std::vector<internal::Name> NamesFromPerfMap(std::string_view map,
+                                             const std::vector<uint64_t>& addresses);
 
 }  // namespace spind

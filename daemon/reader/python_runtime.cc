@@ -40,11 +40,13 @@ uint32_t MinorVersion(const ElfFile& file, const Exports& exports) {
 }
 
 absl::Status ReadOffsets(const ElfFile& file, Address runtime, internal::PythonInfo& python) {
-  const auto* layout = std::find_if(kPythonLayouts.begin(), kPythonLayouts.end(),
-                                    [&](const PythonLayout& row) { return row.minor == python.minor(); });
+  const auto* layout =
+      std::find_if(kPythonLayouts.begin(), kPythonLayouts.end(),
+                   [&](const PythonLayout& row) { return row.minor == python.minor(); });
   if (layout == kPythonLayouts.end()) {
     return absl::UnimplementedError(fmt::format("only Python 3.{} to 3.{} can be read",
-                                                kPythonLayouts.front().minor, kPythonLayouts.back().minor));
+                                                kPythonLayouts.front().minor,
+                                                kPythonLayouts.back().minor));
   }
   const bool published = python.minor() >= kFirstToPublishOffsets;
   if (published && file.WordAt(runtime) != kOffsetsCookie) {
@@ -68,7 +70,8 @@ void FindEvalLoop(ElfFile& file, const Symbol& eval, internal::PythonInfo& pytho
   for (const Address target : JumpsOutOf(file, eval.address, eval.address + eval.size)) {
     const auto row = FindCfiRow(file, target);
     const auto part = FindCfiFunction(file, target);
-    if (row && part && row->rule.offset > static_cast<int>(sizeof(uint64_t))) parts.insert(part->start);
+    if (row && part && row->rule.offset > static_cast<int>(sizeof(uint64_t)))
+      parts.insert(part->start);
   }
   for (const Address start : parts) {
     const auto part = FindCfiFunction(file, start);
@@ -86,7 +89,8 @@ std::optional<internal::PythonInfo> FindPython(ElfFile& file) {
   Exports exports;
   for (const int type : {STT_OBJECT, STT_FUNC}) {
     file.ForEachSymbol(SHT_DYNSYM, type, [&](const Symbol& symbol) {
-      if (symbol.name.starts_with("Py") || symbol.name.starts_with("_Py")) exports[symbol.name] = symbol;
+      if (symbol.name.starts_with("Py") || symbol.name.starts_with("_Py"))
+        exports[symbol.name] = symbol;
     });
   }
   const auto runtime = exports.find("_PyRuntime");
@@ -100,7 +104,8 @@ std::optional<internal::PythonInfo> FindPython(ElfFile& file) {
   python.set_minor(runtime_address == 0 ? 0 : MinorVersion(file, exports));
   python.set_runtime(runtime_address - eval->second.address + Raw(*eval_offset));
   python.set_error(MessageOf(ReadOffsets(file, runtime_address, python)));
-  if (python.error().empty() && python.minor() < kFirstWithEntryAddresses) FindEvalLoop(file, eval->second, python);
+  if (python.error().empty() && python.minor() < kFirstWithEntryAddresses)
+    FindEvalLoop(file, eval->second, python);
   return python;
 }
 

@@ -61,7 +61,8 @@ internal::Reply NameJitCode(const internal::Sites& sites, const Fd& path) {
   std::vector<uint64_t> addresses;
   for (const internal::Site& site : sites.sites()) addresses.push_back(site.offset());
   internal::Reply reply;
-  for (internal::Name& name : NamesFromPerfMap(ReadFile(path.ProcPath(), kMaxPerfMapBytes).value_or(""), addresses)) {
+  for (internal::Name& name :
+       NamesFromPerfMap(ReadFile(path.ProcPath(), kMaxPerfMapBytes).value_or(""), addresses)) {
     *reply.add_names() = std::move(name);
   }
   return reply;

@@ -21,7 +21,8 @@ SourceLines::SourceLines(const ElfFile& file)
     : dwarf_(dwarf_begin_elf(file.elf(), DWARF_C_READ, nullptr)) {
   Dwarf_CU* unit = nullptr;
   Dwarf_Die die;
-  while (dwarf_ && dwarf_get_units(dwarf_.get(), unit, &unit, nullptr, nullptr, &die, nullptr) == 0) {
+  while (dwarf_ &&
+         dwarf_get_units(dwarf_.get(), unit, &unit, nullptr, nullptr, &die, nullptr) == 0) {
     AddRanges(die, units_);
   }
 }
@@ -67,7 +68,8 @@ std::optional<SourceLine> SourceLines::Find(Address address) {
   if (Dwarf_Die* call = Holding(inlined->second, address); call != nullptr) {
     Dwarf_Files* files = nullptr;
     const auto index = NumberOf(call, DW_AT_call_file);
-    if (index && dwarf_getsrcfiles(unit, &files, nullptr) == 0) file = dwarf_filesrc(files, *index, nullptr, nullptr);
+    if (index && dwarf_getsrcfiles(unit, &files, nullptr) == 0)
+      file = dwarf_filesrc(files, *index, nullptr, nullptr);
     line = static_cast<int>(NumberOf(call, DW_AT_call_line).value_or(0));
   } else if (Dwarf_Line* row = dwarf_getsrc_die(unit, address); row != nullptr) {
     file = dwarf_linesrc(row, nullptr, nullptr);

@@ -18,7 +18,8 @@ auto Preference(const Symbol& symbol) {
 SymbolTable::SymbolTable(const std::vector<const ElfFile*>& files) {
   for (const ElfFile* file : files) {
     for (const uint32_t table : {SHT_DYNSYM, SHT_SYMTAB}) {
-      file->ForEachSymbol(table, STT_FUNC, [this](const Symbol& symbol) { symbols_.push_back(symbol); });
+      file->ForEachSymbol(table, STT_FUNC,
+                          [this](const Symbol& symbol) { symbols_.push_back(symbol); });
     }
   }
   std::sort(symbols_.begin(), symbols_.end(), [](const Symbol& a, const Symbol& b) {

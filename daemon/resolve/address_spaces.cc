@@ -78,10 +78,11 @@ void AddressSpaces::Map(const AddressSpaceRef& space, const MappedCode& code, In
   // A JIT makes the same memory executable again and again.
   const Mapping* known = space->layout->Find(code.start);
   if (code.inode == 0 && known != nullptr && known->inode == 0 && known->end >= code.end) return;
-  const bool stale = std::erase_if(space->taught, [&](uint64_t start) {
-    const Mapping* old = space->layout->Find(start);
-    return old == nullptr || (old->start < mapping.end && mapping.start < old->end);
-  }) > 0;
+  const bool stale =
+      std::erase_if(space->taught, [&](uint64_t start) {
+        const Mapping* old = space->layout->Find(start);
+        return old == nullptr || (old->start < mapping.end && mapping.start < old->end);
+      }) > 0;
   if (space->layout.use_count() > 1) space->layout = std::make_shared<Layout>(*space->layout);
   const bool added = space->layout->Add(mapping);
   if (stale) WriteTable(*space);

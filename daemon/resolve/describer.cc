@@ -8,7 +8,8 @@ namespace {
 // So that the longest names still fit in a packet.
 constexpr size_t kSitesPerQuestion = 64;
 
-void AddSites(const Module& module, const std::vector<LocationRef>& locations, internal::Sites& sites) {
+void AddSites(const Module& module, const std::vector<LocationRef>& locations,
+              internal::Sites& sites) {
   for (const LocationRef& location : locations) {
     internal::Site& site = *sites.add_sites();
     site.set_offset(location->offset + module.anonymous_start);
@@ -32,7 +33,8 @@ void Describer::AskAll() {
   NameKernelCode();
   for (const auto& [module, all] : std::exchange(new_, {})) {
     for (size_t first = 0; first < all.size(); first += kSitesPerQuestion) {
-      const Locations some(&all[first], &all[first] + std::min(kSitesPerQuestion, all.size() - first));
+      const Locations some(&all[first],
+                           &all[first] + std::min(kSitesPerQuestion, all.size() - first));
       if (module->kind == Module::Kind::kAnonymous) {
         NameJitCode(module, some);
       } else {
@@ -58,20 +60,26 @@ void Describer::Classify(const ModuleRef& module, const Locations& locations) {
   });
 }
 
-void Describer::Name(const ModuleRef& module, const Locations& locations, std::shared_ptr<const Fd> perf_map) {
+void Describer::Name(const ModuleRef& module, const Locations& locations,
+                     std::shared_ptr<const Fd> perf_map) {
   internal::Request request;
-  AddSites(*module, locations, perf_map ? *request.mutable_name_from_perf_map() : *request.mutable_name());
+  AddSites(*module, locations,
+           perf_map ? *request.mutable_name_from_perf_map() : *request.mutable_name());
   ++open_questions_[module->owner.uid];
-  slow_.Ask(module, std::move(request), [this, module, locations](const internal::Reply& reply) {
-    Close(module->owner.uid);
-    if (std::ssize(locations) != reply.names_size()) return;
-    for (int i = 0; i < reply.names_size(); ++i) locations[i]->name = reply.names(i);
-  }, std::move(perf_map));
+  slow_.Ask(
+      module, std::move(request),
+      [this, module, locations](const internal::Reply& reply) {
+        Close(module->owner.uid);
+        if (std::ssize(locations) != reply.names_size()) return;
+        for (int i = 0; i < reply.names_size(); ++i) locations[i]->name = reply.names(i);
+      },
+      std::move(perf_map));
 }
 
 void Describer::NameJitCode(const ModuleRef& module, const Locations& locations) {
   ++open_questions_[module->owner.uid];
-  pool_.Run([pid = module->pid, uid = module->owner.uid, mapped = module->first_mapped] { return OpenPerfMap(pid, uid, mapped); },
+  pool_.Run([pid = module->pid, uid = module->owner.uid,
+             mapped = module->first_mapped] { return OpenPerfMap(pid, uid, mapped); },
             [this, module, locations](Fd map) {
               if (map.valid()) Name(module, locations, std::make_shared<Fd>(std::move(map)));
               Close(module->owner.uid);
@@ -89,12 +97,14 @@ void Describer::NameKernelCode() {
     });
   }
   for (const LocationRef& location : std::exchange(new_in_kernel_, {})) {
-    location->name.set_function(std::string(kernel_symbols_->NameAt(location->offset - (location->is_return ? 1 : 0))));
+    location->name.set_function(
+        std::string(kernel_symbols_->NameAt(location->offset - (location->is_return ? 1 : 0))));
   }
 }
 
 bool Describer::Busy(uid_t user) const {
-  return reading_kernel_symbols_ || (user == 0 ? !open_questions_.empty() : open_questions_.contains(user));
+  return reading_kernel_symbols_ ||
+         (user == 0 ? !open_questions_.empty() : open_questions_.contains(user));
 }
 
 }  // namespace spind

@@ -12,7 +12,8 @@ namespace spind {
 class Describer {
  public:
   // Names have their own readers. They can be slow, and must not hold up probes and walks.
-  Describer(BlockingPool& pool, Readers& quick, Readers& slow) : pool_(pool), quick_(quick), slow_(slow) {}
+  Describer(BlockingPool& pool, Readers& quick, Readers& slow)
+      : pool_(pool), quick_(quick), slow_(slow) {}
 
   void Add(const ModuleRef& module, const LocationRef& location);
   void AskAll();
@@ -24,7 +25,8 @@ class Describer {
   using Locations = std::vector<LocationRef>;
 
   void Classify(const ModuleRef& module, const Locations& locations);
-  void Name(const ModuleRef& module, const Locations& locations, std::shared_ptr<const Fd> perf_map);
+  void Name(const ModuleRef& module, const Locations& locations,
+            std::shared_ptr<const Fd> perf_map);
   void NameJitCode(const ModuleRef& module, const Locations& locations);
   void NameKernelCode();
   void Close(uid_t user);

@@ -32,7 +32,8 @@ void Modules::Open(const MappedCode& code, Instant time, const Owner& last_known
   }
   if (code.inode == 0) {
     const bool named = code.path.starts_with('[');
-    const ModuleRef module = Add(Module::Kind::kAnonymous, named ? code.path : "[anonymous]", last_known_owner);
+    const ModuleRef module =
+        Add(Module::Kind::kAnonymous, named ? code.path : "[anonymous]", last_known_owner);
     module->pid = code.pid;
     module->anonymous_start = code.start;
     module->first_mapped = time;
@@ -68,7 +69,8 @@ void Modules::Open(const MappedCode& code, Instant time, const Owner& last_known
 void Modules::OnOpened(const std::string& path, MappedFile file, Owner owner, Opened done) {
   ModuleRef& slot = files_[{owner.uid, file.version}];
   // What failed once, on a slow file system say, gets another chance with a later process.
-  if (slot && !slot->error.empty() && Clock::now() - slot->first_mapped > kKeepUnmapped) slot = nullptr;
+  if (slot && !slot->error.empty() && Clock::now() - slot->first_mapped > kKeepUnmapped)
+    slot = nullptr;
   if (slot && slot->inspected) return done(ModuleRef(slot));
   if (slot) return awaiting_inspection_[slot->id].push_back(std::move(done));
 

@@ -30,7 +30,9 @@ std::vector<uint32_t> NumbersAfter(const std::string& status, const std::string&
   return numbers;
 }
 
-std::string ReadStatus(pid_t tid) { return ReadFile(fmt::format("/proc/{}/status", tid), kMaxStatusBytes).value_or(""); }
+std::string ReadStatus(pid_t tid) {
+  return ReadFile(fmt::format("/proc/{}/status", tid), kMaxStatusBytes).value_or("");
+}
 
 // By the same rule as the kernel side: a process with borrowed privileges belongs to root.
 std::optional<Owner> ReadOwner(pid_t tid) {
@@ -71,7 +73,9 @@ Fd OpenAsSeenBy(pid_t tid, const std::string& path) {
 // For code that is already unmapped.
 Fd OpenByName(const MappedCode& code) { return OpenAsSeenBy(code.tid, code.path); }
 
-Nanos SinceEpoch(Instant time) { return std::chrono::system_clock::now().time_since_epoch() - (Clock::now() - time); }
+Nanos SinceEpoch(Instant time) {
+  return std::chrono::system_clock::now().time_since_epoch() - (Clock::now() - time);
+}
 
 int64_t ToNanos(const statx_timestamp& time) { return time.tv_sec * 1'000'000'000 + time.tv_nsec; }
 
@@ -151,7 +155,8 @@ Fd OpenPerfMap(pid_t pid, uid_t owner, Instant since) {
     return {};
   }
   // An earlier process with the same id may have left one.
-  const bool fresh = ToNanos(status.stx_mtime) >= (SinceEpoch(since) - std::chrono::seconds(1)).count();
+  const bool fresh =
+      ToNanos(status.stx_mtime) >= (SinceEpoch(since) - std::chrono::seconds(1)).count();
   return fresh ? std::move(map) : Fd();
 }
 

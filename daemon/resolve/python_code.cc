@@ -13,7 +13,8 @@ constexpr uint32_t kMaxLine = 1 << 24;
 std::string DecodeText(const abi::PythonText& text) {
   if (text.width != 1 && text.width != 2 && text.width != 4) return "?";
   std::string bytes;
-  for (size_t at = 0; at + text.width <= std::min<size_t>(text.bytes, sizeof(text.data)); at += text.width) {
+  for (size_t at = 0; at + text.width <= std::min<size_t>(text.bytes, sizeof(text.data));
+       at += text.width) {
     uint32_t code = 0;
     std::memcpy(&code, text.data + at, text.width);
     const int more = code < 0x80 ? 0 : code < 0x800 ? 1 : code < 0x10000 ? 2 : 3;
@@ -38,7 +39,9 @@ uint32_t TakeSignedVarint(std::string_view& table) {
 }  // namespace
 
 PythonCode::PythonCode(const AnnouncedCode& code)
-    : name_(DecodeText(code.head.name)), file_(DecodeText(code.head.file)), first_line_(code.head.first_line) {
+    : name_(DecodeText(code.head.name)),
+      file_(DecodeText(code.head.file)),
+      first_line_(code.head.first_line) {
   if (code.head.minor >= 11) {
     DecodeLocations(code.line_table);
   } else if (code.head.minor == 10) {
@@ -93,7 +96,8 @@ void PythonCode::DecodeLocations(std::string_view table) {
 
 uint32_t PythonCode::LineAt(int64_t instruction) const {
   if (instruction < 0) return first_line_;  // it has not begun
-  const auto run = std::partition_point(runs_.begin(), runs_.end(), [&](const Run& r) { return r.end <= instruction; });
+  const auto run = std::partition_point(runs_.begin(), runs_.end(),
+                                        [&](const Run& r) { return r.end <= instruction; });
   return run == runs_.end() ? 0 : run->line;
 }
 

@@ -21,7 +21,9 @@ constexpr size_t kMaxErrorBytes = 200;
 
 }  // namespace
 
-Readers::Readers(EventLoop& loop, Purpose purpose) : loop_(loop), purpose_(purpose) { Sweep(Clock::now()); }
+Readers::Readers(EventLoop& loop, Purpose purpose) : loop_(loop), purpose_(purpose) {
+  Sweep(Clock::now());
+}
 
 Readers::~Readers() {
   End(spare_);
@@ -83,9 +85,12 @@ void Readers::End(Process& process) {
   process = Process();
 }
 
-void Readers::Ask(const ModuleRef& module, internal::Request request, Done done, std::shared_ptr<const Fd> other_file) {
+void Readers::Ask(const ModuleRef& module, internal::Request request, Done done,
+                  std::shared_ptr<const Fd> other_file) {
   request.set_module(Raw(module->id));
-  readers_[module->owner.uid].questions.push_back({module, std::move(request), std::move(done), other_file ? std::move(other_file) : module->file});
+  readers_[module->owner.uid].questions.push_back(
+      {module, std::move(request), std::move(done),
+       other_file ? std::move(other_file) : module->file});
   AskNext(module->owner.uid);
 }
 
@@ -103,7 +108,8 @@ void Readers::AskNext(uid_t user) {
   }
   // A reader may have been started for a process that had gone, whose groups were unknown.
   const std::vector<gid_t>& groups = module.owner.groups;
-  if (status.ok() && !std::includes(reader.groups.begin(), reader.groups.end(), groups.begin(), groups.end())) {
+  if (status.ok() &&
+      !std::includes(reader.groups.begin(), reader.groups.end(), groups.begin(), groups.end())) {
     End(reader.process);
   }
   if (status.ok() && reader.process.pid == 0) status = Start(user, reader, module.owner);
@@ -131,7 +137,8 @@ void Readers::Finish(uid_t user, const absl::StatusOr<internal::Reply>& reply) {
   Reader& reader = readers_[user];
   if (!std::exchange(reader.asked, false)) return;
   // The reader may have been killed along with the rest of its user's processes.
-  const bool lost_reader = absl::IsDataLoss(reply.status()) || (!reader.sent && reader.process.pid == 0);
+  const bool lost_reader =
+      absl::IsDataLoss(reply.status()) || (!reader.sent && reader.process.pid == 0);
   if (lost_reader && !std::exchange(reader.questions.front().retried, true)) return AskNext(user);
   Question question = std::move(reader.questions.front());
   reader.questions.pop_front();
@@ -142,7 +149,8 @@ void Readers::Finish(uid_t user, const absl::StatusOr<internal::Reply>& reply) {
   if (!error.empty()) {
     spdlog::debug("cannot read {:?}: {:?}", module.path, error);
     module.names_failed = true;
-    if (purpose_ == Purpose::kCode && module.error.empty()) module.error = ValidUtf8(error.substr(0, kMaxErrorBytes));
+    if (purpose_ == Purpose::kCode && module.error.empty())
+      module.error = ValidUtf8(error.substr(0, kMaxErrorBytes));
   }
   AskNext(user);
   question.done(error.empty() ? *reply : internal::Reply::default_instance());

@@ -22,7 +22,8 @@ class Readers {
   Readers& operator=(const Readers&) = delete;
 
   // `done` always runs, later. On failure the reply is empty and the module has its error.
-  void Ask(const ModuleRef& module, internal::Request request, Done done, std::shared_ptr<const Fd> other_file = nullptr);
+  void Ask(const ModuleRef& module, internal::Request request, Done done,
+           std::shared_ptr<const Fd> other_file = nullptr);
 
   // Ends readers that are idle or stuck.
   void Sweep(Instant now);

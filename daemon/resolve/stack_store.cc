@@ -14,13 +14,15 @@ constexpr size_t kMaxCodeBytes = 8 << 20;
 }  // namespace
 
 CallKey ToCallKey(const abi::Call& call) {
-  return {call.routine, call.has_shape != 0 ? std::optional(std::to_array(call.dimensions)) : std::nullopt};
+  return {call.routine,
+          call.has_shape != 0 ? std::optional(std::to_array(call.dimensions)) : std::nullopt};
 }
 
 StackStore::StackStore(Modules& modules, Describer& describer, size_t max_bytes)
     : modules_(modules), describer_(describer), max_bytes_(max_bytes) {}
 
-LocationRef StackStore::Locate(Location::Kind kind, const ModuleRef& module, uint64_t offset, bool is_return) {
+LocationRef StackStore::Locate(Location::Kind kind, const ModuleRef& module, uint64_t offset,
+                               bool is_return) {
   LocationRef& location = locations_[{kind, module ? module->id : ModuleId{}, offset, is_return}];
   if (!location) {
     location = std::make_shared<Location>(Location{kind, module, offset, is_return});
@@ -33,13 +35,15 @@ LocationRef StackStore::Locate(Location::Kind kind, const ModuleRef& module, uin
 LocationRef StackStore::Locate(const abi::PythonFrame& frame) {
   const PythonCode* code = nullptr;
   for (const Announced& announced : announced_) {
-    if (const auto found = announced.codes.find(frame.code); found != announced.codes.end()) code = found->second.get();
+    if (const auto found = announced.codes.find(frame.code); found != announced.codes.end())
+      code = found->second.get();
   }
   if (code == nullptr) return Locate(Location::Kind::kPython, nullptr, 0, false);
   if (code->first_line() == 0) return nullptr;
   const uint32_t line = code->LineAt(frame.instruction);
   const auto text = std::tie(code->name(), code->file(), line);
-  LocationRef location = Locate(Location::Kind::kPython, nullptr, absl::Hash<std::decay_t<decltype(text)>>()(text), false);
+  LocationRef location = Locate(Location::Kind::kPython, nullptr,
+                                absl::Hash<std::decay_t<decltype(text)>>()(text), false);
   if (location->name.function().empty()) {
     location->name.set_function(code->name());
     location->name.set_file(code->file());
@@ -72,7 +76,8 @@ Stack StackStore::Intern(const RawStack& raw) {
     for (const uint64_t address : raw.kernel) {
       frames.push_back(Locate(Location::Kind::kKernel, nullptr, address, !frames.empty()));
     }
-    if (!raw.python.empty()) places = PlacePythonFrames(raw, std::bind_front(&StackStore::IsEvalLoop, this));
+    if (!raw.python.empty())
+      places = PlacePythonFrames(raw, std::bind_front(&StackStore::IsEvalLoop, this));
   }
   size_t python = 0;
   const auto add_python_up_to = [&](size_t place) {
@@ -102,25 +107,29 @@ Stack StackStore::Intern(const RawStack& raw) {
   return stack;
 }
 
-void StackStore::Announce(const AnnouncedStack& stack) { announced_[0].stacks[stack.hash] = Intern(stack.stack); }
+void StackStore::Announce(const AnnouncedStack& stack) {
+  announced_[0].stacks[stack.hash] = Intern(stack.stack);
+}
 
 void StackStore::Announce(const AnnouncedCode& code) {
   Announced& announced = announced_[0];
   if (announced.code_bytes > 2 * kMaxCodeBytes) return;
-  announced.code_bytes += (announced.codes[code.head.code] = std::make_unique<PythonCode>(code))->bytes();
+  announced.code_bytes +=
+      (announced.codes[code.head.code] = std::make_unique<PythonCode>(code))->bytes();
 }
 
 Trace StackStore::TraceOf(const abi::SampleKey& key) const {
   Trace trace{nullptr, ThreadKey{key.waker}, ToCallKey(key.call), key.own_call != 0};
   for (const Announced& announced : announced_) {
-    if (const auto found = announced.stacks.find(key.stack); found != announced.stacks.end()) trace.stack = found->second;
+    if (const auto found = announced.stacks.find(key.stack); found != announced.stacks.end())
+      trace.stack = found->second;
   }
   return trace;
 }
 
 bool StackStore::HoldsTooMuch() const {
-  return announced_[0].stacks.size() > kMaxAnnouncedStacks || announced_[0].code_bytes > kMaxCodeBytes ||
-         bytes() > max_bytes_ * 3 / 4;
+  return announced_[0].stacks.size() > kMaxAnnouncedStacks ||
+         announced_[0].code_bytes > kMaxCodeBytes || bytes() > max_bytes_ * 3 / 4;
 }
 
 void StackStore::Age() { announced_[1] = std::exchange(announced_[0], {}); }

@@ -40,8 +40,8 @@ std::vector<abi::Rule> CheckedRules(const std::string& bytes) {
 
 void Walker::Finish(UnfinishedStack unfinished, LateTraceRef result) {
   const AddressSpaceRef space = spaces_.Find(unfinished.stack.process);
-  Walk walk{std::move(unfinished), space, space ? space->layout : nullptr,
-            std::move(result), Clock::now()};
+  Walk walk{std::move(unfinished), space, space ? space->layout : nullptr, std::move(result),
+            Clock::now()};
   if (!space || Advance(walk) || waiting_bytes_ > kMaxWaitingBytes) {
     Complete(walk);
   } else {
@@ -122,8 +122,9 @@ void Walker::Resume() {
 }
 
 bool Walker::Walking(uid_t user) const {
-  return std::any_of(waiting_.begin(), waiting_.end(),
-                     [&](const Walk& walk) { return user == 0 || walk.sample.charge.key.uid == user; });
+  return std::any_of(waiting_.begin(), waiting_.end(), [&](const Walk& walk) {
+    return user == 0 || walk.sample.charge.key.uid == user;
+  });
 }
 
 }  // namespace spind

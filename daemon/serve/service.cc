@@ -104,7 +104,8 @@ grpc::Status Service::GetProfile(grpc::ServerContext* context, const v1::GetProf
   if (!since.ok()) return ToGrpc(since.status());
   const auto selection = Select(*context, request->target());
   if (!selection.ok()) return ToGrpc(selection.status());
-  auto profile = Await<v1::Profile>([&](auto reply) { engine_.Query(*selection, *since, std::move(reply)); });
+  auto profile =
+      Await<v1::Profile>([&](auto reply) { engine_.Query(*selection, *since, std::move(reply)); });
   if (profile.ok() && !request->stacks()) profile->clear_stacks();
   return Respond(std::move(profile), response);
 }

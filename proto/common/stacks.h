@@ -26,7 +26,8 @@ inline std::vector<ThreadOf> NumberThreads(const v1::Profile& profile) {
 inline std::vector<const v1::Frame*> FramesOf(const v1::Stacks& stacks, uint32_t node) {
   std::vector<const v1::Frame*> frames;
   for (; node != 0; node = stacks.node_callers(static_cast<int>(node) - 1)) {
-    frames.push_back(&stacks.frames(static_cast<int>(stacks.node_frames(static_cast<int>(node) - 1))));
+    frames.push_back(
+        &stacks.frames(static_cast<int>(stacks.node_frames(static_cast<int>(node) - 1))));
   }
   std::reverse(frames.begin(), frames.end());
   return frames;
@@ -43,15 +44,19 @@ inline bool StacksAreSound(const v1::Profile& profile) {
   if (stacks.node_callers_size() != stacks.node_frames_size()) return false;
   std::vector<int> depths(1);
   for (int i = 0; i < stacks.node_frames_size(); ++i) {
-    if (stacks.node_callers(i) >= depths.size() || stacks.node_frames(i) >= static_cast<uint32_t>(stacks.frames_size())) return false;
+    if (stacks.node_callers(i) >= depths.size() ||
+        stacks.node_frames(i) >= static_cast<uint32_t>(stacks.frames_size()))
+      return false;
     if (depths.emplace_back(depths[stacks.node_callers(i)] + 1) > kMaxDepth) return false;
   }
   const size_t threads = NumberThreads(profile).size();
   const auto sound = [&](const v1::StackTime& time) {
-    return time.node() <= nodes && time.thread() != 0 && time.thread() < threads && time.woken_by() < threads && time.seconds() >= 0;
+    return time.node() <= nodes && time.thread() != 0 && time.thread() < threads &&
+           time.woken_by() < threads && time.seconds() >= 0;
   };
   return std::all_of(stacks.times().begin(), stacks.times().end(), sound) &&
-         std::all_of(stacks.creators().begin(), stacks.creators().end(), [&](uint32_t node) { return node <= nodes; });
+         std::all_of(stacks.creators().begin(), stacks.creators().end(),
+                     [&](uint32_t node) { return node <= nodes; });
 }
 
 }  // namespace spind

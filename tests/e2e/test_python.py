@@ -63,7 +63,8 @@ def test_frames_are_named_and_merged_in_order(spinctl, folder, version):
                for line in lines if callback in line.frames]
     assert all(len(frames) >= 3 and ".py:" not in "".join(frames) for frames in between)
     assert all(frames[-1] == "_PyEval_EvalFrameDefault" or "+0x" in frames[-1] for frames in between)
-    assert found("main (", *["recurse ("] * 271, "burn (") > 0.15
+    # Before 3.11 each call also takes native frames, which are then too many to reach the root.
+    assert seconds(lines, "main (", *["recurse ("] * 271, "burn (", whole=minor >= 11) > 0.15
     assert found(at("without_gil", "layers.py", "releases the GIL"), "PKCS5_PBKDF2_HMAC") > 0.03
     for turn in range(6):  # each reuses the memory of the last
         assert found(f"made_{turn} (<string>:1)", state="work") == approx(0.06, rel=0.5)

@@ -49,7 +49,8 @@ void FuzzMerge(FuzzedDataProvider& input) {
       stack.python.push_back({.entry = value});
     }
   }
-  const auto places = PlacePythonFrames(stack, [](const abi::NativeFrame& frame) { return frame.module == 1; });
+  const auto places =
+      PlacePythonFrames(stack, [](const abi::NativeFrame& frame) { return frame.module == 1; });
   Require(places.size() == stack.python.size() && std::is_sorted(places.begin(), places.end()));
   Require(places.empty() || places.back() <= stack.native.size());
 }
@@ -72,7 +73,8 @@ void FuzzText(FuzzedDataProvider& input) {
   const std::string text = input.ConsumeRemainingBytesAsString();
   for (const MappedCode& code : ParseMappedCode(text, 1, 1)) Require(code.start < code.end);
   Require(NamesFromPerfMap(text, {0, 16, UINT64_MAX}).size() == 3);
-  for (const std::string& safe : {JoinArguments(text), BoundedText(Demangle(text))}) Require(ValidUtf8(safe) == safe);
+  for (const std::string& safe : {JoinArguments(text), BoundedText(Demangle(text))})
+    Require(ValidUtf8(safe) == safe);
 }
 
 }  // namespace
@@ -80,6 +82,7 @@ void FuzzText(FuzzedDataProvider& input) {
 
 extern "C" int LLVMFuzzerTestOneInput(const uint8_t* data, size_t size) {
   FuzzedDataProvider input(data, std::min<size_t>(size, 512));
-  input.PickValueInArray({spind::FuzzCode, spind::FuzzMerge, spind::FuzzWalk, spind::FuzzText})(input);
+  input.PickValueInArray({spind::FuzzCode, spind::FuzzMerge, spind::FuzzWalk, spind::FuzzText})(
+      input);
   return 0;
 }

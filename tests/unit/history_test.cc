@@ -95,12 +95,15 @@ RC_GTEST_PROP(Shares, SumToTheLedgerInEveryBucket, ()) {
   ThreadSums sums;
   for (Nanos& time : sums.time) time = Nanos(*rc::gen::inRange(0, 1'000'000));
   for (uint64_t waker = 0; waker < 12; ++waker) {
-    sums.AddStack({{.waker = ThreadKey{waker}}, nullptr, static_cast<abi::Bucket>(*rc::gen::inRange<int>(0, abi::kBuckets))},
+    sums.AddStack({{.waker = ThreadKey{waker}},
+                   nullptr,
+                   static_cast<abi::Bucket>(*rc::gen::inRange<int>(0, abi::kBuckets))},
                   {Nanos(*rc::gen::inRange(1, 1'000'000)), 1});
   }
   std::array<double, abi::kBuckets> shared{};
   for (const Share& share : SharesOf(sums)) shared[share.bucket] += share.seconds;
-  for (size_t i = 0; i < shared.size(); ++i) RC_ASSERT(std::abs(shared[i] - Seconds(sums.time[i])) < 1e-12);
+  for (size_t i = 0; i < shared.size(); ++i)
+    RC_ASSERT(std::abs(shared[i] - Seconds(sums.time[i])) < 1e-12);
 }
 
 TEST(Selection, FollowsDescendantsPastAnExitedParentAndHidesOtherUsers) {

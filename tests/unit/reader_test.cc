@@ -95,9 +95,11 @@ TEST(Demangle, SpellsNamesAsTheirSourceDoes) {
 }
 
 TEST(PerfMap, TakesTheLastWholeLineThatCoversAnAddress) {
-  const auto names = NamesFromPerfMap("10 8 old\n0x10 4 new one\nnoise\n20 8 half writ", {0x12, 0x16, 0x18, 0x20});
+  const auto names =
+      NamesFromPerfMap("10 8 old\n0x10 4 new one\nnoise\n20 8 half writ", {0x12, 0x16, 0x18, 0x20});
   std::vector<std::string> functions;
-  std::transform(names.begin(), names.end(), std::back_inserter(functions), [](auto& name) { return name.function(); });
+  std::transform(names.begin(), names.end(), std::back_inserter(functions),
+                 [](auto& name) { return name.function(); });
   EXPECT_THAT(functions, testing::ElementsAre("new one", "old", "", ""));
 }
 

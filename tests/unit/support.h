@@ -17,8 +17,9 @@ inline std::unique_ptr<ElfFile> OpenElf(const std::string& path) {
 inline std::map<std::string, Address> FunctionsOf(const ElfFile& file) {
   std::map<std::string, Address> functions;
   for (const uint32_t table : {SHT_DYNSYM, SHT_SYMTAB}) {
-    file.ForEachFunction(
-        table, [&](const Symbol& symbol) { functions[std::string(symbol.name)] = symbol.address; });
+    file.ForEachSymbol(table, STT_FUNC, [&](const Symbol& symbol) {
+      functions[std::string(symbol.name)] = symbol.address;
+    });
   }
   return functions;
 }
