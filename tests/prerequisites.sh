@@ -6,7 +6,8 @@ cache=${SPIND_TEST_CACHE:-/var/cache/spind-tests}
 test_packages=(
     libgtest-dev libgmock-dev librapidcheck-dev libbpfcc-dev python3-pytest
     libblas-dev libblas64-dev liblapack3 libblas3 libblis4-pthread perl xz-utils sudo tmux
-    qemu-system-x86 busybox-static kmod python3-torch libpython3.11 libclang-rt-dev binutils
+    qemu-system-x86 busybox-static kmod python3-torch libpython3.11 libclang-rt-dev
+    binutils libc6-dbg
 )
 
 # conda_environment NAME PACKAGE...: made again whenever the list changes.

@@ -206,10 +206,13 @@ void Collector::Sweep() {
   stacks_.Sweep();
 }
 
-bool Collector::Settled(uid_t user) {
+bool Collector::Complete(const Slice& slice, uid_t user, bool with_stacks) {
   CatchUp();
+  // A waiting thread's stack is taken only once, so its interpreter has to be known first.
+  if (with_stacks && spaces_.Opening(user)) return false;
+  if (with_stacks) book_.CaptureParked(slice);
   describer_.AskAll();
-  return !walker_.Walking(user) && !describer_.Busy(user) && !book_.capturing();
+  return !walker_.Walking(user) && !describer_.Busy(user) && !(with_stacks && book_.capturing());
 }
 
 }  // namespace spind

@@ -36,11 +36,9 @@ class Collector {
   // Frees what is no longer needed. Call it about once a second.
   void Sweep();
 
-  // Asks for what `slice` still lacks.
-  void Complete(const Slice& slice) { book_.CaptureParked(slice); }
-
-  // Whether all that has been cut so far of `user`'s jobs is resolved. Root means everyone's.
-  bool Settled(uid_t user);
+  // Asks for what `slice` still lacks, and says whether all of it has come. It waits only for jobs
+  // of `user`, where root means everyone.
+  bool Complete(const Slice& slice, uid_t user, bool with_stacks);
 
   const Census& census() const { return census_; }
   const Programs& programs() const { return *kernel_.programs; }

@@ -122,8 +122,8 @@ void Engine::Query(const Selection& selection, std::optional<Nanos> window,
 }
 
 void Engine::Answer(Slice slice, Selection selection, Instant deadline, Reply<v1::Profile> reply) {
-  if (selection.root) collector_.Complete(slice);
-  if (!collector_.Settled(selection.caller) && Clock::now() < deadline) {
+  const uid_t owner = selection.root ? selection.root->uid : selection.caller;
+  if (!collector_.Complete(slice, owner, selection.root != nullptr) && Clock::now() < deadline) {
     return loop_.After(kPollInterval,
                        [this, slice = std::move(slice), selection = std::move(selection), deadline,
                         reply = std::move(reply)]() mutable {

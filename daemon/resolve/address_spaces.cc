@@ -138,6 +138,17 @@ void AddressSpaces::ReadAllMaps() {
   for (const auto& [process, space] : spaces_) ReadMaps(space);
 }
 
+bool AddressSpaces::Opening(uid_t user) const {
+  const auto owned = [&](const AddressSpaceRef& space) {
+    return user == 0 || space->owner.uid == user;
+  };
+  return std::any_of(opening_.begin(), opening_.end(),
+                     [&](const auto& entry) { return owned(entry.second.front().space); }) ||
+         std::any_of(spaces_.begin(), spaces_.end(), [&](const auto& entry) {
+           return entry.second->reading_maps && owned(entry.second);
+         });
+}
+
 void AddressSpaces::Teach(AddressSpace& space, uint64_t exec_id,
                           const std::vector<uint64_t>& addresses) {
   if (!space.current) return;

@@ -54,6 +54,9 @@ class AddressSpaces {
   void ReadMaps(const AddressSpaceRef& space);
   void ReadAllMaps();
 
+  // Whether mappings of `user`'s are still being read or opened. Root means anyone's.
+  bool Opening(uid_t user) const;
+
   void Teach(AddressSpace& space, uint64_t exec_id, const std::vector<uint64_t>& addresses);
 
  private:

@@ -36,7 +36,8 @@ def accuracy(spinctl):
             profile, told = spinctl.profile(WORKLOADS / "blas", "paced", library, 300, 100, 0.02,
                                             env=PAIR)
             idle = told[1]["idle_at_load"] + told[-1]["idle"]
-            errors.append(abs(spin(profile, kind="idle") - idle) / threads(profile)[1]["lifetime_s"])
+            life = threads(profile)[1]["lifetime_s"]
+            errors.append(abs(spin(profile, kind="idle") - idle) / life)
         show(f"spin error, {library.resolve().name}", errors)
     profile, _ = spinctl.profile(WORKLOADS / "busy", 3)
     show("spin in tight loops that work", [profile["time"]["spin_s"] / cpu(profile)])

@@ -9,6 +9,7 @@
 #include <internal/pycore_frame.h>
 #endif
 
+// clang-format off
 #if PY_MINOR_VERSION >= 13
 #define AT(member) offsetof(_Py_DebugOffsets, member)
 static const size_t kRow[] = {AT(runtime_state.interpreters_head),
@@ -69,6 +70,7 @@ static const size_t kRow[] = {offsetof(_PyRuntimeState, interpreters.head),
 #endif
                               sizeof(PyASCIIObject)};
 #endif
+// clang-format on
 
 int main(void) {
   printf("PYTHON_LAYOUT(%d", PY_MINOR_VERSION);

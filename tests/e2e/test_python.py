@@ -62,7 +62,7 @@ def test_frames_are_named_and_merged_in_order(spinctl, folder, version):
     between = [line.frames[line.frames.index(step) + 1:line.frames.index(callback)]
                for line in lines if callback in line.frames]
     assert all(len(frames) >= 3 and ".py:" not in "".join(frames) for frames in between)
-    assert all(frames[-1] == "_PyEval_EvalFrameDefault" or "+0x" in frames[-1] for frames in between)
+    assert all(re.search(r"_PyEval_EvalFrameDefault|\+0x", frames[-1]) for frames in between)
     # Before 3.11 each call also takes native frames, which are then too many to reach the root.
     assert seconds(lines, "main (", *["recurse ("] * 271, "burn (", whole=minor >= 11) > 0.15
     assert found(at("without_gil", "layers.py", "releases the GIL"), "PKCS5_PBKDF2_HMAC") > 0.03

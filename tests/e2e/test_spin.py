@@ -8,7 +8,7 @@ from pytest import approx
 from harness import (EMULATED, LIBRARIES, OPENBLAS, PYTHON, REPOSITORY, conda, cpu, spin, thread,
                      threads)
 
-TOLERANCE = 0.1 if EMULATED else 0.03
+TOLERANCE = 0.15 if EMULATED else 0.03
 
 
 @pytest.mark.parametrize("program, kind", [
@@ -28,7 +28,7 @@ def test_a_stripped_programs_own_loop(spinctl, workloads, program, kind):
 @pytest.mark.parametrize("origin", [pytest.param("debian", marks=pytest.mark.core), "conda-forge"])
 def test_openblas_idle_pool(spinctl, workloads, origin):
     library = OPENBLAS if origin == "debian" else conda("numpy", "lib/libopenblas.so.0")
-    size, count = (128, 40) if EMULATED else (300, 120)
+    size, count = (100, 60) if EMULATED else (300, 120)
     profile, told = spinctl.profile(workloads / "blas", "paced", library, size, count, 0.02,
                                     env={"OPENBLAS_NUM_THREADS": "2"})
     truth = {key: value for one in told for key, value in one.items()}

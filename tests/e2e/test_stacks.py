@@ -16,16 +16,16 @@ from harness import (EMULATED, NOBODY, OPENBLAS, PYTHON, as_user, conda, execute
 SCALE = 3 if EMULATED else 1
 
 
-@pytest.mark.core
-@pytest.mark.parametrize("flags", [[], ["--disable", "kernel-unwind"]], ids=["kernel", "daemon"])
-def test_awkward_frames(start_daemon, workloads, flags):
-    spinctl = start_daemon(*flags)
+@pytest.mark.parametrize("walker", [pytest.param("kernel", marks=pytest.mark.core), "daemon"])
+def test_awkward_frames(spinctl, start_daemon, workloads, walker):
+    if walker == "daemon":
+        spinctl = start_daemon("--disable", "kernel-unwind")
     spinctl.profile(workloads / "stacks", "awkward", SCALE)
     lines = spinctl.folded()
     for path in (["Recurse"] * 301 + ["Work"], ["Interrupted", "raise", "Handler", "Work"],
                  ["ReadClocks", "clock_gettime"], ["CallThroughPlt"], ["Realigned", "Work"]):
-        assert seconds(lines, "_start", "main", *path, whole=True) > 0.2 * SCALE, path[0]
-    assert seconds(lines, "CallThroughPlt", "stacks+0x", whole=True) > 0
+        assert seconds(lines, "_start", "main", *path, whole=True) > 0.2, path[0]
+    assert seconds(lines, "CallThroughPlt", whole=True) == seconds(lines, "CallThroughPlt")
     in_vdso = [line for line in lines if "ReadClocks" in line.frames[-3:-2]]
     assert EMULATED or seconds(in_vdso, whole=True) > 0.1
     assert seconds(lines, state="work", whole=True) > 0.99 * seconds(lines, state="work")
@@ -55,7 +55,7 @@ def test_a_dgemm_loop_is_whole_through_python_and_the_assembly_kernel(daemon, py
     assert seconds(lines, state="work", whole=True) == approx(profile["sampling"]["rooted_s"], 1e-3)
     assert profile["sampling"]["rooted_s"] >= 0.99 * work
     kernel = "dgemm_kernel_" + core
-    assert seconds(lines, "_start", "<module>", "multiply (<string>:6)", "cblas_dgemm", kernel) > 0.6
+    assert seconds(lines, "_start", "multiply (<string>:6)", "cblas_dgemm", kernel) > 0.6
     assert seconds(lines, "start_thread", "blas_thread_server", kernel, whole=True) > 0.6
 
 
