@@ -19,7 +19,7 @@ std::string_view ShortFile(std::string_view path) {
 
 std::string Label(const spind::v1::Frame& frame, bool python_line, bool native_line) {
   if (frame.kind() == "kernel") return frame.name() + "_[k]";
-  const std::string name = frame.inferred() ? frame.name() + " [inferred]" : frame.name();
+  std::string name = frame.inferred() ? frame.name() + " [inferred]" : frame.name();
   const bool python = spind::IsPython(frame);
   if (frame.file().empty() || (!python && !native_line)) return name;
   if (python && !python_line) return fmt::format("{} ({})", name, ShortFile(frame.file()));

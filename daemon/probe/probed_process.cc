@@ -8,7 +8,8 @@ ProbedProcess::ProbedProcess(ProbeContext& context, std::shared_ptr<Process> pro
                              Instant not_before)
     : context_(context), process_(std::move(process)), not_before_(not_before) {
   std::vector<RoutineId> all;
-  for (RoutineId routine = 1; routine < std::ssize(Routines()); ++routine) {
+  const auto count = static_cast<RoutineId>(Routines().size());
+  for (RoutineId routine = 1; routine < count; ++routine) {
     all.push_back(routine);
     if (!context_.uprobes.in_sets() && Routines()[routine].essential) AddGroup({routine});
   }

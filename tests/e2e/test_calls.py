@@ -1,12 +1,15 @@
 """BLAS and LAPACK calls are counted once each, and a flood of them is not slowed."""
 
 import collections
+import platform
+import re
 
 import pytest
 
 from harness import EMULATED, LIBRARIES, OPENBLAS, PYTHON, conda, truths
 
 SETTLE = {"SETTLE": "8" if EMULATED else "0.2"}
+KERNEL = tuple(map(int, re.findall(r"\d+", platform.release())[:2]))
 REFERENCE = LIBRARIES / "blas/libblas.so.3"
 
 
@@ -23,14 +26,9 @@ def seen(profile):
                     for call in profile["calls"] for shape in call["shapes"])
 
 
-def is_complete(spinctl):
-    """Whether the kernel can attach all routines, or only the common ones."""
-    return {"name": "uprobe-multi", "on": True, "detail": ""} in spinctl.status()["features"]
-
-
-def assert_exact(spinctl, profile, told):
+def assert_exact(profile, told, in_sets=KERNEL >= (6, 10)):
     expected = by_shape(told)
-    if not is_complete(spinctl):
+    if not in_sets:
         common = {"sgemm", "dgemm", "zgemm", "dgemv", "ddot", "daxpy", "dsyrk"}
         expected = {key: count for key, count in expected.items() if key[0] in common}
         assert "only the most common" in profile["notes"][0]
@@ -45,39 +43,39 @@ def assert_exact(spinctl, profile, told):
     LIBRARIES / "blis-pthread/libblas.so.3",
     "conda-forge",
 ], ids=str)
-def test_counts_and_shapes_are_exact(daemon, workloads, library):
+def test_counts_and_shapes_are_exact(spinctl, workloads, library):
     library = conda("numpy", "lib/libopenblas.so.0") if library == "conda-forge" else library
-    assert_exact(daemon, *daemon.profile(workloads / "blas", "mixed", library, env=SETTLE))
+    assert_exact(*spinctl.profile(workloads / "blas", "mixed", library, env=SETTLE))
 
 
 def test_single_probes_count_the_common_routines(start_daemon, workloads):
     spinctl = start_daemon("--disable", "uprobe-multi")
     told = spinctl.profile(workloads / "blas", "mixed", REFERENCE, env={"SETTLE": "2"})
-    assert_exact(spinctl, *told)
+    assert_exact(*told, in_sets=False)
 
 
-def test_64_bit_integers_with_and_without_a_suffix(daemon, workloads):
+def test_64_bit_integers_with_and_without_a_suffix(spinctl, workloads):
     for names in [(workloads / "librenamed.so", "scipy_dgemm_64_", "scipy_cblas_ddot64_"),
                   (LIBRARIES / "blas64/libblas64.so.3", "dgemm_", "cblas_ddot")]:
-        assert_exact(daemon, *daemon.profile(workloads / "blas", "wide", *names))
+        assert_exact(*spinctl.profile(workloads / "blas", "wide", *names))
 
 
-def test_statically_linked_blas(daemon, workloads):
-    assert_exact(daemon, *daemon.profile(workloads / "blas_static"))
+def test_statically_linked_blas(spinctl, workloads):
+    assert_exact(*spinctl.profile(workloads / "blas_static"))
 
 
-def test_a_wrapper_that_jumps_to_the_next_layer(daemon, workloads):
-    assert_exact(daemon, *daemon.profile(workloads / "jumping_blas"))
+def test_a_wrapper_that_jumps_to_the_next_layer(spinctl, workloads):
+    assert_exact(*spinctl.profile(workloads / "jumping_blas"))
 
 
-def test_a_forked_child_gets_its_own_probes(daemon, workloads):
-    assert_exact(daemon, *daemon.profile(workloads / "blas", "forked", REFERENCE))
+def test_a_forked_child_gets_its_own_probes(spinctl, workloads):
+    assert_exact(*spinctl.profile(workloads / "blas", "forked", REFERENCE))
 
 
 @pytest.mark.core
-def test_two_threads_just_within_the_budget(daemon, workloads):
+def test_two_threads_just_within_the_budget(spinctl, workloads):
     rate = 300 if EMULATED else 1950
-    assert_exact(daemon, *daemon.profile(workloads / "blas", "steady", OPENBLAS, rate, env=SETTLE))
+    assert_exact(*spinctl.profile(workloads / "blas", "steady", OPENBLAS, rate, env=SETTLE))
 
 
 def test_a_job_that_loaded_its_blas_before_the_daemon(start, start_daemon, workloads):
@@ -85,17 +83,17 @@ def test_a_job_that_loaded_its_blas_before_the_daemon(start, start_daemon, workl
     job.stdout.readline()
     spinctl = start_daemon(scope=job.pid)
     output, _ = job.communicate("\n")
-    assert_exact(spinctl, spinctl.json("report", "--pid", job.pid), truths(output))
+    assert_exact(spinctl.json("report", "--pid", job.pid), truths(output))
     assert "7x8x9" in spinctl("calls", "--pid", job.pid).stdout
 
 
-def test_lapack_through_numpy(daemon):
+def test_lapack_through_numpy(spinctl):
     script = """
 import numpy as np, time
 time.sleep(0.2)
 a = np.eye(30) + 0.1
 np.linalg.solve(a, np.ones((30, 4))); np.linalg.cholesky(a); np.linalg.det(a[:20, :20])"""
-    profile, _ = daemon.profile(PYTHON, "-c", script)
+    profile, _ = spinctl.profile(PYTHON, "-c", script)
     wanted = {("dgesv", 0, 30, 4): 1, ("dpotrf", 0, 30, 0): 1, ("dgetrf", 20, 20, 0): 1}
     assert wanted.items() <= seen(profile).items()
     for library in profile["processes"][0]["probed"]:
@@ -103,20 +101,20 @@ np.linalg.solve(a, np.ones((30, 4))); np.linalg.cholesky(a); np.linalg.det(a[:20
 
 
 @pytest.mark.core
-def test_a_flood_is_estimated_from_few_probe_hits_and_other_routines_stay_exact(daemon, workloads):
+def test_a_flood_is_estimated_from_few_probe_hits_and_other_routines_stay_exact(spinctl, workloads):
     seconds = 10 if EMULATED else 4
-    profile, told = daemon.profile(workloads / "blas", "flood", OPENBLAS, seconds, 16, env=SETTLE)
+    profile, told = spinctl.profile(workloads / "blas", "flood", OPENBLAS, seconds, 16, env=SETTLE)
     truth = {row["routine"]: row["count"] for row in told if "routine" in row}
     calls = {call["routine"]: call for call in profile["calls"]}
     assert (calls["daxpy"]["count"], calls["daxpy"]["estimated"]) == (truth["daxpy"], False)
     dgemm = calls["dgemm"]
-    assert dgemm["estimated"] and "~" in daemon("calls", daemon.saved).stdout
+    assert dgemm["estimated"] and "~" in spinctl("calls", spinctl.saved).stdout
     assert dgemm["counted"] < (0.6 if EMULATED else 0.05) * truth["dgemm"]
     assert EMULATED or truth["dgemm"] / 4 < dgemm["count"] < truth["dgemm"] * 4
 
 
-def test_short_bursts_are_not_extrapolated_into_a_flood(daemon, workloads):
-    profile, told = daemon.profile(workloads / "blas", "bursts", OPENBLAS, 6, 5000)
+def test_short_bursts_are_not_extrapolated_into_a_flood(spinctl, workloads):
+    profile, told = spinctl.profile(workloads / "blas", "bursts", OPENBLAS, 6, 5000)
     (dgemm,) = profile["calls"]
     assert dgemm["estimated"] and dgemm["counted"] <= told[-1]["count"]
     assert dgemm["counted"] <= dgemm["count"] < 2 * told[-1]["count"]

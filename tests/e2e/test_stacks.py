@@ -44,13 +44,13 @@ multiply()"""
     pytest.param("debian", "" if EMULATED else "HASWELL", marks=pytest.mark.core),
     ("debian", "ZEN"), ("debian", ""), ("conda-forge", "HASWELL"), ("conda-forge", ""),
 ])
-def test_a_dgemm_loop_is_whole_through_python_and_the_assembly_kernel(daemon, python, core):
+def test_a_dgemm_loop_is_whole_through_python_and_the_assembly_kernel(spinctl, python, core):
     if core and "avx2" not in pathlib.Path("/proc/cpuinfo").read_text():
         pytest.skip("this kernel needs AVX2")
     python = PYTHON if python == "debian" else conda("numpy", "bin/python")
-    profile, _ = daemon.profile(python, "-c", DGEMM_LOOP.format(2 * SCALE), env={
+    profile, _ = spinctl.profile(python, "-c", DGEMM_LOOP.format(2 * SCALE), env={
         "OPENBLAS_NUM_THREADS": "2", **({"OPENBLAS_CORETYPE": core} if core else {})})
-    lines = daemon.folded()
+    lines = spinctl.folded()
     work = seconds(lines, state="work")
     assert seconds(lines, state="work", whole=True) == approx(profile["sampling"]["rooted_s"], 1e-3)
     assert profile["sampling"]["rooted_s"] >= 0.99 * work
