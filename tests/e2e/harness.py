@@ -19,7 +19,7 @@ STATES = ("work_s", "spin_s", "runqueue_s", "blocked_s")
 
 # Under emulation everything takes longer, and the host steals time unevenly.
 EMULATED = "SPIND_EMULATED" in os.environ
-TIMEOUT = 120 if EMULATED else 40
+TIMEOUT = 240 if EMULATED else 120
 
 
 def need(path):

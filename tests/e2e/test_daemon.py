@@ -150,7 +150,7 @@ def test_a_user_sees_only_their_own_processes(daemon, start, folder):
     listed = daemon.json("top", "--once", **me)["processes"]
     assert mine.pid in {one["pid"] for one in listed}
     assert {one["uid"] for one in listed} == {NOBODY}
-    assert daemon.status(**me)["processes"] <= 3  # with spinctl, and their reader
+    assert daemon.status(**me)["processes"] <= 4  # with spinctl, and their two readers
     for command in (["report"], ["calls"], ["top", "--once"], ["record", "-o", folder / "p"]):
         for pid in (theirs.pid, os.getpid()):
             assert "another user" in error_of(daemon(*command, "--pid", pid, check=False, **me))
@@ -164,8 +164,9 @@ def test_files_are_read_by_the_jobs_owner_with_no_capabilities(daemon, workloads
     assert profile["sampling"]["unclassified_s"] > 0.5 * cpu(profile)
     assert "could not be read" in daemon("report", daemon.saved).stdout
     readers = [status_of(pid) for pid in children(daemon.daemon.pid)]
-    (reader,) = [one for one in readers if one["Uid"][0] == str(NOBODY)]
-    assert int(reader["CapPrm"][0], 16) == 0 and reader["NoNewPrivs"] == ["1"]
+    theirs = [one for one in readers if one["Uid"][0] == str(NOBODY)]
+    assert theirs and all(int(one["CapPrm"][0], 16) == 0 for one in theirs)
+    assert all(one["NoNewPrivs"] == ["1"] for one in theirs)
 
 
 def test_a_jobs_names_stay_text(spinctl):

@@ -55,7 +55,7 @@ print(json.dumps(dict(cpu=time.process_time() - start)))"""
 
 
 @pytest.mark.parametrize("runtime", ["openblas", "blis"])
-def test_waits_inside_a_call_are_the_extra_cpu_time_of_a_second_thread(spinctl, workloads, runtime):
+def test_waits_inside_a_call_are_sync_spin(spinctl, workloads, runtime):
     if runtime == "blis":
         command, env = on_one_cpu(workloads, LIBRARIES / "blis-pthread/libblis.so.4",
                                   "BLIS_NUM_THREADS")
@@ -67,8 +67,10 @@ def test_waits_inside_a_call_are_the_extra_cpu_time_of_a_second_thread(spinctl, 
     assert alone["time"]["spin_s"] < 0.005 * cpu(alone)
     assert spin(paired, runtime=runtime, kind="sync") > 0.2 * cpu(paired)
     assert spin(paired, runtime=runtime) == approx(paired["time"]["spin_s"], rel=0.01)
-    # The same products, in two runs on a noisy machine.
-    assert paired["time"]["work_s"] == approx(alone["time"]["work_s"], rel=0.4)
+    # What is left as work is, near enough, the code that one thread runs by itself.
+    useful = {one["frame"]["name"] for one in alone["functions"]}
+    same = sum(one["seconds"] for one in paired["functions"] if one["frame"]["name"] in useful)
+    assert paired["time"]["work_s"] - same < 0.1 * cpu(paired)
 
 
 def test_libgomp_barrier(spinctl, workloads):
