@@ -44,7 +44,9 @@ internal::ModuleInfo ModuleReader::Inspect() const {
   internal::ModuleInfo info;
   info.set_is_program(file_->is_program());
   absl::flat_hash_set<FileOffset> seen;
+  bool has_python = false;
   const auto visit = [&](const Symbol& symbol) {
+    has_python = has_python || symbol.name == kPythonEvalLoop;
     const RuntimeId runtime = RuntimeMarkedBy(symbol.name);
     if (runtime != 0 && (info.runtime() == 0 || runtime < info.runtime()))
       info.set_runtime(runtime);
@@ -63,7 +65,8 @@ internal::ModuleInfo ModuleReader::Inspect() const {
   file_->ForEachSymbol(SHT_DYNSYM, STT_FUNC, visit);
   if (file_->CountSymbols(SHT_SYMTAB) <= kMaxSymbolsToInspect)
     file_->ForEachSymbol(SHT_SYMTAB, STT_FUNC, visit);
-  if (auto python = FindPython(*file_)) *info.mutable_python() = *std::move(python);
+  if (auto python = has_python ? FindPython(*file_) : std::nullopt)
+    *info.mutable_python() = *std::move(python);
   return info;
 }
 

@@ -17,16 +17,17 @@ constexpr size_t kMaxClockLoop = 64;
 using Cycle = std::vector<Effect>;
 
 // The shortest way from `start` back to it that does no work. Taking the shortest keeps an inner
-// loop that computes from borrowing the pause of the loop around it.
+// loop that computes from borrowing the pause of the loop around it. Nops have no length, or a way
+// round an outer loop could be shorter than the wait itself.
 Cycle ShortestCycle(ElfFile& file, Address start, bool close_with_call) {
   struct Visit {
     Address from;
     Effect effect;
   };
   absl::flat_hash_map<Address, Visit> visits = {{start, {start}}};
-  for (std::deque<Address> queue = {start}; !queue.empty() && visits.size() < kMaxExplored;
-       queue.pop_front()) {
+  for (std::deque<Address> queue = {start}; !queue.empty() && visits.size() < kMaxExplored;) {
     const Address address = queue.front();
+    queue.pop_front();
     const auto instruction = Instruction::At(file, address);
     if (!instruction) continue;
     const Effect effect = visits[address].effect = EffectOf(file, *instruction);
@@ -40,7 +41,8 @@ Cycle ShortestCycle(ElfFile& file, Address start, bool close_with_call) {
         std::reverse(cycle.begin(), cycle.end());
         return cycle;
       }
-      if (visits.try_emplace(successor, Visit{address}).second) queue.push_back(successor);
+      if (!visits.try_emplace(successor, Visit{address}).second) continue;
+      queue.insert(effect.role == Role::kNop ? queue.begin() : queue.end(), successor);
     }
   }
   return {};

@@ -94,7 +94,7 @@ std::optional<internal::PythonInfo> FindPython(ElfFile& file) {
     });
   }
   const auto runtime = exports.find("_PyRuntime");
-  const auto eval = exports.find("_PyEval_EvalFrameDefault");
+  const auto eval = exports.find(kPythonEvalLoop);
   if (eval == exports.end()) return std::nullopt;
   const auto eval_offset = file.OffsetOf(eval->second.address);
   if (!eval_offset) return std::nullopt;

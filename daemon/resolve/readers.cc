@@ -88,9 +88,14 @@ void Readers::End(Process& process) {
 void Readers::Ask(const ModuleRef& module, internal::Request request, Done done,
                   std::shared_ptr<const Fd> other_file) {
   request.set_module(Raw(module->id));
-  readers_[module->owner.uid].questions.push_back(
-      {module, std::move(request), std::move(done),
-       other_file ? std::move(other_file) : module->file});
+  std::deque<Question>& questions = readers_[module->owner.uid].questions;
+  // Calls go uncounted until a library has been inspected. Other answers can wait.
+  const auto can_wait = [](const Question& question) { return !question.request.has_inspect(); };
+  const auto place = request.has_inspect() && !questions.empty()
+                         ? std::find_if(questions.begin() + 1, questions.end(), can_wait)
+                         : questions.end();
+  questions.insert(place, {module, std::move(request), std::move(done),
+                           other_file ? std::move(other_file) : module->file});
   AskNext(module->owner.uid);
 }
 

@@ -10,6 +10,8 @@ SAMPLE(poll_bare, "1: mov eax, [rdi]", "test eax, eax; jz 1b");
 SAMPLE(poll_pause_counted, "1: pause", "inc rcx; cmp rcx, rsi; je 2f; cmp [rdi], edx; je 1b; 2:");
 SAMPLE(poll_nops, "1: nop; nop; nop",
        "nop; nop; nop; nop; nop; inc rcx; cmp qword ptr [rdi], 0; je 1b");
+SAMPLE(poll_nops_in_list_walk, "1: nop; nop; nop; nop; nop; nop; nop; nop; 2: mov rax, [rsi + 16]",
+       "test rax, rax; jne 1b; mov rsi, [rsi]; test rsi, rsi; jne 2b");
 SAMPLE(poll_timed_nops, "1: nop; nop; nop; nop", "rdtsc; sub eax, esi; cmp eax, ecx; jb 1b");
 SAMPLE(poll_timed_bare, "1: rdtsc", "shl rdx, 32; or rax, rdx; cmp rax, rdi; jb 1b");
 SAMPLE(poll_through_pointer, "1: mov rax, [rdi]", "mov eax, [rax + 8]; cmp eax, esi; jne 1b");

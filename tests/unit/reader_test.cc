@@ -22,7 +22,7 @@ TEST(PollLoop, FindsWaitsAndOnlyWaits) {
     EXPECT_EQ(loop && loop->timed, name.starts_with("poll_timed_")) << name;
     ++samples;
   }
-  EXPECT_EQ(samples, 28);
+  EXPECT_EQ(samples, 29);
 }
 
 auto Fields(const abi::Rule& rule) {
