@@ -9,7 +9,7 @@ from harness import CACHE, PYTHON, REPOSITORY, need
 
 
 @pytest.mark.parametrize("kernel, selection", [
-    ("6.1", "states_match or idle_pool or (counts_and_shapes and openblas) or hung or awkward"),
+    ("6.1", "states_match or (counts_and_shapes and openblas) or awkward or (own_loop and yield)"),
     pytest.param("6.1", "", marks=pytest.mark.full),
 ], ids=["6.1-quick", "6.1"])
 def test_core(build, kernel, selection):

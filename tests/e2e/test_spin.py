@@ -35,8 +35,11 @@ def test_openblas_idle_pool(spinctl, workloads, origin):
     _, worker = threads(profile)
     idle = spin(worker, runtime="openblas", kind="idle", library=str(library.resolve()))
     assert truth["idle"] > 0.3
-    assert idle == approx(truth["idle"] + truth["idle_at_load"],
-                          abs=TOLERANCE * worker["lifetime_s"])
+    # A worker that finishes its part early is idle inside the call too, which the job cannot see.
+    # That is next to nothing, except under emulation.
+    unseen = truth["busy"] if EMULATED else 0
+    least = truth["idle"] + truth["idle_at_load"]
+    assert idle == approx(least + unseen / 2, abs=unseen / 2 + TOLERANCE * worker["lifetime_s"])
 
 
 def on_one_cpu(workloads, library, threads_variable):
