@@ -30,16 +30,21 @@ std::string Breakdown(const Profile& profile, int rows, const Screen& screen) {
 }  // namespace
 
 std::string ReportView(const Profile& profile, const Screen& screen) {
-  const std::string answer = Paragraphs({Headline(profile, "{} wall", screen),
-                                         LedgerBars(profile, screen), SpinVerdict(profile, screen),
-                                         CallSummary(profile, kReportRoutines, screen) +
-                                             WorkPlaces(profile, kReportFunctions, screen) +
-                                             WaitPlaces(profile, kReportWaits, screen)});
-  const std::string notes = Notes(Caveats(profile), screen);
-  // The threads come last in importance, so they are what gives way to keep it to one screen.
-  const std::string whole = Paragraphs({answer, Breakdown(profile, kReportThreads, screen), notes});
+  const auto render = [&](int functions, bool threads) {
+    const std::string places = CallSummary(profile, kReportRoutines, screen) +
+                               WorkPlaces(profile, functions, screen) +
+                               WaitPlaces(profile, kReportWaits, screen);
+    return Paragraphs({Headline(profile, "{} wall", screen), LedgerBars(profile, screen),
+                       SpinVerdict(profile, screen), places,
+                       threads ? Breakdown(profile, kReportThreads, screen) : "",
+                       Notes(Caveats(profile), screen)});
+  };
+  // To keep it to one screen the threads give way first, and then the lesser functions.
   const int room = screen.rows == INT32_MAX ? kOneScreen : std::max(kOneScreen, screen.rows - 2);
-  return LinesOf(whole) <= room ? whole : Paragraphs({answer, notes});
+  std::string text = render(kReportFunctions, true);
+  for (int functions = kReportFunctions; functions > 0 && LinesOf(text) > room; --functions)
+    text = render(functions, false);
+  return text;
 }
 
 std::string TopView(const Profile& profile, const Screen& screen) {
