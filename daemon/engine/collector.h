@@ -44,6 +44,7 @@ class Collector {
   const Programs& programs() const { return *kernel_.programs; }
   const Losses& losses() const { return losses_; }
   size_t stack_bytes() const { return stacks_.bytes(); }
+  void set_max_stack_bytes(size_t bytes) { stacks_.set_max_bytes(bytes); }
   const SampleBook& book() const { return book_; }
 
  private:

@@ -21,6 +21,7 @@ constexpr auto kPollInterval = milliseconds(2);
 
 constexpr int kMaxBlockingThreads = 32;
 constexpr size_t kMaxStackBytes = 32 << 20;
+constexpr size_t kMaxRecordedStackBytes = 256 << 20;
 constexpr size_t kMaxRecordingBytes = 128 << 20;
 constexpr int kMaxRecordingsOfUser = 256;
 
@@ -57,13 +58,20 @@ Engine::Engine(EventLoop& loop, EngineOptions options, Features features, Kernel
       pool_(loop, kMaxBlockingThreads),
       sampler_pool_(loop, kMaxBlockingThreads),
       collector_(loop, pool_, std::move(kernel), features_, kMaxStackBytes),
-      history_(options_.history_bytes) {}
+      history_(options_.history_bytes),
+ stack_limit_(kMaxStackBytes) {}
 
 void Engine::Tick() {
   Cut();
   collector_.Sweep();
-  // Gently, since what this lets go of is freed only some seconds later.
-  if (collector_.stack_bytes() > kMaxStackBytes) history_.Trim(history_.span() * 49 / 50);
+  // A recording sees ten times as many stacks, and keeps them all. What it leaves in the history
+  // goes gently, since it is freed only some seconds later; the limit comes down behind it.
+  const size_t used = collector_.stack_bytes();
+  stack_limit_ = recordings_.empty() ? std::clamp(used + used / 2, kMaxStackBytes, stack_limit_)
+                                     : kMaxRecordedStackBytes;
+  collector_.set_max_stack_bytes(stack_limit_);
+  if (used > (recordings_.empty() ? kMaxStackBytes : stack_limit_))
+    history_.Trim(history_.span() * 49 / 50);
   loop_.After(kTick, [this] { Tick(); });
 }
 

@@ -61,6 +61,7 @@ class Engine {
   BlockingPool sampler_pool_;  // apart, so that one job's hung files stop no recording
   Collector collector_;
   History history_;
+  size_t stack_limit_;
   Instant started_ = Clock::now();
   Instant last_cut_;
   uint64_t last_recording_ = 0;

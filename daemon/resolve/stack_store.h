@@ -26,6 +26,7 @@ class StackStore {
   // Frees what nothing else refers to.
   void Sweep();
   size_t bytes() const;
+  void set_max_bytes(size_t bytes) { max_bytes_ = bytes; }
 
  private:
   using LocationKey = std::tuple<Location::Kind, ModuleId, uint64_t, bool>;
