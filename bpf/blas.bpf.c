@@ -1,4 +1,5 @@
-// Counts BLAS and LAPACK calls by routine and shape, and tells the governor of any excess.
+// Counts BLAS and LAPACK calls by routine and shape, and the jobs that pools are given by the time
+// between them. It tells the governor of any excess.
 #include "bpf/state.h"
 
 enum { kSecond = 1000000000, kCallCost = kSecond / kCallsPerSecond };
@@ -118,6 +119,38 @@ INLINE void NoteExcess(const struct Thread* thread, union ProbeCookie cookie,
   }
 }
 
+// The highest bit, and the two below it.
+INLINE __u32 ClassOfInterval(__u64 ns) {
+  __u64 shift = 0;
+#pragma unroll
+  for (__u64 step = 32; step > 0; step /= 2) {
+    __u64 below = 3 - (ns >> (shift + step));
+    barrier_var(below);
+    shift += step * (below >> 63);
+  }
+  return 4 * (shift + 2) + (ns >> shift & 3);
+}
+
+INLINE int OnDispatch(struct task_struct* task, struct Thread* thread, union ProbeCookie cookie,
+                      __u64 now) {
+  __u64* last = &thread->dispatched_at[cookie.fields.library % kMaxProbedLibraries];
+  struct CallKey key = {thread->key, {{}, cookie.fields.routine, 1}, OwnerOf(task)};
+  // The governor's pause is no interval of the job's.
+  bool follows = *last && (!(cookie.fields.flags & kInWindow) ||
+                           thread->dispatch_serial == cookie.fields.serial);
+  key.call.dimensions[kDispatchInterval] = follows ? ClassOfInterval(now - *last) : 0;
+  key.call.dimensions[kDispatchLibrary] = cookie.fields.arguments;
+  *last = now;
+  thread->dispatch_serial = cookie.fields.serial;
+  Count(&key);
+  bool stepped = cookie.fields.flags & kSingleStepped;
+  struct LastProbe hit = {.emulated = !stepped, .single_stepped = stepped};
+  bool within_budget = Spend(&thread->dispatch_budget_spent_until, now, kCallCost, kCallBurst);
+  if (!within_budget || cookie.fields.flags & kInWindow)
+    NoteExcess(thread, cookie, &hit, within_budget, now);
+  return 0;
+}
+
 INLINE int OnEntry(struct pt_regs* regs) {
   union ProbeCookie cookie = {.bits = bpf_get_attach_cookie(regs)};
   struct task_struct* task = bpf_get_current_task_btf();
@@ -129,6 +162,7 @@ INLINE int OnEntry(struct pt_regs* regs) {
   if (!gate || routine >= kMaxRoutines || gate->serial[routine] != cookie.fields.serial) return 0;
 
   __u64 now = bpf_ktime_get_ns();
+  if (cookie.fields.flags & kDispatch) return OnDispatch(task, thread, cookie, now);
   struct Entry entry;
   ReadEntry(&entry, regs);
   bool stepped = cookie.fields.flags & kSingleStepped;

@@ -46,7 +46,15 @@ struct cred {
   kuid_t euid;
 } RELOCATED;
 
+struct percpu_counter {
+  __s64 count;
+} RELOCATED;
+
+enum { kFilePages = 0, kAnonymousPages = 1, kSharedPages = 3, kPageKinds };
+
 struct mm_struct {
+  unsigned long hiwater_rss;
+  struct percpu_counter rss_stat[kPageKinds];
   unsigned long start_stack;
   unsigned long arg_start;
   unsigned long arg_end;
@@ -58,6 +66,27 @@ typedef struct cpumask {
 
 struct sched_entity {
   __u64 sum_exec_runtime;
+  __u64 nr_migrations;
+} RELOCATED;
+
+struct signal_struct {
+  unsigned long maxrss;
+} RELOCATED;
+
+struct task_io_accounting {
+  __u64 read_bytes;
+  __u64 write_bytes;
+} RELOCATED;
+
+struct cfs_bandwidth {
+  __s64 period;
+  __u64 quota;
+  int nr_throttled;
+} RELOCATED;
+
+struct task_group {
+  struct task_group* parent;
+  struct cfs_bandwidth cfs_bandwidth;
 } RELOCATED;
 
 struct task_struct {
@@ -68,7 +97,12 @@ struct task_struct {
   int on_cpu;
   cpumask_t cpus_mask;
   struct mm_struct* mm;
+  struct signal_struct* signal;
+  struct task_group* sched_task_group;
+  struct task_io_accounting ioac;
+  int wake_cpu;
   int exit_state;
+  int exit_code;
   unsigned in_iowait : 1;
   int pid;
   int tgid;
@@ -100,6 +134,30 @@ INLINE __u32 TaskState(struct task_struct* task) {
 // `on_cpu` has been an int and a byte. This reads a field of any size.
 INLINE bool IsOnCpu(struct task_struct* task) {
   return BPF_CORE_READ_BITFIELD_PROBED(task, on_cpu);
+}
+
+// The counts of resident pages were plain numbers until 6.2.
+typedef struct {
+  long counter;
+} atomic_long_t;
+
+struct mm_rss_stat {
+  atomic_long_t count[kPageKinds];
+} RELOCATED;
+
+struct mm_struct___plain_counts {
+  struct mm_rss_stat rss_stat;
+} RELOCATED;
+
+#define PAGES_OF_KIND(mm, kind)                                                              \
+  (bpf_core_type_exists(struct mm_rss_stat)                                                  \
+       ? BPF_CORE_READ((struct mm_struct___plain_counts*)(mm), rss_stat.count[kind].counter) \
+       : BPF_CORE_READ(mm, rss_stat[kind].count))
+
+INLINE __u64 ResidentPages(struct mm_struct* mm) {
+  __s64 pages = PAGES_OF_KIND(mm, kFilePages) + PAGES_OF_KIND(mm, kAnonymousPages) +
+                PAGES_OF_KIND(mm, kSharedPages);
+  return pages > 0 ? pages : 0;
 }
 
 struct seq_file;

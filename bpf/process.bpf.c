@@ -63,6 +63,7 @@ int OnFork(__u64* arguments) {
   __u64 now = bpf_ktime_get_ns();
   struct Thread* thread = Track(child, now, false);
   if (!thread) return 0;
+  if (creator) thread->creator_tid = creator->tid;
   // A new process may need probes of its own at once; a new thread can wait.
   __u64 wakeup = thread->tid == thread->pid ? BPF_RB_FORCE_WAKEUP : WakeIfFilling();
   SendThreadEvent(kEventFork, child, thread, now, wakeup);

@@ -62,6 +62,7 @@ int OnSample(struct bpf_perf_event_data* context) {
   __u64 period = context->sample_period;
   struct Capture* capture = Scratch();
   if (!capture || !SpeaksFor(thread, period)) return 0;
+  NoteGrowth(task, thread);
   __u64* kernel = capture->record.stack.kernel;
   long kernel_bytes = bpf_get_stack(context, kernel, kMaxKernelFrames * sizeof(__u64), 0);
   capture->record.charge = (struct Charge){.key = {.bucket = kOnCpu}, .ns = period};

@@ -70,6 +70,7 @@ struct Thread {
   __u32 tid;
   __u32 pid;
   __u32 adopted;
+  __u32 creator_tid;
   __u64 runtime;  // the scheduler's own counts when the thread last left a CPU
   __u64 sleeps;
   struct Wait wait;
@@ -80,6 +81,11 @@ struct Thread {
   __u64 budget_spent_until;
   struct LastProbe probe;
   struct OuterCall call;
+  __u64 dispatch_budget_spent_until;
+  __u64 dispatch_serial;
+  __u64 dispatched_at[kMaxProbedLibraries];
+  __u64 resident_pages;  // of the process, at this thread's last sample
+  __u64 grown_pages;
 };
 
 SHARED const volatile struct Settings settings;

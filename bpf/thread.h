@@ -1,7 +1,7 @@
 // Describing a thread: who it is, and why it is asleep.
 #pragma once
 
-#include "bpf/state.h"
+#include "bpf/usage.h"
 
 // Set by the first reading, which runs in the daemon's own context.
 extern __u64 daemon_namespace;
@@ -88,13 +88,8 @@ INLINE void ReadThread(struct ThreadReading* reading, struct task_struct* task,
   reading->uid = OwnerOf(task);
   reading->gid = task->real_cred->gid.val;
 
-  reading->counters[kUserTicks] = task->utime;
-  reading->counters[kSystemTicks] = task->stime;
-  reading->counters[kMinorFaults] = task->min_flt;
-  reading->counters[kMajorFaults] = task->maj_flt;
-  reading->counters[kVoluntarySwitches] = task->nvcsw;
-  reading->counters[kInvoluntarySwitches] = task->nivcsw;
-
+  reading->creator_tid = thread->creator_tid;
+  ReadUsage(reading, task, thread);
   __u32 mask_bytes = bpf_core_field_size(task->cpus_mask);
   if (mask_bytes > sizeof(reading->cpu_mask)) mask_bytes = sizeof(reading->cpu_mask);
   __builtin_memset(reading->cpu_mask, 0, sizeof(reading->cpu_mask));

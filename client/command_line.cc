@@ -25,6 +25,7 @@ constexpr const char* kExamples = R"(Examples:
   spinctl top --pid 4242               watch a job that is running
   spinctl record --pid 4242 --duration 10s -o job.spind
   spinctl report job.spind
+  spinctl tune -- python3 solve.py     try the advice, and measure it
 
 `spinctl COMMAND --help` has each command's options.)";
 
@@ -43,6 +44,8 @@ class Parser {
     AddSource(Add("calls", "List BLAS and LAPACK calls by routine and shape", Calls));
     AddTree();
     AddExport();
+    AddDiff();
+    AddTune();
     Add("status", "Show what the daemon sees, and what this kernel lacks", Status);
     app_.footer(kExamples);
   }
@@ -50,7 +53,8 @@ class Parser {
   int Execute(int argc, char** argv) {
     // All that follows -- belongs to the user's command, whatever it looks like.
     char** dashes = std::find(argv, argv + argc, std::string_view("--"));
-    const bool has_command = std::find(argv, dashes, std::string_view("run")) != dashes;
+    const bool has_command = std::any_of(
+        argv, dashes, [](std::string_view word) { return word == "run" || word == "tune"; });
     try {
       app_.parse(has_command ? static_cast<int>(dashes - argv) : argc, argv);
     } catch (const CLI::ParseError& error) {
@@ -61,16 +65,18 @@ class Parser {
       return kUsage;
     }
     CLI::App* command = app_.get_subcommands().front();
-    if (command == run_) {
-      options_.command = run_->remaining();
+    if (const auto runner = runners_.find(command); runner != runners_.end()) {
+      const std::string& name = command->get_name();
+      options_.command = command->remaining();
       const bool bare = !options_.command.empty();
       if (dashes != argv + argc)
         options_.command.insert(options_.command.end(), dashes + (bare ? 0 : 1), argv + argc);
       if (options_.command.empty())
-        return Misuse("run needs a command, as in `spinctl run -- python3 solve.py`");
+        return Misuse(
+            fmt::format("{0} needs a command, as in `spinctl {0} -- python3 solve.py`", name));
       if (bare && options_.command[0].starts_with('-'))
-        return Misuse("run has no option " + options_.command[0]);
-      return Run(options_);
+        return Misuse(name + " has no option " + options_.command[0]);
+      return runner->second(options_);
     }
     if (command->get_option_no_throw("FILE") != nullptr && options_.pid == 0 &&
         options_.file.empty()) {
@@ -83,6 +89,7 @@ class Parser {
 
  private:
   using Action = absl::Status (*)(const Options&);
+  using Runner = int (*)(const Options&);
 
   int Misuse(std::string_view problem) const {
     const auto commands = app_.get_subcommands();
@@ -137,11 +144,33 @@ class Parser {
         ->needs(pid);
   }
 
+  CLI::App& AddRunner(const std::string& name, const std::string& summary, Runner runner) {
+    CLI::App& command = Add(name, fmt::format("{}: spinctl {} -- CMD...", summary, name), nullptr);
+    command.prefix_command();
+    runners_[&command] = runner;
+    return command;
+  }
+
+  void AddTune() {
+    CLI::App& tune = AddRunner("tune", "Measure the advice", Tune);
+    tune.add_option("--runs", options_.runs, "With each piece of advice, and without [5]")
+        ->check(CLI::Range(2, 1000))
+        ->option_text("N");
+    tune.footer(
+        "It runs the command many times, so that must be safe to repeat. Its input must\n"
+        "be a file, and only the first run's output is shown.");
+  }
+
+  void AddDiff() {
+    CLI::App& diff = Add("diff", "Compare two saved profiles", Diff);
+    diff.add_option("A", options_.file, "The profile from before")->required()->option_text(" ");
+    diff.add_option("B", options_.second_file, "The one from after")->required()->option_text(" ");
+  }
+
   void AddRun() {
-    run_ = &Add("run", "Run a command and report on it: spinctl run -- CMD...", nullptr);
-    run_->add_option("-o,--output", options_.output, "Also save the profile")->option_text("FILE");
-    run_->prefix_command();
-    run_->footer(
+    CLI::App& run = AddRunner("run", "Run a command and report", Run);
+    run.add_option("-o,--output", options_.output, "Also save the profile")->option_text("FILE");
+    run.footer(
         "The report goes to standard error. The command keeps its streams, signals and\n"
         "exit status. With no daemon running, a private one is started and removed\n"
         "afterwards; unless you are root, that one step goes through sudo.");
@@ -210,7 +239,7 @@ class Parser {
 
   CLI::App app_;
   Options options_;
-  CLI::App* run_ = nullptr;
+  std::map<CLI::App*, Runner> runners_;
   std::map<CLI::App*, Action> actions_;
 };
 

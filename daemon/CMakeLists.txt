@@ -8,8 +8,9 @@ spind_folder(spind_reader reader spind_base spind_catalog spind_reader_messages 
 spind_folder(spind_resolve resolve spind_collect spind_catalog spind_reader_messages)
 spind_folder(spind_history history spind_resolve spind_profile)
 spind_folder(spind_probe probe spind_history)
-spind_folder(spind_analyze analyze spind_profile)
-spind_folder(spind_engine engine spind_probe spind_analyze spind_queries)
+spind_folder(spind_analyze analyze spind_common)
+spind_folder(spind_diagnose diagnose spind_common)
+spind_folder(spind_engine engine spind_probe spind_analyze spind_diagnose spind_queries)
 spind_folder(spind_serve serve spind_engine)
 target_link_libraries(spind_serve PRIVATE spind_service grpc++_reflection)
 

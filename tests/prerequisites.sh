@@ -7,7 +7,8 @@ test_packages=(
     libgtest-dev libgmock-dev librapidcheck-dev libbpfcc-dev python3-pytest
     libblas-dev libblas64-dev liblapack3 libblas3 libblis4-pthread perl xz-utils sudo tmux
     qemu-system-x86 busybox-static kmod python3-torch libpython3.11 libclang-rt-dev
-    binutils libc6-dbg
+    binutils libc6-dbg libomp5-14 libtbb-dev libopenmpi-dev openmpi-bin libmpich-dev mpich
+    libopenblas0-openmp libopenblas0-serial
 )
 
 # conda_environment NAME PACKAGE...: made again whenever the list changes.
@@ -49,5 +50,8 @@ install_prerequisites() {
     for minor in 9 10 11 12 14 15; do conda_environment "python3.$minor" "python=3.$minor"; done
     conda_environment free-threaded python-freethreading=3.14
     conda_environment stories python=3.13 loopy pyopencl pocl py-spy
+    conda_environment runtimes mkl llvm-openmp tbb 'blis=*=pthreads*'
+    conda_environment openmpi openmpi
+    conda_environment mpich mpich
     debian_kernel 6.1
 }

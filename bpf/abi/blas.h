@@ -25,7 +25,17 @@ union ProbeCookie {
     __u8 library;  // index into Gate.libraries
   } fields;
 };
-enum ProbeFlag { kByReference = 1, kWideIntegers = 2, kSingleStepped = 4, kInWindow = 8 };
+enum ProbeFlag {
+  kByReference = 1,
+  kWideIntegers = 2,
+  kSingleStepped = 4,
+  kInWindow = 8,
+  kDispatch = 16,  // it hands a job to a pool; `arguments` then tells the libraries apart
+};
+
+// A dispatch has these for a shape. An interval's class is four times the logarithm of its
+// nanoseconds, in base 2; the first dispatch has class 0.
+enum { kDispatchInterval, kDispatchLibrary };
 
 enum { kMaxProbedLibraries = 16 };
 

@@ -36,7 +36,7 @@ enum SyscallClass {
   kSyscallExec,
 };
 
-// Totals since the thread began, as the kernel keeps them for getrusage.
+// Totals since the thread began. Most are those that the kernel keeps for getrusage.
 enum Counter {
   kUserTicks,
   kSystemTicks,
@@ -44,6 +44,12 @@ enum Counter {
   kMajorFaults,
   kVoluntarySwitches,
   kInvoluntarySwitches,
+  kMigrations,
+  kBytesRead,
+  kBytesWritten,
+  // These two are the process's and the cgroup's, as this thread saw them, so they do not add up.
+  kGrownPages,  // rises of the resident set from one sample to the next
+  kThrottledPeriods,
   kCounters,
 };
 
@@ -62,6 +68,11 @@ struct ThreadReading {
   __u64 ns[kBuckets];  // up to bucket_since
   __u64 counters[kCounters];
   __u64 cpu_mask[kCpuMaskWords];
+  __u64 peak_pages;       // of the process's resident set
+  __u32 quota_millicpus;  // the tightest among its cgroups; 0 if there is none
+  __u32 last_cpu;
+  __u32 wait_status;
+  __u32 creator_tid;
   __u32 tid;  // ids are those of the daemon's PID namespace
   __u32 pid;
   __u32 ppid;
@@ -71,20 +82,20 @@ struct ThreadReading {
   __u16 adopted;  // it was born before it was tracked
   char comm[kCommBytes];
 };
-ABI_SIZE(ThreadReading, 296);
+ABI_SIZE(ThreadReading, 360);
 
 // kEventFork, kEventExec and kEventExit. Only an exec carries a command line.
 struct ThreadEvent {
   struct EventHeader header;
   struct ThreadReading thread;
 };
-ABI_SIZE(ThreadEvent, 312);
+ABI_SIZE(ThreadEvent, 376);
 
 struct ExecEvent {
   struct ThreadEvent event;
   __u64 command_bytes;
   char command[kCommandBytes];
 };
-ABI_SIZE(ExecEvent, 320 + kCommandBytes);
+ABI_SIZE(ExecEvent, 384 + kCommandBytes);
 
 ABI_END

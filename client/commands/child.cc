@@ -9,13 +9,31 @@
 namespace spinctl {
 namespace {
 
-[[noreturn]] void BecomeCommand(std::vector<std::string>& command, const spind::Fd& channel) {
-  std::vector<char*> arguments;
-  arguments.reserve(command.size() + 1);
-  for (std::string& word : command) arguments.push_back(word.data());
-  arguments.push_back(nullptr);
-  if (channel.Read(1).value_or("").size() == 1) {
-    execvp(arguments[0], arguments.data());
+std::vector<char*> Pointers(std::vector<std::string>& words) {
+  std::vector<char*> pointers;
+  pointers.reserve(words.size() + 1);
+  for (std::string& word : words) pointers.push_back(word.data());
+  pointers.push_back(nullptr);
+  return pointers;
+}
+
+std::vector<std::string> EnvironmentWith(const std::map<std::string, std::string>& changes) {
+  std::vector<std::string> entries;
+  for (char** entry = environ; *entry != nullptr; ++entry) {
+    const std::string text = *entry;
+    if (!changes.contains(text.substr(0, text.find('=')))) entries.push_back(text);
+  }
+  for (const auto& [name, value] : changes) entries.emplace_back(name).append("=").append(value);
+  return entries;
+}
+
+[[noreturn]] void BecomeCommand(char* const* arguments, char* const* environment,
+                                const std::array<int, 3>& streams, const spind::Fd& channel) {
+  for (int stream = 0; stream < std::ssize(streams); ++stream) {
+    if (streams[stream] >= 0) dup2(streams[stream], stream);
+  }
+  if (char go = 0; read(channel.get(), &go, 1) == 1) {
+    execvpe(arguments[0], arguments, environment);
     const int error = errno;
     send(channel.get(), &error, sizeof(error), MSG_NOSIGNAL);
   }
@@ -24,7 +42,16 @@ namespace {
 
 }  // namespace
 
-absl::StatusOr<std::unique_ptr<Child>> Child::Fork(std::vector<std::string> command) {
+absl::StatusOr<std::unique_ptr<Child>> Child::Fork(std::vector<std::string> command,
+                                                   const Surroundings& surroundings) {
+  static const sigset_t kOriginalMask = [] {
+    sigset_t mask;
+    pthread_sigmask(SIG_SETMASK, nullptr, &mask);
+    return mask;
+  }();
+  std::vector<std::string> entries = EnvironmentWith(surroundings.env);
+  const std::vector<char*> environment = Pointers(entries);
+  const std::vector<char*> arguments = Pointers(command);
   std::array<int, 2> ends{};
   if (socketpair(AF_UNIX, SOCK_STREAM | SOCK_CLOEXEC, 0, ends.data()) != 0) {
     return spind::SystemError("cannot start the command");
@@ -36,7 +63,8 @@ absl::StatusOr<std::unique_ptr<Child>> Child::Fork(std::vector<std::string> comm
   if (pid < 0) return spind::SystemError("cannot start the command");
   if (pid == 0) {
     child->channel_ = {};
-    BecomeCommand(command, theirs);
+    pthread_sigmask(SIG_SETMASK, &kOriginalMask, nullptr);
+    BecomeCommand(arguments.data(), environment.data(), surroundings.streams, theirs);
   }
   child->pid_ = pid;
   signal(SIGCHLD, SIG_DFL);
@@ -62,14 +90,19 @@ int Child::Release() {
 
 int Child::Wait() {
   int status = 0;
-  while (waitpid(pid_, &status, WNOHANG) == 0) {
+  rusage usage{};
+  while (wait4(pid_, &status, WNOHANG, &usage) == 0) {
     siginfo_t info{};
     const int number = sigwaitinfo(&signals_, &info);
     // What the terminal sends goes to the whole process group, so the command has it already.
     const bool from_terminal = info.si_code == SI_KERNEL && (number == SIGINT || number == SIGQUIT);
     if (number > 0 && number != SIGCHLD && !from_terminal && info.si_pid != pid_)
       kill(pid_, number);
+    if (number == SIGINT || number == SIGQUIT || number == SIGTERM || number == SIGHUP)
+      stop_signal_ = number;
   }
+  for (const timeval& time : {usage.ru_utime, usage.ru_stime})
+    cpu_s_ += static_cast<double>(time.tv_sec) + static_cast<double>(time.tv_usec) / 1e6;
   pid_ = 0;
   return status;
 }

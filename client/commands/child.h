@@ -2,7 +2,9 @@
 
 #include <sys/types.h>
 
+#include <array>
 #include <csignal>
+#include <map>
 #include <memory>
 #include <string>
 #include <vector>
@@ -11,12 +13,20 @@
 
 namespace spinctl {
 
+// How a command's surroundings differ from this process's.
+struct Surroundings {
+  std::map<std::string, std::string> env;
+  // Descriptors for its standard input, output and error; -1 leaves one as it is.
+  std::array<int, 3> streams = {-1, -1, -1};
+};
+
 // The user's command. It is forked at once, so that it has a pid to be traced by, but held back
 // until Release. It has this process's identity, environment, streams and signal settings.
 class Child {
  public:
-  // Call it before any thread starts. It blocks the signals that Wait passes on.
-  static absl::StatusOr<std::unique_ptr<Child>> Fork(std::vector<std::string> command);
+  // Call it first before any thread starts. It blocks the signals that Wait passes on.
+  static absl::StatusOr<std::unique_ptr<Child>> Fork(std::vector<std::string> command,
+                                                     const Surroundings& surroundings = {});
 
   // A command that was never released does not run.
   ~Child();
@@ -28,11 +38,17 @@ class Child {
 
   // Returns its wait status.
   int Wait();
+  // After Wait: its CPU time with that of the children it waited for, and the last signal that
+  // asked this process to stop, if any did.
+  double cpu_s() const { return cpu_s_; }
+  int stop_signal() const { return stop_signal_; }
 
  private:
   pid_t pid_ = 0;
   spind::Fd channel_;
   sigset_t signals_{};
+  double cpu_s_ = 0;
+  int stop_signal_ = 0;
 };
 
 // Ends this process the way that the wait status says, or returns the exit code that does.

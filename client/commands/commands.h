@@ -14,12 +14,14 @@ struct Options {
   bool json = false;
   uint32_t pid = 0;
   std::string file;
+  std::string second_file;
   std::string output;
   double since_s = 0;
   double duration_s = 0;
   double window_s = 0;
   double interval_s = 0;
   bool once = false;
+  int runs = 5;
   TreeOptions tree;
   std::string format;
   std::vector<std::string> command;
@@ -31,10 +33,12 @@ absl::Status Report(const Options& options);
 absl::Status Calls(const Options& options);
 absl::Status Tree(const Options& options);
 absl::Status Export(const Options& options);
+absl::Status Diff(const Options& options);
 absl::Status Status(const Options& options);
 
-// Returns the command's exit status, or dies of the signal that killed it.
+// These return the command's exit status, or die of the signal that killed it.
 int Run(const Options& options);
+int Tune(const Options& options);
 
 // One line on standard error.
 void Say(std::string_view message);

@@ -6,7 +6,10 @@
 
 #include "client/commands/output_file.h"
 #include "client/commands/source.h"
+#include "client/compare/diff.h"
+#include "client/input/profile_file.h"
 #include "client/views/calls.h"
+#include "client/views/comparison.h"
 #include "client/views/folded.h"
 #include "client/views/json.h"
 #include "client/views/report.h"
@@ -50,6 +53,14 @@ absl::Status Export(const Options& options) {
         "that would write over the profile itself. Choose another file with -o");
   }
   return WriteWhole(options.output, FoldedView(*profile));
+}
+
+absl::Status Diff(const Options& options) {
+  const auto a = LoadProfile(options.file);
+  RETURN_IF_ERROR(a.status());
+  const auto b = LoadProfile(options.second_file);
+  RETURN_IF_ERROR(b.status());
+  return Show(absl::StatusOr<spind::v1::Diff>(Compare(*a, *b)), options, DiffView);
 }
 
 absl::Status Status(const Options& options) {

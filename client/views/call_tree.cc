@@ -3,7 +3,7 @@
 #include <set>
 
 #include "absl/container/flat_hash_map.h"
-#include "client/views/frames.h"
+#include "client/views/text.h"
 #include "proto/common/stacks.h"
 
 namespace spinctl {

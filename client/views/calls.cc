@@ -3,7 +3,6 @@
 #include <fmt/format.h>
 
 #include "client/views/caveats.h"
-#include "client/views/frames.h"
 #include "client/views/table.h"
 
 namespace spinctl {
@@ -15,18 +14,6 @@ constexpr int kShapesOfRoutine = 8;
 
 std::string CountOf(const v1::Call& call, uint64_t count) {
   return (call.estimated() ? "~" : "") + Count(count);
-}
-
-std::string ShapeOf(const v1::Shape& shape) {
-  if (shape.m() != 0 && shape.n() != 0) {
-    return fmt::format("{}x{}{}", shape.m(), shape.n(),
-                       shape.k() != 0 ? fmt::format("x{}", shape.k()) : "");
-  }
-  std::vector<std::string> parts;
-  for (const auto& [name, size] : {std::pair('m', shape.m()), {'n', shape.n()}, {'k', shape.k()}}) {
-    if (size != 0) parts.push_back(fmt::format("{}={}", name, size));
-  }
-  return parts.empty() ? "empty" : fmt::format("{}", fmt::join(parts, " "));
 }
 
 // Time is sampled, so a call that no sample hit has none.
@@ -55,7 +42,7 @@ void AddShapes(const v1::Call& call, Table& table) {
   uint64_t rest = call.count();
   const int shown = std::min(kShapesOfRoutine, call.shapes_size());
   for (int i = 0; i < shown; ++i) {
-    AddRow(table, "", call, call.shapes(i), ShapeOf(call.shapes(i)));
+    AddRow(table, "", call, call.shapes(i), spind::ShapeText(call.shapes(i)));
     rest -= std::min(rest, call.shapes(i).count());
   }
   if (shown < call.shapes_size()) {
@@ -68,14 +55,14 @@ void AddShapes(const v1::Call& call, Table& table) {
 }  // namespace
 
 std::string CallSummary(const Profile& profile, int max_rows, const Screen& screen) {
-  if (profile.calls().empty()) return "";
+  if (profile.calls().empty() || max_rows <= 0) return "";
   Table table("lrfrr", screen);
   int shown = std::min(max_rows, profile.calls_size());
   while (shown > 1 && profile.calls(shown - 1).seconds() < 0.01 * profile.calls(0).seconds())
     --shown;
   for (int i = 0; i < shown; ++i) {
     const v1::Call& call = profile.calls(i);
-    std::string shapes = call.shapes().empty() ? "" : ShapeOf(call.shapes(0));
+    std::string shapes = call.shapes().empty() ? "" : spind::ShapeText(call.shapes(0));
     if (call.shapes_size() > 1) shapes += " and " + Plural(call.shapes_size() - 1, "other shape");
     table.Add({call.routine(),
                CountOf(call, call.count()) + (call.count() == 1 ? " call " : " calls"), shapes,
@@ -94,7 +81,7 @@ std::string CallsView(const Profile& profile, const Screen& screen) {
   table.Add({"ROUTINE", "CALLS", "M x N x K", "CPU", "GFLOP/S", "CALLED FROM"});
   for (const v1::Call& call : profile.calls()) {
     const bool one_shape = call.shapes_size() == 1 && call.shapes(0).count() == call.count();
-    AddRow(table, call.routine(), call, call, one_shape ? ShapeOf(call.shapes(0)) : "");
+    AddRow(table, call.routine(), call, call, one_shape ? spind::ShapeText(call.shapes(0)) : "");
     if (!one_shape && !call.shapes().empty()) AddShapes(call, table);
   }
   return Paragraphs(

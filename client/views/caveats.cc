@@ -114,6 +114,14 @@ std::vector<std::string> Caveats(const Profile& profile) {
         fmt::format("{} of CPU time, in code that could not be read, counts as work.",
                     Duration(profile.sampling().unclassified_s())));
   }
+  const bool unknown = std::any_of(
+      profile.processes().begin(), profile.processes().end(), [](const v1::Process& process) {
+        return !process.probed().empty() && !process.settings_known() &&
+               process.time().spin_s() > 0;
+      });
+  if (unknown && !profile.findings().empty())
+    sentences.emplace_back(
+        "A process ended before its settings were read. Advice assumes the defaults.");
   for (std::string& sentence : CallCaveats(profile, false))
     sentences.push_back(std::move(sentence));
   return sentences;

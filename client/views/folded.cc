@@ -7,7 +7,6 @@
 
 #include "absl/container/flat_hash_map.h"
 #include "absl/strings/str_replace.h"
-#include "client/views/frames.h"
 #include "client/views/text.h"
 #include "proto/common/stacks.h"
 

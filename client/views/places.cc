@@ -2,8 +2,6 @@
 
 #include <fmt/format.h>
 
-#include "absl/strings/str_replace.h"
-#include "client/views/frames.h"
 #include "client/views/table.h"
 #include "proto/common/stacks.h"
 
@@ -24,6 +22,36 @@ std::string Wakers(const spind::v1::Wait& wait) {
   if (first.has_running() && wait.reason() != "child")
     text += ", running " + Label(first.running(), true, false);
   return text;
+}
+
+bool IsOfMainThread(const Profile& profile, const spind::v1::Wait& wait) {
+  return std::count(wait.tids().begin(), wait.tids().end(), profile.main_thread().pid()) > 0;
+}
+
+// Those of the main thread's wait that this part mostly is.
+std::string WakersOf(const Profile& profile, const spind::v1::Part& part) {
+  const auto same = [](const spind::v1::Frame& a, const spind::v1::Frame& b) {
+    return Label(a) == Label(b);
+  };
+  for (const spind::v1::Wait& wait : profile.waits()) {
+    if (IsOfMainThread(profile, wait) && wait.reason() == part.reason() &&
+        (same(wait.has_python() ? wait.python() : wait.frame(), part.frame()) ||
+         same(wait.frame(), part.callee()))) {
+      return Wakers(wait);
+    }
+  }
+  return "";
+}
+
+std::string Imports(const spind::v1::MainThread& main) {
+  constexpr size_t kMostImports = 4;
+  std::vector<std::string> imports;
+  for (const spind::v1::Import& one : main.imports()) {
+    if (imports.size() < kMostImports && one.seconds() >= kShareOfWork * main.importing_s() &&
+        !one.name().starts_with('('))
+      imports.push_back(fmt::format("{} {}", one.name(), Duration(one.seconds())));
+  }
+  return imports.empty() ? "finding modules" : fmt::format("{}", fmt::join(imports, ", "));
 }
 
 }  // namespace
@@ -48,25 +76,36 @@ std::string WaitPlaces(const Profile& profile, int max_rows, const Screen& scree
   for (const spind::v1::Wait& wait : profile.waits()) {
     if (rows == max_rows || wait.worker() || wait.seconds() < kShareOfWall * profile.wall_s())
       break;
+    if (wait.tids_size() == 1 && IsOfMainThread(profile, wait)) continue;
     std::string where = Label(wait.has_python() ? wait.python() : wait.frame());
     if (wait.has_python() && wait.has_frame()) where += ", in " + Label(wait.frame(), true, false);
     table.Add({Duration(wait.seconds()),
-               fmt::format("{}: {}", absl::StrReplaceAll(wait.reason(), {{"_", " "}}), where)});
+               fmt::format("{}: {}", StateText("blocked", wait.reason()), where)});
     if (const std::string wakers = Wakers(wait); !wakers.empty()) table.Add({"", wakers});
     ++rows;
   }
   return rows == 0 ? "" : "Blocked\n" + table.Render();
 }
 
-std::string PoolOrigin(const Profile& profile, std::string_view library) {
-  for (const spind::v1::Pool& pool : profile.pools()) {
-    if (pool.frame().library() != library) continue;
-    if (!pool.imports().empty()) return fmt::format("`import {}`", pool.imports(0));
-    const auto& frames = pool.created_by();
-    const auto line = std::find_if(frames.rbegin(), frames.rend(), spind::IsPython);
-    if (line != frames.rend()) return Label(*line);
+std::string MainThreadPlaces(const Profile& profile, int max_rows, const Screen& screen) {
+  const spind::v1::MainThread& main = profile.main_thread();
+  Table table("rrf", screen);
+  int rows = 0;
+  for (const spind::v1::Part& part : main.parts()) {
+    if (rows == max_rows || (rows > 0 && part.seconds() < kShareOfWork * main.lifetime_s())) break;
+    std::string what = StateText(part.state(), part.reason());
+    if (part.state() == "import") what += ": " + Imports(main);
+    if (part.has_frame()) what += ": " + Label(part.frame());
+    if (part.has_callee()) what += ", in " + Label(part.callee(), true, false);
+    table.Add({Duration(part.seconds()), Percent(part.seconds(), main.lifetime_s()), what});
+    if (const std::string wakers = WakersOf(profile, part); !wakers.empty())
+      table.Add({"", "", wakers});
+    ++rows;
   }
-  return "";
+  if (rows == 0) return "";
+  return (main.pid() == profile.pid() ? "Main thread"
+                                      : fmt::format("Main thread of process {}", main.pid())) +
+         "\n" + table.Render();
 }
 
 }  // namespace spinctl

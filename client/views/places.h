@@ -6,9 +6,10 @@
 namespace spinctl {
 
 std::string WorkPlaces(const Profile& profile, int max_rows, const Screen& screen);
+// Those of threads other than the main one.
 std::string WaitPlaces(const Profile& profile, int max_rows, const Screen& screen);
 
-// Who started the pool that runs in `library`, as a phrase. Empty if that is unknown.
-std::string PoolOrigin(const Profile& profile, std::string_view library);
+// Where the main thread's wall time went, with its imports if they matter.
+std::string MainThreadPlaces(const Profile& profile, int max_rows, const Screen& screen);
 
 }  // namespace spinctl

@@ -4,15 +4,12 @@
 
 #include "client/views/calls.h"
 #include "client/views/caveats.h"
+#include "client/views/findings.h"
 #include "client/views/places.h"
 
 namespace spinctl {
 namespace {
 
-constexpr int kReportRoutines = 3;
-constexpr int kReportThreads = 5;
-constexpr int kReportFunctions = 4;
-constexpr int kReportWaits = 2;
 constexpr int kOneScreen = 23;
 constexpr int kMostTopRows = 200;
 // The blank line, a title, the header, and the line that the cursor rests on.
@@ -30,20 +27,27 @@ std::string Breakdown(const Profile& profile, int rows, const Screen& screen) {
 }  // namespace
 
 std::string ReportView(const Profile& profile, const Screen& screen) {
-  const auto render = [&](int functions, bool threads) {
-    const std::string places = CallSummary(profile, kReportRoutines, screen) +
-                               WorkPlaces(profile, functions, screen) +
-                               WaitPlaces(profile, kReportWaits, screen);
-    return Paragraphs({Headline(profile, "{} wall", screen), LedgerBars(profile, screen),
-                       SpinVerdict(profile, screen), places,
-                       threads ? Breakdown(profile, kReportThreads, screen) : "",
-                       Notes(Caveats(profile), screen)});
+  struct Rows {
+    int threads, functions, runtimes, routines, waits, main, findings;
   };
-  // To keep it to one screen the threads give way first, and then the lesser functions.
+  // To keep it to one screen, the lesser rows give way in turn.
+  constexpr std::array kLayouts = {
+      Rows{5, 4, 4, 3, 2, 6, 9}, Rows{0, 4, 4, 3, 2, 5, 9}, Rows{0, 2, 2, 2, 2, 4, 9},
+      Rows{0, 0, 2, 2, 1, 4, 9}, Rows{0, 0, 1, 1, 1, 3, 9}, Rows{0, 0, 0, 1, 1, 3, 9},
+      Rows{0, 0, 0, 1, 0, 2, 2}, Rows{0, 0, 0, 1, 0, 2, 1}, Rows{0, 0, 0, 0, 0, 2, 1}};
   const int room = screen.rows == INT32_MAX ? kOneScreen : std::max(kOneScreen, screen.rows - 2);
-  std::string text = render(kReportFunctions, true);
-  for (int functions = kReportFunctions; functions > 0 && LinesOf(text) > room; --functions)
-    text = render(functions, false);
+  std::string text;
+  for (const Rows& rows : kLayouts) {
+    const std::string places =
+        MainThreadPlaces(profile, rows.main, screen) + WaitPlaces(profile, rows.waits, screen) +
+        WorkPlaces(profile, rows.functions, screen) + CallSummary(profile, rows.routines, screen) +
+        RuntimeTable(profile, rows.runtimes, screen);
+    text = Paragraphs({Headline(profile, "{} wall", screen), LedgerBars(profile, screen),
+                       Diagnosis(profile, rows.findings, screen), places,
+                       rows.threads > 0 ? Breakdown(profile, rows.threads, screen) : "",
+                       Notes(Caveats(profile), screen)});
+    if (LinesOf(text) <= room) break;
+  }
   return text;
 }
 
@@ -52,8 +56,8 @@ std::string TopView(const Profile& profile, const Screen& screen) {
   const bool job = profile.pid() != 0;
   const std::string above = Paragraphs(
       {Headline(profile, "last {}", screen), job ? LedgerBars(profile, screen) : "",
-       SpinVerdict(profile, screen),
-       job ? CallSummary(profile, kReportRoutines, screen) + WaitPlaces(profile, 1, screen) : ""});
+       Diagnosis(profile, 1, screen),
+       job ? MainThreadPlaces(profile, 1, screen) + CallSummary(profile, 2, screen) : ""});
   const std::string below = Notes(Caveats(profile), screen);
   const int used = LinesOf(Paragraphs({above, below}));
   const int rows = std::clamp(screen.rows - used - kTableOverhead + (job ? 1 : 0), 2, kMostTopRows);

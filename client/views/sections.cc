@@ -4,7 +4,6 @@
 
 #include <algorithm>
 
-#include "client/views/places.h"
 #include "client/views/table.h"
 
 namespace spinctl {
@@ -17,18 +16,12 @@ constexpr int kSpinRows = 3;
 constexpr double kSpinWorthALine = 0.005;
 constexpr uint64_t kSamplesForAVerdict = 10;
 
-std::string_view Owner(const v1::Spin& spin) {
-  if (spin.runtime() == "openblas") return "OpenBLAS";
-  if (spin.runtime() == "blis") return "BLIS";
-  if (spin.runtime() == "mkl") return "MKL";
-  return spin.runtime();
-}
-
 std::string Describe(const v1::Spin& spin) {
   if (spin.runtime() == "other") return "a busy-wait loop";
-  if (spin.kind() == "idle") return fmt::format("{}'s idle pool", Owner(spin));
-  if (spin.kind() == "sync") return fmt::format("{}'s waits inside calls", Owner(spin));
-  return fmt::format("{}'s waits", Owner(spin));
+  if (spin.kind() == "idle") return fmt::format("{}'s idle pool", RuntimeTitle(spin.runtime()));
+  if (spin.kind() == "sync")
+    return fmt::format("{}'s waits inside calls", RuntimeTitle(spin.runtime()));
+  return fmt::format("{}'s waits", RuntimeTitle(spin.runtime()));
 }
 
 // Spin first, since that is what people come for.
@@ -123,9 +116,6 @@ std::string SpinVerdict(const Profile& profile, const Screen& screen) {
       fmt::format("{} of CPU time is spin, {} of it in {}.", Percent(spin_s, cpu_s),
                   largest.seconds() > 0.995 * spin_s ? "all" : Percent(largest.seconds(), spin_s),
                   Describe(largest));
-  if (const std::string origin = PoolOrigin(profile, largest.library()); !origin.empty()) {
-    verdict += fmt::format(" {} started the pool.", origin);
-  }
   Table table("rlllf", screen);
   for (int i = 0; i < std::min(kSpinRows, profile.spin_size()); ++i) {
     const v1::Spin& spin = profile.spin(i);

@@ -2,13 +2,13 @@
 #pragma once
 
 #include "client/views/text.h"
-#include "spind/v1/profile.pb.h"
+#include "proto/common/stacks.h"
 
 namespace spinctl {
 
 using Profile = spind::v1::Profile;
 
-inline double CpuSeconds(const spind::v1::Ledger& time) { return time.work_s() + time.spin_s(); }
+using spind::CpuSeconds;
 inline double TotalSeconds(const spind::v1::Ledger& time) {
   return CpuSeconds(time) + time.runqueue_s() + time.blocked_s();
 }

@@ -34,6 +34,8 @@ std::string Table::Render(int indent) const {
 
   std::string text;
   for (const auto& row : rows_) {
+    if (const auto heading = headings_.find(&row - rows_.data()); heading != headings_.end())
+      text += heading->second;
     std::string line(indent, ' ');
     for (size_t i = 0; i < row.size(); ++i) {
       const std::string cell = Clip(row[i], widths[i], screen_);

@@ -1,5 +1,6 @@
 #pragma once
 
+#include <map>
 #include <vector>
 
 #include "client/views/text.h"
@@ -15,6 +16,8 @@ class Table {
   void Add(std::vector<std::string> cells);
   // For cells that are printable already.
   void AddPrintable(std::vector<std::string> cells) { rows_.push_back(std::move(cells)); }
+  // A line of its own, before the next row.
+  void AddHeading(const std::string& text) { headings_[rows_.size()] += text + "\n"; }
 
   std::string Render(int indent = 2) const;
 
@@ -22,6 +25,7 @@ class Table {
   std::string layout_;
   Screen screen_;
   std::vector<std::vector<std::string>> rows_;
+  std::map<size_t, std::string> headings_;
 };
 
 }  // namespace spinctl

@@ -110,30 +110,6 @@ std::string Wrap(std::string_view text, int width, int first_indent, int indent)
   return wrapped + "\n";
 }
 
-std::string Duration(double seconds) {
-  const double size = std::abs(seconds);
-  if (size == 0) return "0 s";
-  if (size < 0.00995) return fmt::format("{:.1f} ms", seconds * 1e3);
-  if (size < 0.0995) return fmt::format("{:.0f} ms", seconds * 1e3);
-  return fmt::format("{:.{}f} s", seconds, size < 9.995 ? 2 : size < 999.95 ? 1 : 0);
-}
-
-std::string Percent(double part, double whole) {
-  const double percent = whole > 0 ? 100 * part / whole : 0;
-  return percent > 0 && percent < 0.5 ? "<1%" : fmt::format("{:.0f}%", percent);
-}
-
-std::string Count(uint64_t count) {
-  std::string digits = std::to_string(count);
-  for (auto at = std::ssize(digits) - 3; at > 0; at -= 3) digits.insert(at, ",");
-  return digits;
-}
-
-std::string Plural(uint64_t count, std::string_view one, std::string_view many) {
-  if (count != 1 && many.empty()) return fmt::format("{} {}s", Count(count), one);
-  return fmt::format("{} {}", Count(count), count == 1 ? one : many);
-}
-
 std::string Bar(double part, double whole, int width, const Screen& screen) {
   constexpr std::array<std::string_view, 8> kEighths = {"", "▏", "▎", "▍", "▌", "▋", "▊", "▉"};
   const double cells = whole > 0 ? std::clamp(part / whole, 0.0, 1.0) * width : 0;
@@ -147,7 +123,5 @@ std::string Bar(double part, double whole, int width, const Screen& screen) {
   }
   return bar + std::string(width - WidthOf(bar), ' ');
 }
-
-std::string_view FileName(std::string_view path) { return path.substr(path.rfind('/') + 1); }
 
 }  // namespace spinctl

@@ -5,7 +5,19 @@
 #include <string>
 #include <string_view>
 
+#include "proto/common/words.h"
+
 namespace spinctl {
+
+using spind::Bytes;
+using spind::Count;
+using spind::Duration;
+using spind::FileName;
+using spind::Label;
+using spind::Percent;
+using spind::Plural;
+using spind::RuntimeTitle;
+using spind::StateText;
 
 struct Screen {
   // What the terminal behind `fd` offers. Anything else counts as 80 columns, and endless.
@@ -26,11 +38,6 @@ int WidthOf(std::string_view text);
 std::string Clip(std::string_view text, int width, const Screen& screen);
 std::string Wrap(std::string_view text, int width, int first_indent, int indent);
 
-std::string Duration(double seconds);
-std::string Percent(double part, double whole);
-std::string Count(uint64_t count);
-std::string Plural(uint64_t count, std::string_view one, std::string_view many = {});
 std::string Bar(double part, double whole, int width, const Screen& screen);
-std::string_view FileName(std::string_view path);
 
 }  // namespace spinctl

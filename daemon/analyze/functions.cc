@@ -1,5 +1,5 @@
 #include "daemon/analyze/analyze.h"
-#include "daemon/analyze/landmarks.h"
+#include "proto/common/landmarks.h"
 
 namespace spind {
 

@@ -1,34 +1,19 @@
-#include <filesystem>
 
 #include "daemon/analyze/analyze.h"
-#include "daemon/analyze/landmarks.h"
+#include "proto/common/landmarks.h"
 
 namespace spind {
 namespace {
 
 constexpr int kMaxPools = 256;
 
-// What `import` would call the package or module that a file belongs to.
-std::string PackageOf(const std::filesystem::path& file) {
-  for (auto part = file.begin(); part != file.end(); ++part) {
-    const bool holds_packages = *part == "site-packages" || *part == "dist-packages";
-    if (holds_packages && std::next(part) != file.end()) return std::next(part)->stem();
-  }
-  return file.stem() == "__init__" ? file.parent_path().filename() : file.stem();
-}
-
 void WriteCreation(const Frames& frames, v1::Pool& pool) {
-  bool importing = false;
   for (const v1::Frame* frame : frames) {
-    const bool machinery = frame->file().starts_with("<frozen importlib");
-    if (!machinery && !frame->interpreter()) *pool.add_created_by() = *frame;
-    if (!IsPython(*frame)) continue;
-    if (importing && frame->name() == "<module>") {
-      const std::string package = PackageOf(frame->file());
-      if (std::count(pool.imports().begin(), pool.imports().end(), package) == 0)
-        pool.add_imports(package);
-    }
-    importing = machinery;
+    if (!IsImportMachinery(*frame) && !frame->interpreter()) *pool.add_created_by() = *frame;
+  }
+  for (const ImportInProgress& one : ImportsIn(frames)) {
+    if (std::count(pool.imports().begin(), pool.imports().end(), one.package) == 0)
+      pool.add_imports(one.package);
   }
 }
 

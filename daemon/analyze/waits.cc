@@ -2,7 +2,7 @@
 #include <set>
 
 #include "daemon/analyze/analyze.h"
-#include "daemon/analyze/landmarks.h"
+#include "proto/common/landmarks.h"
 
 namespace spind {
 namespace {

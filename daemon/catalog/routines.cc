@@ -72,6 +72,15 @@ constexpr std::array kFamilies = {
     Family{kLapack, "?heevr ?hegvd", "cz", "...n"},
 };
 
+constexpr std::array<std::string_view, 7> kDispatchers = {
+    "exec_blas_async",
+    "__kmpc_fork_call",
+    "GOMP_parallel",
+    "GOMP_parallel_sections",
+    "GOMP_parallel_loop_nonmonotonic_dynamic",
+    "GOMP_parallel_loop_nonmonotonic_guided",
+    "GOMP_parallel_loop_maybe_nonmonotonic_runtime"};
+
 using Formula = double (*)(double m, double n, double k);
 
 struct Cost {
@@ -137,6 +146,12 @@ std::vector<Routine> ExpandFamilies() {
       }
     }
   }
+  for (const std::string_view name : kDispatchers) {
+    routines.push_back({.name = std::string(name),
+                        .places = {kNoPlace, kNoPlace, kNoPlace},
+                        .essential = true,
+                        .dispatches = true});
+  }
   return routines;
 }
 
@@ -172,6 +187,8 @@ std::optional<RoutineSymbol> ParseRoutineSymbol(std::string_view symbol) {
   }();
 
   TakePrefix(symbol, "scipy_");
+  if (std::find(kDispatchers.begin(), kDispatchers.end(), symbol) != kDispatchers.end())
+    return RoutineSymbol{kByName.at(symbol), false, false};
   const bool cblas = TakePrefix(symbol, "cblas_");
   const bool wide =
       TakeSuffix(symbol, "_64_") || TakeSuffix(symbol, "64_") || TakeSuffix(symbol, "_64");
@@ -181,7 +198,7 @@ std::optional<RoutineSymbol> ParseRoutineSymbol(std::string_view symbol) {
     return std::nullopt;
   }
   const auto found = kByName.find(symbol);
-  if (found == kByName.end()) return std::nullopt;
+  if (found == kByName.end() || Routines()[found->second].dispatches) return std::nullopt;
   return RoutineSymbol{found->second, cblas, wide};
 }
 

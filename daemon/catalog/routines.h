@@ -1,4 +1,4 @@
-// The BLAS and LAPACK routines that are counted, and the names that libraries give them.
+// The routines that are counted, and the names that libraries give them.
 #pragma once
 
 #include <array>
@@ -29,6 +29,8 @@ struct Routine {
   // For real numbers. Negative if the shape is not enough.
   double (*real_flops)(double m, double n, double k);
   bool complex;
+  // It is no BLAS routine, but where a runtime hands a job to its pool.
+  bool dispatches = false;
 };
 
 const std::vector<Routine>& Routines();

@@ -8,6 +8,7 @@ namespace spind {
 namespace {
 
 constexpr int kMaxAdoptionRounds = 8;
+constexpr size_t kMaxRuntimesOfProcess = 32;
 constexpr int kSweepsPerStackSweep = 5;
 // A stack that the kernel has announced stays in memory, so now and then it must start afresh.
 constexpr int kSweepsPerSalt = 300;
@@ -98,7 +99,20 @@ void Collector::OnProcess(const std::shared_ptr<Process>& process, const abi::Th
 void Collector::OnMapped(const AddressSpace& space, const Mapping& mapping, Instant time) {
   if (probes_) probes_->OnMapped(space.process, mapping, time);
   const internal::ModuleInfo& info = mapping.backing->module()->info;
-  if (const auto process = info.has_python() ? census_.Find(space.process) : nullptr) {
+  const auto process = census_.Find(space.process);
+  if (!process || (!info.has_python() && info.runtime() == 0)) return;
+  if (!process->settings) {
+    const auto settings = std::make_shared<LateSettings>();
+    process->settings = settings;
+    pool_.Run([tid = space.tid, uid = process->uid] { return ReadSettings(tid, uid); },
+              [settings](std::optional<Settings> values) { settings->values = std::move(values); });
+  }
+  auto& runtimes = process->runtimes;
+  if (info.runtime() != 0 && runtimes.size() < kMaxRuntimesOfProcess &&
+      std::count(runtimes.begin(), runtimes.end(), mapping.backing->module()) == 0) {
+    runtimes.push_back(mapping.backing->module());
+  }
+  if (info.has_python()) {
     process->python =
         info.python().minor() == 0 ? "unknown" : fmt::format("3.{}", info.python().minor());
     process->python_error = BoundedText(info.python().error());
@@ -139,6 +153,9 @@ void Collector::Handle(Instant time, const Unmapped& event) {
     ForgetProgram(process->key, time);
     std::erase_if(process->probed,
                   [](const ProbedLibrary& library) { return !library.counted_from; });
+    process->runtimes.clear();
+    process->settings = nullptr;
+    process->python = process->python_error = "";
     spaces_.OnExecBegun(process->key);
   }
 }

@@ -5,6 +5,8 @@
 #include <sys/utsname.h>
 
 #include "daemon/analyze/analyze.h"
+#include "daemon/collect/machine.h"
+#include "daemon/diagnose/diagnose.h"
 #include "daemon/history/profile_builder.h"
 
 namespace spind {
@@ -24,6 +26,17 @@ constexpr size_t kMaxStackBytes = 32 << 20;
 constexpr size_t kMaxRecordedStackBytes = 256 << 20;
 constexpr size_t kMaxRecordingBytes = 128 << 20;
 constexpr int kMaxRecordingsOfUser = 256;
+
+v1::Machine DescribeMachine() {
+  const Machine machine = Machine::Measure();
+  v1::Machine message;
+  message.set_cpus(sysconf(_SC_NPROCESSORS_ONLN));
+  message.set_vectors(machine.vectors);
+  message.set_tick_hz(machine.tick_hz);
+  message.set_pause_s(machine.pause_s);
+  message.set_fast_blas(machine.fast_blas);
+  return message;
+}
 
 }  // namespace
 
@@ -59,7 +72,8 @@ Engine::Engine(EventLoop& loop, EngineOptions options, Features features, Kernel
       sampler_pool_(loop, kMaxBlockingThreads),
       collector_(loop, pool_, std::move(kernel), features_, kMaxStackBytes),
       history_(options_.history_bytes),
- stack_limit_(kMaxStackBytes) {}
+      stack_limit_(kMaxStackBytes),
+      machine_(DescribeMachine()) {}
 
 void Engine::Tick() {
   Cut();
@@ -142,7 +156,9 @@ void Engine::Answer(Slice slice, Selection selection, Instant deadline, Reply<v1
   v1::Profile profile = BuildProfile(slice, selection.root.get());
   if (selection.root && !selection.Allows(selection.root->uid))
     profile.set_command("(another user's program)");
+  *profile.mutable_machine() = machine_;
   Analyze(profile);
+  if (selection.root) Diagnose(profile);
   const bool has_blas = std::any_of(profile.processes().begin(), profile.processes().end(),
                                     [](const v1::Process& p) { return !p.probed().empty(); });
   for (const Feature* feature : features_.All()) {

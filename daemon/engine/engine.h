@@ -62,6 +62,7 @@ class Engine {
   Collector collector_;
   History history_;
   size_t stack_limit_;
+  v1::Machine machine_;
   Instant started_ = Clock::now();
   Instant last_cut_;
   uint64_t last_recording_ = 0;

@@ -11,6 +11,7 @@ namespace {
 
 constexpr uint64_t kSamplesForARate = 8;
 constexpr int kMaxCallers = 10;
+constexpr double kMaxNumber = 1e12;
 
 // What a stack says about BLAS.
 struct BlasFrames {
@@ -24,7 +25,7 @@ BlasFrames FindBlasFrames(const Stack& stack) {
   const StackNode* outermost = nullptr;
   for (const StackNode* node = stack.get(); node != nullptr; node = node->caller.get()) {
     const Location& location = *node->location;
-    if (!location.module || location.module->info.entry_points().empty()) continue;
+    if (!location.module || !location.module->info.has_blas()) continue;
     const bool is_routine =
         location.name.routine() != 0 && location.name.routine() < Routines().size();
     if (is_routine) found.routines.insert(location.name.routine());
@@ -71,13 +72,16 @@ void WriteTime(const CallTotals::Total& total, double flops, Message& message) {
 }  // namespace
 
 void CallTotals::Add(const ThreadSums& sums, const std::vector<Share>& shares) {
+  bool makes_calls = false;
   for (const auto& [key, count] : sums.calls) {
+    if (Routines()[key.routine].dispatches) continue;
+    makes_calls = true;
     RoutineTotal& total = routines_[key.routine];
     total.all.count.counted += count.counted;
     total.all.count.estimated += count.estimated;
     if (key.shape) total.shapes[*key.shape].count.counted += count.counted;
   }
-  for (const Share& share : shares) AddTime(share, !sums.calls.empty());
+  for (const Share& share : shares) AddTime(share, makes_calls);
 }
 
 void CallTotals::AddTime(const Share& share, bool makes_calls) {
@@ -133,6 +137,7 @@ void CallTotals::WriteTo(v1::Profile& profile) const {
       shape.set_k(dimensions[2]);
       shape.set_count(std::llround(static_cast<double>(part.count.counted) * scale));
       const std::optional<double> each = routine.Flops(dimensions);
+      shape.set_flops(std::min(each.value_or(0), kMaxNumber));
       const double flops = each.value_or(0) * static_cast<double>(shape.count());
       // A sample in a pause has the shape of the last call before it, so only the whole is right.
       WriteTime(part, call.estimated() && total.shapes.size() > 1 ? 0 : flops, shape);

@@ -39,7 +39,10 @@ Census::Account& Census::Open(const abi::ThreadReading& reading, bool forked) {
                                                 .uid = reading.uid,
                                                 .start = start});
     LinkToParent(*process, ProcessKey{reading.parent_key});
-    if (forked && process->parent) process->command = process->parent->command;
+    if (forked && process->parent) {
+      process->command = process->parent->command;
+      process->settings = process->parent->settings;
+    }
     by_pid_[process->pid] = processes_[process->key] = process;
     listener_.on_process(process, reading, forked);
   }
@@ -59,6 +62,15 @@ void Census::Update(Account& account, const abi::ThreadReading& reading, Instant
   if (thread.tid == process.pid || process.comm.empty()) process.comm = thread.comm;
   process.uid = account.uid = reading.uid;
   account.missed_readings = 0;
+  thread.last_cpu = reading.last_cpu;
+  thread.creator_tid = static_cast<pid_t>(reading.creator_tid);
+  process.peak_pages = std::max<uint64_t>(process.peak_pages, reading.peak_pages);
+  // A cgroup's count is older than the thread's stay in it. An exiting thread may have left
+  // already.
+  if (reading.bucket != abi::kExited &&
+      std::exchange(thread.quota_millicpus, reading.quota_millicpus) != reading.quota_millicpus) {
+    account.counters[abi::kThrottledPeriods] = reading.counters[abi::kThrottledPeriods];
+  }
 
   ThreadSums step{.time = account.ledger.Advance(reading, time)};
   for (size_t i = 0; i < account.counters.size(); ++i) {
@@ -94,6 +106,7 @@ void Census::OnExit(const abi::ThreadReading& reading) {
   Account& account = Open(reading, false);
   if (account.thread->end) return;
   Update(account, reading, KernelTime(reading.time));
+  account.thread->process->wait_status = static_cast<int>(reading.wait_status);
   Close(account, KernelTime(reading.time));
 }
 

@@ -10,6 +10,7 @@
 #include <vector>
 
 #include "bpf/abi/ledger.h"
+#include "daemon/resolve/proc_files.h"
 #include "daemon/resolve/stack.h"
 
 namespace spind {
@@ -17,8 +18,14 @@ namespace spind {
 struct ProbedLibrary {
   std::string path;
   Instant mapped;
+  bool has_blas;  // or else only its dispatches are counted
   std::optional<Instant> counted_from;
   std::string error;
+};
+
+// Those of one program. A forked child shares them until it runs another.
+struct LateSettings {
+  std::optional<Settings> values;
 };
 
 struct Process {
@@ -43,6 +50,10 @@ struct Process {
   std::vector<ProbedLibrary> probed;
   std::string python;  // its version, if it runs one
   std::string python_error;
+  std::vector<std::shared_ptr<const Module>> runtimes;
+  std::shared_ptr<const LateSettings> settings;
+  uint64_t peak_pages = 0;
+  int wait_status = 0;
 };
 
 using CpuMask = std::array<uint64_t, abi::kCpuMaskWords>;
@@ -54,6 +65,9 @@ struct Thread {
   std::string comm;
   std::shared_ptr<const LateTrace> creator;
   CpuMask cpus{};
+  uint32_t quota_millicpus = 0;
+  uint32_t last_cpu = 0;
+  pid_t creator_tid = 0;
   Instant start;
   std::optional<Instant> end;
 };

@@ -1,5 +1,7 @@
 #include "daemon/history/profile_builder.h"
 
+#include <fmt/format.h>
+
 #include <algorithm>
 #include <bit>
 #include <climits>
@@ -8,6 +10,7 @@
 
 #include "daemon/base/text.h"
 #include "daemon/history/call_totals.h"
+#include "daemon/history/runtime_list.h"
 #include "daemon/history/stack_table.h"
 
 namespace spind {
@@ -29,6 +32,7 @@ struct Totals {
       spin[key].seconds += total.seconds;
       spin[key].threads += total.threads;
     }
+    peak_pages = std::max(peak_pages, other.peak_pages);
     samples += other.samples;
     system_s += other.system_s;
     unsampled_s += other.unsampled_s;
@@ -38,6 +42,7 @@ struct Totals {
   BucketTimes time{};
   Counters counters{};
   std::map<SpinKey, SpinTotal> spin;
+  uint64_t peak_pages = 0;
   uint64_t samples = 0;
   double system_s = 0;
   double unsampled_s = 0;
@@ -51,7 +56,7 @@ Totals TotalsOf(const ThreadSums& sums, const std::vector<Share>& shares) {
     if (share.bucket != abi::kOnCpu) continue;
     totals.samples += share.samples;
     const Activity& activity = share.activity;
-    if (share.samples == 0) totals.unsampled_s += share.seconds;
+    if (share.samples == 0 && !share.trace->stack) totals.unsampled_s += share.seconds;
     if (activity.kind == Activity::Kind::kUnclassified) totals.unclassified_s += share.seconds;
     if (activity.kind != Activity::Kind::kSpin) continue;
     SpinTotal& spin = totals.spin[{activity.runtime, activity.library, activity.spin_kind}];
@@ -96,6 +101,7 @@ void WriteCounters(const Totals& totals, v1::Counters& counters) {
   counters.set_major_faults(totals.counters[abi::kMajorFaults]);
   counters.set_voluntary_switches(totals.counters[abi::kVoluntarySwitches]);
   counters.set_involuntary_switches(totals.counters[abi::kInvoluntarySwitches]);
+  counters.set_peak_memory_bytes(totals.peak_pages * getpagesize());
 }
 
 void WriteSpin(const Totals& totals, google::protobuf::RepeatedPtrField<v1::Spin>& list) {
@@ -110,6 +116,24 @@ void WriteSpin(const Totals& totals, google::protobuf::RepeatedPtrField<v1::Spin
   std::stable_sort(
       list.pointer_begin(), list.pointer_end(),
       [](const v1::Spin* a, const v1::Spin* b) { return a->seconds() > b->seconds(); });
+}
+
+// A mask can name CPUs that the machine could have, but has not.
+void WriteCpus(const CpuMask& mask, v1::Thread& thread) {
+  static const int64_t kCpus = std::min<int64_t>(sysconf(_SC_NPROCESSORS_CONF), 64 * mask.size());
+  const auto has = [&](int cpu) {
+    return cpu >= 0 && cpu < kCpus && (mask[cpu / 64] >> cpu % 64 & 1) != 0;
+  };
+  std::string& list = *thread.mutable_cpus();
+  for (int cpu = 0; cpu < kCpus; ++cpu) {
+    if (!has(cpu)) continue;
+    thread.set_cpus_allowed(thread.cpus_allowed() + 1);
+    if (!has(cpu - 1)) {
+      list += fmt::format("{}{}", list.empty() ? "" : ",", cpu);
+    } else if (!has(cpu + 1)) {
+      list += fmt::format("-{}", cpu);
+    }
+  }
 }
 
 struct ByStart {
@@ -147,7 +171,6 @@ class Builder {
     profile_.set_wall_s(Seconds(end_ - begin_));
     int cpus = 0;
     for (const uint64_t word : cpus_) cpus += std::popcount(word);
-    // A mask can name CPUs that the machine could have, but has not.
     profile_.set_cpus_allowed(std::min<int64_t>(cpus, sysconf(_SC_NPROCESSORS_ONLN)));
     WriteLedger(totals, profile_);
     WriteCounters(totals, *profile_.mutable_counters());
@@ -178,11 +201,29 @@ class Builder {
     message.set_start_s(Since(std::max(process.start, begin_)));
     message.set_end_s(Since(std::min(process.end.value_or(end_), end_)));
     message.set_exited(Ended(process.end));
-    for (const ProbedLibrary& library : process.probed) AddProbed(library, *message.add_probed());
-
-    Totals totals;
-    for (const auto& [thread, sums] : threads)
-      totals.Add(AddThread(*thread, sums, *message.add_threads()));
+    for (const ProbedLibrary& library : process.probed) {
+      if (library.has_blas) AddProbed(library, *message.add_probed());
+    }
+    if (process.settings && process.settings->values) {
+      message.set_settings_known(true);
+      message.mutable_settings()->insert(process.settings->values->begin(),
+                                         process.settings->values->end());
+    }
+    std::vector<const ThreadSums*> all_sums;
+    std::vector<std::vector<Share>> shares;
+    for (const auto& [thread, sums] : threads) {
+      all_sums.push_back(&sums);
+      shares.push_back(SharesOf(sums));
+      message.set_grown_bytes(
+          std::max(message.grown_bytes(), sums.counters[abi::kGrownPages] * getpagesize()));
+    }
+    for (const auto& runtime : process.runtimes) SplitEarlyFinishes(*runtime, shares);
+    Totals totals{.peak_pages = process.peak_pages};
+    for (const auto& [thread, sums] : threads) {
+      const std::vector<Share>& own = shares[message.threads_size()];
+      totals.Add(AddThread(*thread, sums, own, *message.add_threads()));
+    }
+    AddRuntimes(process, message, all_sums, profile_);
     WriteLedger(totals, message);
     WriteCounters(totals, *message.mutable_counters());
     return totals;
@@ -200,14 +241,18 @@ class Builder {
     }
   }
 
-  Totals AddThread(const Thread& thread, const ThreadSums& sums, v1::Thread& message) {
-    const std::vector<Share> shares = SharesOf(sums);
+  Totals AddThread(const Thread& thread, const ThreadSums& sums, const std::vector<Share>& shares,
+                   v1::Thread& message) {
     Totals totals = TotalsOf(sums, shares);
     message.set_tid(thread.tid);
     message.set_comm(thread.comm);
     message.set_lifetime_s(Seconds(std::accumulate(sums.time.begin(), sums.time.end(), Nanos(0))));
     message.set_exited(Ended(thread.end));
     message.set_samples(totals.samples);
+    message.set_start_s(Since(std::max(thread.start, begin_)));
+    WriteCpus(thread.cpus, message);
+    message.set_quota_cpus(thread.quota_millicpus / 1e3);
+    message.set_throttled_periods(sums.counters[abi::kThrottledPeriods]);
     WriteLedger(totals, message);
     WriteSpin(totals, *message.mutable_spin());
     for (size_t i = 0; i < cpus_.size(); ++i) cpus_[i] |= thread.cpus[i];

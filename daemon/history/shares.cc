@@ -1,5 +1,7 @@
 #include "daemon/history/shares.h"
 
+#include "daemon/catalog/runtimes.h"
+
 namespace spind {
 
 std::vector<Share> SharesOf(const ThreadSums& sums) {
@@ -20,6 +22,70 @@ std::vector<Share> SharesOf(const ThreadSums& sums) {
         {&kNoTrace, static_cast<abi::Bucket>(bucket), Seconds(sums.time[bucket]), 0, {}});
   }
   return shares;
+}
+
+namespace {
+
+// How a thread's time relates to one runtime's parallel regions.
+struct Involvement {
+  double leading_s = 0;  // inside the runtime, called by the program
+  double serving_s = 0;  // as a worker with a job
+  double idle_awake_s = 0;
+};
+
+Involvement InvolvementIn(const Module& runtime, const std::vector<Share>& shares) {
+  Involvement involvement;
+  for (const Share& share : shares) {
+    const StackNode* outermost = nullptr;
+    bool runs_job = false;
+    bool runs_program = false;  // as opposed to the runtime's own business, such as starting up
+    for (const StackNode* node = share.trace->stack.get(); node != nullptr;
+         node = node->caller.get()) {
+      const Module* module = node->location->module.get();
+      if (outermost == nullptr && module != nullptr && module != &runtime)
+        runs_program = runs_program || module->path.find("/libc.so") == std::string::npos;
+      if (module != &runtime) continue;
+      runs_job = runs_job || (outermost == nullptr && KindInTeam(node) != "idle");
+      outermost = node;
+    }
+    if (outermost == nullptr) continue;
+    const bool works = share.bucket == abi::kOnCpu && share.activity.kind != Activity::Kind::kSpin;
+    if (KindInTeam(outermost) == "sync") {
+      if (!works || runs_program) involvement.leading_s += share.seconds;
+    } else if (works || runs_job) {
+      involvement.serving_s += share.seconds;
+    } else if (share.bucket <= abi::kRunqueue) {
+      involvement.idle_awake_s += share.seconds;
+    }
+  }
+  return involvement;
+}
+
+}  // namespace
+
+void SplitEarlyFinishes(const Module& runtime, std::vector<std::vector<Share>>& threads) {
+  if (RuntimeOf(runtime.info.runtime()).waiting != Waiting::kTasks) return;
+  std::vector<Involvement> involvements;
+  double regions_s = 0;
+  for (const std::vector<Share>& shares : threads) {
+    regions_s =
+        std::max(regions_s, involvements.emplace_back(InvolvementIn(runtime, shares)).leading_s);
+  }
+  for (size_t i = 0; i < threads.size(); ++i) {
+    const Involvement& worker = involvements[i];
+    if (worker.idle_awake_s <= 0 || regions_s <= worker.serving_s) continue;
+    const double part = std::min(1.0, (regions_s - worker.serving_s) / worker.idle_awake_s);
+    std::vector<Share> early;
+    for (Share& share : threads[i]) {
+      if (share.activity.spin_kind != "idle" || share.activity.library != runtime.path) continue;
+      Share& copy = early.emplace_back(share);
+      copy.activity.spin_kind = "sync";
+      copy.seconds *= part;
+      copy.samples = 0;
+      share.seconds -= copy.seconds;
+    }
+    threads[i].insert(threads[i].end(), early.begin(), early.end());
+  }
 }
 
 }  // namespace spind

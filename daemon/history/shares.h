@@ -18,4 +18,8 @@ struct Share {
 // shares always sum to the ledger. They point into `sums`.
 std::vector<Share> SharesOf(const ThreadSums& sums);
 
+// In some runtimes a worker that finishes early goes straight to its idle wait. The part of that
+// wait which falls inside the parallel regions is sync spin. `threads` are those of one process.
+void SplitEarlyFinishes(const Module& runtime, std::vector<std::vector<Share>>& threads);
+
 }  // namespace spind

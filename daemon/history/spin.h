@@ -20,4 +20,8 @@ struct Activity {
 // The views stay valid as long as the stack does.
 Activity ActivityOf(const Stack& stack);
 
+// The kind of a wait at `node`, in a runtime with a team of threads. A worker with nothing of the
+// program's above it has no job, unless it is at its team's barrier.
+std::string_view KindInTeam(const StackNode* node);
+
 }  // namespace spind

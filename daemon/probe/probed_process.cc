@@ -33,7 +33,7 @@ void ProbedProcess::AddLibrary(const ModuleRef& module, abi::AddressRange range,
   if (known == libraries_.end()) {
     constexpr size_t kMaxRecords = 4 * size_t{abi::kMaxProbedLibraries};
     if (process_->probed.size() == kMaxRecords) return;
-    process_->probed.push_back({module->path, mapped});
+    process_->probed.push_back({module->path, mapped, module->info.has_blas()});
     if (index == abi::kMaxProbedLibraries) {
       process_->probed.back().error = "the process has too many BLAS libraries";
       return;
@@ -113,7 +113,7 @@ void ProbedProcess::Advance() {
       const Module& module = *libraries_[group.libraries].module;
       attachments.push_back(
           {serial, group.libraries, module.file,
-           ProbesFor(module.info, group.routines, serial, group.libraries, group.window)});
+           ProbesFor(module, group.routines, serial, group.libraries, group.window)});
     }
   }
   if (attachments.empty()) return;

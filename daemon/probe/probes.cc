@@ -21,10 +21,10 @@ uint16_t PackPlaces(const Routine& routine, bool cblas) {
 
 }  // namespace
 
-std::vector<Probe> ProbesFor(const internal::ModuleInfo& info, std::span<const RoutineId> routines,
+std::vector<Probe> ProbesFor(const Module& module, std::span<const RoutineId> routines,
                              uint16_t serial, uint8_t library, bool in_window) {
   std::vector<Probe> probes;
-  for (const internal::EntryPoint& entry : info.entry_points()) {
+  for (const internal::EntryPoint& entry : module.info.entry_points()) {
     if (probes.size() == kMaxProbes) break;
     if (!std::binary_search(routines.begin(), routines.end(), entry.routine())) continue;
     Probe probe{FileOffset{entry.offset()}};
@@ -38,6 +38,10 @@ std::vector<Probe> ProbesFor(const internal::ModuleInfo& info, std::span<const R
                                       (in_window ? abi::kInWindow : 0)),
         .library = library,
     };
+    if (Routines()[entry.routine()].dispatches) {
+      probe.cookie.fields.flags |= abi::kDispatch;
+      probe.cookie.fields.arguments = module.ShortId();
+    }
     probes.push_back(probe);
   }
   return probes;

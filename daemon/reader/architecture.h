@@ -22,6 +22,14 @@ bool IsSingleStepped(const ElfFile& file, Address address);
 // addresses it takes.
 std::set<Address> JumpsOutOf(const ElfFile& file, Address start, Address end);
 std::set<Address> CodeAddressesTakenIn(const ElfFile& file, Address start, Address end);
+// Likewise: the constants that it refers to, in order; whether it holds a pause; and how many
+// floating-point multiplications it has.
+std::vector<Address> DataReferredToIn(const ElfFile& file, Address start, Address end);
+bool HoldsPause(const ElfFile& file, Address start, Address end);
+int CountMultiplications(const ElfFile& file, Address start, Address end);
+
+// Whether `address` is in a short loop, with no call, that stores or computes.
+bool IsInWorkingLoop(ElfFile& file, Address address);
 
 struct PollLoop {
   bool timed;  // it reads a clock

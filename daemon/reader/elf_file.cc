@@ -133,6 +133,19 @@ void ElfFile::ForEachSymbol(uint32_t table, int type,
   });
 }
 
+bool ElfFile::Imports(std::string_view start) const {
+  bool found = false;
+  ForEachSection(SHT_DYNSYM, [&](const GElf_Shdr& header, Elf_Data& data) {
+    GElf_Sym symbol;
+    for (int i = 0; !found && gelf_getsym(&data, i, &symbol) != nullptr; ++i) {
+      if (symbol.st_shndx != SHN_UNDEF) continue;
+      const char* name = elf_strptr(elf_.get(), header.sh_link, symbol.st_name);
+      found = name != nullptr && std::string_view(name).starts_with(start);
+    }
+  });
+  return found;
+}
+
 void ElfFile::ReadImports(const GElf_Shdr& header, Elf_Data& relocations) {
   Elf_Scn* table = elf_getscn(elf_.get(), header.sh_link);
   GElf_Shdr table_header;

@@ -55,6 +55,8 @@ class ElfFile {
   void ForEachSymbol(uint32_t table, int type,
                      const std::function<void(const Symbol&)>& visit) const;
 
+  // Whether it needs a symbol, whose name starts like this, from another file.
+  bool Imports(std::string_view start) const;
   // The function whose address the loader puts in this slot of the GOT. Empty if there is none.
   std::string_view ImportAt(Address slot);
 

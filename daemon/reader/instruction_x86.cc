@@ -117,6 +117,36 @@ std::set<Address> CodeAddressesTakenIn(const ElfFile& file, Address start, Addre
   return taken;
 }
 
+std::vector<Address> DataReferredToIn(const ElfFile& file, Address start, Address end) {
+  std::vector<Address> data;
+  ForEachInstruction(file, start, end, [&](const Instruction& instruction) {
+    const ZydisDecodedOperand& source = instruction.all[1];
+    if (source.type != ZYDIS_OPERAND_TYPE_MEMORY || source.mem.base != ZYDIS_REGISTER_RIP) return;
+    if (const auto address = AbsoluteAddress(instruction, 1)) data.push_back(*address);
+  });
+  return data;
+}
+
+bool HoldsPause(const ElfFile& file, Address start, Address end) {
+  bool pauses = false;
+  ForEachInstruction(file, start, end, [&](const Instruction& instruction) {
+    pauses = pauses || instruction.mnemonic() == ZYDIS_MNEMONIC_PAUSE ||
+             instruction.mnemonic() == ZYDIS_MNEMONIC_TPAUSE;
+  });
+  return pauses;
+}
+
+int CountMultiplications(const ElfFile& file, Address start, Address end) {
+  int count = 0;
+  ForEachInstruction(file, start, end, [&](const Instruction& instruction) {
+    const std::string_view name = ZydisMnemonicGetString(instruction.mnemonic());
+    const bool multiplies =
+        name.starts_with("mul") || name.starts_with("vmul") || name.starts_with("vfmadd");
+    if (multiplies && name.ends_with('d')) ++count;
+  });
+  return count;
+}
+
 bool IsSingleStepped(const ElfFile& file, Address address) {
   const auto first = Instruction::At(file, address);
   if (!first) return true;

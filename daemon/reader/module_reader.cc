@@ -2,18 +2,13 @@
 
 #include <cstring>
 
-#include "absl/container/flat_hash_set.h"
-#include "daemon/catalog/routines.h"
 #include "daemon/catalog/runtimes.h"
 #include "daemon/reader/architecture.h"
 #include "daemon/reader/cfi.h"
-#include "daemon/reader/python_runtime.h"
+#include "daemon/reader/inspect.h"
 
 namespace spind {
 namespace {
-
-// The full table finds a statically linked BLAS. Reading a giant one would delay other probes.
-constexpr size_t kMaxSymbolsToInspect = 100'000;
 
 // The loader's entry code has no CFI, and is no longer than this.
 constexpr uint64_t kEntryCodeBytes = 256;
@@ -40,34 +35,9 @@ internal::Reply ModuleReader::Answer(const internal::Request& request) {
   return reply;
 }
 
-internal::ModuleInfo ModuleReader::Inspect() const {
-  internal::ModuleInfo info;
-  info.set_is_program(file_->is_program());
-  absl::flat_hash_set<FileOffset> seen;
-  bool has_python = false;
-  const auto visit = [&](const Symbol& symbol) {
-    has_python = has_python || symbol.name == kPythonEvalLoop;
-    const RuntimeId runtime = RuntimeMarkedBy(symbol.name);
-    if (runtime != 0 && (info.runtime() == 0 || runtime < info.runtime()))
-      info.set_runtime(runtime);
-
-    const auto routine = ParseRoutineSymbol(symbol.name);
-    if (!routine) return;
-    const auto offset = file_->OffsetOf(symbol.address);
-    if (!offset || Raw(*offset) > UINT32_MAX || !seen.insert(*offset).second) return;
-    internal::EntryPoint& entry = *info.add_entry_points();
-    entry.set_offset(Raw(*offset));
-    entry.set_routine(routine->routine);
-    entry.set_cblas(routine->cblas);
-    entry.set_wide_integers(routine->wide_integers);
-    entry.set_single_stepped(IsSingleStepped(*file_, symbol.address));
-  };
-  file_->ForEachSymbol(SHT_DYNSYM, STT_FUNC, visit);
-  if (file_->CountSymbols(SHT_SYMTAB) <= kMaxSymbolsToInspect)
-    file_->ForEachSymbol(SHT_SYMTAB, STT_FUNC, visit);
-  if (auto python = has_python ? FindPython(*file_) : std::nullopt)
-    *info.mutable_python() = *std::move(python);
-  return info;
+const internal::ModuleInfo& ModuleReader::Inspect() {
+  if (!info_) info_ = InspectFile(*file_);
+  return *info_;
 }
 
 const SymbolTable& ModuleReader::symbols() {
@@ -144,6 +114,12 @@ internal::CodeFacts ModuleReader::Classify(const internal::Site& site) {
   } else if (const auto loop = FindPollLoop(*file_, next, site.is_return())) {
     facts.set_polls(true);
     facts.set_timed(loop->timed);
+  } else if (!site.is_return()) {
+    facts.set_computes(IsInWorkingLoop(*file_, *address));
+  }
+  if (RuntimeOf(Inspect().runtime()).waiting == Waiting::kTasks) {
+    const auto function = FindCfiFunction(*file_, *address);
+    facts.set_pauses(function && HoldsPause(*file_, function->start, function->end));
   }
   return facts;
 }

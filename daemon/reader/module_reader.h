@@ -18,7 +18,7 @@ class ModuleReader {
 
   internal::Reply Answer(const internal::Request& request);
 
-  internal::ModuleInfo Inspect() const;
+  const internal::ModuleInfo& Inspect();
   std::vector<abi::Rule> RulesOfPage(uint32_t page);
   internal::CodeFacts Classify(const internal::Site& site);
 
@@ -29,6 +29,7 @@ class ModuleReader {
 
   std::unique_ptr<ElfFile> file_;
   std::string path_;
+  std::optional<internal::ModuleInfo> info_;
   std::optional<SymbolTable> symbols_;
   std::unique_ptr<Namer> namer_;
   // For the last function that needed them: its pages tend to be asked for together.

@@ -12,6 +12,26 @@
 
 namespace spind {
 
+namespace {
+
+// The one function whose address `symbol` takes, or else the end of its chain of tail calls.
+std::optional<Address> GivenAwayBy(const ElfFile& file, const Symbol& symbol) {
+  constexpr int kTailCalls = 2;
+  CfiFunction function{symbol.address, symbol.address + symbol.size};
+  const std::set<Address> taken = CodeAddressesTakenIn(file, function.start, function.end);
+  if (taken.size() == 1) return *taken.begin();
+  for (int i = 0; i < kTailCalls; ++i) {
+    const std::set<Address> targets = JumpsOutOf(file, function.start, function.end);
+    const auto next = targets.size() == 1 ? FindCfiFunction(file, *targets.begin()) : std::nullopt;
+    if (!next) return std::nullopt;
+    function = *next;
+  }
+  return HoldsPause(file, function.start, function.end) ? std::optional(function.start)
+                                                        : std::nullopt;
+}
+
+}  // namespace
+
 Namer::Namer(ElfFile& file, const std::string& path, const internal::ModuleInfo& info)
     : file_(file),
       debug_(OpenDebugFile(file, path)),
@@ -22,10 +42,8 @@ Namer::Namer(ElfFile& file, const std::string& path, const internal::ModuleInfo&
 
   const Runtime& runtime = RuntimeOf(info.runtime());
   file.ForEachSymbol(SHT_DYNSYM, STT_FUNC, [&](const Symbol& symbol) {
-    if (symbol.name != runtime.pool_starter) return;
-    const std::set<Address> taken =
-        CodeAddressesTakenIn(file, symbol.address, symbol.address + symbol.size);
-    if (taken.size() == 1) inferred_[*taken.begin()] = runtime.pool_worker;
+    if (symbol.name != runtime.giveaway) return;
+    if (const auto function = GivenAwayBy(file, symbol)) inferred_[*function] = runtime.given_away;
   });
 }
 
@@ -48,7 +66,8 @@ internal::Name Namer::NameOf(FileOffset offset) {
   }
   if (symbol != nullptr) {
     name.set_function(BoundedText(Demangle(symbol->name)));
-    if (const auto routine = ParseRoutineSymbol(symbol->name)) name.set_routine(routine->routine);
+    const auto routine = ParseRoutineSymbol(symbol->name);
+    if (routine && !Routines()[routine->routine].dispatches) name.set_routine(routine->routine);
   } else if (function) {
     name.set_into_function(*address - function->start);
     if (const auto inferred = inferred_.find(function->start); inferred != inferred_.end()) {
@@ -56,6 +75,7 @@ internal::Name Namer::NameOf(FileOffset offset) {
       name.set_inferred(true);
     }
   }
+  name.set_wait_frame(Raw(WaitFrameOf(name.function())));
   if (const auto line = lines_ ? lines_->Find(*address) : std::nullopt) {
     name.set_file(BoundedText(line->file));
     name.set_line(line->line);

@@ -127,4 +127,25 @@ std::optional<PollLoop> FindPollLoop(ElfFile& file, Address address, bool is_ret
   return loop.timed || ExitsOnLoad(cycle) ? std::optional(loop) : std::nullopt;
 }
 
+bool IsInWorkingLoop(ElfFile& file, Address address) {
+  constexpr uint64_t kLongestLoop = 160;
+  auto one = Instruction::At(file, address);
+  if (one && (one->info.attributes & ZYDIS_ATTRIB_HAS_REP) != 0) return true;
+  while (one && one->address - address < kLongestLoop &&
+         !(one->IsBranch() && one->Target().value_or(UINT64_MAX) <= address)) {
+    one = Instruction::At(file, one->next());
+  }
+  const Address start = one && one->IsBranch() ? one->Target().value_or(0) : 0;
+  if (!one || one->address - start > kLongestLoop) return false;
+  const Address end = one->address;
+  bool works = false;
+  // One straight run, since a poll of several queues is full of branches.
+  for (one = Instruction::At(file, start); one && one->address < end;
+       one = Instruction::At(file, one->next())) {
+    if (one->IsCall() || one->Successors() != std::vector{one->next()}) return false;
+    works = works || EffectOf(file, *one).role == Role::kWork;
+  }
+  return works;
+}
+
 }  // namespace spind

@@ -1,5 +1,6 @@
 #include "daemon/resolve/describer.h"
 
+#include "daemon/catalog/runtimes.h"
 #include "daemon/resolve/proc_files.h"
 
 namespace spind {
@@ -99,6 +100,7 @@ void Describer::NameKernelCode() {
   for (const LocationRef& location : std::exchange(new_in_kernel_, {})) {
     location->name.set_function(
         std::string(kernel_symbols_->NameAt(location->offset - (location->is_return ? 1 : 0))));
+    location->name.set_wait_frame(Raw(WaitFrameOf(location->name.function())));
   }
 }
 

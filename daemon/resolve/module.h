@@ -25,6 +25,8 @@ struct Module {
   enum class Kind { kFile, kVdso, kAnonymous };
 
   bool readable() const { return kind != Kind::kAnonymous && error.empty(); }
+  // Enough to tell apart the libraries of one process.
+  uint16_t ShortId() const { return static_cast<uint16_t>(id); }
 
   ModuleId id;
   Kind kind;

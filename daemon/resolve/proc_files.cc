@@ -12,6 +12,8 @@
 #include "absl/strings/ascii.h"
 #include "absl/strings/numbers.h"
 #include "absl/strings/str_split.h"
+#include "daemon/base/text.h"
+#include "daemon/catalog/runtimes.h"
 
 namespace spind {
 namespace {
@@ -162,6 +164,27 @@ Fd OpenPerfMap(pid_t pid, uid_t owner, Instant since) {
 
 std::string ReadArguments(pid_t tid) {
   return ReadFile(fmt::format("/proc/{}/cmdline", tid), abi::kCommandBytes).value_or("");
+}
+
+Settings ParseSettings(std::string_view environment) {
+  constexpr size_t kMaxValueBytes = 128;
+  Settings settings;
+  for (const absl::string_view piece :
+       absl::StrSplit(absl::string_view(environment.data(), environment.size()), '\0')) {
+    const std::string_view entry(piece.data(), piece.size());
+    const size_t equals = entry.find('=');
+    if (equals == std::string_view::npos || !IsSetting(entry.substr(0, equals))) continue;
+    settings.emplace(entry.substr(0, equals), ValidUtf8(entry.substr(equals + 1, kMaxValueBytes)));
+  }
+  return settings;
+}
+
+std::optional<Settings> ReadSettings(pid_t tid, uid_t owner) {
+  constexpr size_t kMaxEnvironmentBytes = 2 << 20;
+  const auto environment = ReadFile(fmt::format("/proc/{}/environ", tid), kMaxEnvironmentBytes);
+  const std::optional<Owner> now = ReadOwner(tid);
+  if (!environment.ok() || !now || now->uid != owner) return std::nullopt;
+  return ParseSettings(*environment);
 }
 
 }  // namespace spind

@@ -2,6 +2,7 @@
 // BlockingPool.
 #pragma once
 
+#include <map>
 #include <optional>
 #include <tuple>
 
@@ -31,6 +32,12 @@ std::vector<MappedCode> ParseMappedCode(std::string_view maps, pid_t pid, pid_t 
 Fd OpenPerfMap(pid_t pid, uid_t owner, Instant since);
 
 std::string ReadArguments(pid_t tid);
+
+// The variables on the allow-list that a program was started with. Nothing if the process has gone,
+// or no longer belongs to `owner`.
+using Settings = std::map<std::string, std::string>;
+std::optional<Settings> ReadSettings(pid_t tid, uid_t owner);
+Settings ParseSettings(std::string_view environment);
 
 // A path as the kernel prints it, without the mark of a deleted file.
 std::string_view WithoutDeletedMark(std::string_view path);

@@ -22,6 +22,26 @@ inline std::vector<ThreadOf> NumberThreads(const v1::Profile& profile) {
   return threads;
 }
 
+// The most that were alive at one moment.
+inline uint32_t MostAtOnce(const std::vector<const v1::Thread*>& threads) {
+  std::vector<std::pair<double, int>> changes;
+  for (const v1::Thread* thread : threads) {
+    changes.emplace_back(thread->start_s(), 1);
+    changes.emplace_back(thread->start_s() + std::max(thread->lifetime_s(), 1e-9), -1);
+  }
+  std::sort(changes.begin(), changes.end());
+  int alive = 0;
+  int most = 0;
+  for (const auto& [time, change] : changes) most = std::max(most, alive += change);
+  return most;
+}
+
+inline bool IsOpenMp(const v1::Runtime& runtime) {
+  return runtime.name() == "libgomp" || runtime.name() == "libomp" || runtime.name() == "libiomp5";
+}
+
+inline double CpuSeconds(const v1::Ledger& time) { return time.work_s() + time.spin_s(); }
+
 // From the root to the leaf.
 inline std::vector<const v1::Frame*> FramesOf(const v1::Stacks& stacks, uint32_t node) {
   std::vector<const v1::Frame*> frames;

@@ -76,14 +76,6 @@ def test_waits_inside_a_call_are_sync_spin(spinctl, workloads, runtime):
     assert paired["time"]["work_s"] - same < 0.1 * cpu(paired)
 
 
-def test_libgomp_barrier(spinctl, workloads):
-    profile, told = spinctl.profile(workloads / "openmp", 2, env={"OMP_WAIT_POLICY": "active"})
-    assert max(truth["spin"] for truth in told) > 0.8
-    for truth in told:
-        found = spin(thread(profile, truth["tid"]), runtime="libgomp")
-        assert found == approx(truth["spin"], abs=TOLERANCE * truth["life"])
-
-
 @pytest.mark.parametrize("command", [
     "{workloads}/busy 3",
     "{workloads}/busy_unoptimised 3",

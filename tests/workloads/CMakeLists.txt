@@ -11,7 +11,6 @@ workload(blas blas.c)
 workload(busy busy.c -s)
 workload(busy_unoptimised busy.c -s -O0)
 workload(lives lives.c)
-workload(openmp openmp.c -fopenmp)
 workload(spin spin.c -s)
 workload(spin_static spin.c -s -static)
 workload(spin_unoptimised spin.c -s -O0)
@@ -19,6 +18,7 @@ workload(states states.c)
 
 set(reference_blas /usr/lib/${CMAKE_LIBRARY_ARCHITECTURE}/blas/libblas.a)
 workload(blas_static blas_static.c -no-pie)
+target_link_options(blas_static PRIVATE -Wl,-u,dgemm_)
 target_link_libraries(blas_static PRIVATE ${reference_blas})
 
 # Wheels rename OpenBLAS's 64-bit interface. This is Debian's reference ILP64 BLAS, renamed alike.
@@ -37,3 +37,15 @@ add_custom_target(renamed_blas ALL DEPENDS ${PROJECT_BINARY_DIR}/workloads/libre
 
 workload(stacks stacks.c -g)
 workload(jumping_blas jumping_blas.c)
+
+# The tests choose other builds of these runtimes with LD_PRELOAD or LD_LIBRARY_PATH.
+workload(team team.c -fopenmp -g)
+workload(arena arena.cc)
+target_link_libraries(arena PRIVATE tbb)
+foreach(mpi ompi mpich)
+  pkg_check_modules(${mpi} REQUIRED ${mpi})
+  workload(ranks_${mpi} ranks.c -g)
+  target_include_directories(ranks_${mpi} SYSTEM PRIVATE ${${mpi}_INCLUDE_DIRS})
+  list(GET ${mpi}_LINK_LIBRARIES 0 library)
+  target_link_libraries(ranks_${mpi} PRIVATE ${library})
+endforeach()

@@ -38,7 +38,7 @@ __attribute__((noipa, unused)) static void Work(double seconds) {
   const double end = CpuTime() + seconds;
   unsigned long x = 1;
   while (CpuTime() < end) {
-    for (int i = 0; i < 50000; ++i) x = (x ^ x >> 7) * 6364136223846793005UL + 1;
+    for (int i = 0; i < 10000; ++i) x = (x ^ x >> 7) * 6364136223846793005UL + 1;
     __asm__ volatile("" : "+r"(x));
   }
 }

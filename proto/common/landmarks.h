@@ -17,6 +17,28 @@ const v1::Frame* RunningFunction(const Frames& frames);
 // A native frame that is not the interpreter, nor the C or C++ library's plumbing.
 bool IsOwnNative(const v1::Frame& frame);
 
+// The innermost line of the user's own: Python outside packages and the standard library, or else
+// any Python, or else native code outside the system's and the environment's libraries.
+const v1::Frame* OwnLine(const Frames& frames);
+
+// What `line` ran: the innermost function below it that has a name and is no plumbing, or else
+// the best that there is.
+const v1::Frame* CalleeOf(const Frames& frames, const v1::Frame* line);
+
+// The packages that are being imported, outermost first.
+struct ImportInProgress {
+  std::string package;
+  bool installed;  // as opposed to standard, or the user's own
+};
+std::vector<ImportInProgress> ImportsIn(const Frames& frames);
+bool IsImportMachinery(const v1::Frame& frame);
+// The one that time is charged to. Empty outside an import.
+std::string PackageBeingImported(const Frames& frames);
+
+// Whether the kernel is bringing in fresh memory, or taking it back.
+enum class MemoryWork { kNone, kFault, kUnmap };
+MemoryWork MemoryWorkOf(const Frames& frames);
+
 // The same for all the lines of a function.
 using FunctionKey = std::tuple<std::string_view, std::string_view, std::string_view>;
 FunctionKey KeyOf(const v1::Frame& frame);
@@ -28,6 +50,8 @@ class Tally {
 
   // The heaviest line of the heaviest function.
   const v1::Frame* Heaviest() const;
+  // The same, but only if that function has a third of all the time.
+  const v1::Frame* Main() const;
   double seconds() const { return seconds_; }
 
  private:

@@ -1,0 +1,61 @@
+// What a thread has used, and what it is allowed, from the kernel's own accounts.
+#pragma once
+
+#include "bpf/state.h"
+
+// Both versions of cgroups keep their quotas in the scheduler's task groups.
+INLINE void ReadQuota(struct ThreadReading* reading, struct task_struct* task) {
+  enum { kMaxDepth = 10 };
+  reading->quota_millicpus = reading->counters[kThrottledPeriods] = 0;
+  struct task_group* group = 0;
+  if (!bpf_core_field_exists(group->cfs_bandwidth.quota)) return;
+  group = BPF_CORE_READ(task, sched_task_group);
+  for (int depth = 0; group && depth < kMaxDepth; ++depth) {
+    __s64 quota = BPF_CORE_READ(group, cfs_bandwidth.quota);
+    __u64 period = BPF_CORE_READ(group, cfs_bandwidth.period);
+    __u32 millicpus = quota > 0 ? (__u64)quota * 1000 / period : 0;
+    // Less one, no quota is the largest of all.
+    if (millicpus - 1 < reading->quota_millicpus - 1) {
+      reading->quota_millicpus = millicpus;
+      reading->counters[kThrottledPeriods] = BPF_CORE_READ(group, cfs_bandwidth.nr_throttled);
+    }
+    group = BPF_CORE_READ(group, parent);
+  }
+}
+
+// The mark is raised only as the set shrinks, and moves to `maxrss` at exec and exit.
+INLINE __u64 PeakPages(struct task_struct* task) {
+  struct mm_struct* mm = BPF_CORE_READ(task, mm);
+  __u64 peak = BPF_CORE_READ(task, signal, maxrss);
+  __u64 mark = BPF_CORE_READ(mm, hiwater_rss);
+  __u64 now = ResidentPages(mm);
+  if (mark > peak) peak = mark;
+  return now > peak ? now : peak;
+}
+
+INLINE void ReadUsage(struct ThreadReading* reading, struct task_struct* task,
+                      const struct Thread* thread) {
+  reading->counters[kUserTicks] = task->utime;
+  reading->counters[kSystemTicks] = task->stime;
+  reading->counters[kMinorFaults] = task->min_flt;
+  reading->counters[kMajorFaults] = task->maj_flt;
+  reading->counters[kVoluntarySwitches] = task->nvcsw;
+  reading->counters[kInvoluntarySwitches] = task->nivcsw;
+  reading->counters[kMigrations] = task->se.nr_migrations;
+  bool counts_io = bpf_core_field_exists(task->ioac.read_bytes);
+  reading->counters[kBytesRead] = counts_io ? task->ioac.read_bytes : 0;
+  reading->counters[kBytesWritten] = counts_io ? task->ioac.write_bytes : 0;
+  reading->counters[kGrownPages] = thread->grown_pages;
+  reading->peak_pages = PeakPages(task);
+  reading->last_cpu = task->wake_cpu;
+  reading->wait_status = task->exit_code;
+  ReadQuota(reading, task);
+}
+
+// One fault can bring in a huge page, so the count of faults does not say how much memory came.
+INLINE void NoteGrowth(struct task_struct* task, struct Thread* thread) {
+  __u64 pages = ResidentPages(BPF_CORE_READ(task, mm));
+  if (thread->resident_pages && pages > thread->resident_pages)
+    thread->grown_pages += pages - thread->resident_pages;
+  thread->resident_pages = pages;
+}

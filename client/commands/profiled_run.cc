@@ -1,0 +1,67 @@
+#include "client/commands/profiled_run.h"
+
+#include <fmt/format.h>
+#include <sys/stat.h>
+#include <sys/wait.h>
+
+#include "client/commands/source.h"
+#include "client/connection/private_daemon.h"
+
+namespace spinctl {
+namespace {
+
+struct Recording {
+  std::unique_ptr<PrivateDaemon> daemon;
+  std::unique_ptr<Connection> connection;
+};
+
+// The daemon takes pids in its own namespace, where ours may name another process.
+absl::Status CheckNamespace(Connection& connection) {
+  const auto status = connection.GetStatus();
+  RETURN_IF_ERROR(status.status());
+  struct stat own {};
+  const bool same = stat("/proc/self/ns/pid", &own) != 0 || own.st_ino == status->pid_namespace();
+  return same ? absl::OkStatus() : absl::NotFoundError("another PID namespace");
+}
+
+absl::StatusOr<Recording> StartRecording(const Options& options, pid_t pid) {
+  spind::v1::RecordRequest request;
+  request.mutable_target()->set_pid(pid);
+  auto connection = Connect(options);
+  absl::Status status = connection.ok() ? CheckNamespace(**connection) : connection.status();
+  if (status.ok()) status = (*connection)->StartRecording(request);
+  if (status.ok()) return Recording{nullptr, *std::move(connection)};
+  if (!absl::IsUnavailable(status) && !absl::IsNotFound(status)) return status;
+  if (!options.socket.empty()) {
+    Say(fmt::format("no daemon that can see this command is on {}; starting a private one",
+                    options.socket));
+  }
+
+  auto daemon = PrivateDaemon::Start(pid);
+  RETURN_IF_ERROR(daemon.status());
+  connection = Connection::Open((*daemon)->socket());
+  RETURN_IF_ERROR(connection.status());
+  RETURN_IF_ERROR((*connection)->StartRecording(request));
+  return Recording{*std::move(daemon), *std::move(connection)};
+}
+
+}  // namespace
+
+ProfiledRun RunProfiled(const Options& options, const Surroundings& surroundings,
+                        const std::function<void(const spind::v1::Profile&)>& on_profile) {
+  const auto child = Child::Fork(options.command, surroundings);
+  if (!child.ok()) return {W_EXITCODE(kOwnFailure, 0), child.status()};
+  const auto recording = StartRecording(options, (*child)->pid());
+  if (!recording.ok()) return {W_EXITCODE(kOwnFailure, 0), recording.status()};
+  if (const int error = (*child)->Release(); error != 0) {
+    return {W_EXITCODE(error == ENOENT ? kNotFound : kCannotRun, 0),
+            spind::SystemError("cannot run " + options.command[0], error)};
+  }
+  const int status = (*child)->Wait();
+  recording->connection->StopRecording();
+  ProfiledRun run{status, recording->connection->AwaitRecording()};
+  if (run.profile.ok() && on_profile) on_profile(*run.profile);
+  return run;
+}
+
+}  // namespace spinctl

@@ -1,0 +1,173 @@
+#include "client/compare/diff.h"
+
+#include <fmt/format.h>
+
+#include <cmath>
+
+#include "proto/common/landmarks.h"
+#include "proto/common/words.h"
+
+namespace spinctl {
+namespace {
+
+namespace v1 = spind::v1;
+
+constexpr int kMaxChanges = 40;
+// Runs of one program differ by about this share, apart from what sampling adds.
+constexpr double kRunToRun = 0.1;
+constexpr double kSigmas = 2.5;
+// And anything may differ by this share of the whole job.
+constexpr double kShareOfJob = 0.01;
+
+struct Entry {
+  double seconds = 0;
+  uint64_t count = 0;
+  std::string note;
+  std::map<std::string, double> causes;
+};
+using Entries = std::map<std::string, Entry>;
+
+// What one profile has of each thing that is compared.
+struct Side {
+  Entries time, pools, calls, functions, lines;
+  double sample_s = 0;
+  double pools_wall_s = 0;
+};
+
+std::string NameOf(const v1::Frame& frame, bool line) { return spind::Label(frame, line, line); }
+
+std::string DescribeCause(const v1::StackTime& time, const spind::Frames& frames,
+                          const v1::Frame* line, const std::vector<spind::Tally>& running) {
+  if (time.state() == "runqueue") return "waiting for a CPU";
+  const v1::Frame* callee = spind::CalleeOf(frames, line);
+  const std::string where = callee == nullptr ? "" : " in " + NameOf(*callee, false);
+  if (time.state() == "blocked") {
+    const v1::Frame* waker = time.woken_by() == 0 ? nullptr : running[time.woken_by()].Heaviest();
+    if (waker != nullptr && time.reason() != "child")
+      return "waiting for threads that run " + NameOf(*waker, false);
+    return fmt::format("blocked ({}){}", spind::StateText(time.state(), time.reason()), where);
+  }
+  const spind::MemoryWork memory = spind::MemoryWorkOf(frames);
+  if (memory == spind::MemoryWork::kNone) return time.state() + where;
+  return memory == spind::MemoryWork::kFault ? "page faults" + where
+                                             : "giving memory back (munmap)";
+}
+
+void AddStacks(const v1::Profile& profile, Side& side) {
+  const std::vector<spind::ThreadOf> threads = spind::NumberThreads(profile);
+  std::vector<spind::Tally> running(threads.size());
+  for (const v1::StackTime& time : profile.stacks().times()) {
+    if (time.state() != "work") continue;
+    const v1::Frame* function =
+        spind::RunningFunction(spind::FramesOf(profile.stacks(), time.node()));
+    running[time.thread()].Add(function, time.seconds());
+    if (function != nullptr) side.functions[NameOf(*function, false)].seconds += time.seconds();
+  }
+  for (const v1::StackTime& time : profile.stacks().times()) {
+    const spind::Frames frames = spind::FramesOf(profile.stacks(), time.node());
+    const auto& [process, thread] = threads[time.thread()];
+    const v1::Frame* line = spind::OwnLine(frames);
+    if (line == nullptr || (!spind::IsPython(*line) && thread->tid() != process->pid())) continue;
+    const std::string package = spind::PackageBeingImported(frames);
+    Entry& entry = side.lines[package.empty() ? NameOf(*line, true) : "import " + package];
+    entry.seconds += time.seconds();
+    entry.causes[package.empty()              ? DescribeCause(time, frames, line, running)
+                 : time.state() == "runqueue" ? "waiting for a CPU"
+                                              : spind::StateText(time.state(), time.reason())] +=
+        time.seconds();
+  }
+}
+
+Side Summarise(const v1::Profile& profile) {
+  Side side;
+  const v1::Ledger& time = profile.time();
+  side.time = {{"work", {time.work_s()}},
+               {"spin", {time.spin_s()}},
+               {"runqueue", {time.runqueue_s()}},
+               {"blocked", {time.blocked_s()}}};
+  side.sample_s =
+      spind::CpuSeconds(time) / std::max(1.0, static_cast<double>(profile.sampling().samples()));
+  for (const v1::Spin& spin : profile.spin()) side.pools[spin.library()].seconds += spin.seconds();
+  for (const v1::Runtime& runtime : profile.runtimes()) {
+    if (runtime.tids().empty()) continue;
+    Entry& pool = side.pools[runtime.library()];
+    pool.count += runtime.threads() - 1;
+    if (!runtime.started_by().empty()) pool.note = "started by " + runtime.started_by();
+  }
+  for (const v1::Call& call : profile.calls())
+    side.calls[call.routine()] = {call.seconds(), call.count()};
+  for (const v1::Finding& finding : profile.findings()) {
+    if (finding.id() == "idle-spin" || finding.id() == "duplicate-pools")
+      side.pools_wall_s += finding.wall_s();
+  }
+  AddStacks(profile, side);
+  return side;
+}
+
+// The cause that moved most, in the direction that the whole did.
+std::string MainCause(const Entry& a, const Entry& b) {
+  std::map<std::string, double> moved = b.causes;
+  for (const auto& [cause, seconds] : a.causes) moved[cause] -= seconds;
+  const double sign = b.seconds >= a.seconds ? 1 : -1;
+  const auto most = std::max_element(moved.begin(), moved.end(), [&](auto& x, auto& y) {
+    return sign * x.second < sign * y.second;
+  });
+  return most == moved.end() ? (b.note.empty() ? a.note : b.note) : most->first;
+}
+
+struct Noise {
+  double a_sample_s, b_sample_s, floor_s;
+};
+
+v1::Change ChangeOf(const std::string& name, const Entry& a, const Entry& b, const Noise& noise) {
+  v1::Change change;
+  change.set_name(name);
+  change.set_a_s(a.seconds);
+  change.set_b_s(b.seconds);
+  change.set_change_s(b.seconds - a.seconds);
+  change.set_a_count(a.count);
+  change.set_b_count(b.count);
+  change.set_why(MainCause(a, b));
+  const double sigma =
+      std::sqrt(std::abs(a.seconds * noise.a_sample_s + b.seconds * noise.b_sample_s));
+  change.set_noise(std::abs(change.change_s()) <=
+                   kSigmas * sigma + kRunToRun * std::max(a.seconds, b.seconds) + noise.floor_s);
+  return change;
+}
+
+void AddChanges(Entries a, Entries b, const Noise& noise,
+                google::protobuf::RepeatedPtrField<v1::Change>& changes) {
+  for (const auto& [name, entry] : b) a.try_emplace(name);
+  for (const auto& [name, entry] : a) *changes.Add() = ChangeOf(name, entry, b[name], noise);
+  std::stable_sort(changes.pointer_begin(), changes.pointer_end(),
+                   [](const auto* x, const auto* y) {
+                     return std::pair(!x->noise(), std::abs(x->change_s())) >
+                            std::pair(!y->noise(), std::abs(y->change_s()));
+                   });
+  while (changes.size() > kMaxChanges) changes.RemoveLast();
+}
+
+}  // namespace
+
+v1::Diff Compare(const v1::Profile& a, const v1::Profile& b) {
+  Side first = Summarise(a);
+  Side second = Summarise(b);
+  const Noise sampled{first.sample_s, second.sample_s,
+                      kShareOfJob * std::max(a.wall_s(), b.wall_s())};
+  v1::Diff diff;
+  diff.set_command_a(a.command());
+  diff.set_command_b(b.command());
+  *diff.mutable_wall() = ChangeOf("wall", {a.wall_s()}, {b.wall_s()}, {});
+  for (const char* state : {"work", "spin", "runqueue", "blocked"})
+    *diff.add_time() = ChangeOf(state, first.time[state], second.time[state], sampled);
+  AddChanges(first.pools, second.pools, sampled, *diff.mutable_pools());
+  AddChanges(first.calls, second.calls, sampled, *diff.mutable_calls());
+  AddChanges(first.functions, second.functions, sampled, *diff.mutable_functions());
+  AddChanges(first.lines, second.lines, sampled, *diff.mutable_lines());
+  *diff.mutable_findings_a() = a.findings();
+  *diff.mutable_findings_b() = b.findings();
+  diff.set_pools_wall_s(second.pools_wall_s - first.pools_wall_s);
+  return diff;
+}
+
+}  // namespace spinctl

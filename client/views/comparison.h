@@ -1,0 +1,12 @@
+#pragma once
+
+#include "client/views/text.h"
+#include "spind/v1/comparison.pb.h"
+
+namespace spinctl {
+
+std::string DiffView(const spind::v1::Diff& diff, const Screen& screen);
+
+std::string TuningView(const spind::v1::Tuning& tuning, const Screen& screen);
+
+}  // namespace spinctl

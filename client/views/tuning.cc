@@ -1,0 +1,51 @@
+#include <fmt/format.h>
+
+#include "client/views/comparison.h"
+#include "client/views/findings.h"
+#include "client/views/table.h"
+
+namespace spinctl {
+namespace {
+
+void AddEstimate(Table& table, const char* name, const spind::v1::Estimate& change, double base_s) {
+  const auto percent = [&](double seconds) {
+    return fmt::format("{:+.0f}%", 100 * seconds / base_s);
+  };
+  table.Add({name, Duration(base_s), "->", Duration(base_s + change.mean_s()),
+             percent(change.mean_s()),
+             fmt::format("(95%: {} to {})", percent(change.low_s()), percent(change.high_s()))});
+}
+
+}  // namespace
+
+std::string TuningView(const spind::v1::Tuning& tuning, const Screen& screen) {
+  const auto wrap = [&](const std::string& text, int indent) {
+    return Wrap(Printable(text, screen), screen.columns, indent, 2);
+  };
+  std::string trials;
+  for (const spind::v1::Trial& trial : tuning.trials()) {
+    trials += wrap(fmt::format("{} ({}): {}", fmt::join(Assignments(trial.env()), " "),
+                               fmt::join(trial.ids(), ", "),
+                               trial.accepted() ? "helps" : "rejected, " + trial.verdict()),
+                   0);
+    if (!trial.has_wall_change()) continue;
+    Table table("lrlrrl", screen);
+    AddEstimate(table, "wall", trial.wall_change(), tuning.wall_s());
+    AddEstimate(table, "CPU", trial.cpu_change(), tuning.cpu_s());
+    trials += table.Render();
+  }
+  std::string changes;
+  for (const spind::v1::Finding& finding : tuning.findings()) {
+    if (finding.env().empty())
+      changes +=
+          wrap(fmt::format("{} has no setting to try. {}", finding.subject(), finding.change()), 0);
+  }
+  std::string exports;
+  for (const std::string& assignment : Assignments(tuning.env()))
+    exports += "export " + Printable(assignment, screen) + "\n";
+  if (exports.empty())
+    exports = tuning.trials().empty() ? "No setting will help.\n" : "No setting helped.\n";
+  return Paragraphs({trials, changes, exports});
+}
+
+}  // namespace spinctl

@@ -1,0 +1,28 @@
+// How numbers and names are written, in the daemon's findings and in the client's views. What
+// comes from a job stays the job's text, and is not yet printable.
+#pragma once
+
+#include <string>
+#include <string_view>
+
+#include "spind/v1/profile.pb.h"
+
+namespace spind {
+
+std::string Duration(double seconds);
+std::string Percent(double part, double whole);
+std::string Count(uint64_t count);
+std::string Plural(uint64_t count, std::string_view one, std::string_view many = {});
+std::string Bytes(double bytes);
+
+std::string_view FileName(std::string_view path);
+std::string ShapeText(const v1::Shape& shape);
+std::string_view RuntimeTitle(std::string_view name);
+// The reason for a wait, if it has one.
+std::string StateText(const std::string& state, const std::string& reason);
+
+// `qualified.name (file.py:LINE)` for Python. Native code has its file and line only where they are
+// known and asked for.
+std::string Label(const v1::Frame& frame, bool python_line = true, bool native_line = true);
+
+}  // namespace spind

@@ -1,0 +1,107 @@
+"""`diff` answers the stories, and `tune` measures the advice."""
+
+import json
+import signal
+import subprocess
+
+import pytest
+from pytest import approx
+
+from harness import PYTHON, REPOSITORY, conda, error_of, execute
+from runtimes import JOBS, line_of, products, two_copies
+
+
+def compare(spinctl, folder, a, b, env=None):
+    for name, command in (("a", a), ("b", b)):
+        spinctl("run", "-o", folder / name, "--", *command, env=env)
+    screen = spinctl("diff", folder / "a", folder / "b").stdout
+    print(screen)
+    assert max(map(len, screen.splitlines())) <= 80
+    return json.loads(spinctl("diff", folder / "a", folder / "b", "--json").stdout), screen
+
+
+@pytest.mark.parametrize("copies", [1, 2])
+def test_import_torch_is_not_blamed_on_the_pool(spinctl, folder, copies):
+    env = two_copies(folder, conda("numpy", "lib/libopenblas.so.0"))
+    script = "import torch" + (", bundler, time; time.sleep(0.1)" if copies == 2 else "")
+    execute(PYTHON, "-c", script, env=env)
+    diff, screen = compare(spinctl, folder, [PYTHON, "-c", "import numpy"], [PYTHON, "-c", script], env)
+    grew = diff["wall"]["change_s"]
+    assert grew > 0.2 and not diff["wall"]["noise"]
+    assert diff["lines"][0]["name"] == "import torch" and diff["lines"][0]["change_s"] > grew / 2
+    assert diff["pools_wall_s"] == 0 and "idle pools account for none" in " ".join(screen.split())
+    pools = [pool for pool in diff["pools"] if pool["b_count"]]
+    assert len(pools) == copies and all("`import " in pool["why"] for pool in pools)
+    assert all(pool["b_s"] > 0.03 for pool in pools)
+    assert "import torch" in screen.split("\n\n")[1].replace("\n", " ")
+    main = spinctl.json("report", folder / "b")["main_thread"]
+    assert main["imports"][0]["name"] == "torch" and main["importing_s"] > 0.6 * main["lifetime_s"]
+    assert "import: torch" in spinctl("report", folder / "b").stdout
+
+
+def test_a_larger_mesh_names_the_lines_that_grew_and_why(spinctl, folder):
+    job = [conda("stories", "bin/python"), JOBS / "time_step.py"]
+    env = {"XDG_CACHE_HOME": str(folder), "OPENBLAS_NUM_THREADS": "1"}
+    for points in (10_000, 5_000_000):
+        execute(*job, points, 1, env=env)
+    diff, _ = compare(spinctl, folder, [*job, 10_000, 25], [*job, 5_000_000, 25], env)
+    grown = {line["name"]: line["why"] for line in diff["lines"] if not line["noise"]}
+    waits, frees = (f"time_step (time_step.py:{line_of('time_step.py', mark)})"
+                    for mark in ("waits", "frees"))
+    assert next(iter(grown)) == waits and grown[waits].startswith("waiting for threads that run")
+    assert "munmap" in grown[frees]
+
+
+def test_a_profile_against_itself_is_all_noise(spinctl):
+    old = REPOSITORY / "tests/formats/v1.profile"
+    diff = json.loads(spinctl("diff", old, old, "--json").stdout)
+    changes = [diff["wall"], *diff["time"], *diff["lines"], *diff["functions"], *diff["calls"]]
+    assert len(changes) > 8 and all(one["noise"] and one["change_s"] == 0 for one in changes)
+    assert "within noise" in spinctl("diff", old, old).stdout
+    assert "missing" in error_of(spinctl("diff", old, "missing", check=False))
+    assert "B is required" in error_of(spinctl("diff", old, check=False), 2)
+
+
+def test_tune_prints_the_setting_that_won(spinctl):
+    done = spinctl("tune", "--runs", 3, "--", *products("debian", 300, 25, 0.02))
+    print(done.stderr, done.stdout)
+    assert "several times" in done.stderr.splitlines()[0] and "run 6 of 6" in done.stderr
+    assert done.stdout.splitlines()[-1].startswith("export OPENBLAS_THREAD_TIMEOUT=")
+    assert "helps" in done.stdout and "95%" in done.stdout
+
+
+@pytest.mark.parametrize("reaction, verdict", [("sleep 1", "slower"), ("exit 3", "fails"),
+                                               ("unset OPENBLAS_THREAD_TIMEOUT", "no clear gain")])
+def test_tune_rejects_what_does_not_help(spinctl, reaction, verdict):
+    script = f'echo said; [ -z "$OPENBLAS_THREAD_TIMEOUT" ] || {reaction}; exec "$@"'
+    done = spinctl("tune", "--json", "--runs", 3, "--", "sh", "-c", script, "-",
+                   *products("debian", 300, 10, 0.02))
+    tuning = json.loads(done.stdout)
+    (trial,) = tuning["trials"]
+    assert (trial["verdict"], trial["accepted"], tuning["env"]) == (verdict, False, {})
+    assert done.stderr.count("said\n") == 1
+    if verdict == "slower":
+        change = trial["wall_change"]
+        assert change["low_s"] < change["mean_s"] == approx(1, rel=0.2)
+
+
+def test_tune_gives_every_run_the_same_input(spinctl, folder):
+    (folder / "input").write_text("line\n")
+    spinctl("tune", "--runs", 2, "--", "sh", "-c", f'cat >> {folder}/seen; exec "$@"', "-",
+            *products("debian", 300, 10, 0.02), prefix=["sh", "-c", f'"$@" < {folder}/input', "-"])
+    assert (folder / "seen").read_text() == "line\n" * 5
+
+
+def test_tune_runs_a_healthy_or_failing_command_once(spinctl, folder):
+    done = spinctl("tune", "--", PYTHON, "-c", "print('said'); sum(range(10**7))")
+    assert done.stdout == "No setting will help.\n" and done.stderr.count("said\n") == 1
+    done = spinctl("tune", "--", "sh", "-c", "exit 7", check=False)
+    assert done.returncode == 7 and "Tune one that succeeds" in done.stderr
+
+
+def test_tune_stops_when_told(spinctl, start):
+    tune = start(*spinctl.command, "tune", "--runs", 500, "--", *products("debian", 300, 10, 0.02),
+                 stderr=subprocess.PIPE)
+    assert any("run 1 of" in line for line in tune.stderr)
+    tune.terminate()
+    assert tune.wait(30) == -signal.SIGTERM
