@@ -35,11 +35,14 @@ INLINE __u64 PeakPages(struct task_struct* task) {
 
 INLINE void ReadUsage(struct ThreadReading* reading, struct task_struct* task,
                       const struct Thread* thread) {
+  reading->counters[kRuntime] = task->se.sum_exec_runtime;
   reading->counters[kUserTicks] = task->utime;
   reading->counters[kSystemTicks] = task->stime;
   reading->counters[kMinorFaults] = task->min_flt;
   reading->counters[kMajorFaults] = task->maj_flt;
-  reading->counters[kVoluntarySwitches] = task->nvcsw;
+  // getrusage has a thread's count from before its last switch, and mostly a process's from after.
+  reading->counters[kVoluntarySwitches] =
+      task->nvcsw - (thread->bucket == kExited && thread->tid != thread->pid);
   reading->counters[kInvoluntarySwitches] = task->nivcsw;
   reading->counters[kMigrations] = task->se.nr_migrations;
   bool counts_io = bpf_core_field_exists(task->ioac.read_bytes);

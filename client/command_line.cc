@@ -43,6 +43,7 @@ class Parser {
     AddSource(Add("report", "Show a profile on one screen", Report));
     AddSource(Add("calls", "List BLAS and LAPACK calls by routine and shape", Calls));
     AddTree();
+    AddPs();
     AddExport();
     AddDiff();
     AddTune();
@@ -53,8 +54,9 @@ class Parser {
   int Execute(int argc, char** argv) {
     // All that follows -- belongs to the user's command, whatever it looks like.
     char** dashes = std::find(argv, argv + argc, std::string_view("--"));
-    const bool has_command = std::any_of(
-        argv, dashes, [](std::string_view word) { return word == "run" || word == "tune"; });
+    const bool has_command = std::any_of(argv, dashes, [](std::string_view word) {
+      return word == "run" || word == "tune" || word == "ps";
+    });
     try {
       app_.parse(has_command ? static_cast<int>(dashes - argv) : argc, argv);
     } catch (const CLI::ParseError& error) {
@@ -65,6 +67,13 @@ class Parser {
       return kUsage;
     }
     CLI::App* command = app_.get_subcommands().front();
+    if (options_.from_s && options_.to_s && *options_.from_s >= *options_.to_s)
+      return Misuse("--to must be later than --from");
+    if (command->get_name() == "ps" && dashes != argv + argc) {
+      if (options_.pid != 0 || !options_.file.empty())
+        return Misuse("ps takes a saved profile, --pid or a command, but only one");
+      runners_[command] = RunPs;
+    }
     if (const auto runner = runners_.find(command); runner != runners_.end()) {
       const std::string& name = command->get_name();
       options_.command = command->remaining();
@@ -135,6 +144,23 @@ class Parser {
     return command.add_option_function<std::string>(name, parse, help)->option_text("TIME");
   }
 
+  static void AddMoment(CLI::App& command, const std::string& name, std::optional<double>& seconds,
+                        const std::string& help) {
+    const auto parse = [name, &seconds](const std::string& text) {
+      const absl::StatusOr<double> parsed = ParseDuration(text, 0);
+      if (!parsed.ok()) throw CLI::ValidationError(name, spind::MessageOf(parsed.status()));
+      seconds = *parsed;
+    };
+    command.add_option_function<std::string>(name, parse, help)->option_text("TIME");
+  }
+
+  void AddPs() {
+    CLI::App& ps = Add("ps", "Show counters, programs, phases and the process tree", Ps);
+    AddSource(ps);
+    ps.add_flag("--all", options_.all, "Fold nothing, and leave nothing out");
+    ps.footer("`spinctl ps -- CMD...` runs a command as `run` does, and shows this for it.");
+  }
+
   void AddSource(CLI::App& command) {
     CLI::Option* file =
         command.add_option("FILE", options_.file, "A saved profile")->option_text(" ");
@@ -142,6 +168,8 @@ class Parser {
     AddDuration(command, "--since", options_.since_s,
                 "With --pid: look back this far, as in 5m [all]")
         ->needs(pid);
+    AddMoment(command, "--from", options_.from_s, "Only from this time after the start");
+    AddMoment(command, "--to", options_.to_s, "Only up to this time");
   }
 
   CLI::App& AddRunner(const std::string& name, const std::string& summary, Runner runner) {

@@ -33,6 +33,18 @@ int Main(int argc, char** argv) {
                  "Do without kernel features that `spinctl status` lists")
       ->delimiter(',')
       ->option_text("NAME,...");
+  using Counters = spind::EngineOptions::Counters;
+  const std::map<std::string, Counters> whens = {{"never", Counters::kNever},
+                                                 {"recordings", Counters::kRecordings},
+                                                 {"always", Counters::kAlways}};
+  app.add_option_function<std::string>(
+         "--counters", [&](const std::string& when) { options.engine.counters = whens.at(when); },
+         "When to use hardware counters: never, recordings or always")
+      ->check(CLI::IsMember(whens))
+      ->option_text("WHEN [recordings]");
+  app.add_option("--events", options.engine.events_file,
+                 "Count these events, not the built-in ones")
+      ->option_text("FILE");
   app.add_flag("--verbose", verbose, "Log details, the verifier's among them");
   app.add_option("--lifeline", options.lifeline)->group("");
   try {

@@ -4,11 +4,12 @@ find_path(GRPC_PROTOS grpc/health/v1/health.proto PATHS /usr/share/grpc-proto RE
 # spind_proto(TARGET FILE [GRPC]): a library from FILE.proto.
 function(spind_proto target file)
   set(out ${CMAKE_CURRENT_BINARY_DIR})
-  set(sources ${out}/${file}.pb.cc)
+  # With the header unlisted, what includes it would be rebuilt one build too late.
+  set(sources ${out}/${file}.pb.cc ${out}/${file}.pb.h)
   set(flags --cpp_out=${out})
   file(GLOB own_file ${file}.proto)
   if("GRPC" IN_LIST ARGN)
-    list(APPEND sources ${out}/${file}.grpc.pb.cc)
+    list(APPEND sources ${out}/${file}.grpc.pb.cc ${out}/${file}.grpc.pb.h)
     list(APPEND flags --grpc_out=${out} --plugin=protoc-gen-grpc=${GRPC_PLUGIN})
   endif()
   add_custom_command(

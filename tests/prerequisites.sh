@@ -8,7 +8,7 @@ test_packages=(
     libblas-dev libblas64-dev liblapack3 libblas3 libblis4-pthread perl xz-utils sudo tmux
     qemu-system-x86 busybox-static kmod python3-torch libpython3.11 libclang-rt-dev
     binutils libc6-dbg libomp5-14 libtbb-dev libopenmpi-dev openmpi-bin libmpich-dev mpich
-    libopenblas0-openmp libopenblas0-serial
+    libopenblas0-openmp libopenblas0-serial linux-perf
 )
 
 # conda_environment NAME PACKAGE...: made again whenever the list changes.

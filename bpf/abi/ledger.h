@@ -38,6 +38,7 @@ enum SyscallClass {
 
 // Totals since the thread began. Most are those that the kernel keeps for getrusage.
 enum Counter {
+  kRuntime,  // the scheduler's own count, in nanoseconds
   kUserTicks,
   kSystemTicks,
   kMinorFaults,
@@ -82,20 +83,20 @@ struct ThreadReading {
   __u16 adopted;  // it was born before it was tracked
   char comm[kCommBytes];
 };
-ABI_SIZE(ThreadReading, 360);
+ABI_SIZE(ThreadReading, 368);
 
 // kEventFork, kEventExec and kEventExit. Only an exec carries a command line.
 struct ThreadEvent {
   struct EventHeader header;
   struct ThreadReading thread;
 };
-ABI_SIZE(ThreadEvent, 376);
+ABI_SIZE(ThreadEvent, 384);
 
 struct ExecEvent {
   struct ThreadEvent event;
   __u64 command_bytes;
   char command[kCommandBytes];
 };
-ABI_SIZE(ExecEvent, 384 + kCommandBytes);
+ABI_SIZE(ExecEvent, 392 + kCommandBytes);
 
 ABI_END

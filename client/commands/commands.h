@@ -17,6 +17,9 @@ struct Options {
   std::string second_file;
   std::string output;
   double since_s = 0;
+  std::optional<double> from_s;
+  std::optional<double> to_s;
+  bool all = false;
   double duration_s = 0;
   double window_s = 0;
   double interval_s = 0;
@@ -31,6 +34,7 @@ absl::Status Top(const Options& options);
 absl::Status Record(const Options& options);
 absl::Status Report(const Options& options);
 absl::Status Calls(const Options& options);
+absl::Status Ps(const Options& options);
 absl::Status Tree(const Options& options);
 absl::Status Export(const Options& options);
 absl::Status Diff(const Options& options);
@@ -39,6 +43,7 @@ absl::Status Status(const Options& options);
 // These return the command's exit status, or die of the signal that killed it.
 int Run(const Options& options);
 int Tune(const Options& options);
+int RunPs(const Options& options);
 
 // One line on standard error.
 void Say(std::string_view message);

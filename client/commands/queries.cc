@@ -15,6 +15,7 @@
 #include "client/views/report.h"
 #include "client/views/status.h"
 #include "client/views/tree.h"
+#include "client/views/workload.h"
 
 namespace spinctl {
 namespace {
@@ -36,6 +37,13 @@ absl::Status Report(const Options& options) {
 }
 
 absl::Status Calls(const Options& options) { return Show(ReadSource(options), options, CallsView); }
+
+absl::Status Ps(const Options& options) {
+  return Show(ReadSource(options, true), options,
+              [&](const Profile& profile, const Screen& screen) {
+                return WorkloadView(profile, options.all, screen);
+              });
+}
 
 absl::Status Tree(const Options& options) {
   const auto profile = ReadSource(options, true);

@@ -2,20 +2,27 @@
 
 #include "client/commands/output_file.h"
 #include "client/commands/profiled_run.h"
+#include "client/commands/source.h"
 #include "client/input/profile_file.h"
 #include "client/views/json.h"
 #include "client/views/report.h"
+#include "client/views/workload.h"
 
 namespace spinctl {
+namespace {
 
-int Run(const Options& options) {
+int RunAndShow(const Options& options,
+               const std::function<std::string(const Profile&, const Screen&)>& view) {
   absl::Status status = options.output.empty() ? absl::OkStatus() : CheckWritable(options.output);
   int wait_status = 0;
   if (status.ok()) {
     const ProfiledRun run = RunProfiled(options, {}, [&](const Profile& profile) {
       if (!options.output.empty()) status = WriteWhole(options.output, EncodeProfile(profile));
+      const auto shown = CutAsAsked(options, profile);
+      status.Update(shown.status());
+      if (!shown.ok()) return;
       const std::string text =
-          options.json ? JsonView(profile) : "\n" + ReportView(profile, Screen::Of(STDERR_FILENO));
+          options.json ? JsonView(*shown) : "\n" + view(*shown, Screen::Of(STDERR_FILENO));
       std::fputs(text.c_str(), stderr);
     });
     wait_status = run.wait_status;
@@ -24,6 +31,16 @@ int Run(const Options& options) {
   if (status.ok()) return PassOn(wait_status);
   Say(spind::MessageOf(status));
   return wait_status != 0 ? PassOn(wait_status) : kOwnFailure;
+}
+
+}  // namespace
+
+int Run(const Options& options) { return RunAndShow(options, ReportView); }
+
+int RunPs(const Options& options) {
+  return RunAndShow(options, [&](const Profile& profile, const Screen& screen) {
+    return WorkloadView(profile, options.all, screen);
+  });
 }
 
 }  // namespace spinctl

@@ -1,6 +1,8 @@
 #include "client/commands/source.h"
 
 #include "client/input/profile_file.h"
+#include "daemon/analyze/analyze.h"
+#include "daemon/diagnose/diagnose.h"
 #include "proto/common/unix_socket.h"
 
 namespace spinctl {
@@ -9,8 +11,14 @@ absl::StatusOr<std::unique_ptr<Connection>> Connect(const Options& options) {
   return Connection::Open(options.socket.empty() ? spind::kDefaultSocket : options.socket);
 }
 
-absl::StatusOr<spind::v1::Profile> ReadSource(const Options& options, bool with_stacks) {
-  if (options.pid == 0) return LoadProfile(options.file);
+namespace {
+
+absl::StatusOr<spind::v1::Profile> ReadWhole(const Options& options, bool with_stacks) {
+  if (options.pid == 0) {
+    auto profile = LoadProfile(options.file);
+    if (profile.ok() && !profile->has_usage()) spind::AddPrograms(*profile);
+    return profile;
+  }
   const auto connection = Connect(options);
   RETURN_IF_ERROR(connection.status());
   spind::v1::GetProfileRequest request;
@@ -18,6 +26,24 @@ absl::StatusOr<spind::v1::Profile> ReadSource(const Options& options, bool with_
   request.set_stacks(with_stacks);
   request.set_since_s(options.since_s);
   return (*connection)->GetProfile(request);
+}
+
+}  // namespace
+
+absl::StatusOr<spind::v1::Profile> CutAsAsked(const Options& options, spind::v1::Profile whole) {
+  if (!options.from_s && !options.to_s) return whole;
+  auto cut = spind::CutToInterval(whole, options.from_s.value_or(0),
+                                  options.to_s.value_or(whole.wall_s()));
+  RETURN_IF_ERROR(cut.status());
+  spind::Analyze(*cut);
+  spind::Diagnose(*cut);
+  return cut;
+}
+
+absl::StatusOr<spind::v1::Profile> ReadSource(const Options& options, bool with_stacks) {
+  auto whole = ReadWhole(options, with_stacks || options.from_s || options.to_s);
+  RETURN_IF_ERROR(whole.status());
+  return CutAsAsked(options, *std::move(whole));
 }
 
 }  // namespace spinctl

@@ -7,7 +7,10 @@ namespace spinctl {
 
 absl::StatusOr<std::unique_ptr<Connection>> Connect(const Options& options);
 
-// The saved file, or the daemon's history of the target.
+// To --from and --to, if either is given.
+absl::StatusOr<spind::v1::Profile> CutAsAsked(const Options& options, spind::v1::Profile whole);
+
+// The saved file, or the daemon's history of the target, cut as asked.
 absl::StatusOr<spind::v1::Profile> ReadSource(const Options& options, bool with_stacks = false);
 
 }  // namespace spinctl

@@ -13,7 +13,6 @@
 namespace spinctl {
 namespace {
 
-constexpr double kShortest = 0.001;
 constexpr double kLongest = 366 * 24 * 3600;
 
 // Seconds, minutes:seconds or hours:minutes:seconds, as Slurm has them.
@@ -54,7 +53,7 @@ std::optional<double> ParseUnits(const std::string& text) {
 
 }  // namespace
 
-absl::StatusOr<double> ParseDuration(std::string_view text) {
+absl::StatusOr<double> ParseDuration(std::string_view text, double shortest) {
   std::string lower = absl::AsciiStrToLower(std::string(text));
   absl::StripAsciiWhitespace(&lower);
   std::optional<double> seconds = ParseClock(lower);
@@ -63,9 +62,9 @@ absl::StatusOr<double> ParseDuration(std::string_view text) {
     return absl::InvalidArgumentError(
         fmt::format("'{}' is not a duration. Write it like 90, 10s, 1m30s or 00:01:30", text));
   }
-  if (*seconds < kShortest || *seconds > kLongest) {
+  if (*seconds < shortest || *seconds > kLongest) {
     return absl::InvalidArgumentError(
-        fmt::format("'{}' is out of range. Give from 1ms to a year", text));
+        fmt::format("'{}' is out of range. Give from {:g}ms to a year", text, shortest * 1e3));
   }
   return *seconds;
 }

@@ -21,6 +21,7 @@ constexpr std::string_view kMagic = "\x89SPIND\r\n";
 constexpr uint32_t kVersion = 1;
 constexpr uint32_t kMaxProfileBytes = 256 << 20;
 constexpr double kMaxSeconds = 1e12;
+constexpr double kMaxNumber = 1e40;
 
 struct Header {
   std::array<char, kMagic.size()> magic;
@@ -76,7 +77,9 @@ bool NumbersAreSane(const google::protobuf::Message& message) {
       if (field->cpp_type() == FieldDescriptor::CPPTYPE_DOUBLE) {
         const double value = field->is_repeated() ? reflection.GetRepeatedDouble(message, field, i)
                                                   : reflection.GetDouble(message, field);
-        if (std::isnan(value) || std::abs(value) > kMaxSeconds) return false;
+        const bool is_time = field->name().ends_with("_s") || field->name() == "seconds";
+        if (std::isnan(value) || std::abs(value) > (is_time ? kMaxSeconds : kMaxNumber))
+          return false;
       } else if (field->cpp_type() == FieldDescriptor::CPPTYPE_MESSAGE &&
                  !NumbersAreSane(field->is_repeated()
                                      ? reflection.GetRepeatedMessage(message, field, i)

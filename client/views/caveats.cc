@@ -95,6 +95,26 @@ std::vector<std::string> StackCaveats(const Profile& profile) {
   return sentences;
 }
 
+std::vector<std::string> WorkloadCaveats(const Profile& profile) {
+  std::vector<std::string> sentences;
+  uint64_t folded = 0;
+  for (const v1::Process& process : profile.processes()) {
+    for (const v1::Thread& thread : process.threads()) folded += thread.folded();
+  }
+  if (folded > 0)
+    sentences.push_back(fmt::format("{} are in every total, but were not kept one by one.",
+                                    Plural(folded, "brief thread")));
+  if (profile.unsampled_s() > kShareWorthANote * CpuSeconds(profile.time()))
+    sentences.push_back(
+        fmt::format("{} of CPU time, in threads that no sample hit, counts as work.",
+                    Duration(profile.unsampled_s())));
+  if (profile.lost().threads() + profile.lost().events() > 0)
+    sentences.push_back(
+        fmt::format("The daemon lost {}, so totals may be short.", DescribeLost(profile.lost())));
+  sentences.insert(sentences.end(), profile.notes().begin(), profile.notes().end());
+  return sentences;
+}
+
 std::vector<std::string> Caveats(const Profile& profile) {
   std::vector<std::string> sentences = PythonCaveats(profile);
   const double cpu_s = CpuSeconds(profile.time());

@@ -11,6 +11,7 @@ std::string DescribeLost(const spind::v1::Lost& lost);
 // With `every_delay`, also the usual few milliseconds before a library's calls were counted.
 std::vector<std::string> CallCaveats(const Profile& profile, bool every_delay);
 std::vector<std::string> StackCaveats(const Profile& profile);
+std::vector<std::string> WorkloadCaveats(const Profile& profile);
 std::vector<std::string> Caveats(const Profile& profile);
 
 std::string Notes(const std::vector<std::string>& sentences, const Screen& screen);

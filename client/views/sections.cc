@@ -63,11 +63,10 @@ std::vector<std::pair<std::string_view, double>> Reasons(const v1::Blocked& bloc
 }
 
 std::string Headline(const Profile& profile, std::string_view window, const Screen& screen) {
-  size_t threads = 0;
-  for (const v1::Process& process : profile.processes()) threads += process.threads_size();
+  const uint64_t processes = profile.usage().all().processes();
+  const uint64_t threads = profile.usage().all().threads();
   std::vector<std::string> facts = {fmt::format(fmt::runtime(window), Duration(profile.wall_s()))};
-  if (profile.processes_size() > 1)
-    facts.push_back(Plural(profile.processes_size(), "process", "processes"));
+  if (processes > 1) facts.push_back(Plural(processes, "process", "processes"));
   facts.push_back(Plural(threads, "thread"));
   facts.push_back(Plural(profile.cpus_allowed(), "CPU") + " allowed");
   const std::string right = fmt::format("{}", fmt::join(facts, screen.Dot()));

@@ -1,6 +1,7 @@
-// What can be read from a profile's stacks. These are pure functions: they need no kernel.
+// What can be read from a profile's sums and stacks. These are pure functions: they need no kernel.
 #pragma once
 
+#include "proto/common/status.h"
 #include "spind/v1/profile.pb.h"
 
 namespace spind {
@@ -10,6 +11,7 @@ void AddWaits(v1::Profile& profile);
 void AddPools(v1::Profile& profile);
 void AddWorkers(v1::Profile& profile);  // to the runtimes
 void AddMainThread(v1::Profile& profile);
+void AddPrograms(v1::Profile& profile);  // and usage
 
 inline void Analyze(v1::Profile& profile) {
   AddFunctions(profile);
@@ -17,6 +19,10 @@ inline void Analyze(v1::Profile& profile) {
   AddPools(profile);
   AddWorkers(profile);
   AddMainThread(profile);
+  AddPrograms(profile);
 }
+
+// The profile of the phases that are mostly between two times, not yet analysed.
+absl::StatusOr<v1::Profile> CutToInterval(const v1::Profile& whole, double from_s, double to_s);
 
 }  // namespace spind

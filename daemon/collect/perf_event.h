@@ -11,10 +11,10 @@ inline constexpr int kAnyThread = -1;
 inline constexpr int kAnyCpu = -1;
 
 // Invalid, with errno set, on failure. An offline CPU gives ENODEV, and a dead thread ESRCH.
-inline Fd OpenPerfEvent(perf_event_attr attributes, pid_t tid, int cpu) {
+inline Fd OpenPerfEvent(perf_event_attr attributes, pid_t tid, int cpu, int leader = -1) {
   attributes.size = sizeof(attributes);
   return Fd(static_cast<int>(
-      syscall(SYS_perf_event_open, &attributes, tid, cpu, -1, PERF_FLAG_FD_CLOEXEC)));
+      syscall(SYS_perf_event_open, &attributes, tid, cpu, leader, PERF_FLAG_FD_CLOEXEC)));
 }
 
 }  // namespace spind

@@ -1,5 +1,6 @@
 #include "absl/strings/match.h"
 #include "daemon/diagnose/findings.h"
+#include "proto/common/sums.h"
 
 namespace spind {
 namespace {
@@ -23,9 +24,7 @@ std::map<std::string, Crowd> FindCrowds(const Job& job) {
     Crowd& crowd = crowds[thread->cpus()];
     crowd.threads.push_back(thread);
     crowd.by_process[process].push_back(thread);
-    crowd.time.set_work_s(crowd.time.work_s() + time.work_s());
-    crowd.time.set_spin_s(crowd.time.spin_s() + time.spin_s());
-    crowd.time.set_runqueue_s(crowd.time.runqueue_s() + time.runqueue_s());
+    Add(crowd.time, time);
     crowd.most_work_s = std::max(crowd.most_work_s, time.work_s());
     crowd.most_delay_s = std::max(crowd.most_delay_s, time.runqueue_s() + time.spin_s());
   }

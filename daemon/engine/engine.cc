@@ -26,6 +26,8 @@ constexpr size_t kMaxStackBytes = 32 << 20;
 constexpr size_t kMaxRecordedStackBytes = 256 << 20;
 constexpr size_t kMaxRecordingBytes = 128 << 20;
 constexpr int kMaxRecordingsOfUser = 256;
+constexpr size_t kMaxStandingCounters = 256;
+constexpr auto kKeepCounters = std::chrono::seconds(60);
 
 v1::Machine DescribeMachine() {
   const Machine machine = Machine::Measure();
@@ -45,9 +47,12 @@ absl::StatusOr<std::unique_ptr<Engine>> Engine::Start(EventLoop& loop,
   RETURN_IF_ERROR(CheckHost());
   auto features = ProbeFeatures(options.disabled_features);
   RETURN_IF_ERROR(features.status());
+  auto plan = CounterPlan::Load(options.events_file);
+  RETURN_IF_ERROR(plan.status());
   auto kernel = KernelSide::Open(options.scope_pid, *features);
   RETURN_IF_ERROR(kernel.status());
-  auto engine = std::make_unique<Engine>(loop, options, *std::move(features), *std::move(kernel));
+  auto engine = std::make_unique<Engine>(loop, options, *std::move(features), *std::move(kernel),
+                                         *std::move(plan));
   RETURN_IF_ERROR(engine->collector_.Adopt(options.scope_pid != 0));
   engine->Tick();
 
@@ -64,7 +69,8 @@ absl::StatusOr<std::unique_ptr<Engine>> Engine::Start(EventLoop& loop,
   return engine;
 }
 
-Engine::Engine(EventLoop& loop, EngineOptions options, Features features, KernelSide kernel)
+Engine::Engine(EventLoop& loop, EngineOptions options, Features features, KernelSide kernel,
+               CounterPlan plan)
     : loop_(loop),
       options_(std::move(options)),
       features_(std::move(features)),
@@ -73,11 +79,18 @@ Engine::Engine(EventLoop& loop, EngineOptions options, Features features, Kernel
       collector_(loop, pool_, std::move(kernel), features_, kMaxStackBytes),
       history_(options_.history_bytes),
       stack_limit_(kMaxStackBytes),
-      machine_(DescribeMachine()) {}
+      machine_(DescribeMachine()),
+      plan_(std::make_shared<CounterPlan>(std::move(plan))) {}
 
 void Engine::Tick() {
-  Cut();
+  if (!cutting_for_phases_) Cut();
   collector_.Sweep();
+  std::erase_if(standing_counters_, [this](auto& entry) {
+    const std::optional<Instant>& end = entry.first->end;
+    if (!end || Clock::now() - *end < kKeepCounters || Running({0, entry.first})) return false;
+    sampler_pool_.Run([closing = std::move(entry.second)] {});
+    return true;
+  });
   // A recording sees ten times as many stacks, and keeps them all. What it leaves in the history
   // goes gently, since it is freed only some seconds later; the limit comes down behind it.
   const size_t used = collector_.stack_bytes();
@@ -93,11 +106,45 @@ void Engine::Cut() {
   Slice slice = collector_.Cut();
   last_cut_ = slice.end;
   for (auto& [id, recording] : recordings_) {
-    if (!recording.sums || recording.full) continue;
-    recording.sums->Append(slice, recording.selection);
-    recording.full = recording.sums->Bytes() > kMaxRecordingBytes;
+    if (!recording.started || recording.full) continue;
+    recording.timeline.Append(slice);
+    recording.full = recording.timeline.bytes() > kMaxRecordingBytes;
   }
   history_.Add(std::move(slice));
+}
+
+void Engine::CutForPhases() {
+  Nanos shortest = kTick;
+  for (const auto& [id, recording] : recordings_)
+    shortest = std::min(shortest, recording.timeline.phase_length());
+  cutting_for_phases_ = shortest < kTick;
+  if (!cutting_for_phases_) return;
+  loop_.After(shortest, [this] {
+    Cut();
+    CutForPhases();
+  });
+}
+
+std::vector<pid_t> Engine::LiveThreads(const Selection& selection) const {
+  std::vector<pid_t> tids;
+  for (const Thread* thread : collector_.census().Live(selection)) tids.push_back(thread->tid);
+  return tids;
+}
+
+Engine::CountersRef Engine::StandingCounters(const Selection& selection) {
+  if (options_.counters != EngineOptions::Counters::kAlways || !selection.root) return nullptr;
+  if (const auto found = standing_counters_.find(selection.root); found != standing_counters_.end())
+    return found->second;
+  if (standing_counters_.size() == kMaxStandingCounters || !Running(selection)) return nullptr;
+  standing_counters_[selection.root] = nullptr;
+  sampler_pool_.Run(
+      [plan = plan_, tids = LiveThreads({selection.root->uid, selection.root})] {
+        return std::make_shared<JobCounters>(plan, tids);
+      },
+      [this, root = selection.root](CountersRef counters) {
+        standing_counters_[root] = std::move(counters);
+      });
+  return nullptr;
 }
 
 absl::StatusOr<Selection> Engine::Select(uid_t caller, pid_t pid) {
@@ -132,28 +179,53 @@ Nanos Engine::Age(const Selection& selection) const {
   return Clock::now() - (selection.root ? selection.root->start : started_);
 }
 
-void Engine::Query(const Selection& selection, std::optional<Nanos> window,
+void Engine::Query(const Selection& selection, std::optional<Nanos> window, bool with_phases,
                    Reply<v1::Profile> reply) {
   const bool just_exited = selection.root && selection.root->end > last_cut_;
   if (just_exited || Clock::now() - last_cut_ > kFreshEnough) Cut();
   Instant end = last_cut_;
   // The last moments of a job that is over say more than the silence since.
   if (!Running(selection)) end = selection.root->end.value_or(end);
-  Answer(history_.Since(window ? end - *window : Instant::min(), selection), selection,
-         Clock::now() + kPatience, std::move(reply));
+  const Instant since = window ? end - *window : Instant::min();
+  Question question{.selection = selection, .reply = std::move(reply)};
+  if (with_phases && selection.root) {
+    question.slice = question.timeline.emplace(history_.Phases(since, selection)).Whole();
+  } else {
+    question.slice = history_.Since(since, selection);
+  }
+  Ask(std::move(question), StandingCounters(selection));
 }
 
-void Engine::Answer(Slice slice, Selection selection, Instant deadline, Reply<v1::Profile> reply) {
-  const uid_t owner = selection.root ? selection.root->uid : selection.caller;
-  if (!collector_.Complete(slice, owner, selection.root != nullptr) && Clock::now() < deadline) {
-    return loop_.After(kPollInterval,
-                       [this, slice = std::move(slice), selection = std::move(selection), deadline,
-                        reply = std::move(reply)]() mutable {
-                         Answer(std::move(slice), std::move(selection), deadline, std::move(reply));
-                       });
+void Engine::Ask(Question question, CountersRef counters) {
+  question.deadline = Clock::now() + kPatience;
+  if (counters) {
+    return sampler_pool_.Run([counters = std::move(counters)] { return counters->Read(); },
+                             [this, question = std::move(question)](v1::Hardware hardware) mutable {
+                               question.hardware = std::move(hardware);
+                               Answer(std::move(question));
+                             });
   }
-  slice.Withhold(selection);
-  v1::Profile profile = BuildProfile(slice, selection.root.get());
+  question.hardware.set_unavailable(
+      options_.counters == EngineOptions::Counters::kNever ? "the daemon has them off"
+      : options_.counters == EngineOptions::Counters::kAlways
+          ? "a running job is counted from the first question about it, so ask again"
+          : "only `spinctl run` and `spinctl record` count them");
+  Answer(std::move(question));
+}
+
+void Engine::Answer(Question question) {
+  const Selection& selection = question.selection;
+  const uid_t owner = selection.root ? selection.root->uid : selection.caller;
+  if (!collector_.Complete(question.slice, owner, selection.root != nullptr) &&
+      Clock::now() < question.deadline) {
+    return loop_.After(kPollInterval, [this, question = std::move(question)]() mutable {
+      Answer(std::move(question));
+    });
+  }
+  question.slice.Withhold(selection);
+  v1::Profile profile = BuildProfile(question.slice, selection.root.get(),
+                                     question.timeline ? &*question.timeline : nullptr);
+  *profile.mutable_hardware() = std::move(question.hardware);
   if (selection.root && !selection.Allows(selection.root->uid))
     profile.set_command("(another user's program)");
   *profile.mutable_machine() = machine_;
@@ -167,7 +239,7 @@ void Engine::Answer(Slice slice, Selection selection, Instant deadline, Reply<v1
     if (feature->on() || !matters) continue;
     profile.add_notes(fmt::format("On this node {} ({}).", feature->without, feature->why_off));
   }
-  reply(std::move(profile));
+  question.reply(std::move(profile));
 }
 
 void Engine::StartRecording(const Selection& selection, Reply<RecordingId> reply) {
@@ -177,55 +249,65 @@ void Engine::StartRecording(const Selection& selection, Reply<RecordingId> reply
         selection.root->pid)));
   }
   const auto own = std::count_if(recordings_.begin(), recordings_.end(), [&](const auto& entry) {
-    return entry.second.selection.caller == selection.caller;
+    return entry.second.timeline.selection().caller == selection.caller;
   });
   if (own >= kMaxRecordingsOfUser) {
     return reply(absl::ResourceExhaustedError(
         fmt::format("you have {} recordings running, which is the limit. Stop one first", own)));
   }
   const RecordingId id{++last_recording_};
-  recordings_[id].selection = selection;
-  std::vector<pid_t> tids;
-  for (const Thread* thread : collector_.census().Live(selection)) tids.push_back(thread->tid);
+  recordings_.emplace(id, Recording{Timeline(selection)});
+  using Opened = std::pair<absl::StatusOr<std::vector<Fd>>, CountersRef>;
   sampler_pool_.Run(
-      [sampler = FastSampler(collector_.programs()), tids, id] {
-        return sampler.Follow(tids, Raw(id));
+      [sampler = FastSampler(collector_.programs()), tids = LiveThreads(selection), id,
+       plan = options_.counters == EngineOptions::Counters::kNever ? nullptr : plan_] {
+        return Opened(sampler.Follow(tids, Raw(id)),
+                      plan ? std::make_shared<JobCounters>(plan, tids) : nullptr);
       },
-      [this, id, reply = std::move(reply)](absl::StatusOr<std::vector<Fd>> samplers) mutable {
-        if (!samplers.ok()) {
+      [this, id, reply = std::move(reply)](Opened opened) mutable {
+        if (!opened.first.ok()) {
           recordings_.erase(id);
-          return reply(samplers.status());
+          return reply(opened.first.status());
         }
         Cut();
-        recordings_[id].samplers = *std::move(samplers);
-        recordings_[id].sums = Slice{.begin = last_cut_, .end = last_cut_};
+        Recording& recording = recordings_.at(id);
+        recording.samplers = *std::move(opened.first);
+        recording.counters = std::move(opened.second);
+        recording.started = true;
+        if (!cutting_for_phases_) CutForPhases();
         reply(id);
       });
 }
 
 bool Engine::RecordingOver(RecordingId id) const {
   const Recording& recording = recordings_.at(id);
-  return recording.full || !Running(recording.selection);
+  return recording.full || !Running(recording.timeline.selection());
 }
 
 void Engine::FinishRecording(RecordingId id, Reply<v1::Profile> reply) {
   Recording& recording = recordings_.at(id);
   const bool cut_short = recording.full;
   Cut();
-  Answer(std::move(recording.sums).value_or(Slice()), recording.selection, Clock::now() + kPatience,
-         [cut_short, reply = std::move(reply)](absl::StatusOr<v1::Profile> profile) mutable {
-           if (profile.ok() && cut_short) {
-             profile->add_notes(fmt::format("The recording stopped early, at its limit of {} MB.",
-                                            kMaxRecordingBytes >> 20));
-           }
-           reply(std::move(profile));
-         });
+  Question question{recording.timeline.selection(), recording.timeline.Whole()};
+  question.timeline = std::move(recording.timeline);
+  question.reply = [cut_short,
+                    reply = std::move(reply)](absl::StatusOr<v1::Profile> profile) mutable {
+    if (profile.ok() && cut_short) {
+      profile->add_notes(fmt::format("The recording stopped early, at its limit of {} MB.",
+                                     kMaxRecordingBytes >> 20));
+    }
+    reply(std::move(profile));
+  };
+  CountersRef counters = recording.counters;
   DropRecording(id);
+  Ask(std::move(question), std::move(counters));
 }
 
 void Engine::DropRecording(RecordingId id) {
   if (auto dropped = recordings_.extract(id)) {
-    sampler_pool_.Run([closing = std::move(dropped.mapped().samplers)] {});
+    Recording& recording = dropped.mapped();
+    sampler_pool_.Run(
+        [samplers = std::move(recording.samplers), counters = std::move(recording.counters)] {});
   }
 }
 
@@ -249,7 +331,8 @@ v1::Status Engine::Status(uid_t caller) {
   }
   status.set_processes(processes.size());
   for (const auto& [id, recording] : recordings_) {
-    if (visible.Allows(recording.selection.caller)) status.set_recordings(status.recordings() + 1);
+    if (visible.Allows(recording.timeline.selection().caller))
+      status.set_recordings(status.recordings() + 1);
   }
   status.set_sample_hz(std::round(1 / Seconds(kBasePeriod)));
   status.set_recording_hz(std::round(1 / Seconds(kRecordingPeriod)));

@@ -1,5 +1,6 @@
 #pragma once
 
+#include "daemon/counters/job_counters.h"
 #include "daemon/engine/collector.h"
 #include "daemon/history/history.h"
 #include "spind/v1/queries.pb.h"
@@ -10,6 +11,9 @@ struct EngineOptions {
   pid_t scope_pid = 0;
   size_t history_bytes = size_t{32} << 20;
   std::vector<std::string> disabled_features;
+  enum class Counters { kNever, kRecordings, kAlways };
+  Counters counters = Counters::kRecordings;
+  std::string events_file;  // instead of the tables that are built in
 };
 
 enum class RecordingId : uint64_t {};
@@ -30,7 +34,8 @@ class Engine {
   // For how long the selection has been watched.
   Nanos Age(const Selection& selection) const;
 
-  void Query(const Selection& selection, std::optional<Nanos> window, Reply<v1::Profile> reply);
+  void Query(const Selection& selection, std::optional<Nanos> window, bool with_phases,
+             Reply<v1::Profile> reply);
 
   void StartRecording(const Selection& selection, Reply<RecordingId> reply);
   // Whether it has nothing left to record, or no room.
@@ -40,19 +45,36 @@ class Engine {
 
   v1::Status Status(uid_t caller);
 
-  Engine(EventLoop& loop, EngineOptions options, Features features, KernelSide kernel);
+  Engine(EventLoop& loop, EngineOptions options, Features features, KernelSide kernel,
+         CounterPlan plan);
 
  private:
+  using CountersRef = std::shared_ptr<const JobCounters>;
   struct Recording {
-    Selection selection;
-    std::optional<Slice> sums;  // once its samplers run
+    Timeline timeline;
+    bool started = false;  // once its samplers run
     std::vector<Fd> samplers;
+    CountersRef counters;
     bool full = false;
+  };
+  struct Question {
+    Selection selection;
+    Slice slice;
+    std::optional<Timeline> timeline;
+    v1::Hardware hardware;
+    Instant deadline;
+    Reply<v1::Profile> reply;
   };
 
   void Tick();
   void Cut();
-  void Answer(Slice slice, Selection selection, Instant deadline, Reply<v1::Profile> reply);
+  // A young recording has shorter phases than a tick.
+  void CutForPhases();
+  // Starts counting for a target that is asked about, if the daemon is to.
+  CountersRef StandingCounters(const Selection& selection);
+  std::vector<pid_t> LiveThreads(const Selection& selection) const;
+  void Ask(Question question, CountersRef counters);
+  void Answer(Question question);
 
   EventLoop& loop_;
   EngineOptions options_;
@@ -67,6 +89,9 @@ class Engine {
   Instant last_cut_;
   uint64_t last_recording_ = 0;
   std::map<RecordingId, Recording> recordings_;
+  bool cutting_for_phases_ = false;
+  std::shared_ptr<const CounterPlan> plan_;
+  std::map<std::shared_ptr<const Process>, CountersRef> standing_counters_;
 };
 
 }  // namespace spind

@@ -11,7 +11,6 @@ namespace {
 
 constexpr uint64_t kSamplesForARate = 8;
 constexpr int kMaxCallers = 10;
-constexpr double kMaxNumber = 1e12;
 
 // What a stack says about BLAS.
 struct BlasFrames {
@@ -137,7 +136,7 @@ void CallTotals::WriteTo(v1::Profile& profile) const {
       shape.set_k(dimensions[2]);
       shape.set_count(std::llround(static_cast<double>(part.count.counted) * scale));
       const std::optional<double> each = routine.Flops(dimensions);
-      shape.set_flops(std::min(each.value_or(0), kMaxNumber));
+      shape.set_flops(each.value_or(0));
       const double flops = each.value_or(0) * static_cast<double>(shape.count());
       // A sample in a pause has the shape of the last call before it, so only the whole is right.
       WriteTime(part, call.estimated() && total.shapes.size() > 1 ? 0 : flops, shape);

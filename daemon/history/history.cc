@@ -57,6 +57,14 @@ Slice History::Since(Instant since, const Selection& selection) const {
   return merged;
 }
 
+Timeline History::Phases(Instant since, const Selection& selection) const {
+  Timeline timeline(selection);
+  for (const Entry& entry : entries_) {
+    if (entry.slice.end > since || &entry == &entries_.back()) timeline.Append(entry.slice);
+  }
+  return timeline;
+}
+
 std::shared_ptr<const Process> History::Find(pid_t pid) const {
   for (auto entry = entries_.rbegin(); entry != entries_.rend(); ++entry) {
     if (auto process = entry->slice.Find(pid)) return process;

@@ -2,7 +2,7 @@
 
 #include <deque>
 
-#include "daemon/history/slice.h"
+#include "daemon/history/timeline.h"
 
 namespace spind {
 
@@ -20,6 +20,9 @@ class History {
 
   // The shortest run of slices that reaches back to `since`, as one.
   Slice Since(Instant since, const Selection& selection) const;
+
+  // The same, in phases.
+  Timeline Phases(Instant since, const Selection& selection) const;
 
   // The latest process that had this id.
   std::shared_ptr<const Process> Find(pid_t pid) const;

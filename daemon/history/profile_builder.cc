@@ -1,6 +1,7 @@
 #include "daemon/history/profile_builder.h"
 
 #include <fmt/format.h>
+#include <sys/wait.h>
 
 #include <algorithm>
 #include <bit>
@@ -12,111 +13,11 @@
 #include "daemon/history/call_totals.h"
 #include "daemon/history/runtime_list.h"
 #include "daemon/history/stack_table.h"
+#include "daemon/history/totals.h"
+#include "proto/common/stacks.h"
 
 namespace spind {
 namespace {
-
-using SpinKey = std::tuple<std::string_view, std::string_view, std::string_view>;
-
-struct SpinTotal {
-  double seconds = 0;
-  uint32_t threads = 0;
-};
-
-// The figures that a thread, a process and a whole profile all have.
-struct Totals {
-  void Add(const Totals& other) {
-    for (size_t i = 0; i < time.size(); ++i) time[i] += other.time[i];
-    for (size_t i = 0; i < counters.size(); ++i) counters[i] += other.counters[i];
-    for (const auto& [key, total] : other.spin) {
-      spin[key].seconds += total.seconds;
-      spin[key].threads += total.threads;
-    }
-    peak_pages = std::max(peak_pages, other.peak_pages);
-    samples += other.samples;
-    system_s += other.system_s;
-    unsampled_s += other.unsampled_s;
-    unclassified_s += other.unclassified_s;
-  }
-
-  BucketTimes time{};
-  Counters counters{};
-  std::map<SpinKey, SpinTotal> spin;
-  uint64_t peak_pages = 0;
-  uint64_t samples = 0;
-  double system_s = 0;
-  double unsampled_s = 0;
-  double unclassified_s = 0;
-};
-
-Totals TotalsOf(const ThreadSums& sums, const std::vector<Share>& shares) {
-  Totals totals{sums.time, sums.counters};
-  const double cpu_s = Seconds(sums.time[abi::kOnCpu]);
-  for (const Share& share : shares) {
-    if (share.bucket != abi::kOnCpu) continue;
-    totals.samples += share.samples;
-    const Activity& activity = share.activity;
-    if (share.samples == 0 && !share.trace->stack) totals.unsampled_s += share.seconds;
-    if (activity.kind == Activity::Kind::kUnclassified) totals.unclassified_s += share.seconds;
-    if (activity.kind != Activity::Kind::kSpin) continue;
-    SpinTotal& spin = totals.spin[{activity.runtime, activity.library, activity.spin_kind}];
-    spin = {spin.seconds + share.seconds, 1};
-  }
-  // As getrusage does: the ticks give the proportion of system time, and nothing more.
-  const auto system_ticks = static_cast<double>(sums.counters[abi::kSystemTicks]);
-  const auto user_ticks = static_cast<double>(sums.counters[abi::kUserTicks]);
-  if (system_ticks > 0) totals.system_s = cpu_s * (system_ticks / (system_ticks + user_ticks));
-  return totals;
-}
-
-template <typename Message>
-void WriteLedger(const Totals& totals, Message& message) {
-  const auto seconds = [&](abi::Bucket bucket) { return Seconds(totals.time[bucket]); };
-  double spin_s = 0;
-  for (const auto& [key, total] : totals.spin) spin_s += total.seconds;
-  spin_s = std::min(spin_s, seconds(abi::kOnCpu));
-  v1::Ledger& ledger = *message.mutable_time();
-  ledger.set_work_s(seconds(abi::kOnCpu) - spin_s);
-  ledger.set_spin_s(spin_s);
-  ledger.set_runqueue_s(seconds(abi::kRunqueue));
-  ledger.set_blocked_s(
-      Seconds(std::accumulate(&totals.time[abi::kBlockedLock], totals.time.end(), Nanos(0))));
-
-  v1::Blocked& blocked = *message.mutable_blocked();
-  blocked.set_lock_s(seconds(abi::kBlockedLock));
-  blocked.set_sleep_s(seconds(abi::kBlockedSleep));
-  blocked.set_io_s(seconds(abi::kBlockedIo));
-  blocked.set_pipe_s(seconds(abi::kBlockedPipe));
-  blocked.set_child_s(seconds(abi::kBlockedChild));
-  blocked.set_page_fault_s(seconds(abi::kBlockedFault));
-  blocked.set_stopped_s(seconds(abi::kBlockedStopped));
-  blocked.set_other_s(seconds(abi::kBlockedOther));
-  message.set_unsampled_s(totals.unsampled_s);
-}
-
-void WriteCounters(const Totals& totals, v1::Counters& counters) {
-  counters.set_user_s(std::max(0.0, Seconds(totals.time[abi::kOnCpu]) - totals.system_s));
-  counters.set_system_s(totals.system_s);
-  counters.set_minor_faults(totals.counters[abi::kMinorFaults]);
-  counters.set_major_faults(totals.counters[abi::kMajorFaults]);
-  counters.set_voluntary_switches(totals.counters[abi::kVoluntarySwitches]);
-  counters.set_involuntary_switches(totals.counters[abi::kInvoluntarySwitches]);
-  counters.set_peak_memory_bytes(totals.peak_pages * getpagesize());
-}
-
-void WriteSpin(const Totals& totals, google::protobuf::RepeatedPtrField<v1::Spin>& list) {
-  for (const auto& [key, total] : totals.spin) {
-    v1::Spin& spin = *list.Add();
-    spin.set_runtime(std::string(std::get<0>(key)));
-    spin.set_library(std::string(std::get<1>(key)));
-    spin.set_kind(std::string(std::get<2>(key)));
-    spin.set_seconds(total.seconds);
-    spin.set_threads(total.threads);
-  }
-  std::stable_sort(
-      list.pointer_begin(), list.pointer_end(),
-      [](const v1::Spin* a, const v1::Spin* b) { return a->seconds() > b->seconds(); });
-}
 
 // A mask can name CPUs that the machine could have, but has not.
 void WriteCpus(const CpuMask& mask, v1::Thread& thread) {
@@ -147,8 +48,7 @@ using ThreadsOfProcess = std::map<const Thread*, ThreadSums, ByStart>;
 
 class Builder {
  public:
-  Builder(const Slice& slice, bool with_stacks)
-      : begin_(slice.end), end_(slice.begin), limit_(slice.end) {
+  explicit Builder(const Slice& slice) : begin_(slice.end), end_(slice.begin), limit_(slice.end) {
     for (const auto& [key, sums] : slice.threads) {
       const Thread& thread = *key.first;
       if (thread.start >= slice.end || thread.end.value_or(slice.end) < slice.begin) continue;
@@ -157,10 +57,26 @@ class Builder {
       end_ = std::max(end_, std::min(thread.end.value_or(slice.end), slice.end));
     }
     if (processes_.empty()) std::swap(begin_, end_);
-    if (with_stacks) stacks_.emplace(*profile_.mutable_stacks());
+  }
+
+  v1::Profile BuildWithStacks(const std::vector<Slice>& phases) {
+    v1::Stacks stacks;
+    Numbering numbering{StackTable(stacks)};
     for (const auto& [process, threads] : processes_) {
-      for (const auto& [thread, sums] : threads) numbers_.emplace(thread->key, numbers_.size() + 1);
+      for (const auto& [thread, sums] : threads) {
+        numbering.threads.emplace(thread->key, numbering.threads.size() + 1);
+        numbering.stacks.AddCreator(thread->creator ? thread->creator->trace.stack : nullptr);
+      }
     }
+    numbering_ = &numbering;
+    v1::Profile profile = Build();
+    for (const Slice& phase : phases) {
+      if (phase.end > begin_ && phase.begin < end_)
+        AddPhase(phase, *profile.add_phases(), *stacks.add_phases());
+    }
+    numbering_ = nullptr;
+    *profile.mutable_stacks() = std::move(stacks);
+    return profile;
   }
 
   v1::Profile Build() {
@@ -182,16 +98,46 @@ class Builder {
   }
 
  private:
+  // What the whole and its phases share.
+  struct Numbering {
+    StackTable stacks;
+    absl::flat_hash_map<ThreadKey, uint32_t> threads;
+  };
+
   uint32_t NumberOf(ThreadKey thread) const {
-    const auto found = numbers_.find(thread);
-    return found == numbers_.end() ? 0 : found->second;
+    const auto found = numbering_->threads.find(thread);
+    return found == numbering_->threads.end() ? 0 : found->second;
   }
+
+  void AddPhase(const Slice& slice, v1::Phase& phase, v1::PhaseDetail& detail) const {
+    Builder part(slice);
+    part.numbering_ = numbering_;
+    part.sums_only_ = true;
+    // The whole leaves out what the caller may no longer see.
+    for (auto& [process, threads] : part.processes_)
+      std::erase_if(threads, [&](const auto& entry) { return NumberOf(entry.first->key) == 0; });
+    std::erase_if(part.processes_, [](const auto& entry) { return entry.second.empty(); });
+    v1::Stacks times;
+    numbering_->stacks.WriteTimesTo(times);
+    v1::Profile& sums = *detail.mutable_sums() = part.Build();
+    *sums.mutable_stacks() = std::move(times);
+    std::map<std::string, double> programs;
+    int index = 0;
+    for (const auto& [process, threads] : part.processes_) {
+      const double cpu_s = programs[process->comm] += CpuSeconds(sums.processes(index++).time());
+      if (cpu_s > programs[phase.program()] || phase.program().empty())
+        phase.set_program(process->comm);
+      for (const auto& [thread, unused] : threads) detail.add_threads(NumberOf(thread->key));
+    }
+    phase.set_start_s(Since(std::max(slice.begin, begin_)));
+    phase.set_end_s(Since(std::min(slice.end, end_)));
+    *phase.mutable_time() = sums.time();
+  }
+
   double Since(Instant time) const { return Seconds(time - begin_); }
   bool Ended(const std::optional<Instant>& end) const { return end && *end <= limit_; }
 
-  Totals AddProcess(const Process& process, const ThreadsOfProcess& threads) {
-    v1::Process& message = *profile_.add_processes();
-    message.set_pid(process.pid);
+  void Describe(const Process& process, v1::Process& message) const {
     message.set_ppid(process.ppid);
     message.set_comm(process.comm);
     message.set_command(process.command);
@@ -201,6 +147,11 @@ class Builder {
     message.set_start_s(Since(std::max(process.start, begin_)));
     message.set_end_s(Since(std::min(process.end.value_or(end_), end_)));
     message.set_exited(Ended(process.end));
+    if (message.exited()) {
+      const int status = process.wait_status;
+      WIFSIGNALED(status) ? message.set_exit_signal(WTERMSIG(status))
+                          : message.set_exit_status(WEXITSTATUS(status));
+    }
     for (const ProbedLibrary& library : process.probed) {
       if (library.has_blas) AddProbed(library, *message.add_probed());
     }
@@ -209,10 +160,29 @@ class Builder {
       message.mutable_settings()->insert(process.settings->values->begin(),
                                          process.settings->values->end());
     }
+  }
+
+  void Describe(const Thread& thread, v1::Thread& message) const {
+    message.set_tid(thread.tid);
+    message.set_comm(thread.comm);
+    message.set_exited(Ended(thread.end));
+    message.set_start_s(Since(std::max(thread.start, begin_)));
+    message.set_end_s(Since(std::min(thread.end.value_or(end_), end_)));
+    message.set_last_cpu(thread.last_cpu);
+    message.set_creator_tid(thread.creator_tid);
+    WriteCpus(thread.cpus, message);
+    message.set_quota_cpus(thread.quota_millicpus / 1e3);
+  }
+
+  Totals AddProcess(const Process& process, const ThreadsOfProcess& threads) {
+    v1::Process& message = *profile_.add_processes();
+    message.set_pid(process.pid);
+    if (!sums_only_) Describe(process, message);
     std::vector<const ThreadSums*> all_sums;
     std::vector<std::vector<Share>> shares;
     for (const auto& [thread, sums] : threads) {
       all_sums.push_back(&sums);
+      message.set_folded(message.folded() + sums.folded.processes);
       shares.push_back(SharesOf(sums));
       message.set_grown_bytes(
           std::max(message.grown_bytes(), sums.counters[abi::kGrownPages] * getpagesize()));
@@ -244,24 +214,19 @@ class Builder {
   Totals AddThread(const Thread& thread, const ThreadSums& sums, const std::vector<Share>& shares,
                    v1::Thread& message) {
     Totals totals = TotalsOf(sums, shares);
-    message.set_tid(thread.tid);
-    message.set_comm(thread.comm);
+    if (!sums_only_) Describe(thread, message);
     message.set_lifetime_s(Seconds(std::accumulate(sums.time.begin(), sums.time.end(), Nanos(0))));
-    message.set_exited(Ended(thread.end));
     message.set_samples(totals.samples);
-    message.set_start_s(Since(std::max(thread.start, begin_)));
-    WriteCpus(thread.cpus, message);
-    message.set_quota_cpus(thread.quota_millicpus / 1e3);
+    message.set_folded(sums.folded.threads);
+    message.set_folded_idle(sums.folded.idle_threads);
     message.set_throttled_periods(sums.counters[abi::kThrottledPeriods]);
     WriteLedger(totals, message);
     WriteSpin(totals, *message.mutable_spin());
     for (size_t i = 0; i < cpus_.size(); ++i) cpus_[i] |= thread.cpus[i];
     calls_.Add(sums, shares);
-    if (stacks_) {
-      stacks_->AddCreator(thread.creator ? thread.creator->trace.stack : nullptr);
-      for (const Share& share : shares)
-        stacks_->Add(NumberOf(thread.key), share, NumberOf(share.trace->waker));
-    }
+    if (numbering_ == nullptr) return totals;
+    for (const Share& share : shares)
+      numbering_->stacks.Add(NumberOf(thread.key), share, NumberOf(share.trace->waker));
     return totals;
   }
 
@@ -272,8 +237,8 @@ class Builder {
   CpuMask cpus_{};
   CallTotals calls_;
   v1::Profile profile_;
-  std::optional<StackTable> stacks_;
-  absl::flat_hash_map<ThreadKey, uint32_t> numbers_;
+  Numbering* numbering_ = nullptr;
+  bool sums_only_ = false;
 };
 
 }  // namespace
@@ -288,8 +253,21 @@ v1::Lost ToMessage(const Losses& losses) {
   return lost;
 }
 
-v1::Profile BuildProfile(const Slice& slice, const Process* root) {
-  v1::Profile profile = Builder(slice, root != nullptr).Build();
+v1::Profile BuildProfile(const Slice& slice, const Process* root, const Timeline* timeline) {
+  static const std::vector<Slice> kNoPhases;
+  v1::Profile profile =
+      root == nullptr
+          ? Builder(slice).Build()
+          : Builder(slice).BuildWithStacks(timeline != nullptr ? timeline->phases() : kNoPhases);
+  if (timeline != nullptr) {
+    for (const auto& [name, most] : timeline->crowding()) {
+      v1::Program& program =
+          name.empty() ? *profile.mutable_usage()->mutable_all() : *profile.add_programs();
+      program.set_name(name);
+      program.set_most_processes(most.processes);
+      program.set_most_threads(most.threads);
+    }
+  }
   if (root != nullptr) {
     profile.set_pid(root->pid);
     profile.set_command(root->command.empty() ? root->comm : root->command);

@@ -1,13 +1,14 @@
 #pragma once
 
-#include "daemon/history/slice.h"
+#include "daemon/history/timeline.h"
 #include "spind/v1/profile.pb.h"
 
 namespace spind {
 
 // The profile of all that is in `slice`. `root` is the target, or null for a whole node, which gets
-// no stacks.
-v1::Profile BuildProfile(const Slice& slice, const Process* root);
+// no stacks. With the timeline that `slice` is the whole of, it has phases too.
+v1::Profile BuildProfile(const Slice& slice, const Process* root,
+                         const Timeline* timeline = nullptr);
 
 v1::Lost ToMessage(const Losses& losses);
 

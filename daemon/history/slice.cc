@@ -25,6 +25,8 @@ void ThreadSums::AddStack(StackKey key, const StackWeight& weight) {
 void ThreadSums::Add(const ThreadSums& other) {
   AddEach(time, other.time);
   AddEach(counters, other.counters);
+  folded = {folded.processes + other.folded.processes, folded.threads + other.folded.threads,
+            folded.idle_threads + other.folded.idle_threads};
   for (const auto& [key, weight] : other.stacks) AddStack(key, weight);
   for (const auto& [key, count] : other.calls) {
     CallCount& sum = calls[key];
@@ -41,6 +43,7 @@ void Losses::Add(const Losses& other) {
 void Slice::Append(const Slice& next, const Selection& selection) {
   end = next.end;
   losses.Add(next.losses);
+  withheld = withheld || next.withheld;
   for (const auto& [key, sums] : next.threads) {
     const Process& process = *key.first->process;
     if (!selection.Covers(process)) continue;

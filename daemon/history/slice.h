@@ -34,12 +34,20 @@ struct CallCount {
 
 using Counters = std::array<uint64_t, abi::kCounters>;
 
+// How many records an entry has taken the place of.
+struct Folded {
+  uint64_t processes = 0;
+  uint64_t threads = 0;
+  uint64_t idle_threads = 0;
+};
+
 struct ThreadSums {
   void Add(const ThreadSums& other);
   void AddStack(StackKey key, const StackWeight& weight);
 
   BucketTimes time{};
   Counters counters{};
+  Folded folded;
   absl::flat_hash_map<StackKey, StackWeight> stacks;
   absl::flat_hash_map<CallKey, CallCount> calls;
 };

@@ -99,7 +99,7 @@ void StackTable::Add(uint32_t thread, const Share& share, uint32_t waker) {
   if (!blocked) waker = 0;
   v1::StackTime*& time = times_[{thread, node, share.bucket, spin, waker}];
   if (time == nullptr) {
-    time = table_.add_times();
+    time = times_of_->add_times();
     time->set_thread(thread);
     time->set_node(node);
     time->set_state(blocked                          ? "blocked"

@@ -104,8 +104,8 @@ grpc::Status Service::GetProfile(grpc::ServerContext* context, const v1::GetProf
   if (!since.ok()) return ToGrpc(since.status());
   const auto selection = Select(*context, request->target());
   if (!selection.ok()) return ToGrpc(selection.status());
-  auto profile =
-      Await<v1::Profile>([&](auto reply) { engine_.Query(*selection, *since, std::move(reply)); });
+  auto profile = Await<v1::Profile>(
+      [&](auto reply) { engine_.Query(*selection, *since, request->stacks(), std::move(reply)); });
   if (profile.ok() && !request->stacks()) profile->clear_stacks();
   return Respond(std::move(profile), response);
 }
@@ -130,7 +130,7 @@ absl::Status Service::StreamProfiles(const grpc::ServerContext& context,
     bool running = false;
     auto profile = Await<v1::Profile>([&](auto reply) {
       running = engine_.Running(selection);
-      engine_.Query(selection, window->value_or(kDefaultWindow), std::move(reply));
+      engine_.Query(selection, window->value_or(kDefaultWindow), false, std::move(reply));
     });
     RETURN_IF_ERROR(profile.status());
     profile->clear_stacks();

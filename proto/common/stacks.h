@@ -2,6 +2,7 @@
 #pragma once
 
 #include <algorithm>
+#include <utility>
 #include <vector>
 
 #include "spind/v1/profile.pb.h"
@@ -22,18 +23,32 @@ inline std::vector<ThreadOf> NumberThreads(const v1::Profile& profile) {
   return threads;
 }
 
-// The most that were alive at one moment.
-inline uint32_t MostAtOnce(const std::vector<const v1::Thread*>& threads) {
-  std::vector<std::pair<double, int>> changes;
-  for (const v1::Thread* thread : threads) {
-    changes.emplace_back(thread->start_s(), 1);
-    changes.emplace_back(thread->start_s() + std::max(thread->lifetime_s(), 1e-9), -1);
+// The most of these lives, each a start and an end, that were going on at one moment.
+template <typename Time>
+uint32_t MostAtOnce(const std::vector<std::pair<Time, Time>>& lives) {
+  std::vector<std::pair<Time, int>> changes;
+  for (const auto& [start, end] : lives) {
+    changes.emplace_back(start, 1);
+    changes.emplace_back(end, -1);
   }
   std::sort(changes.begin(), changes.end());
   int alive = 0;
-  int most = 0;
+  int most = lives.empty() ? 0 : 1;
   for (const auto& [time, change] : changes) most = std::max(most, alive += change);
   return most;
+}
+
+inline uint32_t MostAtOnce(const std::vector<const v1::Thread*>& threads) {
+  std::vector<std::pair<double, double>> lives;
+  for (const v1::Thread* thread : threads) {
+    if (thread->folded() == 0)
+      lives.emplace_back(thread->start_s(), thread->start_s() + thread->lifetime_s());
+  }
+  return MostAtOnce(lives);
+}
+
+inline bool NeverWorked(double work_s, double lifetime_s) {
+  return work_s < 0.001 && lifetime_s >= 0.01;
 }
 
 inline bool IsOpenMp(const v1::Runtime& runtime) {
@@ -70,11 +85,20 @@ inline bool StacksAreSound(const v1::Profile& profile) {
     if (depths.emplace_back(depths[stacks.node_callers(i)] + 1) > kMaxDepth) return false;
   }
   const size_t threads = NumberThreads(profile).size();
+  const auto is_thread = [&](uint32_t number) { return number != 0 && number < threads; };
   const auto sound = [&](const v1::StackTime& time) {
-    return time.node() <= nodes && time.thread() != 0 && time.thread() < threads &&
-           time.woken_by() < threads && time.seconds() >= 0;
+    return time.node() <= nodes && is_thread(time.thread()) && time.woken_by() < threads &&
+           time.seconds() >= 0;
+  };
+  const auto sound_phase = [&](const v1::PhaseDetail& phase) {
+    const auto& times = phase.sums().stacks().times();
+    return std::cmp_equal(NumberThreads(phase.sums()).size(), phase.threads_size() + 1) &&
+           std::all_of(phase.threads().begin(), phase.threads().end(), is_thread) &&
+           std::all_of(times.begin(), times.end(), sound);
   };
   return std::all_of(stacks.times().begin(), stacks.times().end(), sound) &&
+         stacks.phases_size() == profile.phases_size() &&
+         std::all_of(stacks.phases().begin(), stacks.phases().end(), sound_phase) &&
          std::all_of(stacks.creators().begin(), stacks.creators().end(),
                      [&](uint32_t node) { return node <= nodes; });
 }

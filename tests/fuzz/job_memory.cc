@@ -5,6 +5,7 @@
 
 #include "bpf/unwind.h"
 #include "daemon/base/text.h"
+#include "daemon/catalog/runtimes.h"
 #include "daemon/reader/demangle.h"
 #include "daemon/reader/namer.h"
 #include "daemon/resolve/merge.h"
@@ -72,6 +73,8 @@ void FuzzWalk(FuzzedDataProvider& input) {
 void FuzzText(FuzzedDataProvider& input) {
   const std::string text = input.ConsumeRemainingBytesAsString();
   for (const MappedCode& code : ParseMappedCode(text, 1, 1)) Require(code.start < code.end);
+  for (const auto& [name, value] : ParseSettings(text))
+    Require(IsSetting(name) && ValidUtf8(value) == value);
   Require(NamesFromPerfMap(text, {0, 16, UINT64_MAX}).size() == 3);
   for (const std::string& safe : {JoinArguments(text), BoundedText(Demangle(text))})
     Require(ValidUtf8(safe) == safe);

@@ -108,8 +108,11 @@ TEST(Routines, AreAllInOpenBlasAndFitTheKernelsTables) {
       ModuleReader(OpenElf(SYSTEM_LIBRARIES "/openblas-pthread/libopenblas.so.0")).Inspect();
   std::set<uint32_t> exported;
   for (const auto& entry : info.entry_points()) exported.insert(entry.routine());
-  for (size_t id = 1; id < Routines().size(); ++id)
-    EXPECT_TRUE(exported.contains(id)) << Routines()[id].name;
+  for (size_t id = 1; id < Routines().size(); ++id) {
+    const Routine& routine = Routines()[id];
+    EXPECT_EQ(exported.contains(id), !routine.dispatches || routine.name == "exec_blas_async")
+        << routine.name;
+  }
   EXPECT_LE(Routines().size(), abi::kMaxRoutines);
   EXPECT_EQ(RuntimeOf(info.runtime()).name, "openblas");
 }

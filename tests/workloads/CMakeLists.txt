@@ -15,6 +15,7 @@ workload(spin spin.c -s)
 workload(spin_static spin.c -s -static)
 workload(spin_unoptimised spin.c -s -O0)
 workload(states states.c)
+workload(usage usage.c)
 
 set(reference_blas /usr/lib/${CMAKE_LIBRARY_ARCHITECTURE}/blas/libblas.a)
 workload(blas_static blas_static.c -no-pie)

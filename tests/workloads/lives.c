@@ -21,6 +21,23 @@ static int Brief(int count) {
   return 0;
 }
 
+static void* Nothing(void* unused) { return unused; }
+
+// `count` processes, four at a time, and then a tenth as many threads.
+static int Swarm(int count) {
+  for (int i = 0; i < count; i += 4) {
+    int gate[2];
+    if (pipe(gate) != 0) return 1;
+    for (int j = 0; j < 4; ++j) {
+      if (fork() == 0) close(gate[1]), _exit(read(gate[0], &j, 1) == 0 && j == 3);
+    }
+    close(gate[0]), close(gate[1]);
+    while (wait(NULL) > 0) continue;
+  }
+  for (int i = 0; i < count / 10; ++i) pthread_join(Start(Nothing, NULL), NULL);
+  return 0;
+}
+
 // Two processes in turn with one pid. The first works, and the second sleeps.
 static int ReusedId(void) {
   pid_t id = 0;
@@ -101,6 +118,7 @@ static int Disk(const char* path) {
 int main(int argc, char** argv) {
   const char* name = argc > 1 ? argv[1] : "";
   if (strcmp(name, "brief") == 0) return Brief(atoi(argv[2]));
+  if (strcmp(name, "swarm") == 0) return Swarm(atoi(argv[2]));
   if (strcmp(name, "reused-id") == 0) return ReusedId();
   if (strcmp(name, "stopped") == 0) return Stopped();
   if (strcmp(name, "slow-fault") == 0) return SlowFault();

@@ -1,0 +1,21 @@
+#pragma once
+
+#include <array>
+#include <filesystem>
+
+#include "proto/common/status.h"
+
+namespace spind {
+
+inline constexpr const char* kPmuFolder = "/sys/bus/event_source/devices";
+
+struct EventCode {
+  uint32_t type = 0;
+  std::array<uint64_t, 3> config{};
+};
+
+// From `pmu/term=value,.../`, as perf writes events, by the layouts in a folder like kPmuFolder.
+// kNotFound if this machine lacks the PMU or a term, and kInvalidArgument if the text is wrong.
+absl::StatusOr<EventCode> EncodeEvent(const std::string& event, const std::filesystem::path& pmus);
+
+}  // namespace spind

@@ -1,0 +1,130 @@
+#include "daemon/history/folder.h"
+
+#include <cmath>
+
+#include "daemon/history/totals.h"
+#include "proto/common/stacks.h"
+
+namespace spind {
+namespace {
+
+constexpr size_t kMaxKept = 10'000;
+constexpr size_t kMaxKeptIfBusy = 20'000;
+constexpr auto kBusy = std::chrono::seconds(1);
+constexpr size_t kMaxStandIns = 1024;
+constexpr const char* kOthers = "(others)";
+
+template <typename Record>
+void Extend(Record& stand_in, const Record& one) {
+  stand_in.start = std::min(stand_in.start, one.start);
+  stand_in.end = std::max(stand_in.end, one.end);
+}
+
+bool IsIdle(const Thread& thread, const ThreadSums& sums) {
+  if (thread.tid == thread.process->pid) return false;
+  double work_s = 0;
+  double life_s = 0;
+  for (const Share& share : SharesOf(sums)) {
+    life_s += share.seconds;
+    if (share.bucket == abi::kOnCpu && share.activity.kind != Activity::Kind::kSpin)
+      work_s += share.seconds;
+  }
+  return NeverWorked(work_s, life_s);
+}
+
+}  // namespace
+
+std::shared_ptr<Process> Folder::StandInFor(const Process& process,
+                                            const std::shared_ptr<const Process>& root) {
+  std::shared_ptr<const Process> parent = process.parent;
+  while (parent && parent != root && parent->end && !kept_processes_.contains(parent.get()))
+    parent = parent->parent;
+  auto key = std::tuple(parent.get(), process.comm, process.uid, process.wait_status);
+  if (!parent || (processes_.size() >= kMaxStandIns && !processes_.contains(key)))
+    key = {(parent = root).get(), kOthers, process.uid, 0};
+  std::shared_ptr<Process>& stand_in = processes_[key];
+  if (!stand_in) {
+    // Keys of real records have a start time in their high bits.
+    stand_in = std::make_shared<Process>(Process{.key = ProcessKey{++last_key_},
+                                                 .pid = 0,
+                                                 .ppid = parent ? parent->pid : 0,
+                                                 .parent = parent,
+                                                 .uid = process.uid,
+                                                 .comm = std::get<1>(key),
+                                                 .start = process.start,
+                                                 .wait_status = std::get<3>(key)});
+    if (parent) kept_processes_.insert(parent.get());
+  }
+  Extend(*stand_in, process);
+  stand_in->peak_pages = std::max(stand_in->peak_pages, process.peak_pages);
+  return stand_in;
+}
+
+std::shared_ptr<Thread> Folder::StandInFor(const Thread& thread,
+                                           const std::shared_ptr<Process>& process) {
+  auto key = std::pair<const Process*, std::string>(process.get(), thread.comm);
+  if (threads_.size() >= kMaxStandIns && !threads_.contains(key)) key.second = kOthers;
+  std::shared_ptr<Thread>& stand_in = threads_[key];
+  if (!stand_in) {
+    stand_in = std::make_shared<Thread>(Thread{.key = ThreadKey{++last_key_},
+                                               .tid = 0,
+                                               .process = process,
+                                               .comm = key.second,
+                                               .cpus = thread.cpus,
+                                               .start = thread.start});
+    kept_.insert(stand_in.get());
+  }
+  Extend(*stand_in, thread);
+  return stand_in;
+}
+
+void Folder::Fold(std::vector<Slice>& phases, Instant time,
+                  const std::shared_ptr<const Process>& root) {
+  // In the order of their starts, so that parents are kept before their children.
+  std::map<std::pair<Instant, const Thread*>, std::vector<std::pair<Slice*, Slice::Key>>> ended;
+  for (Slice& phase : phases) {
+    for (const auto& [key, sums] : phase.threads) {
+      const Thread& thread = *key.first;
+      // A process's threads go together, unless it lives on.
+      if (thread.end && thread.process->end.value_or(*thread.end) < time &&
+          !kept_.contains(&thread))
+        ended[{thread.start, &thread}].emplace_back(&phase, key);
+    }
+  }
+  absl::flat_hash_set<std::shared_ptr<Process>> counted;
+  for (const auto& [order, entries] : ended) {
+    const Thread& thread = *order.second;
+    const std::shared_ptr<Process>& process = thread.process;
+    ThreadSums all;
+    for (const auto& [phase, key] : entries) all.Add(phase->threads.at(key));
+    const bool keeps_process =
+        !process->end || process == root || kept_processes_.contains(process.get());
+    const bool room = kept_.size() < (all.time[abi::kOnCpu] >= kBusy ? kMaxKeptIfBusy : kMaxKept);
+    if ((room && !counted.contains(process)) || (keeps_process && thread.tid == process->pid)) {
+      kept_.insert(&thread);
+      kept_processes_.insert(process.get());
+      continue;
+    }
+    // A process that has a stand-in among its threads stays.
+    if (keeps_process) kept_processes_.insert(process.get());
+    const auto stand_in = StandInFor(thread, keeps_process ? process : StandInFor(*process, root));
+    ThreadSums* last = nullptr;
+    for (const auto& [phase, key] : entries) {
+      auto sums = phase->threads.extract(key);
+      // A thread's ticks say nothing of another's time, so they become the split that they give.
+      Counters& counters = sums.mapped().counters;
+      counters[abi::kSystemTicks] =
+          std::llround(SystemShare(all) * static_cast<double>(counters[abi::kRuntime]));
+      counters[abi::kUserTicks] = counters[abi::kRuntime] - counters[abi::kSystemTicks];
+      (last = &phase->threads[{stand_in, key.second}])->Add(sums.mapped());
+    }
+    ++last->folded.threads;
+    if (IsIdle(thread, all)) ++last->folded.idle_threads;
+    if (!keeps_process && counted.insert(process).second) ++last->folded.processes;
+  }
+  if (has_folded() && !ended.empty()) {
+    for (Slice& phase : phases) phase.threads.rehash(0);
+  }
+}
+
+}  // namespace spind

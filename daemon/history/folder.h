@@ -1,0 +1,31 @@
+#pragma once
+
+#include <map>
+
+#include "absl/container/flat_hash_set.h"
+#include "daemon/history/slice.h"
+
+namespace spind {
+
+// Keeps the first threads that exit, and any that used much CPU time. It sums the others into
+// stand-ins, by parent and name.
+class Folder {
+ public:
+  // Takes on the threads that ended before `time`. `root` is the target.
+  void Fold(std::vector<Slice>& phases, Instant time, const std::shared_ptr<const Process>& root);
+  bool has_folded() const { return !threads_.empty(); }
+
+ private:
+  std::shared_ptr<Process> StandInFor(const Process& process,
+                                      const std::shared_ptr<const Process>& root);
+  std::shared_ptr<Thread> StandInFor(const Thread& thread, const std::shared_ptr<Process>& process);
+
+  absl::flat_hash_set<const Thread*> kept_;
+  absl::flat_hash_set<const Process*> kept_processes_;
+  std::map<std::tuple<const Process*, std::string, uid_t, int>, std::shared_ptr<Process>>
+      processes_;
+  std::map<std::pair<const Process*, std::string>, std::shared_ptr<Thread>> threads_;
+  uint64_t last_key_ = 0;
+};
+
+}  // namespace spind

@@ -1,0 +1,17 @@
+// Adds one part of a profile to another.
+#pragma once
+
+#include "spind/v1/profile.pb.h"
+
+namespace spind {
+
+void Add(v1::Ledger& sum, const v1::Ledger& more);
+void Add(v1::Blocked& sum, const v1::Blocked& more);
+void Add(v1::Counters& sum, const v1::Counters& more);
+void Add(google::protobuf::RepeatedPtrField<v1::Spin>& sum,
+         const google::protobuf::RepeatedPtrField<v1::Spin>& more);
+void Add(google::protobuf::RepeatedPtrField<v1::Call>& sum,
+         const google::protobuf::RepeatedPtrField<v1::Call>& more);
+void Add(v1::Runtime& sum, const v1::Runtime& more);
+
+}  // namespace spind
