@@ -288,6 +288,7 @@ void Engine::FinishRecording(RecordingId id, Reply<v1::Profile> reply) {
   Recording& recording = recordings_.at(id);
   const bool cut_short = recording.full;
   Cut();
+  recording.timeline.Close();
   Question question{recording.timeline.selection(), recording.timeline.Whole()};
   question.timeline = std::move(recording.timeline);
   question.reply = [cut_short,

@@ -20,6 +20,8 @@ class Timeline {
 
   // `slice` must begin where the last one ended.
   void Append(const Slice& slice);
+  // After the last slice.
+  void Close() { folder_.Fold(phases_, Instant::max(), selection_.root); }
 
   const Selection& selection() const { return selection_; }
   const std::vector<Slice>& phases() const { return phases_; }

@@ -94,6 +94,8 @@ def daemon(start_daemon):
 
 
 @pytest.fixture
-def spinctl(binaries, folder):
+def spinctl(binaries, folder, request):
     """A client with no daemon: `run` starts a private one."""
-    return harness.Spinctl(binaries, folder)
+    client = harness.Spinctl(binaries, folder)
+    client.full = request.config.getoption("--full")
+    return client

@@ -48,12 +48,14 @@ def cost(command, env):
 
 
 def prove(spinctl, name, command, env, wall=False):
-    """The finding comes first, its settings remove it, and they save what it said."""
+    """The finding comes first, and its settings remove it. Under --full, they save what it said."""
     found = diagnose(spinctl, command, env)
     assert next(reversed(found), None) == name
     finding, traced = found[name], spinctl.json("report", spinctl.saved)
     advised = {**env, **finding["env"]}
     assert finding["env"] and name not in diagnose(spinctl, command, advised)
+    if not spinctl.full:
+        return finding
     pairs = [(cost(command, env), cost(command, advised)) for _ in range(3)]
     # As shares of each run, because a shared machine's speed drifts from one to the next.
     gained, saved = (whole * statistics.median(1 - b[i] / a[i] for a, b in pairs)
