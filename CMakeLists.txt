@@ -28,6 +28,7 @@ find_package(tomlplusplus REQUIRED)
 find_package(zydis REQUIRED)
 pkg_check_modules(GRPC REQUIRED IMPORTED_TARGET grpc++)
 pkg_check_modules(LIBBPF REQUIRED IMPORTED_TARGET libbpf>=1.0)
+pkg_check_modules(NCURSES REQUIRED IMPORTED_TARGET ncursesw)
 pkg_check_modules(ELFUTILS REQUIRED IMPORTED_TARGET libelf libdw)
 
 add_library(spind_options INTERFACE)
@@ -46,6 +47,21 @@ function(spind_folder name dir)
   add_library(${name} STATIC ${sources})
   target_link_libraries(${name} PUBLIC spind_options ${ARGN})
   set_target_properties(${name} PROPERTIES UNITY_BUILD ON UNITY_BUILD_BATCH_SIZE 0)
+endfunction()
+
+# spind_embed(TARGET FILE): lets TARGET include FILE's text, as a string, from FILE.inc.
+function(spind_embed target file)
+  file(READ ${file} text)
+  file(CONFIGURE OUTPUT ${file}.inc CONTENT "R\"embedded(@text@)embedded\"" @ONLY)
+  set_property(DIRECTORY APPEND PROPERTY CMAKE_CONFIGURE_DEPENDS ${file})
+  target_include_directories(${target} PRIVATE ${CMAKE_CURRENT_BINARY_DIR})
+endfunction()
+
+# spind_print(PROGRAM FILE ARGUMENTS...): keeps what the program prints as FILE, under share/.
+function(spind_print program file)
+  get_filename_component(folder ${PROJECT_BINARY_DIR}/share/${file} DIRECTORY)
+  file(MAKE_DIRECTORY ${folder})
+  add_custom_command(TARGET ${program} POST_BUILD COMMAND ${program} ${ARGN} > ${PROJECT_BINARY_DIR}/share/${file})
 endfunction()
 
 if(SPIND_FUZZ)

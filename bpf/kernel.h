@@ -69,7 +69,10 @@ struct sched_entity {
   __u64 nr_migrations;
 } RELOCATED;
 
+enum { kProcessGroupId = 2, kKindsOfId = 4 };
+
 struct signal_struct {
+  struct pid* pids[kKindsOfId];
   unsigned long maxrss;
 } RELOCATED;
 

@@ -85,6 +85,7 @@ INLINE void ReadThread(struct ThreadReading* reading, struct task_struct* task,
   struct task_struct* parent = BPF_CORE_READ(task, real_parent);
   reading->parent_key = ProcessKey(parent);
   reading->ppid = VisiblePid(parent);
+  reading->pgid = VisibleId(BPF_CORE_READ(task, signal, pids[kProcessGroupId]));
   reading->uid = OwnerOf(task);
   reading->gid = task->real_cred->gid.val;
 

@@ -5,8 +5,12 @@
 #include <CLI/CLI.hpp>
 
 #include "absl/strings/numbers.h"
+#include "absl/strings/str_join.h"
+#include "absl/strings/str_split.h"
 #include "client/commands/commands.h"
+#include "client/completion.h"
 #include "client/input/duration.h"
+#include "proto/common/manual.h"
 #include "proto/common/unix_socket.h"
 
 namespace spinctl {
@@ -29,6 +33,27 @@ constexpr const char* kExamples = R"(Examples:
 
 `spinctl COMMAND --help` has each command's options.)";
 
+constexpr const char* kManualEnd = R"(.SH TIMES
+A TIME is written 90, 90s, 1m30s or 00:01:30.
+.SH ENVIRONMENT
+NO_COLOR turns colour off. Outside a UTF-8 locale, only ASCII is printed.
+.SH EXIT STATUS
+.TP
+0
+Success.
+.TP
+1
+Failure, with one line on standard error.
+.TP
+2
+Wrong arguments.
+.TP
+125, 126, 127
+A command could not be profiled, executed or found. Otherwise run, tune and ps pass its status on.
+.SH SEE ALSO
+.BR spind (8)
+)";
+
 class Parser {
  public:
   Parser() : app_(kAbout, "spinctl") {
@@ -48,6 +73,13 @@ class Parser {
     AddDiff();
     AddTune();
     Add("status", "Show what the daemon sees, and what this kernel lacks", Status);
+    app_.add_subcommand("completion", "Print completions for a shell")
+        ->group("Commands")
+        ->add_option("SHELL", shell_, "bash or zsh")
+        ->required()
+        ->check(CLI::IsMember({"bash", "zsh"}))
+        ->option_text(" ");
+    app_.add_flag("--man", wants_manual_)->group("");
     app_.footer(kExamples);
   }
 
@@ -62,6 +94,13 @@ class Parser {
     } catch (const CLI::ParseError& error) {
       return error.get_exit_code() == 0 ? app_.exit(error) : Misuse(error.what());
     }
+    if (wants_manual_ || !shell_.empty()) {
+      const std::string text =
+          wants_manual_ ? spind::ManualPage(app_, 1, "show where a job's threads spend their time",
+                                            kManualEnd)
+                        : Completions(app_, shell_);
+      return std::fputs(text.c_str(), stdout) < 0 ? kFailure : 0;
+    }
     if (app_.get_subcommands().empty()) {
       std::fputs(app_.help().c_str(), stderr);
       return kUsage;
@@ -70,7 +109,7 @@ class Parser {
     if (options_.from_s && options_.to_s && *options_.from_s >= *options_.to_s)
       return Misuse("--to must be later than --from");
     if (command->get_name() == "ps" && dashes != argv + argc) {
-      if (options_.pid != 0 || !options_.file.empty())
+      if (options_.target.pid() != 0 || !options_.file.empty())
         return Misuse("ps takes a saved profile, --pid or a command, but only one");
       runners_[command] = RunPs;
     }
@@ -87,7 +126,7 @@ class Parser {
         return Misuse(name + " has no option " + options_.command[0]);
       return runner->second(options_);
     }
-    if (command->get_option_no_throw("FILE") != nullptr && options_.pid == 0 &&
+    if (command->get_option_no_throw("FILE") != nullptr && options_.target.pid() == 0 &&
         options_.file.empty()) {
       return Misuse(command->get_name() + " needs a saved profile, or a running job with --pid");
     }
@@ -122,16 +161,28 @@ class Parser {
     return *command;
   }
 
+  // With commas, spaces or lines between them, as `ps`, `pidof` and `pgrep` print them.
   CLI::Option* AddPid(CLI::App& command) {
-    const auto parse = [this](const std::string& text) {
-      if (!absl::SimpleAtoi(text, &options_.pid) || options_.pid == 0 || options_.pid > INT32_MAX) {
-        throw CLI::ValidationError(
-            "--pid", fmt::format("'{}' is not a process id. `spinctl top` lists them", text));
+    const auto parse = [this](const std::vector<std::string>& words) {
+      const std::string list = absl::StrJoin(words, " ");
+      for (const absl::string_view text :
+           absl::StrSplit(list, absl::ByAnyChar(", \t\r\n"), absl::SkipEmpty())) {
+        uint32_t pid = 0;
+        if (!absl::SimpleAtoi(text, &pid) || pid == 0 || pid > INT32_MAX) {
+          throw CLI::ValidationError(
+              "--pid",
+              fmt::format("'{}' is not a process id. `spinctl top` lists them", std::string(text)));
+        }
+        options_.target.pid() == 0 ? options_.target.set_pid(pid)
+                                   : options_.target.add_more_pids(pid);
       }
+      if (options_.target.pid() == 0)
+        throw CLI::ValidationError("--pid", "the list is empty. `spinctl top` lists the processes");
     };
     return command
-        .add_option_function<std::string>("-p,--pid", parse, "A process, with its descendants")
-        ->option_text("PID");
+        .add_option_function<std::vector<std::string>>("-p,--pid", parse,
+                                                       "Processes, with their descendants")
+        ->option_text("PID,...");
   }
 
   static CLI::Option* AddDuration(CLI::App& command, const std::string& name, double& seconds,
@@ -193,6 +244,11 @@ class Parser {
     CLI::App& diff = Add("diff", "Compare two saved profiles", Diff);
     diff.add_option("A", options_.file, "The profile from before")->required()->option_text(" ");
     diff.add_option("B", options_.second_file, "The one from after")->required()->option_text(" ");
+    diff.add_option("--format", options_.format, "text or html [text]")
+        ->check(CLI::IsMember({"text", "html"}))
+        ->option_text("FORMAT");
+    diff.add_option("-o,--output", options_.output, "Where to write it [standard output]")
+        ->option_text("FILE");
   }
 
   void AddRun() {
@@ -247,9 +303,9 @@ class Parser {
   void AddExport() {
     CLI::App& command = Add("export", "Write a profile in another tool's format", Export);
     AddSource(command);
-    command.add_option("--format", options_.format, "folded: stacks for a flame graph")
+    command.add_option("--format", options_.format, "html, pprof, trace (for Perfetto) or folded")
         ->required()
-        ->check(CLI::IsMember({"folded"}))
+        ->check(CLI::IsMember({"html", "pprof", "trace", "folded"}))
         ->option_text("FORMAT");
     command.add_option("-o,--output", options_.output, "Where to write it [standard output]")
         ->option_text("FILE");
@@ -267,6 +323,8 @@ class Parser {
 
   CLI::App app_;
   Options options_;
+  std::string shell_;
+  bool wants_manual_ = false;
   std::map<CLI::App*, Runner> runners_;
   std::map<CLI::App*, Action> actions_;
 };

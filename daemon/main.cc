@@ -5,6 +5,7 @@
 
 #include "daemon/reader/reader_main.h"
 #include "daemon/serve/daemon.h"
+#include "proto/common/manual.h"
 #include "proto/common/unix_socket.h"
 
 namespace {
@@ -46,11 +47,19 @@ int Main(int argc, char** argv) {
                  "Count these events, not the built-in ones")
       ->option_text("FILE");
   app.add_flag("--verbose", verbose, "Log details, the verifier's among them");
+  const CLI::Option* manual = app.add_flag("--man")->group("");
   app.add_option("--lifeline", options.lifeline)->group("");
   try {
     app.parse(argc, argv);
   } catch (const CLI::ParseError& error) {
     return app.exit(error) == 0 ? 0 : 2;
+  }
+  if (manual->count() > 0) {
+    fmt::print("{}", spind::ManualPage(app, 8, "measure where every thread's time goes",
+                                       ".SH EXIT STATUS\n0 after SIGTERM, SIGINT or SIGHUP; 1 if "
+                                       "it cannot start; 2 for wrong arguments.\n"
+                                       ".SH SEE ALSO\n.BR spinctl (1)\n"));
+    return 0;
   }
   options.engine.history_bytes = history_mb << 20;
 

@@ -9,6 +9,7 @@ test_packages=(
     qemu-system-x86 busybox-static kmod python3-torch libpython3.11 libclang-rt-dev
     binutils libc6-dbg libomp5-14 libtbb-dev libopenmpi-dev openmpi-bin libmpich-dev mpich
     libopenblas0-openmp libopenblas0-serial linux-perf
+    chromium chromium-driver python3-selenium fonts-dejavu-core golang-go zsh man-db
 )
 
 # conda_environment NAME PACKAGE...: made again whenever the list changes.

@@ -74,6 +74,8 @@ struct ThreadReading {
   __u32 last_cpu;
   __u32 wait_status;
   __u32 creator_tid;
+  __u32 pgid;
+  __u32 unused;
   __u32 tid;  // ids are those of the daemon's PID namespace
   __u32 pid;
   __u32 ppid;
@@ -83,20 +85,20 @@ struct ThreadReading {
   __u16 adopted;  // it was born before it was tracked
   char comm[kCommBytes];
 };
-ABI_SIZE(ThreadReading, 368);
+ABI_SIZE(ThreadReading, 376);
 
 // kEventFork, kEventExec and kEventExit. Only an exec carries a command line.
 struct ThreadEvent {
   struct EventHeader header;
   struct ThreadReading thread;
 };
-ABI_SIZE(ThreadEvent, 384);
+ABI_SIZE(ThreadEvent, 392);
 
 struct ExecEvent {
   struct ThreadEvent event;
   __u64 command_bytes;
   char command[kCommandBytes];
 };
-ABI_SIZE(ExecEvent, 392 + kCommandBytes);
+ABI_SIZE(ExecEvent, 400 + kCommandBytes);
 
 ABI_END

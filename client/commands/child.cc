@@ -9,6 +9,11 @@
 namespace spinctl {
 namespace {
 
+double CpuSecondsOf(const rusage& usage) {
+  return static_cast<double>(usage.ru_utime.tv_sec + usage.ru_stime.tv_sec) +
+         static_cast<double>(usage.ru_utime.tv_usec + usage.ru_stime.tv_usec) / 1e6;
+}
+
 std::vector<char*> Pointers(std::vector<std::string>& words) {
   std::vector<char*> pointers;
   pointers.reserve(words.size() + 1);
@@ -101,10 +106,21 @@ int Child::Wait() {
     if (number == SIGINT || number == SIGQUIT || number == SIGTERM || number == SIGHUP)
       stop_signal_ = number;
   }
-  for (const timeval& time : {usage.ru_utime, usage.ru_stime})
-    cpu_s_ += static_cast<double>(time.tv_sec) + static_cast<double>(time.tv_usec) / 1e6;
+  cpu_s_ = CpuSecondsOf(usage);
   pid_ = 0;
   return status;
+}
+
+double ReapOrphans() {
+  double cpu_s = 0;
+  for (int waits = 0; waits < 100;) {
+    rusage usage{};
+    const pid_t ended = wait4(-1, nullptr, WNOHANG, &usage);
+    if (ended < 0) break;
+    if (ended == 0) ++waits, usleep(10'000);
+    cpu_s += CpuSecondsOf(usage);
+  }
+  return cpu_s;
 }
 
 int PassOn(int wait_status) {

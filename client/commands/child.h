@@ -54,4 +54,7 @@ class Child {
 // Ends this process the way that the wait status says, or returns the exit code that does.
 int PassOn(int wait_status);
 
+// Returns the CPU time of the children that end within a second. A subreaper's include orphans.
+double ReapOrphans();
+
 }  // namespace spinctl

@@ -6,13 +6,14 @@
 
 #include "client/views/call_tree.h"
 #include "proto/common/status.h"
+#include "spind/v1/queries.pb.h"
 
 namespace spinctl {
 
 struct Options {
   std::string socket;  // empty for the default
   bool json = false;
-  uint32_t pid = 0;
+  spind::v1::Target target;
   std::string file;
   std::string second_file;
   std::string output;

@@ -4,6 +4,7 @@
 #include <sys/stat.h>
 #include <sys/wait.h>
 
+#include "client/commands/progress.h"
 #include "client/commands/source.h"
 #include "client/connection/private_daemon.h"
 
@@ -58,8 +59,10 @@ ProfiledRun RunProfiled(const Options& options, const Surroundings& surroundings
             spind::SystemError("cannot run " + options.command[0], error)};
   }
   const int status = (*child)->Wait();
+  std::optional<Progress> progress("naming what was sampled");
   recording->connection->StopRecording();
   ProfiledRun run{status, recording->connection->AwaitRecording()};
+  progress.reset();
   if (run.profile.ok() && on_profile) on_profile(*run.profile);
   return run;
 }

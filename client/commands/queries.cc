@@ -2,15 +2,9 @@
 #include <fmt/format.h>
 #include <unistd.h>
 
-#include <filesystem>
-
 #include "client/commands/output_file.h"
 #include "client/commands/source.h"
-#include "client/compare/diff.h"
-#include "client/input/profile_file.h"
 #include "client/views/calls.h"
-#include "client/views/comparison.h"
-#include "client/views/folded.h"
 #include "client/views/json.h"
 #include "client/views/report.h"
 #include "client/views/status.h"
@@ -50,25 +44,6 @@ absl::Status Tree(const Options& options) {
   RETURN_IF_ERROR(profile.status());
   return Print(options.json ? TreeJson(*profile, options.tree)
                             : TreeView(*profile, options.tree, Screen::Of(STDOUT_FILENO)));
-}
-
-absl::Status Export(const Options& options) {
-  const auto profile = ReadSource(options, true);
-  RETURN_IF_ERROR(profile.status());
-  if (options.output.empty() || options.output == "-") return Print(FoldedView(*profile));
-  if (std::error_code ignored; std::filesystem::equivalent(options.file, options.output, ignored)) {
-    return absl::InvalidArgumentError(
-        "that would write over the profile itself. Choose another file with -o");
-  }
-  return WriteWhole(options.output, FoldedView(*profile));
-}
-
-absl::Status Diff(const Options& options) {
-  const auto a = LoadProfile(options.file);
-  RETURN_IF_ERROR(a.status());
-  const auto b = LoadProfile(options.second_file);
-  RETURN_IF_ERROR(b.status());
-  return Show(absl::StatusOr<spind::v1::Diff>(Compare(*a, *b)), options, DiffView);
 }
 
 absl::Status Status(const Options& options) {

@@ -4,6 +4,7 @@
 #include <thread>
 
 #include "client/commands/output_file.h"
+#include "client/commands/progress.h"
 #include "client/commands/source.h"
 #include "client/input/profile_file.h"
 #include "client/views/json.h"
@@ -22,11 +23,11 @@ absl::Status Record(const Options& options) {
   const auto connection = Connect(options);
   RETURN_IF_ERROR(connection.status());
   spind::v1::RecordRequest request;
-  request.mutable_target()->set_pid(options.pid);
+  *request.mutable_target() = options.target;
   request.set_duration_s(options.duration_s);
   RETURN_IF_ERROR((*connection)->StartRecording(request));
   Say(fmt::format(
-      "recording process {} {}; Ctrl-C stops early", options.pid,
+      "recording process {} {}; Ctrl-C stops early", options.target.pid(),
       options.duration_s > 0 ? "for " + Duration(options.duration_s) : "until it exits"));
 
   std::jthread stopper([&](const std::stop_token& finished) {
@@ -35,7 +36,10 @@ absl::Status Record(const Options& options) {
       if (sigtimedwait(&stops, nullptr, &a_while) > 0) (*connection)->StopRecording();
     }
   });
-  const auto profile = (*connection)->AwaitRecording();
+  const auto profile = [&] {
+    const Progress progress("recording", options.duration_s);
+    return (*connection)->AwaitRecording();
+  }();
   RETURN_IF_ERROR(profile.status());
   RETURN_IF_ERROR(WriteWhole(options.output, EncodeProfile(*profile)));
   Say(fmt::format("saved {0}. See it with `spinctl report {1}`", Duration(profile->wall_s()),

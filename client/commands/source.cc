@@ -1,5 +1,6 @@
 #include "client/commands/source.h"
 
+#include "client/commands/progress.h"
 #include "client/input/profile_file.h"
 #include "daemon/analyze/analyze.h"
 #include "daemon/diagnose/diagnose.h"
@@ -7,14 +8,18 @@
 
 namespace spinctl {
 
+std::string SocketOf(const Options& options) {
+  return options.socket.empty() ? spind::kDefaultSocket : options.socket;
+}
+
 absl::StatusOr<std::unique_ptr<Connection>> Connect(const Options& options) {
-  return Connection::Open(options.socket.empty() ? spind::kDefaultSocket : options.socket);
+  return Connection::Open(SocketOf(options));
 }
 
 namespace {
 
 absl::StatusOr<spind::v1::Profile> ReadWhole(const Options& options, bool with_stacks) {
-  if (options.pid == 0) {
+  if (options.target.pid() == 0) {
     auto profile = LoadProfile(options.file);
     if (profile.ok() && !profile->has_usage()) spind::AddPrograms(*profile);
     return profile;
@@ -22,7 +27,7 @@ absl::StatusOr<spind::v1::Profile> ReadWhole(const Options& options, bool with_s
   const auto connection = Connect(options);
   RETURN_IF_ERROR(connection.status());
   spind::v1::GetProfileRequest request;
-  request.mutable_target()->set_pid(options.pid);
+  *request.mutable_target() = options.target;
   request.set_stacks(with_stacks);
   request.set_since_s(options.since_s);
   return (*connection)->GetProfile(request);
@@ -41,6 +46,7 @@ absl::StatusOr<spind::v1::Profile> CutAsAsked(const Options& options, spind::v1:
 }
 
 absl::StatusOr<spind::v1::Profile> ReadSource(const Options& options, bool with_stacks) {
+  const Progress progress("reading the profile");
   auto whole = ReadWhole(options, with_stacks || options.from_s || options.to_s);
   RETURN_IF_ERROR(whole.status());
   return CutAsAsked(options, *std::move(whole));

@@ -5,6 +5,7 @@
 
 namespace spinctl {
 
+std::string SocketOf(const Options& options);
 absl::StatusOr<std::unique_ptr<Connection>> Connect(const Options& options);
 
 // To --from and --to, if either is given.

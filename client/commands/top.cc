@@ -1,18 +1,71 @@
+#include <fmt/chrono.h>
 #include <fmt/format.h>
+#include <sys/wait.h>
 #include <unistd.h>
 
-#include "absl/strings/str_replace.h"
+#include "client/commands/child.h"
 #include "client/commands/output_file.h"
 #include "client/commands/source.h"
+#include "client/input/profile_file.h"
+#include "client/live/session.h"
 #include "client/views/json.h"
 #include "client/views/report.h"
 
 namespace spinctl {
 namespace {
 
-// Drawn over the last frame, so it does not flicker. No mode is set, so none needs restoring.
-std::string Redraw(const std::string& text) {
-  return "\033[H" + absl::StrReplaceAll(text, {{"\n", "\n\033[K"}}).insert(0, "\033[K") + "\033[J";
+constexpr double kDefaultWindow = 5;
+constexpr double kDefaultInterval = 1;
+constexpr double kShortestInterval = 0.1;
+
+std::string SaveHere(const Profile& profile) {
+  const std::string stem = fmt::format("{}-{:%Y%m%d-%H%M%S}",
+                                       profile.pid() == 0 ? "node" : std::to_string(profile.pid()),
+                                       fmt::localtime(std::time(nullptr)));
+  std::string name = stem + ".spind";
+  for (int copy = 2; access(name.c_str(), F_OK) == 0; ++copy)
+    name = fmt::format("{}-{}.spind", stem, copy);
+  const bool saved = WriteWhole(name, EncodeProfile(profile)).ok();
+  return saved ? fmt::format("Saved {} as {}", Duration(profile.wall_s()), name)
+               : "Not saved: this folder is full or not yours. Start spinctl in another";
+}
+
+// kUnimplemented if the terminal is not up to it.
+absl::Status ShowLive(const Options& options, Connection& connection) {
+  // A wrong target is an error on the command line, not a screen to quit.
+  spind::v1::GetProfileRequest request;
+  *request.mutable_target() = options.target;
+  request.set_since_s(kShortestInterval);
+  RETURN_IF_ERROR(connection.GetStatus().status());
+  RETURN_IF_ERROR(connection.GetProfile(request).status());
+  auto terminal = Terminal::Open();
+  if (!terminal.ok()) return absl::UnimplementedError(terminal.status().message());
+  RunLive(
+      **terminal,
+      {SocketOf(options), options.target, options.window_s > 0 ? options.window_s : kDefaultWindow,
+       options.interval_s > 0 ? std::max(options.interval_s, kShortestInterval) : kDefaultInterval,
+       SaveHere});
+  terminal->reset();
+  if (Terminal::StopSignal() != 0) PassOn(W_EXITCODE(0, Terminal::StopSignal()));
+  return absl::OkStatus();
+}
+
+absl::Status PrintScreens(const Options& options, Connection& connection) {
+  spind::v1::WatchRequest request;
+  *request.mutable_target() = options.target;
+  request.set_window_s(options.window_s);
+  request.set_interval_s(options.interval_s);
+  absl::Status printed;
+  RETURN_IF_ERROR(connection.Watch(request, [&](const Profile& profile) {
+    printed = Print(options.json
+                        ? JsonView(profile)
+                        : TopView(profile, Screen::Of(STDOUT_FILENO)) + (options.once ? "" : "\n"));
+    return printed.ok() && !options.once;
+  }));
+  if (printed.ok() && !options.once)
+    Say(fmt::format("process {0} has exited. `spinctl report --pid {0}` shows all of it",
+                    options.target.pid()));
+  return printed;
 }
 
 }  // namespace
@@ -20,27 +73,11 @@ std::string Redraw(const std::string& text) {
 absl::Status Top(const Options& options) {
   const auto connection = Connect(options);
   RETURN_IF_ERROR(connection.status());
-  spind::v1::WatchRequest request;
-  request.mutable_target()->set_pid(options.pid);
-  request.set_window_s(options.window_s);
-  request.set_interval_s(options.interval_s);
-
-  const bool live = !options.once && isatty(STDOUT_FILENO) != 0;
-  absl::Status printed;
-  RETURN_IF_ERROR((*connection)->Watch(request, [&](const Profile& profile) {
-    if (options.json) {
-      printed = Print(JsonView(profile));
-    } else {
-      const std::string text = TopView(profile, Screen::Of(STDOUT_FILENO));
-      printed = Print(live ? Redraw(text) : options.once ? text : text + "\n");
-    }
-    return printed.ok() && !options.once;
-  }));
-  if (printed.ok() && !options.once) {
-    Say(fmt::format("process {0} has exited. `spinctl report --pid {0}` shows all of it",
-                    options.pid));
+  if (!options.once && !options.json && isatty(STDIN_FILENO) != 0 && isatty(STDOUT_FILENO) != 0) {
+    absl::Status shown = ShowLive(options, **connection);
+    if (!absl::IsUnimplemented(shown)) return shown;
   }
-  return printed;
+  return PrintScreens(options, **connection);
 }
 
 }  // namespace spinctl

@@ -1,4 +1,5 @@
 #include <fmt/format.h>
+#include <sys/prctl.h>
 #include <sys/stat.h>
 #include <sys/wait.h>
 
@@ -93,10 +94,11 @@ class Tuner {
     if (!child.ok() || (*child)->Release() != 0) return {};
     const int status = (*child)->Wait();
     const std::chrono::duration<double> wall = std::chrono::steady_clock::now() - start;
-    return {status, (*child)->stop_signal(), {wall.count(), (*child)->cpu_s()}};
+    return {status, (*child)->stop_signal(), {wall.count(), (*child)->cpu_s() + ReapOrphans()}};
   }
 
   int RunTrials() {
+    prctl(PR_SET_CHILD_SUBREAPER, 1);
     const int variants = tuning_.trials_size() + 1;
     std::vector<std::vector<Cost>> costs(variants);
     for (int run = 0; run < options_.runs * variants; ++run) {

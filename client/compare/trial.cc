@@ -57,7 +57,8 @@ void Judge(const std::vector<Cost>& without, const std::vector<Cost>& with,
     return change.high_s() < 0 && -change.mean_s() >= kLeastGain * base_s;
   };
   const bool slower = wall.low_s() > 0 && wall.mean_s() > kMostDelay * base.wall_s;
-  trial.set_accepted(!slower && (gains(wall, base.wall_s) || gains(cpu, base.cpu_s)));
+  trial.set_accepted(wall.mean_s() <= kMostDelay * base.wall_s &&
+                     (gains(wall, base.wall_s) || gains(cpu, base.cpu_s)));
   trial.set_verdict(slower ? "slower" : trial.accepted() ? "helps" : "no clear gain");
 }
 

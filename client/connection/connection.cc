@@ -4,6 +4,8 @@
 #include <grpcpp/create_channel_posix.h>
 #include <grpcpp/grpcpp.h>
 
+#include <stop_token>
+
 #include "proto/common/unix_socket.h"
 #include "spind/v1/service.grpc.pb.h"
 
@@ -43,6 +45,7 @@ struct Connection::State {
   std::unique_ptr<grpc::ClientContext> recording_context;
   std::unique_ptr<grpc::ClientReader<v1::RecordResponse>> recording;
   uint64_t recording_id = 0;
+  std::stop_source interrupted;
 };
 
 Connection::Connection(std::unique_ptr<State> state) : state_(std::move(state)) {}
@@ -81,10 +84,13 @@ absl::StatusOr<v1::Status> Connection::GetStatus() {
 absl::StatusOr<v1::Profile> Connection::GetProfile(const v1::GetProfileRequest& request) {
   grpc::ClientContext context;
   SetTimeout(context, kQueryTimeout);
+  const std::stop_callback cancel(state_->interrupted.get_token(), [&] { context.TryCancel(); });
   v1::Profile profile;
   RETURN_IF_ERROR(state_->Explain(state_->stub->GetProfile(&context, request, &profile)));
   return profile;
 }
+
+void Connection::Interrupt() { state_->interrupted.request_stop(); }
 
 absl::Status Connection::Watch(const v1::WatchRequest& request,
                                const std::function<bool(const v1::Profile&)>& on_profile) {

@@ -19,6 +19,9 @@ class Connection {
   absl::StatusOr<spind::v1::Status> GetStatus();
   absl::StatusOr<spind::v1::Profile> GetProfile(const spind::v1::GetProfileRequest& request);
 
+  // Ends the GetProfile that another thread is in, and any later one.
+  void Interrupt();
+
   // Until the stream ends, or `on_profile` returns false.
   absl::Status Watch(const spind::v1::WatchRequest& request,
                      const std::function<bool(const spind::v1::Profile&)>& on_profile);

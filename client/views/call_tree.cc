@@ -23,21 +23,12 @@ bool Selects(const TreeOptions& options, const spind::v1::StackTime& time,
                : thread.comm().find(options.thread) != std::string::npos;
 }
 
-// What starts the interpreter is no more the program's than the interpreter is.
-void HideInterpreter(std::vector<const spind::v1::Frame*>& frames) {
-  const auto first =
-      std::find_if(frames.begin(), frames.end(), [](const auto* f) { return spind::IsPython(*f); });
-  if (first == frames.end()) return;
-  frames.erase(frames.begin() + (frames.front()->kind() == "marker" ? 1 : 0), first);
-  std::erase_if(
-      frames, [](const auto* frame) { return frame->interpreter() || frame->kind() == "kernel"; });
-}
-
 // Empty if the function filter lets none of it through.
 Path PathOf(std::vector<const spind::v1::Frame*> frames, const Labels& labels,
             const TreeOptions& options) {
   static const std::string kNoStack = "[no stack]";
-  if (options.python) HideInterpreter(frames);
+  if (options.python && HideInterpreter(frames))
+    std::erase_if(frames, [](const auto* frame) { return frame->kind() == "kernel"; });
   Path path;
   for (const auto* frame : frames) path.push_back(&labels.at(frame));
   if (path.empty()) path.push_back(&kNoStack);
@@ -50,6 +41,15 @@ Path PathOf(std::vector<const spind::v1::Frame*> frames, const Labels& labels,
 }
 
 }  // namespace
+
+bool HideInterpreter(std::vector<const spind::v1::Frame*>& frames) {
+  const auto first =
+      std::find_if(frames.begin(), frames.end(), [](const auto* f) { return spind::IsPython(*f); });
+  if (first == frames.end()) return false;
+  frames.erase(frames.begin() + (frames.front()->kind() == "marker" ? 1 : 0), first);
+  std::erase_if(frames, [](const auto* frame) { return frame->interpreter(); });
+  return true;
+}
 
 CallTree BuildCallTree(const spind::v1::Profile& profile, const TreeOptions& options) {
   const std::vector<spind::ThreadOf> threads = spind::NumberThreads(profile);

@@ -31,6 +31,9 @@ struct CallTree {
   std::map<std::string, CallTree> children;
 };
 
+// In a stack that has Python frames, drops the interpreter's own and those that start it.
+bool HideInterpreter(std::vector<const spind::v1::Frame*>& frames);
+
 // The root has all the time that the filters let through. A flat tree has one level, in which a
 // recursive function counts once.
 CallTree BuildCallTree(const spind::v1::Profile& profile, const TreeOptions& options);

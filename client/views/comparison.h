@@ -6,6 +6,7 @@
 namespace spinctl {
 
 std::string DiffView(const spind::v1::Diff& diff, const Screen& screen);
+std::string DiffVerdict(const spind::v1::Diff& diff);
 
 std::string TuningView(const spind::v1::Tuning& tuning, const Screen& screen);
 

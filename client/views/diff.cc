@@ -78,6 +78,8 @@ std::string DescribeFindings(std::string_view side,
 
 }  // namespace
 
+std::string DiffVerdict(const v1::Diff& diff) { return DescribeWall(diff) + DescribePools(diff); }
+
 std::string DiffView(const v1::Diff& diff, const Screen& screen) {
   std::string commands;
   for (const auto& [side, command] :
@@ -105,8 +107,7 @@ std::string DiffView(const v1::Diff& diff, const Screen& screen) {
   const std::string findings = DescribeFindings("A", diff.findings_a(), diff.wall().a_s(), screen) +
                                DescribeFindings("B", diff.findings_b(), diff.wall().b_s(), screen);
   return Paragraphs({commands,
-                     Wrap(Printable(DescribeWall(diff) + DescribePools(diff), screen),
-                          std::min(screen.columns, 80), 0, 0),
+                     Wrap(Printable(DiffVerdict(diff), screen), std::min(screen.columns, 80), 0, 0),
                      table.Render() + (findings.empty() ? "" : "Findings\n" + findings)});
 }
 

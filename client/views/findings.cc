@@ -24,12 +24,6 @@ std::string Quoted(const std::string& word) {
   return "'" + absl::StrReplaceAll(word, {{"'", "'\\''"}}) + "'";
 }
 
-std::string_view Whose(const v1::Finding& finding) {
-  if (finding.owner() == "library") return "The library is the cause.";
-  return finding.owner() == "caller" ? "The calling code is the cause."
-                                     : "The launch is the cause.";
-}
-
 std::string Labelled(std::string_view label, const std::string& text, const Screen& screen) {
   return fmt::format("  {:{}}", label, kLabelColumns - 2) +
          Wrap(Printable(text, screen), std::min(screen.columns, 80), kLabelColumns, kLabelColumns)
@@ -52,6 +46,12 @@ std::string DescribeFinding(const v1::Finding& finding, double wall_s, bool in_f
 
 }  // namespace
 
+std::string_view Whose(const v1::Finding& finding) {
+  if (finding.owner() == "library") return "The library is the cause.";
+  return finding.owner() == "caller" ? "The calling code is the cause."
+                                     : "The launch is the cause.";
+}
+
 std::string Verdict(const v1::Finding& finding, double wall_s) {
   constexpr double kNoWallTime = 0.005;
   const double cpu_s = finding.cpu_s();
@@ -72,7 +72,7 @@ std::vector<std::string> Assignments(const google::protobuf::Map<std::string, st
   return words;
 }
 
-std::string Diagnosis(const Profile& profile, int in_full, const Screen& screen) {
+std::string Diagnosis(const Profile& profile, int in_full, const Screen& screen, bool with_check) {
   if (!profile.diagnosed()) return SpinVerdict(profile, screen);
   if (profile.findings().empty()) {
     const v1::Ledger& time = profile.time();
@@ -89,7 +89,7 @@ std::string Diagnosis(const Profile& profile, int in_full, const Screen& screen)
     text += DescribeFinding(finding, profile.wall_s(), in_full-- > 0, screen);
     settable = settable || !finding.env().empty();
   }
-  if (!settable) return text;
+  if (!settable || !with_check) return text;
   // A command that was cut short would not be one to paste.
   const std::string check = Printable("  Check:  spinctl tune -- " + profile.command(), screen);
   return text + (WidthOf(check) <= screen.columns ? check : "  Check:  spinctl tune -- COMMAND") +

@@ -6,12 +6,14 @@ namespace spinctl {
 
 // "OpenBLAS's idle pool wastes 2.9 CPU-seconds and costs no wall time."
 std::string Verdict(const spind::v1::Finding& finding, double wall_s);
+std::string_view Whose(const spind::v1::Finding& finding);
 
 // `NAME=VALUE` words that a shell takes as they are.
 std::vector<std::string> Assignments(const google::protobuf::Map<std::string, std::string>& env);
 
 // The findings, the first `in_full` of them with their evidence; or else that there are none.
-std::string Diagnosis(const Profile& profile, int in_full, const Screen& screen);
+std::string Diagnosis(const Profile& profile, int in_full, const Screen& screen,
+                      bool with_check = true);
 
 // A line for each runtime, with processes that have the same one folded.
 std::string RuntimeTable(const Profile& profile, int max_rows, const Screen& screen);

@@ -87,17 +87,22 @@ std::string WaitPlaces(const Profile& profile, int max_rows, const Screen& scree
   return rows == 0 ? "" : "Blocked\n" + table.Render();
 }
 
+std::string DescribePart(const spind::v1::MainThread& main, const spind::v1::Part& part) {
+  std::string what = StateText(part.state(), part.reason());
+  if (part.state() == "import") what += ": " + Imports(main);
+  if (part.has_frame()) what += ": " + Label(part.frame());
+  if (part.has_callee()) what += ", in " + Label(part.callee(), true, false);
+  return what;
+}
+
 std::string MainThreadPlaces(const Profile& profile, int max_rows, const Screen& screen) {
   const spind::v1::MainThread& main = profile.main_thread();
   Table table("rrf", screen);
   int rows = 0;
   for (const spind::v1::Part& part : main.parts()) {
     if (rows == max_rows || (rows > 0 && part.seconds() < kShareOfWork * main.lifetime_s())) break;
-    std::string what = StateText(part.state(), part.reason());
-    if (part.state() == "import") what += ": " + Imports(main);
-    if (part.has_frame()) what += ": " + Label(part.frame());
-    if (part.has_callee()) what += ", in " + Label(part.callee(), true, false);
-    table.Add({Duration(part.seconds()), Percent(part.seconds(), main.lifetime_s()), what});
+    table.Add({Duration(part.seconds()), Percent(part.seconds(), main.lifetime_s()),
+               DescribePart(main, part)});
     if (const std::string wakers = WakersOf(profile, part); !wakers.empty())
       table.Add({"", "", wakers});
     ++rows;

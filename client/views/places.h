@@ -12,4 +12,6 @@ std::string WaitPlaces(const Profile& profile, int max_rows, const Screen& scree
 // Where the main thread's wall time went, with its imports if they matter.
 std::string MainThreadPlaces(const Profile& profile, int max_rows, const Screen& screen);
 
+std::string DescribePart(const spind::v1::MainThread& main, const spind::v1::Part& part);
+
 }  // namespace spinctl

@@ -1,6 +1,8 @@
 // The parts that the report and the live view are made of. Each ends with a newline, or is empty.
 #pragma once
 
+#include <array>
+
 #include "client/views/text.h"
 #include "proto/common/stacks.h"
 
@@ -11,6 +13,10 @@ using Profile = spind::v1::Profile;
 using spind::CpuSeconds;
 inline double TotalSeconds(const spind::v1::Ledger& time) {
   return CpuSeconds(time) + time.runqueue_s() + time.blocked_s();
+}
+
+inline std::array<double, 4> ByState(const spind::v1::Ledger& time) {
+  return {time.work_s(), time.spin_s(), time.runqueue_s(), time.blocked_s()};
 }
 
 // The reasons that have any time, largest first.

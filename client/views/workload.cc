@@ -12,35 +12,6 @@ namespace v1 = spind::v1;
 
 constexpr int kProgramRows = 8;
 
-std::string TotalsTable(const Profile& profile, const Screen& screen) {
-  const v1::Counters& counters = profile.counters();
-  const double wall_s = std::max(profile.wall_s(), 1e-9);
-  using Cells = std::vector<std::string>;
-  const auto time = [&](const char* name, double seconds) {
-    return Cells{name, Duration(seconds), fmt::format("{:.2f} cores", seconds / wall_s)};
-  };
-  const auto count = [&](const char* name, uint64_t amount) {
-    return Cells{name, Count(amount), Roughly(static_cast<double>(amount) / wall_s) + "/s"};
-  };
-  const std::vector<std::pair<Cells, Cells>> rows = {
-      {time("user", counters.user_s()), count("voluntary switches", counters.voluntary_switches())},
-      {time("system", counters.system_s()), count("involuntary", counters.involuntary_switches())},
-      {count("minor faults", counters.minor_faults()), count("migrations", counters.migrations())},
-      {count("major faults", counters.major_faults()),
-       count("blocks read", counters.blocks_read())},
-      {Cells{"peak memory", Bytes(static_cast<double>(counters.peak_memory_bytes())), ""},
-       count("blocks written", counters.blocks_written())}};
-  Table table("lrrlrr", screen);
-  for (auto [left, right] : rows) {
-    right[0].insert(0, 1, ' ');
-    left.insert(left.end(), right.begin(), right.end());
-    table.Add(left);
-  }
-  return fmt::format("It used {:.2f} of {}, and {:.2f} of them usefully.\n{}",
-                     profile.usage().cores_used(), Plural(profile.cpus_allowed(), "core"),
-                     profile.usage().cores_useful(), table.Render());
-}
-
 std::string ProgramTable(const Profile& profile, bool all, const Screen& screen) {
   Table table("frrrrrrrr", screen);
   table.Add({"PROGRAM", "PROCS", "THREADS", "AT ONCE", "IDLE", "WORK", "SPIN", "RUNQ", "BLOCKED"});
@@ -77,6 +48,35 @@ std::string Roughly(double amount) {
     amount /= 1000;
   }
   return fmt::format("{:.1f} T", amount);
+}
+
+std::string TotalsTable(const Profile& profile, const Screen& screen) {
+  const v1::Counters& counters = profile.counters();
+  const double wall_s = std::max(profile.wall_s(), 1e-9);
+  using Cells = std::vector<std::string>;
+  const auto time = [&](const char* name, double seconds) {
+    return Cells{name, Duration(seconds), fmt::format("{:.2f} cores", seconds / wall_s)};
+  };
+  const auto count = [&](const char* name, uint64_t amount) {
+    return Cells{name, Count(amount), Roughly(static_cast<double>(amount) / wall_s) + "/s"};
+  };
+  const std::vector<std::pair<Cells, Cells>> rows = {
+      {time("user", counters.user_s()), count("voluntary switches", counters.voluntary_switches())},
+      {time("system", counters.system_s()), count("involuntary", counters.involuntary_switches())},
+      {count("minor faults", counters.minor_faults()), count("migrations", counters.migrations())},
+      {count("major faults", counters.major_faults()),
+       count("blocks read", counters.blocks_read())},
+      {Cells{"peak memory", Bytes(static_cast<double>(counters.peak_memory_bytes())), ""},
+       count("blocks written", counters.blocks_written())}};
+  Table table("lrrlrr", screen);
+  for (auto [left, right] : rows) {
+    right[0].insert(0, 1, ' ');
+    left.insert(left.end(), right.begin(), right.end());
+    table.Add(left);
+  }
+  return fmt::format("It used {:.2f} of {}, and {:.2f} of them usefully.\n{}",
+                     profile.usage().cores_used(), Plural(profile.cpus_allowed(), "core"),
+                     profile.usage().cores_useful(), table.Render());
 }
 
 std::string WorkloadView(const Profile& profile, bool all, const Screen& screen) {

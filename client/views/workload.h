@@ -8,6 +8,7 @@ namespace spinctl {
 // With `all`, nothing is folded or left out.
 std::string WorkloadView(const Profile& profile, bool all, const Screen& screen);
 
+std::string TotalsTable(const Profile& profile, const Screen& screen);
 std::string PhaseTable(const Profile& profile, bool all, const Screen& screen);
 std::string ProcessTree(const Profile& profile, bool all, const Screen& screen);
 std::string HardwareSection(const Profile& profile, bool all, const Screen& screen);

@@ -134,6 +134,9 @@ class Cutter {
     v1::Phase& copy = *cut_.add_phases() = phase;
     copy.set_start_s(phase.start_s() - begin_s_);
     copy.set_end_s(phase.end_s() - begin_s_);
+    v1::PhaseDetail& kept = *cut_.mutable_stacks()->add_phases();
+    *kept.mutable_sums()->mutable_processes() = sums.processes();
+    for (const uint32_t number : detail.threads()) kept.add_threads(new_numbers_.at(number));
     AddLedger(cut_, sums);
     Add(*cut_.mutable_counters(), sums.counters());
     Add(*cut_.mutable_calls(), sums.calls());

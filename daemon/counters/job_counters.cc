@@ -2,6 +2,7 @@
 
 #include <fmt/format.h>
 
+#include <atomic>
 #include <cmath>
 
 #include "daemon/collect/perf_event.h"
@@ -10,6 +11,8 @@ namespace spind {
 namespace {
 
 constexpr size_t kMaxDescriptors = 16384;
+constexpr size_t kMaxDescriptorsOfAll = 4 * kMaxDescriptors;
+std::atomic<size_t> descriptors_of_all = 0;
 
 Fd OpenCounter(const EventCode& code, pid_t tid, int leader) {
   perf_event_attr attributes{.type = code.type, .config = code.config[0]};
@@ -32,10 +35,17 @@ JobCounters::JobCounters(std::shared_ptr<const CounterPlan> plan, const std::vec
                     kMaxDescriptors / events);
     return;
   }
+  if ((descriptors_of_all += reserved_ = events * tids.size()) > kMaxDescriptorsOfAll) {
+    descriptors_of_all -= std::exchange(reserved_, 0);
+    unavailable_ = "too many threads on this node are being counted. Try again later";
+    return;
+  }
   for (const auto& group : plan_->groups) OpenGroup(group, tids);
   if (events_.empty())
     unavailable_ = events == 0 ? "no table of events fits this CPU" : "this machine offers none";
 }
+
+JobCounters::~JobCounters() { descriptors_of_all -= reserved_; }
 
 // An event counts in every thread or in none, so that its total is the job's.
 void JobCounters::OpenGroup(const std::vector<CounterPlan::Event>& group,

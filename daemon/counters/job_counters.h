@@ -12,6 +12,8 @@ class JobCounters {
  public:
   JobCounters(std::shared_ptr<const CounterPlan> plan, const std::vector<pid_t>& tids);
 
+  ~JobCounters();
+
   // Since they were opened.
   v1::Hardware Read() const;
 
@@ -26,6 +28,7 @@ class JobCounters {
   std::vector<Counted> events_;
   std::vector<std::string> missing_;
   std::string unavailable_;
+  size_t reserved_ = 0;  // descriptors
   Instant opened_ = Clock::now();
 };
 

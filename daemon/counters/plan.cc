@@ -122,7 +122,7 @@ class PlanReader {
 
 std::string_view BuiltInTables() {
   return
-#include "counter_tables.inc"
+#include "counters/tables.toml.inc"
       ;
 }
 

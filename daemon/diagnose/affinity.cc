@@ -1,3 +1,5 @@
+#include <set>
+
 #include "absl/strings/match.h"
 #include "daemon/diagnose/findings.h"
 #include "proto/common/sums.h"
@@ -54,11 +56,12 @@ std::string_view Unbind(const v1::Process& process, const Teams& teams, uint32_t
   const bool openmp =
       std::any_of(teams.begin(), teams.end(), [](const Team* t) { return t->IsOpenMp(); });
   const bool unbound = settings.contains("OMP_PROC_BIND") && !is_set("OMP_PROC_BIND");
-  for (const char* name : {"KMP_AFFINITY", "OMP_PROC_BIND", "OMP_PLACES", "GOMP_CPU_AFFINITY"}) {
+  std::string_view binder;
+  for (const char* name : {"GOMP_CPU_AFFINITY", "OMP_PLACES", "OMP_PROC_BIND", "KMP_AFFINITY"}) {
     if (!openmp || unbound || !is_set(name)) continue;
     env["OMP_PROC_BIND"] = "false";
     if (is_set("KMP_AFFINITY")) env["KMP_AFFINITY"] = "none";
-    return name;
+    binder = name;
   }
   if (settings.contains("OMPI_COMM_WORLD_RANK")) {
     env["OMPI_MCA_hwloc_base_binding_policy"] = env["PRTE_MCA_hwloc_default_binding_policy"] =
@@ -66,17 +69,25 @@ std::string_view Unbind(const v1::Process& process, const Teams& teams, uint32_t
     finding.set_change(fmt::format("Or mpirun --map-by slot:PE={}", threads));
     return "mpirun";
   }
-  finding.set_change(fmt::format(
-      "Allow it {0} CPUs, as with `taskset -c` or `srun --cpus-per-task={0}`.", threads));
-  return "";
+  finding.set_change(
+      fmt::format("{1} it {0} CPUs, as with `taskset -c` or `srun --cpus-per-task={0}`.", threads,
+                  binder.empty() ? "Allow" : "The launcher must also allow"));
+  return binder;
 }
 
 }  // namespace
 
 void FindAffinity(Job& job) {
   const auto crowds = FindCrowds(job);
+  // On a machine that is full, other CPUs are no help.
+  uint32_t taken = 0;
+  uint32_t busy = 0;
+  for (const auto& [list, crowd] : crowds)
+    taken += crowd.threads.front()->cpus_allowed(), busy += MostAtOnce(crowd.threads);
+  if (std::min(taken + 1, busy) > job.profile().machine().cpus()) return;
   const Crowd* worst = nullptr;
   Teams teams;
+  std::set<const v1::Process*> seen;
   double cpu_s = 0;
   double wall_s = 0;
   for (const auto& [list, crowd] : crowds) {
@@ -88,10 +99,8 @@ void FindAffinity(Job& job) {
     const double lost_s = std::min(CpuSeconds(crowd.time) / cpus - spread_s, crowd.most_delay_s);
     if (worst == nullptr || lost_s > wall_s) worst = &crowd, wall_s = lost_s;
     for (const auto& [process, threads] : crowd.by_process) {
-      for (Team* team : job.TeamsOf(process)) {
-        if (std::count(teams.begin(), teams.end(), team) == 0)
-          cpu_s += teams.emplace_back(team)->sync_s;
-      }
+      if (!seen.insert(process).second) continue;
+      for (Team* team : job.TeamsOf(process)) cpu_s += teams.emplace_back(team)->sync_s;
     }
   }
   if (worst == nullptr || !job.Matters(cpu_s, wall_s)) return;
@@ -104,7 +113,7 @@ void FindAffinity(Job& job) {
       Unbind(*worst->by_process.begin()->first, teams, threads, finding);
   finding.set_evidence(fmt::format(
       "They may run only on CPU {} of this machine's {}{}, and waited {} for it.", one.cpus(),
-      job.profile().machine().cpus(), binder.empty() ? "" : fmt::format(", by {}", binder),
+      job.profile().machine().cpus(), binder.empty() ? "" : fmt::format(", probably by {}", binder),
       Duration(worst->time.runqueue_s())));
   for (Team* team : teams) team->sync_s = 0;
 }

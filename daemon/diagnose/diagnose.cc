@@ -6,7 +6,9 @@ namespace spind {
 
 void Diagnose(v1::Profile& profile) {
   constexpr uint64_t kSamplesForADiagnosis = 10;
-  if (profile.sampling().samples() < kSamplesForADiagnosis) return;
+  if (profile.sampling().samples() < kSamplesForADiagnosis || CpuSeconds(profile.time()) <= 0 ||
+      profile.wall_s() <= 0)
+    return;
   Job job(profile);
   // From causes to symptoms: spin that one finding has explained is gone for those after it.
   for (const auto find :

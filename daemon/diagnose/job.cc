@@ -2,6 +2,8 @@
 
 #include <fmt/format.h>
 
+#include <set>
+
 #include "proto/common/words.h"
 
 namespace spind {
@@ -50,7 +52,21 @@ Job::Job(const v1::Profile& profile) : profile_(profile), threads_(NumberThreads
       if (const v1::Thread* worker = by_id[{runtime.pid(), tid}]) team.workers.push_back(worker);
     }
   }
-  for (Team& team : teams_) by_process_[team.process].push_back(&team);
+  // Processes that were folded list no runtimes. They are taken to be like those that do.
+  std::map<std::pair<std::string_view, std::string_view>, std::pair<double, double>> listed_and_all;
+  for (const v1::Spin& spin : profile.spin())
+    listed_and_all[{spin.library(), spin.kind()}].second += spin.seconds();
+  for (const Team& team : teams_) {
+    listed_and_all[{team.runtime->library(), "idle"}].first += team.idle_s;
+    listed_and_all[{team.runtime->library(), "sync"}].first += team.sync_s;
+  }
+  for (Team& team : teams_) {
+    by_process_[team.process].push_back(&team);
+    for (auto [kind, spin_s] : {std::pair("idle", &team.idle_s), {"sync", &team.sync_s}}) {
+      const auto [listed_s, all_s] = listed_and_all[{team.runtime->library(), kind}];
+      if (listed_s > 0 && all_s > listed_s) *spin_s *= all_s / listed_s;
+    }
+  }
 }
 
 Teams Job::TeamsWhere(const std::function<bool(const Team&)>& test) {
@@ -93,6 +109,13 @@ double SpinOf(const Teams& teams) {
   double spin_s = 0;
   for (const Team* team : teams) spin_s += team->spin_s();
   return spin_s;
+}
+
+uint32_t ProcessesAtOnce(const Teams& teams) {
+  std::set<const v1::Thread*> mains;
+  for (const Team* team : teams) mains.insert(team->main);
+  mains.erase(nullptr);
+  return std::max(1U, MostAtOnce(std::vector(mains.begin(), mains.end())));
 }
 
 void Explain(const Teams& teams) {

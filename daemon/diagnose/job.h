@@ -67,6 +67,9 @@ class Job {
 
 double SpinOf(const Teams& teams);
 
+// The most of their processes that were alive at once; at least 1.
+uint32_t ProcessesAtOnce(const Teams& teams);
+
 // Marks their spin as explained.
 void Explain(const Teams& teams);
 

@@ -1,3 +1,5 @@
+#include <set>
+
 #include "daemon/diagnose/findings.h"
 
 namespace spind {
@@ -21,9 +23,19 @@ std::string NameRank(const Team& team) {
 
 void FindMpiImbalance(Job& job) {
   constexpr double kBalanced = 0.9;
-  // A launcher may load the library too.
-  const Teams teams = job.TeamsWhere([](const Team& team) {
-    return team.IsMpi() && (team.runtime->sync_spin_s() > 0 || !NameRank(team).empty());
+  Teams teams = job.TeamsWhere([](const Team& team) { return team.IsMpi(); });
+  if (teams.empty()) return;
+  // Launchers and drivers load the library too, and another step's ranks live at another time.
+  std::set<uint32_t> parents;
+  for (const Team* team : teams) parents.insert(team->process->ppid());
+  const v1::Process& polling = *teams.front()->process;
+  std::erase_if(teams, [&](const Team* team) {
+    const v1::Process& process = *team->process;
+    const double together_s =
+        std::min(process.end_s(), polling.end_s()) - std::max(process.start_s(), polling.start_s());
+    return together_s < (polling.end_s() - polling.start_s()) / 2 ||
+           (team->runtime->sync_spin_s() == 0 &&
+            (NameRank(*team).empty() || parents.contains(process.pid())));
   });
   if (teams.size() < 2) return;
   std::map<const v1::Process*, std::pair<const Team*, Rank>> ranks;

@@ -1,10 +1,11 @@
+#include <set>
+
 #include "daemon/diagnose/findings.h"
 
 namespace spind {
 
 void FindOversubscribed(Job& job) {
   constexpr double kShareOnRunqueue = 0.1;
-  const uint32_t cpus = job.profile().cpus_allowed();
   // A pool that is never used costs what any idle pool does.
   const auto in_use = [](const Team* team) {
     return team->IsMpi() ? team->sync_s > 0
@@ -33,11 +34,16 @@ void FindOversubscribed(Job& job) {
   }
   double cpu_s = 0;
   double runqueue_s = 0;
+  // A launcher may have more CPUs than what it starts.
+  std::set<std::string_view> masks;
+  uint32_t cpus = 0;
   for (const v1::Thread* thread : threads) {
+    if (masks.insert(thread->cpus()).second) cpus += thread->cpus_allowed();
     cpu_s += CpuSeconds(thread->time());
     runqueue_s += thread->time().runqueue_s();
   }
-  const uint32_t processes = MostAtOnce(mains);
+  cpus = std::max(1U, std::min(cpus, job.profile().cpus_allowed()));
+  const uint32_t processes = std::max(1U, MostAtOnce(mains));
   // Fewer threads in each rank do nothing for the ranks' waits for each other.
   if (processes <= cpus || widest > 1)
     std::erase_if(teams, [](const Team* team) { return team->IsMpi(); });

@@ -36,7 +36,10 @@ void FindPageFaults(Job& job) {
     const v1::Process& process = *stretch.whose.process;
     const auto peak = static_cast<double>(process.counters().peak_memory_bytes());
     const MemoryWork work = MemoryWorkOf(stretch.frames);
-    if (work == MemoryWork::kNone || peak <= 0 || ChurnOf(process) < kTimesOver * peak) return;
+    // Folded processes have the faults of all and the peak of one.
+    if (work == MemoryWork::kNone || process.pid() == 0 || peak <= 0 ||
+        ChurnOf(process) < kTimesOver * peak)
+      return;
     const bool huge = std::any_of(stretch.frames.begin(), stretch.frames.end(), [](auto* frame) {
       return frame->name().starts_with("do_huge_pmd");
     });

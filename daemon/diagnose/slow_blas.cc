@@ -75,6 +75,9 @@ void FindReference(Job& job) {
   if (!fast.empty() && FileName(library).starts_with("libblas.so") &&
       teams.front()->Setting("LD_PRELOAD").empty()) {
     (*finding.mutable_env())["LD_PRELOAD"] = fast;
+    if (const uint32_t processes = ProcessesAtOnce(teams); processes > 1)
+      (*finding.mutable_env())["OPENBLAS_NUM_THREADS"] =
+          std::to_string(std::max(1U, job.profile().cpus_allowed() / processes));
   } else {
     finding.set_change("Install OpenBLAS, BLIS or MKL, and link with that.");
   }

@@ -1,3 +1,5 @@
+#include <set>
+
 #include "daemon/diagnose/findings.h"
 
 namespace spind {
@@ -59,24 +61,34 @@ void FindThreadedTrifles(Job& job) {
   for (const Team* pool : pools) worker_s += pool->WorkerWork() * (pool->runtime->threads() - 1);
   // An OpenMP pool may have other work than BLAS.
   if (!Dominates(small) || served_s < worker_s / 2) return;
-  const Teams teams = job.TeamsWhere([&](const Team& team) {
-    return team.runtime->threads() > 1 && !team.IsMpi() &&
-           std::any_of(pools.begin(), pools.end(),
-                       [&](const Team* pool) { return pool->process == team.process; });
-  });
-  if (!job.Matters(SpinOf(teams), 0)) return;
-  // Alone, the caller no longer waits, but it does the workers' share.
+  // Those pools, and the BLAS that runs on each.
+  Teams teams;
+  std::set<const Team*> seen;
+  for (const Team* pool : pools) {
+    for (Team* team : job.TeamsOf(pool->process)) {
+      if ((team == pool || (pool->IsOpenMp() && team->runtime->threading() == "openmp")) &&
+          seen.insert(team).second)
+        teams.push_back(team);
+    }
+  }
+  const auto enough = static_cast<uint32_t>(std::max(1.0, small.shape->flops() / kFlopsForAThread));
+  if (enough > pools.front()->runtime->threads() / 2 || !job.Matters(SpinOf(teams), 0)) return;
+  // The caller then waits less, but it does more of the work.
   const v1::Thread* main = pools.front()->main;
   const double gained_s =
-      main == nullptr ? 0 : main->time().spin_s() - worker_s / static_cast<double>(pools.size());
-  v1::Finding& finding = job.Add("tiny-calls", "library", SpinOf(teams), gained_s);
+      main == nullptr
+          ? 0
+          : main->time().spin_s() - worker_s / static_cast<double>(pools.size()) / enough;
+  v1::Finding& finding = job.Add(
+      "tiny-calls", "library",
+      SpinOf(teams) * (1 - (enough - 1.0) / (pools.front()->runtime->threads() - 1)), gained_s);
   finding.set_subject("Threading tiny matrices");
   finding.set_evidence(
       fmt::format("{} give each of {}'s threads {} of work at a time.",
                   DescribeCalls(small, finding), TitlesOf({pools.front()}),
                   Duration(pools.front()->WorkerWork() /
                            static_cast<double>(pools.front()->runtime->dispatches()))));
-  LimitThreads(teams, 1, finding);
+  LimitThreads(teams, enough, finding);
   Explain(teams);
 }
 

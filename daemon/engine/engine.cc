@@ -132,7 +132,9 @@ std::vector<pid_t> Engine::LiveThreads(const Selection& selection) const {
 }
 
 Engine::CountersRef Engine::StandingCounters(const Selection& selection) {
-  if (options_.counters != EngineOptions::Counters::kAlways || !selection.root) return nullptr;
+  if (options_.counters != EngineOptions::Counters::kAlways || !selection.root ||
+      !selection.more_roots.empty())
+    return nullptr;
   if (const auto found = standing_counters_.find(selection.root); found != standing_counters_.end())
     return found->second;
   if (standing_counters_.size() == kMaxStandingCounters || !Running(selection)) return nullptr;
@@ -147,7 +149,8 @@ Engine::CountersRef Engine::StandingCounters(const Selection& selection) {
   return nullptr;
 }
 
-absl::StatusOr<Selection> Engine::Select(uid_t caller, pid_t pid) {
+absl::StatusOr<Selection> Engine::Select(uid_t caller, pid_t pid,
+                                         const std::vector<pid_t>& more_pids) {
   Selection selection{caller};
   if (pid == 0) return selection;
   collector_.CatchUp();
@@ -168,6 +171,11 @@ absl::StatusOr<Selection> Engine::Select(uid_t caller, pid_t pid) {
     return absl::PermissionDeniedError(
         fmt::format("process {} belongs to another user. Ask as that user, or with sudo", pid));
   }
+  for (const pid_t other : more_pids) {
+    const auto one = Select(caller, other);
+    RETURN_IF_ERROR(one.status());
+    if (one->root && one->root != selection.root) selection.more_roots[one->root.get()] = one->root;
+  }
   return selection;
 }
 
@@ -185,7 +193,11 @@ void Engine::Query(const Selection& selection, std::optional<Nanos> window, bool
   if (just_exited || Clock::now() - last_cut_ > kFreshEnough) Cut();
   Instant end = last_cut_;
   // The last moments of a job that is over say more than the silence since.
-  if (!Running(selection)) end = selection.root->end.value_or(end);
+  if (!Running(selection)) {
+    end = selection.root->end.value_or(end);
+    for (const auto& [key, root] : selection.more_roots)
+      end = std::max(end, root->end.value_or(end));
+  }
   const Instant since = window ? end - *window : Instant::min();
   Question question{.selection = selection, .reply = std::move(reply)};
   if (with_phases && selection.root) {
@@ -228,6 +240,9 @@ void Engine::Answer(Question question) {
   *profile.mutable_hardware() = std::move(question.hardware);
   if (selection.root && !selection.Allows(selection.root->uid))
     profile.set_command("(another user's program)");
+  if (!selection.more_roots.empty())
+    profile.set_command(
+        fmt::format("{} (and {} more)", profile.command(), selection.more_roots.size()));
   *profile.mutable_machine() = machine_;
   Analyze(profile);
   if (selection.root) Diagnose(profile);

@@ -29,7 +29,8 @@ class Engine {
                                                        const EngineOptions& options);
 
   // A pid of 0 selects every process.
-  absl::StatusOr<Selection> Select(uid_t caller, pid_t pid);
+  absl::StatusOr<Selection> Select(uid_t caller, pid_t pid,
+                                   const std::vector<pid_t>& more_pids = {});
   bool Running(const Selection& selection) const;
   // For how long the selection has been watched.
   Nanos Age(const Selection& selection) const;

@@ -62,6 +62,7 @@ void Census::Update(Account& account, const abi::ThreadReading& reading, Instant
   if (thread.tid == process.pid || process.comm.empty()) process.comm = thread.comm;
   process.uid = account.uid = reading.uid;
   account.missed_readings = 0;
+  if (reading.pgid != 0) process.pgid = static_cast<pid_t>(reading.pgid);
   thread.last_cpu = reading.last_cpu;
   thread.creator_tid = static_cast<pid_t>(reading.creator_tid);
   process.peak_pages = std::max<uint64_t>(process.peak_pages, reading.peak_pages);

@@ -12,6 +12,7 @@ constexpr size_t kMaxKept = 10'000;
 constexpr size_t kMaxKeptIfBusy = 20'000;
 constexpr auto kBusy = std::chrono::seconds(1);
 constexpr size_t kMaxStandIns = 1024;
+constexpr int kMostWaiting = 512;
 constexpr const char* kOthers = "(others)";
 
 template <typename Record>
@@ -91,6 +92,8 @@ void Folder::Fold(std::vector<Slice>& phases, Instant time,
         ended[{thread.start, &thread}].emplace_back(&phase, key);
     }
   }
+  absl::flat_hash_map<const Process*, int> ended_in;
+  for (const auto& [order, entries] : ended) ++ended_in[order.second->process.get()];
   absl::flat_hash_set<std::shared_ptr<Process>> counted;
   for (const auto& [order, entries] : ended) {
     const Thread& thread = *order.second;
@@ -105,7 +108,10 @@ void Folder::Fold(std::vector<Slice>& phases, Instant time,
       kept_processes_.insert(process.get());
       continue;
     }
-    // A process that has a stand-in among its threads stays.
+    // A process that has a stand-in among its threads stays, so a few can wait for it to end.
+    if (!process->end && !kept_processes_.contains(process.get()) &&
+        ended_in[process.get()] < kMostWaiting)
+      continue;
     if (keeps_process) kept_processes_.insert(process.get());
     const auto stand_in = StandInFor(thread, keeps_process ? process : StandInFor(*process, root));
     ThreadSums* last = nullptr;

@@ -54,6 +54,7 @@ struct Process {
   std::shared_ptr<const LateSettings> settings;
   uint64_t peak_pages = 0;
   int wait_status = 0;
+  pid_t pgid = 0;
 };
 
 using CpuMask = std::array<uint64_t, abi::kCpuMaskWords>;

@@ -37,6 +37,10 @@ void WriteCpus(const CpuMask& mask, v1::Thread& thread) {
   }
 }
 
+// In the whole, and in all the phases together. Forks make copies of them cheaply.
+constexpr int kMaxRuntimes = 8192;
+constexpr int kMaxRuntimesOfPhases = 32768;
+
 struct ByStart {
   template <typename Record>
   bool operator()(const Record* a, const Record* b) const {
@@ -72,7 +76,8 @@ class Builder {
     v1::Profile profile = Build();
     for (const Slice& phase : phases) {
       if (phase.end > begin_ && phase.begin < end_)
-        AddPhase(phase, *profile.add_phases(), *stacks.add_phases());
+        AddPhase(phase, static_cast<int>(phases.size()), *profile.add_phases(),
+                 *stacks.add_phases());
     }
     numbering_ = nullptr;
     *profile.mutable_stacks() = std::move(stacks);
@@ -93,6 +98,8 @@ class Builder {
     WriteSpin(totals, *profile_.mutable_spin());
     profile_.mutable_sampling()->set_samples(totals.samples);
     profile_.mutable_sampling()->set_unclassified_s(totals.unclassified_s);
+    if (!sums_only_ && profile_.runtimes_size() >= max_runtimes_)
+      profile_.add_notes("The runtimes of later processes are not listed.");
     calls_.WriteTo(profile_);
     return std::move(profile_);
   }
@@ -109,10 +116,11 @@ class Builder {
     return found == numbering_->threads.end() ? 0 : found->second;
   }
 
-  void AddPhase(const Slice& slice, v1::Phase& phase, v1::PhaseDetail& detail) const {
+  void AddPhase(const Slice& slice, int phases, v1::Phase& phase, v1::PhaseDetail& detail) const {
     Builder part(slice);
     part.numbering_ = numbering_;
     part.sums_only_ = true;
+    part.max_runtimes_ = kMaxRuntimesOfPhases / phases;
     // The whole leaves out what the caller may no longer see.
     for (auto& [process, threads] : part.processes_)
       std::erase_if(threads, [&](const auto& entry) { return NumberOf(entry.first->key) == 0; });
@@ -139,6 +147,7 @@ class Builder {
 
   void Describe(const Process& process, v1::Process& message) const {
     message.set_ppid(process.ppid);
+    message.set_pgid(process.pgid);
     message.set_comm(process.comm);
     message.set_command(process.command);
     message.set_uid(process.uid);
@@ -193,7 +202,7 @@ class Builder {
       const std::vector<Share>& own = shares[message.threads_size()];
       totals.Add(AddThread(*thread, sums, own, *message.add_threads()));
     }
-    AddRuntimes(process, message, all_sums, profile_);
+    if (profile_.runtimes_size() < max_runtimes_) AddRuntimes(process, message, all_sums, profile_);
     WriteLedger(totals, message);
     WriteCounters(totals, *message.mutable_counters());
     return totals;
@@ -239,6 +248,7 @@ class Builder {
   v1::Profile profile_;
   Numbering* numbering_ = nullptr;
   bool sums_only_ = false;
+  int max_runtimes_ = kMaxRuntimes;
 };
 
 }  // namespace

@@ -40,6 +40,13 @@ void Losses::Add(const Losses& other) {
   mappings += other.mappings;
 }
 
+bool Selection::Covers(const Process& process) const {
+  const Process* ancestor = &process;
+  while (ancestor != nullptr && ancestor != root.get() && !more_roots.contains(ancestor))
+    ancestor = ancestor->parent.get();
+  return !root || ancestor != nullptr;
+}
+
 void Slice::Append(const Slice& next, const Selection& selection) {
   end = next.end;
   losses.Add(next.losses);

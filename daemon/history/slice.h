@@ -1,6 +1,7 @@
 #pragma once
 
 #include <functional>
+#include <map>
 
 #include "absl/container/flat_hash_map.h"
 #include "daemon/history/ledger.h"
@@ -62,10 +63,11 @@ struct Losses {
 // Which part of the history someone has asked for, and may see.
 struct Selection {
   bool Allows(uid_t owner) const { return caller == 0 || caller == owner; }
-  bool Covers(const Process& process) const { return !root || process.IsOrDescendsFrom(*root); }
+  bool Covers(const Process& process) const;
 
   uid_t caller = 0;
   std::shared_ptr<const Process> root;  // null for every process
+  std::map<const Process*, std::shared_ptr<const Process>> more_roots;
 };
 
 // All that happened between two moments.

@@ -16,7 +16,7 @@ ModuleRef Modules::Add(Module::Kind kind, std::string_view path, Owner owner) {
   auto module = std::make_shared<Module>();
   module->id = ModuleId{++last_id_};
   module->kind = kind;
-  module->path = ValidUtf8(WithoutDeletedMark(path));
+  module->path = BoundedText(WithoutDeletedMark(path));
   module->owner = std::move(owner);
   module->first_mapped = module->last_mapped = Clock::now();
   by_id_[module->id] = module;

@@ -9,6 +9,7 @@ namespace spind {
 namespace {
 
 constexpr double kMaxSeconds = 366 * 24 * 3600;
+constexpr int kMaxMorePids = 1024;
 constexpr auto kPollInterval = std::chrono::milliseconds(100);
 constexpr auto kFirstWindow = std::chrono::seconds(1);
 constexpr auto kDefaultWindow = std::chrono::seconds(5);
@@ -93,8 +94,12 @@ absl::StatusOr<Selection> Service::Select(const grpc::ServerContext& context,
   const auto caller = Caller(context);
   RETURN_IF_ERROR(caller.status());
   if (target.pid() > INT32_MAX) return absl::InvalidArgumentError("the pid is out of range");
+  if (target.more_pids_size() > kMaxMorePids)
+    return absl::ResourceExhaustedError(fmt::format(
+        "a target can have {} more pids at most. Name their common parent instead", kMaxMorePids));
+  const std::vector<pid_t> more_pids(target.more_pids().begin(), target.more_pids().end());
   return Await<Selection>([&](Engine::Reply<Selection> reply) {
-    reply(engine_.Select(*caller, static_cast<pid_t>(target.pid())));
+    reply(engine_.Select(*caller, static_cast<pid_t>(target.pid()), more_pids));
   });
 }
 

@@ -135,7 +135,8 @@ MemoryWork MemoryWorkOf(const Frames& frames) {
   for (const v1::Frame* frame : frames) {
     if (frame->kind() != "kernel") continue;
     const std::string& name = frame->name();
-    if (name.starts_with("filemap_") || name == "do_swap_page" || name == "copy_process")
+    if (name.starts_with("filemap_") || name == "do_swap_page" || name == "do_wp_page" ||
+        name.ends_with("_numa_page") || name == "copy_process")
       return MemoryWork::kNone;
     if (name.ends_with("_page_fault") || name == "handle_mm_fault") work = MemoryWork::kFault;
     if (name.ends_with("sys_munmap") || name.ends_with("sys_brk")) return MemoryWork::kUnmap;

@@ -73,7 +73,8 @@ inline bool IsPython(const v1::Frame& frame) { return frame.kind() == "python"; 
 // Whether every number in the stacks refers to something, and no stack is circular or absurdly
 // deep. The functions above rely on it.
 inline bool StacksAreSound(const v1::Profile& profile) {
-  constexpr int kMaxDepth = 4096;
+  constexpr int kDeepestStack = 4096;
+  constexpr int kMostPhases = 256;
   const v1::Stacks& stacks = profile.stacks();
   const auto nodes = static_cast<uint32_t>(stacks.node_frames_size());
   if (stacks.node_callers_size() != stacks.node_frames_size()) return false;
@@ -82,7 +83,7 @@ inline bool StacksAreSound(const v1::Profile& profile) {
     if (stacks.node_callers(i) >= depths.size() ||
         stacks.node_frames(i) >= static_cast<uint32_t>(stacks.frames_size()))
       return false;
-    if (depths.emplace_back(depths[stacks.node_callers(i)] + 1) > kMaxDepth) return false;
+    if (depths.emplace_back(depths[stacks.node_callers(i)] + 1) > kDeepestStack) return false;
   }
   const size_t threads = NumberThreads(profile).size();
   const auto is_thread = [&](uint32_t number) { return number != 0 && number < threads; };
@@ -97,7 +98,7 @@ inline bool StacksAreSound(const v1::Profile& profile) {
            std::all_of(times.begin(), times.end(), sound);
   };
   return std::all_of(stacks.times().begin(), stacks.times().end(), sound) &&
-         stacks.phases_size() == profile.phases_size() &&
+         stacks.phases_size() == profile.phases_size() && profile.phases_size() <= kMostPhases &&
          std::all_of(stacks.phases().begin(), stacks.phases().end(), sound_phase) &&
          std::all_of(stacks.creators().begin(), stacks.creators().end(),
                      [&](uint32_t node) { return node <= nodes; });

@@ -73,8 +73,8 @@ def start():
 def start_daemon(binaries, folder, start):
     sockets = (folder / f"{number}.sock" for number in range(100))
 
-    def start_one(*flags, scope=os.getpid(), prefix=()):
-        socket = next(sockets)
+    def start_one(*flags, scope=os.getpid(), prefix=(), socket=None):
+        socket = socket or next(sockets)
         scoping = ["--scope-pid", scope] if scope else []
         process = start(*prefix, binaries / "spind", "--socket", socket, *scoping, *flags,
                         stderr=subprocess.PIPE)

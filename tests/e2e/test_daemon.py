@@ -53,27 +53,6 @@ def test_health_and_reflection(daemon):
     assert "InvalidArgument" in refused.stderr
 
 
-def test_top_in_a_terminal_refreshes_fits_and_ends_with_the_job(daemon, start, workloads, folder):
-    job = start(workloads / "spin", "pause", 1000)
-    tmux = ["tmux", "-u", "-f", "/dev/null", "-S", folder / "tmux"]
-    command = " ".join(map(str, [*daemon.command, "top", "--pid", job.pid]))
-    execute(*tmux, "new-session", "-d", "-x", 80, "-y", 24, f"{command}; echo status $?; sleep 60",
-            env={"LANG": "C.UTF-8", "LC_ALL": ""})
-    try:
-        def screen():
-            return execute(*tmux, "capture-pane", "-p").stdout
-
-        first = until(lambda: "busy-wait loop" in (text := screen()) and text, "the first screen")
-        assert "█" in first and "spin pause 1000" in first.splitlines()[0]
-        until(lambda: screen() != first, "a refresh")
-        assert screen().count("runqueue") == 1
-        job.kill()
-        until(lambda: "status 0" in screen(), "top to end")
-        assert "has exited" in screen()
-    finally:
-        execute(*tmux, "kill-server")
-
-
 @pytest.mark.core
 def test_a_recording_speeds_up_sampling_for_its_target_only(daemon, start, workloads, folder):
     target, other = (start(workloads / "spin", "bare", 1000) for _ in range(2))

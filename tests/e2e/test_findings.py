@@ -180,6 +180,13 @@ def test_cpu_quota(spinctl, under_quota):
     assert "cpu-quota" not in diagnose(spinctl, [*under_quota(2), *job], {})
 
 
+def test_a_quota_is_shared_among_processes(spinctl, under_quota):
+    found = diagnose(spinctl, [*under_quota(1.5), *products("conda-forge", 200, 500, 0.001, 2)], {})
+    assert list(found) == ["cpu-quota"] and "4 threads" in found["cpu-quota"]["subject"]
+    idle = [*under_quota(0.5), PYTHON, "-c", "import numpy; sum(range(20_000_000))"]
+    assert not diagnose(spinctl, idle, QUIET)
+
+
 @pytest.mark.core
 def test_cpu_quota_of_openmp(spinctl, workloads, under_quota):
     """The virtual machine has cgroup v2."""

@@ -15,7 +15,7 @@ using testing::Pair;
 
 // The layouts that arch/x86/events/{amd,intel}/core.c publish.
 std::filesystem::path FakePmus(bool intel) {
-  const std::filesystem::path pmus =
+  std::filesystem::path pmus =
       std::filesystem::path(testing::TempDir()) / (intel ? "spind-intel" : "spind-amd");
   std::map<std::string, std::string> files = {
       {"type", "4"},

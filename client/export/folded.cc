@@ -1,5 +1,3 @@
-#include "client/views/folded.h"
-
 #include <fmt/format.h>
 
 #include <cmath>
@@ -7,19 +5,19 @@
 
 #include "absl/container/flat_hash_map.h"
 #include "absl/strings/str_replace.h"
-#include "client/views/text.h"
+#include "client/export/formats.h"
 #include "proto/common/stacks.h"
 
 namespace spinctl {
 namespace {
 
 std::string Field(const std::string& text) {
-  return absl::StrReplaceAll(Printable(text, {.unicode = true}), {{";", "\\x3b"}});
+  return absl::StrReplaceAll(Harmless(text), {{";", "\\x3b"}});
 }
 
 }  // namespace
 
-std::string FoldedView(const spind::v1::Profile& profile) {
+std::string ToFolded(const spind::v1::Profile& profile) {
   const std::vector<spind::ThreadOf> threads = spind::NumberThreads(profile);
   absl::flat_hash_map<const spind::v1::Frame*, std::string> labels;
   for (const auto& frame : profile.stacks().frames())

@@ -1,0 +1,29 @@
+#pragma once
+
+#include <nlohmann/json.hpp>
+
+#include "absl/container/flat_hash_map.h"
+#include "spind/v1/profile.pb.h"
+
+namespace spinctl {
+
+// The tree that flame.js draws. Node 0 is the root, and a node comes after its parent.
+class Flame {
+ public:
+  // The time goes to the column of its state; or with `column`, all of it to that one.
+  void Add(const spind::v1::Profile& profile, int column = -1);
+  nlohmann::json ToJson() const;
+
+ private:
+  uint32_t LabelOf(const std::string& text);
+  uint32_t Child(uint32_t parent, uint32_t label);
+
+  std::vector<std::string> labels_ = {"all"};
+  absl::flat_hash_map<std::string, uint32_t> label_numbers_;
+  std::vector<uint32_t> parents_ = {0};
+  std::vector<uint32_t> node_labels_ = {0};
+  absl::flat_hash_map<std::pair<uint32_t, uint32_t>, uint32_t> children_;
+  std::vector<uint64_t> times_;  // a node, a column and microseconds, again and again
+};
+
+}  // namespace spinctl

@@ -1,0 +1,209 @@
+#include "client/live/rows.h"
+
+#include <fmt/format.h>
+
+#include "absl/strings/ascii.h"
+#include "absl/strings/match.h"
+#include "client/views/call_tree.h"
+#include "proto/common/landmarks.h"
+#include "proto/common/sums.h"
+
+namespace spinctl {
+namespace {
+
+namespace v1 = spind::v1;
+
+void Join(Row& group, Row member) {
+  spind::Add(group.time, member.time);
+  group.whole_s += member.whole_s;
+  group.members.push_back(std::move(member));
+}
+
+Row ProcessRow(const v1::Process& process) {
+  Row row{fmt::format("process {}", process.pid()),
+          process.command().empty() ? process.comm() : process.command(), process.pid()};
+  if (process.exited()) row.name = "(exited) " + row.name;
+  Place& place = row.leads_to.emplace(Place{Place::Kind::kProcess});
+  place.target.set_pid(place.pid = process.pid());
+  place.title = process.comm();
+  return row;
+}
+
+// A job is a process group. Most of a node's threads sleep, so a bar is of CPUs and not of them.
+std::vector<Row> NodeRows(const Profile& profile) {
+  std::map<uint32_t, Row> jobs;
+  for (const v1::Process& process : profile.processes()) {
+    if (process.exited() && CpuSeconds(process.time()) < 0.01 * profile.wall_s()) continue;
+    Row row = ProcessRow(process);
+    row.time = process.time();
+    const uint32_t id = process.pgid() != 0 ? process.pgid() : process.pid();
+    Row& job = jobs[id];
+    Place& place = job.leads_to ? *job.leads_to : job.leads_to.emplace(Place{Place::Kind::kJob});
+    if (job.members.empty()) {
+      job.key = fmt::format("job {}", job.id = id);
+      job.name = row.name;
+      place.title = "job";
+      place.target.set_pid(process.pid());
+    } else if (std::none_of(job.members.begin(), job.members.end(),
+                            [&](const Row& one) { return one.id == process.ppid(); })) {
+      place.target.add_more_pids(process.pid());
+    }
+    Join(job, std::move(row));
+  }
+  std::vector<Row> rows;
+  double whole_s = profile.wall_s();
+  for (auto& [id, job] : jobs) {
+    whole_s = std::max(whole_s, CpuSeconds(job.time) + job.time.runqueue_s());
+    rows.push_back(job.members.size() == 1 ? std::move(job.members[0]) : std::move(job));
+  }
+  for (Row& row : rows) {
+    row.whole_s = whole_s;
+    for (Row& member : row.members) member.whole_s = whole_s;
+  }
+  return rows;
+}
+
+// By thread id. A runtime says more than the function that its workers run.
+std::map<uint32_t, std::string> NamePools(const Profile& profile) {
+  std::map<uint32_t, std::string> pools;
+  for (const v1::Pool& pool : profile.pools()) {
+    for (const uint32_t tid : pool.tids()) {
+      if (pool.has_frame()) pools[tid] = Label(pool.frame(), false, false);
+    }
+  }
+  for (const v1::Runtime& runtime : profile.runtimes()) {
+    for (const uint32_t tid : runtime.tids())
+      pools[tid] =
+          fmt::format("{} pool ({})", RuntimeTitle(runtime.name()), FileName(runtime.library()));
+  }
+  return pools;
+}
+
+std::vector<Row> ThreadRows(const Place& place, const v1::Process& process,
+                            const std::map<uint32_t, std::string>& pool_names) {
+  std::vector<Row> rows;
+  std::map<std::string, Row> pools;
+  for (const v1::Thread& thread : process.threads()) {
+    Row row{fmt::format("thread {}", thread.tid()),
+            thread.comm(),
+            thread.tid(),
+            thread.time(),
+            thread.lifetime_s(),
+            Place{Place::Kind::kThread, place.target, process.pid(), thread.tid(),
+                  fmt::format("thread {}", thread.tid())}};
+    if (thread.exited()) row.name += " (exited)";
+    if (thread.tid() == process.pid()) {
+      row.name += " (main)";
+      rows.push_back(std::move(row));
+      continue;
+    }
+    const auto name = pool_names.find(thread.tid());
+    Join(pools[name != pool_names.end() ? name->second : "other threads"], std::move(row));
+  }
+  for (auto& [name, pool] : pools) {
+    pool.key = fmt::format("pool {} {}", process.pid(), name);
+    pool.name =
+        pool.members.size() > 1 ? fmt::format("{} x {}", Count(pool.members.size()), name) : name;
+    rows.push_back(std::move(pool));
+  }
+  return rows;
+}
+
+std::vector<Row> JobRows(const Place& place, const Profile& profile) {
+  const std::map<uint32_t, std::string> pool_names = NamePools(profile);
+  std::vector<Row> rows;
+  for (const v1::Process& process : profile.processes()) {
+    if (place.kind == Place::Kind::kProcess && process.pid() != place.pid) continue;
+    Row& row = rows.emplace_back(ProcessRow(process));
+    for (Row& member : ThreadRows(place, process, pool_names)) Join(row, std::move(member));
+    if (row.members.size() == 1 && profile.processes_size() > 1 && place.kind == Place::Kind::kJob)
+      row.members.clear();
+  }
+  return rows.size() == 1 ? std::move(rows[0].members) : std::move(rows);
+}
+
+// Stacks that differ only in the kernel, or within one function, are one row.
+std::vector<Row> StackRows(const Place& place, const Profile& profile) {
+  const std::vector<spind::ThreadOf> threads = spind::NumberThreads(profile);
+  std::map<std::string, std::pair<Row, double>> stacks;
+  for (const v1::StackTime& time : profile.stacks().times()) {
+    const auto& [process, thread] = threads[time.thread()];
+    if (process->pid() != place.pid || thread->tid() != place.tid) continue;
+    spind::Frames frames = spind::FramesOf(profile.stacks(), time.node());
+    const v1::Frame* line = spind::OwnLine(frames);
+    const v1::Frame* callee =
+        line != nullptr ? spind::CalleeOf(frames, line) : spind::RunningFunction(frames);
+    std::string name =
+        StateText(time.state(), time.reason()) + ": " + (line != nullptr ? Label(*line) : "");
+    if (callee != nullptr) name += (line != nullptr ? ", in " : "") + Label(*callee, true, false);
+    if (line == nullptr && callee == nullptr)
+      name += frames.empty() ? "[no stack]" : Label(*frames.back());
+    auto& [row, heaviest_s] = stacks[name];
+    row.key = row.name = name;
+    row.whole_s = thread->lifetime_s();
+    v1::Ledger part;
+    time.state() == "work"       ? part.set_work_s(time.seconds())
+    : time.state() == "spin"     ? part.set_spin_s(time.seconds())
+    : time.state() == "runqueue" ? part.set_runqueue_s(time.seconds())
+                                 : part.set_blocked_s(time.seconds());
+    spind::Add(row.time, part);
+    if (time.seconds() <= heaviest_s) continue;
+    heaviest_s = time.seconds();
+    HideInterpreter(frames);
+    Place& stack = row.leads_to.emplace(
+        Place{Place::Kind::kStack, place.target, place.pid, place.tid, "stack"});
+    for (auto frame = frames.rbegin(); frame != frames.rend(); ++frame)
+      stack.frames.push_back(fmt::format("{}  {}", Label(**frame), FileName((*frame)->library())));
+  }
+  std::vector<Row> rows;
+  rows.reserve(stacks.size());
+  for (auto& [name, stack] : stacks) rows.push_back(std::move(stack.first));
+  return rows;
+}
+
+}  // namespace
+
+std::vector<Row> RowsOf(const Place& place, const Profile& profile) {
+  if (place.kind == Place::Kind::kNode) return NodeRows(profile);
+  if (place.kind == Place::Kind::kThread) return StackRows(place, profile);
+  if (place.kind != Place::Kind::kStack) return JobRows(place, profile);
+  std::vector<Row> rows;
+  rows.reserve(place.frames.size());
+  for (const std::string& frame : place.frames)
+    rows.push_back({std::to_string(rows.size()), frame});
+  return rows;
+}
+
+void Sort(std::vector<Row>& rows, size_t order) {
+  const std::string_view by = kOrders[order];
+  const auto rank = [&](const Row& row) {
+    const v1::Ledger& time = row.time;
+    // Stacks have no id, and are listed by their time.
+    const double waste = row.id == 0 && row.members.empty() ? TotalSeconds(time)
+                                                            : time.spin_s() + time.work_s() / 100;
+    const double amount = by == "waste"      ? waste
+                          : by == "work"     ? time.work_s()
+                          : by == "runqueue" ? time.runqueue_s()
+                          : by == "blocked"  ? time.blocked_s()
+                                             : 0;
+    return std::tuple(-amount, by == "name" ? std::string_view(row.name) : std::string_view(),
+                      row.id);
+  };
+  std::stable_sort(rows.begin(), rows.end(),
+                   [&](const Row& a, const Row& b) { return rank(a) < rank(b); });
+  for (Row& row : rows) Sort(row.members, order);
+}
+
+void Filter(std::vector<Row>& rows, const std::string& text) {
+  const std::string wanted = absl::AsciiStrToLower(text);
+  const auto matches = [&](const Row& row) {
+    return absl::StrContains(absl::AsciiStrToLower(row.name), wanted) ||
+           (row.id != 0 && absl::StrContains(std::to_string(row.id), wanted));
+  };
+  for (Row& row : rows) {
+    if (!matches(row)) Filter(row.members, text);
+  }
+  std::erase_if(rows, [&](const Row& row) { return !matches(row) && row.members.empty(); });
+}
+
+}  // namespace spinctl

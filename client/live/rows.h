@@ -1,0 +1,41 @@
+// What the live view lists at each depth.
+#pragma once
+
+#include <optional>
+
+#include "client/live/line.h"
+#include "spind/v1/queries.pb.h"
+
+namespace spinctl {
+
+struct Place {
+  enum class Kind { kNode, kJob, kProcess, kThread, kStack };
+  Kind kind = Kind::kNode;
+  spind::v1::Target target;
+  uint32_t pid = 0;
+  uint32_t tid = 0;
+  std::string title;
+  std::vector<std::string> frames;  // of a stack, from its leaf
+};
+
+struct Row {
+  std::string key;  // the same from one profile to the next
+  std::string name;
+  uint32_t id = 0;
+  spind::v1::Ledger time;
+  double whole_s = 0;  // what a full bar stands for
+  std::optional<Place> leads_to;
+  std::vector<Row> members;
+};
+
+std::vector<Row> RowsOf(const Place& place, const Profile& profile);
+
+inline constexpr std::array<std::string_view, 6> kOrders = {"waste",   "work", "runqueue",
+                                                            "blocked", "id",   "name"};
+
+// Members too. `order` is an index into kOrders.
+void Sort(std::vector<Row>& rows, size_t order);
+// Keeps the rows whose name or id has `text`, in any case, and those above and below them.
+void Filter(std::vector<Row>& rows, const std::string& text);
+
+}  // namespace spinctl

@@ -1,0 +1,20 @@
+#pragma once
+
+#include "client/live/terminal.h"
+#include "spind/v1/queries.pb.h"
+
+namespace spinctl {
+
+struct LiveOptions {
+  std::string socket;
+  spind::v1::Target target;
+  double window_s;
+  double interval_s;
+  // Returns what to tell the user.
+  std::function<std::string(const Profile&)> save;
+};
+
+// Until the user quits, or a signal asks.
+void RunLive(const Terminal& terminal, const LiveOptions& options);
+
+}  // namespace spinctl
