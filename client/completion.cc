@@ -42,7 +42,7 @@ std::string BashCases(const CLI::App& command) {
     const std::vector<std::string> names = NamesOf(*option);
     flags.insert(flags.end(), names.begin(), names.end());
     const std::string action = BashAction(*option);
-if (option->get_positional()) otherwise = action;
+    if (option->get_positional()) otherwise = action;
     if (!names.empty() && option->get_expected_min() > 0) {
       std::vector<std::string> patterns;
       patterns.reserve(names.size());
@@ -114,17 +114,17 @@ std::string Zsh(const CLI::App& app) {
   }
   return fmt::format(R"sh(#compdef spinctl
 _spinctl() {{
-    local -a commands=(
+    local -a choices=(
 {}    )
     local dashes=${{words[(i)--]}}
     if ((dashes < CURRENT)); then
-        shift dashes words
+        shift $dashes words
         ((CURRENT -= dashes))
         _normal
         return
     fi
     if ((CURRENT == 2)); then
-        _describe command commands
+        _describe command choices
         return
     fi
     shift words

@@ -73,7 +73,9 @@ absl::Status PrintScreens(const Options& options, Connection& connection) {
 absl::Status Top(const Options& options) {
   const auto connection = Connect(options);
   RETURN_IF_ERROR(connection.status());
-  if (!options.once && !options.json && isatty(STDIN_FILENO) != 0 && isatty(STDOUT_FILENO) != 0) {
+  // In the background, taking over the terminal would stop this process.
+  const bool in_foreground = tcgetpgrp(STDIN_FILENO) == getpgrp();
+  if (!options.once && !options.json && in_foreground && isatty(STDOUT_FILENO) != 0) {
     absl::Status shown = ShowLive(options, **connection);
     if (!absl::IsUnimplemented(shown)) return shown;
   }

@@ -82,7 +82,7 @@ class FlameGraph {
       const children = [];
       for (let node = this.firstChild[box.node]; node; node = this.nextSibling[node]) {
         const wide = this.total(node) * scale;
-        if (wide >= 0.5) children.push({ node, row: box.row + 1, width: wide });
+        if (wide >= 1.5) children.push({ node, row: box.row + 1, width: wide });
       }
       let x = box.x;
       for (const child of children.sort((a, b) => b.width - a.width)) {

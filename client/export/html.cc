@@ -69,31 +69,51 @@ void AddFindings(const google::protobuf::RepeatedPtrField<v1::Finding>& findings
   }
 }
 
-json Timeline(const Profile& profile) {
+struct Lane {
+  std::string comm;
+  uint32_t tid = 0;
+  uint64_t threads = 0;
+  double weight = 0;
+  json phases = json::array();
+};
+
+// Brief threads of one name share a lane.
+std::vector<Lane> LanesOf(const Profile& profile) {
   const std::vector<spind::ThreadOf> threads = spind::NumberThreads(profile);
   const std::vector<std::vector<ThreadPhase>> phases = PhasesOfThreads(profile);
-  std::vector<size_t> numbers(threads.size() - 1);
-  std::iota(numbers.begin(), numbers.end(), 1);
-  const auto weight = [&](size_t number) {
-    return CpuSeconds(threads[number].thread->time()) + threads[number].thread->lifetime_s() / 100;
-  };
-  std::stable_sort(numbers.begin(), numbers.end(),
-                   [&](size_t a, size_t b) { return weight(a) > weight(b); });
-  numbers.resize(std::min(numbers.size(), kMostLanes));
-  json lanes = json::array();
-  for (const size_t number : numbers) {
-    json parts = json::array();
-    for (const ThreadPhase& phase : phases[number])
-      parts.push_back({phase.start_s, phase.end_s, phase.seconds});
+  std::vector<Lane> lanes;
+  std::map<std::pair<std::string_view, size_t>, size_t> places;
+  for (size_t number = 1; number < threads.size(); ++number) {
     const v1::Thread& thread = *threads[number].thread;
-    lanes.push_back(
-        {{"name",
-          Harmless(thread.tid() == 0 ? fmt::format("{} x {}", thread.comm(), Count(thread.folded()))
-                                     : fmt::format("{} {}", thread.comm(), thread.tid()))},
-         {"phases", parts}});
+    const bool brief = thread.lifetime_s() < profile.wall_s() / 10;
+    const auto [place, is_new] =
+        places.try_emplace({thread.comm(), brief ? 0 : number}, lanes.size());
+    Lane& lane =
+        is_new ? lanes.emplace_back(Lane{thread.comm(), thread.tid()}) : lanes[place->second];
+    lane.threads += thread.tid() == 0 ? thread.folded() : 1;
+    lane.weight += CpuSeconds(thread.time()) + thread.lifetime_s() / 100;
+    for (const ThreadPhase& phase : phases[number])
+      lane.phases.push_back({phase.start_s, phase.end_s, phase.seconds});
   }
-  return {
-      {"wall", profile.wall_s()}, {"lanes", lanes}, {"more", threads.size() - 1 - numbers.size()}};
+  return lanes;
+}
+
+json Timeline(const Profile& profile) {
+  std::vector<Lane> lanes = LanesOf(profile);
+  std::stable_sort(lanes.begin(), lanes.end(),
+                   [](const Lane& a, const Lane& b) { return a.weight > b.weight; });
+  json shown = json::array();
+  uint64_t more = 0;
+  for (const Lane& lane : lanes) {
+    if (shown.size() == kMostLanes) {
+      more += lane.threads;
+      continue;
+    }
+    const std::string which =
+        lane.threads > 1 ? "x " + Count(lane.threads) : std::to_string(lane.tid);
+    shown.push_back({{"name", Harmless(lane.comm + " " + which)}, {"phases", lane.phases}});
+  }
+  return {{"wall", profile.wall_s()}, {"lanes", shown}, {"more", more}};
 }
 
 Listing MainThreadListing(const v1::MainThread& main) {

@@ -58,6 +58,11 @@ function explain(target, describe) {
   };
 }
 
+// What is between backticks is code.
+function sentence(text) {
+  return element("p", {}, ...text.split(/`([^`]*)`/).map((part, i) => i % 2 ? element("samp", {}, part) : part));
+}
+
 function addVerdict() {
   document.title = data.title;
   page.append(element("h1", {}, clip(data.title, 240)),
@@ -65,9 +70,9 @@ function addVerdict() {
   if (data.verdict) page.append(element("div", { className: "card plain" }, data.verdict.trim()));
   for (const { id, verdict, evidence, env, change } of data.findings) {
     const card = element("div", { className: "card" }, element("span", { className: "faint" }, id),
-      element("b", {}, verdict), element("p", {}, evidence));
+      element("b", {}, verdict), sentence(evidence));
     if (env) card.append(element("p", {}, "Try ", element("code", {}, env)));
-    if (change) card.append(element("p", {}, change));
+    if (change) card.append(sentence(change));
     page.append(card);
   }
 }

@@ -27,11 +27,12 @@ void AppendTrend(Line& line, const std::deque<Shares>& trend, int width, const S
   constexpr std::array<std::string_view, 7> kHeights = {"▁", "▂", "▃", "▄", "▅", "▆", "▇"};
   constexpr std::array<std::string_view, 7> kAsciiHeights = {"_", "_", "-", "-", "=", "=", "#"};
   constexpr double kNextToNothing = 0.02;
+  constexpr double kWorthItsMark = 0.2;
   const auto shown = std::min<int64_t>(width, std::ssize(trend));
   line.spans.push_back({std::string(width - shown, ' ')});
   for (auto one = trend.end() - shown; one != trend.end(); ++one) {
     size_t state = std::max_element(one->begin(), one->end() - 1) - one->begin();
-    if ((*one)[state] < kNextToNothing) state = one->size() - 1;
+    if ((*one)[state] < kWorthItsMark) state = (*one)[0] < kNextToNothing ? one->size() - 1 : 0;
     const auto height = static_cast<size_t>(std::clamp((*one)[0], 0.0, 0.999) * kHeights.size());
     line.spans.push_back(
         {std::string(state == 0 ? (screen.unicode ? kHeights : kAsciiHeights)[height]

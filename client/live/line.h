@@ -28,7 +28,7 @@ std::string_view GlyphOf(size_t state, const Screen& screen);
 
 // `shares` are of the whole width, and may sum to less than 1.
 void AppendBar(Line& line, const Shares& shares, int width, const Screen& screen);
-// The latest is on the right. Height is work, unless spin or the runqueue has more.
+// The latest is on the right. Height is work, unless spin or the runqueue has more, and a fifth.
 void AppendTrend(Line& line, const std::deque<Shares>& trend, int width, const Screen& screen);
 
 // A job's text, made printable and exactly so wide.

@@ -13,16 +13,32 @@ namespace {
 
 namespace v1 = spind::v1;
 
+constexpr const char* kOtherThreads = "other threads";
+
 void Join(Row& group, Row member) {
   spind::Add(group.time, member.time);
   group.whole_s += member.whole_s;
   group.members.push_back(std::move(member));
 }
 
+// A group of one is just that row, under the group's name.
+void AddGroups(std::map<std::string, Row>& groups, uint32_t pid, std::vector<Row>& rows) {
+  for (auto& [name, group] : groups) {
+    if (group.members.size() == 1) {
+      Row& only = rows.emplace_back(std::move(group.members[0]));
+      if (name != kOtherThreads) only.name = name;
+      continue;
+    }
+    group.key = fmt::format("group {} {}", pid, name);
+    group.name = fmt::format("{} x {}", Count(group.members.size()), name);
+    rows.push_back(std::move(group));
+  }
+}
+
 Row ProcessRow(const v1::Process& process) {
   Row row{fmt::format("process {}", process.pid()),
           process.command().empty() ? process.comm() : process.command(), process.pid()};
-  if (process.exited()) row.name = "(exited) " + row.name;
+  if (process.exited()) row.name = process.comm() + " (exited)";
   Place& place = row.leads_to.emplace(Place{Place::Kind::kProcess});
   place.target.set_pid(place.pid = process.pid());
   place.title = process.comm();
@@ -98,27 +114,30 @@ std::vector<Row> ThreadRows(const Place& place, const v1::Process& process,
       continue;
     }
     const auto name = pool_names.find(thread.tid());
-    Join(pools[name != pool_names.end() ? name->second : "other threads"], std::move(row));
+    Join(pools[name != pool_names.end() ? name->second : kOtherThreads], std::move(row));
   }
-  for (auto& [name, pool] : pools) {
-    pool.key = fmt::format("pool {} {}", process.pid(), name);
-    pool.name =
-        pool.members.size() > 1 ? fmt::format("{} x {}", Count(pool.members.size()), name) : name;
-    rows.push_back(std::move(pool));
-  }
+  AddGroups(pools, process.pid(), rows);
   return rows;
 }
 
 std::vector<Row> JobRows(const Place& place, const Profile& profile) {
   const std::map<uint32_t, std::string> pool_names = NamePools(profile);
   std::vector<Row> rows;
+  std::map<std::string, Row> exited;
   for (const v1::Process& process : profile.processes()) {
     if (place.kind == Place::Kind::kProcess && process.pid() != place.pid) continue;
-    Row& row = rows.emplace_back(ProcessRow(process));
+    Row row = ProcessRow(process);
     for (Row& member : ThreadRows(place, process, pool_names)) Join(row, std::move(member));
-    if (row.members.size() == 1 && profile.processes_size() > 1 && place.kind == Place::Kind::kJob)
-      row.members.clear();
+    const bool among_others = profile.processes_size() > 1 && place.kind == Place::Kind::kJob;
+    if (among_others && (row.members.size() == 1 || process.exited())) row.members.clear();
+    if (among_others && process.exited()) {
+      Row& group = exited[row.name];
+      Join(group, std::move(row));
+    } else {
+      rows.push_back(std::move(row));
+    }
   }
+  AddGroups(exited, 0, rows);
   return rows.size() == 1 ? std::move(rows[0].members) : std::move(rows);
 }
 

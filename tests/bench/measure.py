@@ -7,8 +7,10 @@ import sys
 import tempfile
 
 sys.path.insert(0, str(pathlib.Path(__file__).resolve().parents[1] / "e2e"))
+from browser import Browser  # noqa: E402
 from harness import (OPENBLAS, PYTHON, REPOSITORY, Spinctl, conda, cpu, execute,  # noqa: E402
                      spin, thread, threads, truths)
+from runtimes import JOBS  # noqa: E402
 
 WORKLOADS = REPOSITORY / "build/workloads"
 PAIR = {"OPENBLAS_NUM_THREADS": "2"}
@@ -74,7 +76,20 @@ def floods(spinctl):
         show("  estimated over true count", estimates, "", 1)
 
 
+def page(spinctl):
+    command = [PYTHON, JOBS / "many_stacks.py", 55]
+    spinctl.profile("sh", "-c", '"$@" & "$@"; wait', "-", *command)
+    print(len(spinctl.folded()), "distinct stacks")
+    path = spinctl.folder / "page.html"
+    spinctl("export", spinctl.saved, "--format", "html", "-o", path)
+    browser = Browser()
+    show(f"opening the page, of {path.stat().st_size >> 20} MB",
+         [browser.open(path) for _ in range(5)], " s", 1)
+    browser.driver.quit()
+
+
 if __name__ == "__main__":
     with tempfile.TemporaryDirectory() as folder:
-        for measure in (accuracy, stacks, floods):
-            measure(Spinctl(REPOSITORY / "build/bin", pathlib.Path(folder)))
+        for measure in (accuracy, stacks, floods, page):
+            if measure.__name__ in sys.argv or len(sys.argv) == 1:
+                measure(Spinctl(REPOSITORY / "build/bin", pathlib.Path(folder)))

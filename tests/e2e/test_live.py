@@ -154,10 +154,11 @@ def test_hostile_names_stay_text(daemon, tmux, start):
     assert tmux("display", "-p", "#{pane_title}") == title
 
 
-@pytest.mark.parametrize("how", ['"$@" | head -n 12', 'TERM=dumb timeout 3 "$@"'])
-def test_a_pipe_or_a_dumb_terminal_gets_plain_text(daemon, tmux, job, how):
+@pytest.mark.parametrize("how", ['"$@" | head -n 23', 'timeout 2 "$@"',
+                                 'TERM=dumb timeout --foreground 2 "$@"'])
+def test_a_pipe_the_background_or_a_dumb_terminal_gets_plain_text(daemon, tmux, job, how):
     tmux.run("sh", "-c", how, "-", *daemon.command, "top", "--pid", job.pid)
-    tmux.shows("runqueue", "ended ", without=["THREADS, BY POOL"])
+    tmux.shows("LIFE  WORK", "ended ", without=["THREADS, BY POOL"])
 
 
 def test_a_recording_shows_its_progress(daemon, tmux, job):
