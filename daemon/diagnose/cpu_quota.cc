@@ -5,11 +5,16 @@
 namespace spind {
 
 void FindCpuQuota(Job& job) {
-  const Teams teams = job.TeamsWhere([](const Team& team) {
+  Teams teams = job.TeamsWhere([](const Team& team) {
     return team.main != nullptr && team.main->quota_cpus() > 0 &&
            team.main->throttled_periods() > 0 && !team.IsMpi() && team.runtime->threads() > 1;
   });
   if (teams.empty()) return;
+  // A parent that only waits for its workers takes no share of the quota.
+  const auto unused = [](const Team* team) {
+    return team->runtime->dispatches_known() && team->runtime->dispatches() == 0;
+  };
+  if (!std::all_of(teams.begin(), teams.end(), unused)) std::erase_if(teams, unused);
   const v1::Thread& main = *teams.front()->main;
   const double quota = main.quota_cpus();
   const uint32_t processes = ProcessesAtOnce(teams);

@@ -25,7 +25,8 @@ def test_import_torch_is_not_blamed_on_the_pool(spinctl, folder, copies):
     env = two_copies(folder, conda("numpy", "lib/libopenblas.so.0"))
     script = "import torch" + (", bundler, time; time.sleep(0.1)" if copies == 2 else "")
     execute(PYTHON, "-c", script, env=env)
-    diff, screen = compare(spinctl, folder, [PYTHON, "-c", "import numpy"], [PYTHON, "-c", script], env)
+    diff, screen = compare(spinctl, folder, [PYTHON, "-c", "import numpy"], [PYTHON, "-c", script],
+                           env)
     grew = diff["wall"]["change_s"]
     assert grew > 0.2 and not diff["wall"]["noise"]
     assert diff["lines"][0]["name"] == "import torch" and diff["lines"][0]["change_s"] > grew / 2

@@ -24,9 +24,11 @@ def browser():
 def saved(binaries, session_folder):
     """Profiles of a NumPy job behind a shell, and of a hostile one."""
     spinctl = harness.Spinctl(binaries, session_folder)
-    for name, command in (("numpy", ["sh", "-c", '"$@"; exit 0', "-", *products("debian", 300, 50, 0.02)]),
+    for name, command in (("numpy",
+                           ["sh", "-c", '"$@"; exit 0', "-", *products("debian", 300, 50, 0.02)]),
                           ("hostile", [PYTHON, JOBS / "hostile.py", 0.5, "</title><script>"])):
-        spinctl("run", "-o", session_folder / name, "--", *command, env={"OPENBLAS_NUM_THREADS": "2"})
+        spinctl("run", "-o", session_folder / name, "--", *command,
+                env={"OPENBLAS_NUM_THREADS": "2"})
     return session_folder
 
 
@@ -87,7 +89,8 @@ def test_hostile_names_stay_text_in_pages(spinctl, saved, browser, folder):
 
 def test_an_old_an_empty_and_a_cut_profile_make_pages(spinctl, saved, browser, folder):
     spinctl.profile("true")
-    for source in ([REPOSITORY / "tests/formats/v1.profile"], [spinctl.saved], [saved / "numpy", "--from", 0.5]):
+    for source in ([REPOSITORY / "tests/formats/v1.profile"], [spinctl.saved],
+                   [saved / "numpy", "--from", 0.5]):
         spinctl("export", *source, "--format", "html", "-o", folder / "page.html")
         browser.open(folder / "page.html")
         assert browser.find("#timeline").size["height"] > 20
@@ -106,7 +109,8 @@ def test_pprof_opens_in_gos_tool(spinctl, saved, folder):
         total = float(re.search(r"of ([\d.]+)ms total", done.stdout)[1])
         assert total / 1000 == approx(profile["time"][state], abs=1e-4) and not done.stderr
     worker = threads(profile)[-1]
-    done = pprof("-top", "-cum", "-unit=ms", "-sample_index=spin", f"-tagfocus=tid=^{worker['tid']}$", path)
+    done = pprof("-top", "-cum", "-unit=ms", "-sample_index=spin",
+                 f"-tagfocus=tid=^{worker['tid']}$", path)
     assert "blas_thread_server" in done.stdout and "multiply" not in done.stdout
     assert "products.py:" in pprof("-top", "-lines", "-sample_index=blocked", path).stdout
     assert re.search(r"process: .*\n.*python3", pprof("-tags", path).stdout)
@@ -123,10 +127,12 @@ def test_the_trace_has_lives_and_the_ledger_over_time(spinctl, saved):
     for thread in threads(profile):
         life, *parts = [one for one in events if one["ph"] == "X" and one["tid"] == thread["tid"]]
         assert life["dur"] / 1e6 == approx(thread["lifetime_s"], abs=0.002)
-        edges = [life["ts"], *(edge for one in parts for edge in (one["ts"], one["ts"] + one["dur"])),
+        edges = [life["ts"],
+                 *(edge for one in parts for edge in (one["ts"], one["ts"] + one["dur"])),
                  life["ts"] + life["dur"]]
         assert edges == sorted(edges)
-        assert sum(one["args"]["blocked_s"] for one in parts) == approx(thread["time"]["blocked_s"], abs=1e-4)
+        assert sum(one["args"]["blocked_s"]
+                   for one in parts) == approx(thread["time"]["blocked_s"], abs=1e-4)
     counters = [one for one in events if one["ph"] == "C"]
     spin = sum(a["args"]["spin"] * (b["ts"] - a["ts"]) for a, b in zip(counters, counters[1:]))
     assert spin / 1e6 == approx(profile["time"]["spin_s"], rel=0.05)
@@ -140,7 +146,8 @@ def test_hostile_names_stay_text_in_every_other_view(spinctl, saved):
                  ["export", "--format", "folded"]):
         text = spinctl(*view, hostile, env={"LC_ALL": "C.UTF-8"}).stdout
         assert text and not re.search("[\0-\11\13-\37\u202e]", text), view
-    assert all(line.comm.startswith(("python3", "spinctl", "\\x1b[2J\\x3b")) for line in spinctl.folded(hostile))
+    assert all(line.comm.startswith(("python3", "spinctl", "\\x1b[2J\\x3b"))
+               for line in spinctl.folded(hostile))
 
 
 @pytest.mark.parametrize("shell", ["bash", "zsh"])
@@ -150,22 +157,24 @@ def test_completion(build, folder, shell):
     try:
         if shell == "zsh":
             tmux.press(f"PS1='$ ' exec {need('/usr/bin/zsh')} -f", "Enter",
-                       f"fpath+={build}/share/zsh/site-functions; autoload compinit; compinit -u -D; "
-                       "echo rea''dy", "Enter")
+                       f"fpath+={build}/share/zsh/site-functions; autoload compinit; "
+                       "compinit -u -D; echo rea''dy", "Enter")
         else:
             script = build / "share/bash-completion/completions/spinctl"
             tmux.press(f"source {script}; echo rea''dy", "Enter")
         tmux.shows("ready")
         for typed, completed in (("expo", "export"), ("export --form", "export --format"),
                                  ("export --format pp", "export --format pprof"),
-                                 ("report jo", "report job.spind"), ("run -- sha256s", "run -- sha256sum")):
+                                 ("report jo", "report job.spind"),
+                                 ("run -- sha256s", "run -- sha256sum")):
             tmux.press("C-u", f"spinctl {typed}", "Tab")
             tmux.shows(f"spinctl {completed}")
     finally:
         tmux("kill-server")
 
 
-@pytest.mark.parametrize("program, page", [("spinctl", "man1/spinctl.1"), ("spind", "man8/spind.8")])
+@pytest.mark.parametrize("program, page",
+                         [("spinctl", "man1/spinctl.1"), ("spind", "man8/spind.8")])
 def test_manual_pages_have_every_option(build, binaries, program, page):
     done = execute(need("/usr/bin/man"), "--warnings", "-l", build / "share/man" / page,
                    env={"MANWIDTH": "200", "LC_ALL": "C"})

@@ -27,7 +27,8 @@ def two_cpus():
 
 
 def diagnose(spinctl, command, env):
-    profile, _ = spinctl.profile("env", *(f"{name}={value}" for name, value in env.items()), *command)
+    profile, _ = spinctl.profile("env", *(f"{name}={value}" for name, value in env.items()),
+                                 *command)
     screen = spinctl("report", spinctl.saved).stdout
     print(screen)
     assert profile["diagnosed"] and "Main thread" in screen
@@ -112,12 +113,14 @@ def test_sync_spin(spinctl, workloads, runtime):
 
 def test_a_programs_own_loop(spinctl, workloads):
     found = diagnose(spinctl, [workloads / "spin", "pause", 1], {})
-    assert list(found) == ["sync-spin"] and "busy-wait loop in spin" in found["sync-spin"]["subject"]
+    assert list(found) == ["sync-spin"] and "busy-wait loop in spin" in found["sync-spin"][
+        "subject"]
 
 
 def test_duplicate_pools(spinctl, folder):
     command = [PYTHON, "-c", "import numpy, time; time.sleep(0.2); import bundler; time.sleep(0.2)"]
-    env = {**two_copies(folder, conda("numpy", "lib/libopenblas.so.0")), "OPENBLAS_THREAD_TIMEOUT": "29"}
+    env = {**two_copies(folder, conda("numpy", "lib/libopenblas.so.0")),
+           "OPENBLAS_THREAD_TIMEOUT": "29"}
     finding = prove(spinctl, "duplicate-pools", command, env)
     for words in ("libprivate-24fd393f.so, started by `import bundler`", "`import numpy`"):
         assert words in finding["evidence"]
@@ -140,7 +143,8 @@ for _ in range(60):
 
 
 def test_oversubscribed(spinctl):
-    finding = prove(spinctl, "oversubscribed", products("conda-forge", 400, 150, 0, 2), {}, wall=True)
+    finding = prove(spinctl, "oversubscribed", products("conda-forge", 400, 150, 0, 2), {},
+                    wall=True)
     assert finding["env"] == {"OPENBLAS_NUM_THREADS": "1"} and finding["owner"] == "launcher"
     # More processes than CPUs, but none of them spins.
     assert not diagnose(spinctl, products("conda-forge", 400, 60, 0, 4), SERIAL)
@@ -181,7 +185,7 @@ def test_cpu_quota(spinctl, under_quota):
 
 
 def test_a_quota_is_shared_among_processes(spinctl, under_quota):
-    found = diagnose(spinctl, [*under_quota(1.5), *products("conda-forge", 200, 500, 0.001, 2)], {})
+    found = diagnose(spinctl, [*under_quota(1.5), *products("conda-forge", 200, 150, 0.001, 2)], {})
     assert list(found) == ["cpu-quota"] and "4 threads" in found["cpu-quota"]["subject"]
     idle = [*under_quota(0.5), PYTHON, "-c", "import numpy; sum(range(20_000_000))"]
     assert not diagnose(spinctl, idle, QUIET)
@@ -214,7 +218,10 @@ def test_affinity_by_openmp(spinctl, workloads):
 
 
 def test_tiny_matrices_on_threads(spinctl):
-    finding = prove(spinctl, "tiny-calls", products("debian", 66, 15000, 0.00005), {})
+    # The AVX-512 kernels have a path for small matrices, which uses no threads.
+    avx512 = " avx512f " in pathlib.Path("/proc/cpuinfo").read_text()
+    env = {"OPENBLAS_CORETYPE": "HASWELL"} if avx512 else {}
+    finding = prove(spinctl, "tiny-calls", products("debian", 66, 15000, 0.00005), env)
     assert finding["env"] == {"OPENBLAS_NUM_THREADS": "1"} and "66x66x66" in finding["evidence"]
 
 

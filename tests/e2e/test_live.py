@@ -42,7 +42,8 @@ def test_from_the_node_down_to_a_stack_and_back(daemon, tmux, start, folder):
     tmux.press("Enter")
     tmux.shows("THREADS, BY POOL", "sleep 1000", "OpenBLAS pool")
     tmux.press("Home", "Enter")
-    tmux.shows("OpenBLAS's idle pool wastes", "OPENBLAS_THREAD_TIMEOUT=", "dgemm_kernel", "300x300x300",
+    tmux.shows("OpenBLAS's idle pool wastes", "OPENBLAS_THREAD_TIMEOUT=", "dgemm_kernel",
+               "300x300x300",
                without=["sleep 1000"])
     tmux.go_to("(main)")
     tmux.shows("WHERE ITS TIME GOES", "sleep: multiply (products.py:", "work: multiply")
@@ -171,7 +172,8 @@ def test_a_recording_shows_its_progress(daemon, tmux, job):
 
 def test_lists_of_pids(daemon, start):
     a, b, c = (start("sleep", 1000).pid for _ in range(3))
-    for words in ([f"{a},{b}"], [f"{a} {b}"], [f"{a}\n{b}\n"], [a, b], [a, "-p", b], [f"{a}, {b},{a}"]):
+    for words in ([f"{a},{b}"], [f"{a} {b}"], [f"{a}\n{b}\n"], [a, b], [a, "-p", b],
+                  [f"{a}, {b},{a}"]):
         profile = daemon.json("report", "--pid", *words)
         assert {one["pid"] for one in profile["processes"]} == {a, b}
     assert "'x' is not" in error_of(daemon("report", "--pid", f"{a},x", check=False), 2)

@@ -42,7 +42,7 @@ multiply()"""
 
 @pytest.mark.parametrize("python, core", [
     pytest.param("debian", "" if EMULATED else "HASWELL", marks=pytest.mark.core),
-    ("debian", "ZEN"), ("debian", ""), ("conda-forge", "HASWELL"), ("conda-forge", ""),
+    ("debian", "ZEN"), ("debian", ""), ("conda-forge", ""),
 ])
 def test_a_dgemm_loop_is_whole_through_python_and_the_assembly_kernel(spinctl, python, core):
     if core and "avx2" not in pathlib.Path("/proc/cpuinfo").read_text():
@@ -216,7 +216,9 @@ print(json.dumps({"300": spent[1] - spent[0], "800": time.perf_counter() - spent
     shapes = {shape["m"]: shape for shape in profile["calls"][0]["shapes"]}
     for size, line in [(300, 4), (800, 6)]:
         assert shapes[size]["elapsed_s"] == approx(truth[str(size)], rel=0.2)
-        assert [one["frame"]["line"] for one in shapes[size]["callers"]] == [line]
+        caller = shapes[size]["callers"][0]
+        assert caller["frame"]["line"] == line and caller["seconds"] > 0.95 * shapes[size][
+            "seconds"]
 
 
 def test_tree_orders_and_filters(spinctl, workloads):

@@ -46,18 +46,21 @@ def test_a_suite_of_short_processes_idle_pools_and_page_faults(spinctl, workload
     assert below_root(profile)["system_s"] == approx(truth["system_s"], rel=0.1)
     assert len(profile["processes"]) == 1004
     brief, python = program(profile, "true"), program(profile, "python3")
-    assert (brief["processes"], brief["threads"], brief["most_processes"] <= 2) == (1000, 1000, True)
+    assert (brief["processes"], brief["threads"], brief["most_processes"] <= 2) == (1000, 1000,
+                                                                                    True)
     assert (python["processes"], python["threads"], python["most_threads"]) == (2, 4, 2)
     assert python["idle_threads"] >= 1 and brief["idle_threads"] == 0
     usage = profile["usage"]
     assert usage["cores_used"] == approx(cpu(profile) / profile["wall_s"])
     assert usage["cores_useful"] < usage["cores_used"] - 0.02
-    assert usage["rates"]["minor_faults"] == approx(truth["minor_faults"] / profile["wall_s"], rel=0.02)
+    assert usage["rates"]["minor_faults"] == approx(truth["minor_faults"] / profile["wall_s"],
+                                                    rel=0.02)
     screen = spinctl("ps", spinctl.saved).stdout
     print(screen)
     assert "true x 1,000" in screen and "{python3} x 2" in screen and "usefully" in screen
     assert len(screen.splitlines()) < 50 and max(map(len, screen.splitlines())) <= 80
-    assert len(re.findall(r" true \d+$", spinctl("ps", spinctl.saved, "--all").stdout, re.M)) == 1000
+    assert len(re.findall(r" true \d+$", spinctl("ps", spinctl.saved, "--all").stdout,
+                          re.M)) == 1000
 
 
 @pytest.mark.parametrize("count", [24_000, pytest.param(100_000, marks=pytest.mark.full)])
@@ -65,7 +68,8 @@ def test_very_many_processes_keep_exact_totals_in_bounded_memory(start, start_da
                                                                  folder, count):
     job = start("sh", "-c", f"read _; exec {workloads}/usage {workloads}/lives swarm {count}")
     daemon = start_daemon(scope=job.pid)
-    recorder = start(*daemon.command, "record", "--pid", job.pid, "-o", folder / "p", stderr=subprocess.PIPE)
+    recorder = start(*daemon.command, "record", "--pid", job.pid, "-o", folder / "p",
+                     stderr=subprocess.PIPE)
     recorder.stderr.readline()
     truth = json.loads(job.communicate("\n")[0])
     assert recorder.wait() == 0
@@ -88,13 +92,17 @@ def test_very_many_processes_keep_exact_totals_in_bounded_memory(start, start_da
 @pytest.mark.core
 def test_the_tree_has_parents_endings_and_last_cpus(spinctl):
     last = max(os.sched_getaffinity(0))
-    script = f"sh -c 'exit 3'; sh -c 'kill -9 $$'; taskset -c {last} dd if=/dev/zero of=/dev/null bs=50M count=1"
+    script = ("sh -c 'exit 3'; sh -c 'kill -9 $$'; "
+              f"taskset -c {last} dd if=/dev/zero of=/dev/null bs=50M count=1")
     profile, _ = spinctl.profile("sh", "-c", script + "; true")
     root, failed, killed, pinned = profile["processes"]
-    assert [(one["exit_status"], one["exit_signal"], one["ppid"]) for one in (failed, killed, pinned)] == [
+    assert [(one["exit_status"], one["exit_signal"], one["ppid"])
+            for one in (failed, killed, pinned)] == [
         (3, 0, root["pid"]), (0, 9, root["pid"]), (0, 0, root["pid"])]
-    assert pinned["threads"][0]["last_cpu"] == last and pinned["threads"][0]["creator_tid"] == root["pid"]
-    assert failed["start_s"] < failed["end_s"] < pinned["start_s"] < pinned["end_s"] <= profile["wall_s"]
+    assert pinned["threads"][0]["last_cpu"] == last and pinned["threads"][0]["creator_tid"] == root[
+        "pid"]
+    assert failed["start_s"] < failed["end_s"] < pinned["start_s"] < pinned["end_s"] <= profile[
+        "wall_s"]
     assert pinned["counters"]["peak_memory_bytes"] == approx(52 << 20, rel=0.05)
     screen = spinctl("ps", spinctl.saved).stdout
     assert re.search(rf"signal 9 .* sh {killed['pid']}\n", screen)
@@ -134,7 +142,8 @@ def test_phases_show_a_serial_stretch_and_cut_every_view(spinctl):
     whole, _ = spinctl.profile(PYTHON, "-c", PHASED, env={"OPENBLAS_NUM_THREADS": "2"})
     phases = whole["phases"]
     assert 20 <= len(phases) <= 64 and phases[0]["start_s"] == 0
-    assert [one["end_s"] for one in phases] == approx([one["start_s"] for one in phases[1:]] + [whole["wall_s"]])
+    assert [one["end_s"]
+            for one in phases] == approx([one["start_s"] for one in phases[1:]] + [whole["wall_s"]])
     for state in STATES[2:]:
         assert sum(one["time"][state] for one in phases) == approx(whole["time"][state], abs=1e-5)
     assert sum(map(cpu, phases)) == approx(cpu(whole), abs=1e-5)
@@ -149,18 +158,22 @@ def test_phases_show_a_serial_stretch_and_cut_every_view(spinctl):
     assert serial["wall_s"] == approx(end - start - 0.4, abs=0.12) and not serial["calls"]
     assert serial["main_thread"]["parts"][0]["frame"]["name"] == "serial" and serial["diagnosed"]
     assert "parallel" not in spinctl("tree", *cut, "--min", 0).stdout
-    assert sum(line.seconds for line in spinctl.folded(*cut)) == approx(sum(serial["time"].values()), abs=1e-4)
+    assert sum(line.seconds
+               for line in spinctl.folded(*cut)) == approx(sum(serial["time"].values()), abs=1e-4)
 
-    before, after = (spinctl.json("report", spinctl.saved, flag, phases[15]["start_s"]) for flag in ("--to", "--from"))
+    before, after = (spinctl.json("report", spinctl.saved, flag, phases[15]["start_s"])
+                     for flag in ("--to", "--from"))
     for total in (lambda one: one["wall_s"], cpu, lambda one: one["counters"]["minor_faults"],
-                  lambda one: one["calls"][0]["count"], lambda one: one["runtimes"][0]["dispatches"]):
+                  lambda one: one["calls"][0]["count"],
+                  lambda one: one["runtimes"][0]["dispatches"]):
         assert total(before) + total(after) == approx(total(whole))
 
 
 def test_bad_intervals(spinctl):
     spinctl.profile("true")
     assert "past the end" in error_of(spinctl("ps", spinctl.saved, "--from", "1m", check=False))
-    assert "later than" in error_of(spinctl("ps", spinctl.saved, "--from", 2, "--to", 1, check=False), 2)
+    assert "later than" in error_of(spinctl("ps", spinctl.saved, "--from", 2, "--to", 1,
+                                            check=False), 2)
     old = REPOSITORY / "tests/formats/v1.profile"
     assert "no phases" in error_of(spinctl("ps", old, "--from", 0, check=False))
     assert "PROGRAM" in spinctl("ps", old).stdout
@@ -169,7 +182,8 @@ def test_bad_intervals(spinctl):
 def test_a_command_and_a_running_job(daemon, start, workloads):
     done = daemon("ps", "--", "sh", "-c", "echo out; exit 4", check=False)
     assert (done.returncode, done.stdout) == (4, "out\n") and "PROGRAM" in done.stderr
-    assert checked(json.loads(daemon("ps", "--json", "--", "true").stderr))["programs"][0]["name"] == "true"
+    assert checked(json.loads(daemon("ps", "--json", "--", "true").stderr))["programs"][0][
+        "name"] == "true"
     job = start(workloads / "spin", "bare", 1000)
     until(lambda: len(daemon.json("ps", "--pid", job.pid)["phases"]) > 2, "phases")
     screen = daemon("ps", "--pid", job.pid).stdout
@@ -187,30 +201,35 @@ def test_with_no_pmu_one_line_says_so(spinctl):
     profile, _ = spinctl.profile("true")
     assert not profile["hardware"]["events"] and not profile["hardware"]["metrics"]
     screen = spinctl("ps", spinctl.saved).stdout
-    assert "\nNo hardware counters: this machine offers none.\n\n" in screen and "cycles" not in screen
+    assert "\nNo hardware counters: this machine offers none.\n\n" in screen
+    assert "cycles" not in screen
 
 
 def test_counters_agree_with_perf_stat(spinctl):
     if not has_pmu():
         pytest.skip("this machine has no PMU")
     command = [PYTHON, "-c", "sum(i * i for i in range(30_000_000))"]
-    lines = execute(need("/usr/bin/perf"), "stat", "-x,", "-e", "instructions,branches", *command).stderr.splitlines()
+    lines = execute(need("/usr/bin/perf"), "stat", "-x,", "-e", "instructions,branches",
+                    *command).stderr.splitlines()
     profile, _ = spinctl.profile(*command)
     counts = {one["name"]: one["count"] for one in profile["hardware"]["events"]}
-    assert [counts["instructions"], counts["branches"]] == approx([float(line.split(",")[0]) for line in lines], rel=0.1)
+    assert [counts["instructions"],
+            counts["branches"]] == approx([float(line.split(",")[0]) for line in lines], rel=0.1)
 
 
 @pytest.mark.core
 def test_software_events_take_the_same_path(start_daemon, workloads):
     daemon = start_daemon("--events", EVENTS)
-    profile, _ = daemon.profile("sh", "-c", f"{workloads}/lives brief 200; {workloads}/spin pause 0.5")
+    profile, _ = daemon.profile("sh", "-c",
+                                f"{workloads}/lives brief 200; {workloads}/spin pause 0.5")
     hardware = profile["hardware"]
     events = {one["name"]: one for one in hardware["events"]}
     assert events["faults"]["count"] == approx(profile["counters"]["minor_faults"], rel=0.05)
     seconds = events["nanoseconds"]["count"] / 1e9
     assert seconds == approx(cpu(profile), rel=0.3 if EMULATED else 0.1)
     assert events["faults"]["counted_s"] == approx(seconds, rel=0.01)
-    assert hardware["metrics"] == [{"name": "faults_a_second", "value": approx(events["faults"]["count"] / seconds)}]
+    assert hardware["metrics"] == [{"name": "faults_a_second",
+                                    "value": approx(events["faults"]["count"] / seconds)}]
     assert hardware["missing"] == ["absent"]
     screen = daemon("ps", daemon.saved).stdout
     print(screen)
@@ -223,12 +242,14 @@ def test_a_daemon_counts_only_when_it_is_told_to(start_daemon, start, workloads)
     assert never.profile("true")[0]["hardware"]["unavailable"] == "the daemon has them off"
     always = start_daemon("--events", EVENTS, "--counters", "always")
     assert "ask again" in always.json("ps", "--pid", job.pid)["hardware"]["unavailable"]
-    hardware = until(lambda: (one := always.json("ps", "--pid", job.pid)["hardware"])["window_s"] > 0.5 and one, "counts")
+    hardware = until(lambda: (one := always.json("ps", "--pid", job.pid)["hardware"])[
+        "window_s"] > 0.5 and one, "counts")
     assert hardware["events"][0]["count"] / 1e9 > 0.3 * hardware["window_s"]
 
 
 def test_a_mistake_in_a_table_names_its_line(binaries, folder):
     table = folder / "events.toml"
     table.write_text(EVENTS.read_text().replace("absent / faults", "absent / fault"))
-    done = execute(binaries / "spind", "--scope-pid", os.getpid(), "--socket", folder / "s", "--events", table, check=False)
+    done = execute(binaries / "spind", "--scope-pid", os.getpid(), "--socket", folder / "s",
+                   "--events", table, check=False)
     assert error_of(done).endswith(f"{table}:12: no event or earlier metric is called 'fault'")
