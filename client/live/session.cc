@@ -39,11 +39,12 @@ class Session {
 
   bool TakeAnswers() {
     std::optional<Feed::Answer> answer = feed_.Take();
-    if (answer && answer->ok()) {
+    const bool answered = answer.has_value();
+    if (answered && answer->ok()) {
       chrome_.trouble.clear();
       // What was on the screen when it was paused stays there.
       if (!chrome_.paused || !browser_.level().profile) browser_.Show(**std::move(answer));
-    } else if (answer) {
+    } else if (answered) {
       const bool gone = absl::IsUnavailable(answer->status()) || absl::IsAborted(answer->status());
       chrome_.trouble = gone ? "The daemon has gone. These figures are old; reconnecting"
                              : spind::MessageOf(answer->status());
@@ -52,7 +53,7 @@ class Session {
     if (whole)
       chrome_.notice =
           whole->ok() ? options_.save(**whole) : "Not saved: " + spind::MessageOf(whole->status());
-    return answer || whole;
+    return answered || whole;
   }
 
   void OnFilterKey(int key) {
