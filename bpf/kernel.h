@@ -92,6 +92,8 @@ struct task_group {
   struct cfs_bandwidth cfs_bandwidth;
 } RELOCATED;
 
+struct css_set;
+
 struct task_struct {
   struct sched_entity se;
   unsigned int __state;
@@ -102,6 +104,7 @@ struct task_struct {
   struct mm_struct* mm;
   struct signal_struct* signal;
   struct task_group* sched_task_group;
+  struct css_set* cgroups;
   struct task_io_accounting ioac;
   int wake_cpu;
   int exit_state;

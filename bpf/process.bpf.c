@@ -92,7 +92,9 @@ int OnExec(__u64* arguments) {
   __u64 bytes = task->mm->arg_end - start;
   if (bytes > kCommandBytes) bytes = kCommandBytes;
   exec->command_bytes = bpf_probe_read_user(exec->command, bytes, (void*)start) ? 0 : bytes;
-  bpf_ringbuf_submit(exec, WakeIfFilling());
+  // A scheduler has moved it into a job, and that can be read only while it lives.
+  bool moved = BPF_CORE_READ(task, real_parent, cgroups) != BPF_CORE_READ(task, cgroups);
+  bpf_ringbuf_submit(exec, moved ? BPF_RB_FORCE_WAKEUP : WakeIfFilling());
   return 0;
 }
 

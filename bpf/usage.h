@@ -52,6 +52,7 @@ INLINE void ReadUsage(struct ThreadReading* reading, struct task_struct* task,
   reading->peak_pages = PeakPages(task);
   reading->last_cpu = task->wake_cpu;
   reading->wait_status = task->exit_code;
+  bpf_core_read(&reading->cgroups, sizeof(reading->cgroups), &task->cgroups);
   ReadQuota(reading, task);
 }
 

@@ -1,7 +1,7 @@
 # Each folder may use only the ones listed for it, so includes point one way.
-spind_folder(spinctl_input input spind_profile absl::time ZLIB::ZLIB)
-spind_folder(spinctl_connection connection spind_queries)
-target_link_libraries(spinctl_connection PRIVATE spind_service)
+spind_folder(spinctl_input input spind_common absl::time)
+spind_folder(spinctl_connection connection spind_join)
+target_link_libraries(spinctl_connection PRIVATE spind_service PkgConfig::MUNGE)
 spind_folder(spinctl_views views spind_common spind_queries spind_comparison nlohmann_json::nlohmann_json)
 spind_folder(spinctl_compare compare spind_common spind_comparison)
 spind_folder(spinctl_export export spinctl_views spind_pprof ZLIB::ZLIB)

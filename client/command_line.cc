@@ -10,6 +10,7 @@
 #include "client/commands/commands.h"
 #include "client/completion.h"
 #include "client/input/duration.h"
+#include "client/input/host_list.h"
 #include "proto/common/manual.h"
 #include "proto/common/unix_socket.h"
 
@@ -29,6 +30,7 @@ constexpr const char* kExamples = R"(Examples:
   spinctl top --pid 4242               watch a job that is running
   spinctl record --pid 4242 --duration 10s -o job.spind
   spinctl report job.spind
+  spinctl report --job 81234 --host 'node[01-16]'
   spinctl tune -- python3 solve.py     try the advice, and measure it
 
 `spinctl COMMAND --help` has each command's options.)";
@@ -65,13 +67,14 @@ class Parser {
     AddRun();
     AddTop();
     AddRecord();
-    AddSource(Add("report", "Show a profile on one screen", Report));
+    AddReport();
     AddSource(Add("calls", "List BLAS and LAPACK calls by routine and shape", Calls));
     AddTree();
     AddPs();
     AddExport();
     AddDiff();
     AddTune();
+    AddJobs();
     Add("status", "Show what the daemon sees, and what this kernel lacks", Status);
     app_.add_subcommand("completion", "Print completions for a shell")
         ->group("Commands")
@@ -109,10 +112,11 @@ class Parser {
     if (options_.from_s && options_.to_s && *options_.from_s >= *options_.to_s)
       return Misuse("--to must be later than --from");
     if (command->get_name() == "ps" && dashes != argv + argc) {
-      if (options_.target.pid() != 0 || !options_.file.empty())
-        return Misuse("ps takes a saved profile, --pid or a command, but only one");
+      if (options_.HasTarget() || !options_.file.empty())
+        return Misuse("ps takes a saved profile, --pid, --job or a command, but only one");
       runners_[command] = RunPs;
     }
+    if (const std::string problem = CheckTarget(*command); !problem.empty()) return Misuse(problem);
     if (const auto runner = runners_.find(command); runner != runners_.end()) {
       const std::string& name = command->get_name();
       options_.command = command->remaining();
@@ -125,10 +129,6 @@ class Parser {
       if (bare && options_.command[0].starts_with('-'))
         return Misuse(name + " has no option " + options_.command[0]);
       return runner->second(options_);
-    }
-    if (command->get_option_no_throw("FILE") != nullptr && options_.target.pid() == 0 &&
-        options_.file.empty()) {
-      return Misuse(command->get_name() + " needs a saved profile, or a running job with --pid");
     }
     const absl::Status status = actions_[command](options_);
     if (!status.ok()) Say(spind::MessageOf(status));
@@ -146,11 +146,52 @@ class Parser {
     return kUsage;
   }
 
+  std::string CheckTarget(CLI::App& command) const {
+    const std::string& name = command.get_name();
+    const size_t hosts = options_.route.hosts.size();
+    if (hosts > 0 && !options_.route.socket.empty()) return "give --socket or --host, but not both";
+    if (runners_.contains(&command))
+      return hosts > 0 ? name + " runs its command on this node, so leave out --host" : "";
+    if (hosts > 1 && options_.target.pid() != 0)
+      return "a pid is one node's. Give one --host, or use --job";
+    if (hosts > 0 && !options_.file.empty()) return "a saved profile needs no --host";
+    if (options_.HasTarget() || name == "jobs") return "";
+    if (name == "record") return "record needs --pid or --job";
+    if (options_.since_s > 0) return "--since needs --pid or --job";
+    const bool needs_source =
+        command.get_option_no_throw("FILE") != nullptr && options_.file.empty();
+    return needs_source ? name + " needs a saved profile, --pid or --job" : "";
+  }
+
   void AddCommon(CLI::App& command) {
     command
-        .add_option("--socket", options_.socket,
+        .add_option("--socket", options_.route.socket,
                     fmt::format("The daemon's socket [{}]", spind::kDefaultSocket))
         ->option_text("PATH");
+    const auto parse_hosts = [this](const std::string& text) {
+      auto hosts = ParseHostList(text);
+      if (!hosts.ok()) throw CLI::ValidationError("--host", spind::MessageOf(hosts.status()));
+      options_.route.hosts = *std::move(hosts);
+    };
+    const std::string group = "Other nodes";
+    command
+        .add_option_function<std::string>("--host", parse_hosts,
+                                          "Ask these, as in 'node[01-16]' or node3:9517")
+        ->option_text("LIST")
+        ->group(group);
+    command
+        .add_option("--tls-dir", options_.route.tls_dir,
+                    fmt::format("Has their ca.pem [{}]", spind::kDefaultTlsFolder))
+        ->option_text("PATH")
+        ->group(group);
+    command
+        .add_option("--munge-socket", options_.route.munge_socket,
+                    "If munged's is not the usual one")
+        ->option_text("PATH")
+        ->group(group);
+    AddDuration(command, "--timeout", options_.route.timeout_s,
+                "Leave out a node that takes longer [10s]")
+        ->group(group);
     command.add_flag("--json", options_.json, "Print JSON");
   }
 
@@ -185,6 +226,33 @@ class Parser {
         ->option_text("PID,...");
   }
 
+  // `sbatch --parsable` adds the cluster's name after a semicolon, and LSF prints <123>.
+  CLI::Option* AddJob(CLI::App& command, const std::string& help = "A job of Slurm, PBS or LSF") {
+    const auto parse = [this](const std::string& text) {
+      const std::vector<std::string> words = absl::StrSplit(
+          text.substr(0, text.find(';')), absl::ByAnyChar("<>, \t\r\n"), absl::SkipEmpty());
+      if (words.size() != 1 || !std::all_of(words[0].begin(), words[0].end(), absl::ascii_isgraph))
+        throw CLI::ValidationError(
+            "--job", fmt::format("'{}' is not one job id. `spinctl jobs` lists them", text));
+      options_.target.set_job(words[0]);
+    };
+    return command.add_option_function<std::string>("-j,--job", parse, help)->option_text("ID");
+  }
+
+  void AddReport() {
+    CLI::App& report = Add("report", "Show a profile on one screen", Report);
+    AddSource(report);
+    report.add_flag("--brief", options_.brief, "Only the verdict and the advice");
+  }
+
+  void AddJobs() {
+    CLI::App& jobs = Add("jobs", "List running and finished jobs, by waste", Jobs);
+    AddJob(jobs, "Only this one");
+    jobs.add_option("-u,--user", options_.user, "Only this user's")->option_text("USER");
+    AddDuration(jobs, "--since", options_.since_s, "Only those that ran in this time, as in 24h");
+    jobs.add_flag("--all", options_.all, "List more than a screen");
+  }
+
   static CLI::Option* AddDuration(CLI::App& command, const std::string& name, double& seconds,
                                   const std::string& help) {
     const auto parse = [name, &seconds](const std::string& text) {
@@ -216,9 +284,8 @@ class Parser {
     CLI::Option* file =
         command.add_option("FILE", options_.file, "A saved profile")->option_text(" ");
     CLI::Option* pid = AddPid(command)->excludes(file);
-    AddDuration(command, "--since", options_.since_s,
-                "With --pid: look back this far, as in 5m [all]")
-        ->needs(pid);
+    AddJob(command)->excludes(file, pid);
+    AddDuration(command, "--since", options_.since_s, "Look back only this far, as in 5m [all]");
     AddMoment(command, "--from", options_.from_s, "Only from this time after the start");
     AddMoment(command, "--to", options_.to_s, "Only up to this time");
   }
@@ -262,7 +329,8 @@ class Parser {
 
   void AddTop() {
     CLI::App& top = Add("top", "Watch a job's threads, or the node's processes", Top);
-    AddPid(top);
+    CLI::Option* pid = AddPid(top);
+    AddJob(top)->excludes(pid);
     top.add_flag("--once", options_.once, "Print one screen and stop");
     AddDuration(top, "--window", options_.window_s, "What each screen covers [5s]");
     AddDuration(top, "--interval", options_.interval_s, "The time between screens [1s]");
@@ -313,7 +381,8 @@ class Parser {
 
   void AddRecord() {
     CLI::App& record = Add("record", "Sample a running job closely, and save the profile", Record);
-    AddPid(record)->required();
+    CLI::Option* pid = AddPid(record);
+    AddJob(record)->excludes(pid);
     AddDuration(record, "--duration", options_.duration_s,
                 "As in 10s [until the job exits, or Ctrl-C]");
     record.add_option("-o,--output", options_.output, "Where to save it")

@@ -6,10 +6,13 @@ build_packages=(
     g++ clang cmake ninja-build pkg-config bpftool libbpf-dev libelf-dev libdw-dev zlib1g-dev
     libgrpc++-dev libprotobuf-dev protobuf-compiler protobuf-compiler-grpc grpc-proto
     liblzma-dev libabsl-dev libzydis-dev libcli11-dev libfmt-dev libspdlog-dev nlohmann-json3-dev
-    libssl-dev libtomlplusplus-dev libncurses-dev
+    libssl-dev libtomlplusplus-dev libncurses-dev libre2-dev libsystemd-dev libmunge-dev
+    prometheus-cpp-dev libmicrohttpd-dev libgnutls28-dev
 )
 # shellcheck disable=SC2034
 example_packages=(python3-numpy libopenblas0-pthread)
+# shellcheck disable=SC2034
+packaging_packages=(dpkg-dev file)
 
 die() {
     echo "${0##*/}: $*" >&2

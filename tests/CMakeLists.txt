@@ -10,7 +10,7 @@ set_target_properties(code_samples PROPERTIES LINK_FLAGS -s)
 file(GLOB unit_sources CONFIGURE_DEPENDS unit/*_test.cc)
 add_executable(unit_tests ${unit_sources})
 add_dependencies(unit_tests code_samples blas_static)
-target_link_libraries(unit_tests PRIVATE spind_probe spind_reader spind_analyze spind_diagnose spind_counters spinctl_input spinctl_compare spinctl_views
+target_link_libraries(unit_tests PRIVATE spind_serve spind_probe spind_reader spind_analyze spind_diagnose spind_counters spinctl_input spinctl_compare spinctl_views
                       GTest::gmock_main rapidcheck ${BCC})
 target_compile_options(unit_tests PRIVATE -O0)
 target_compile_definitions(unit_tests PRIVATE

@@ -10,6 +10,8 @@ test_packages=(
     binutils libc6-dbg libomp5-14 libtbb-dev libopenmpi-dev openmpi-bin libmpich-dev mpich
     libopenblas0-openmp libopenblas0-serial linux-perf
     chromium chromium-driver python3-selenium fonts-dejavu-core golang-go zsh man-db
+    openssl python3-grpcio python3-grpc-tools systemd dbus libhwloc15 libnuma1 git strace
+    python3-yaml iproute2
 )
 
 # conda_environment NAME PACKAGE...: made again whenever the list changes.
@@ -43,9 +45,23 @@ debian_kernel() {
     touch "$folder/.complete"
 }
 
+# debian_servers PACKAGE...: unpacks them, since installing would start them.
+debian_servers() {
+    local folder=$cache/servers package
+    [[ $(cat "$folder/.wanted" 2> /dev/null) != "$*" ]] || return 0
+    update_package_lists
+    echo "Unpacking $*" >&2
+    rm -rf "$folder"
+    mkdir -p "$folder"
+    (cd "$folder" && apt-get download -qq -o APT::Sandbox::User=root "$@")
+    for package in "$folder"/*.deb; do dpkg -x "$package" "$folder" && rm "$package"; done
+    echo "$*" > "$folder/.wanted"
+}
+
 install_prerequisites() {
     # shellcheck disable=SC2154  # set by deploy/packages.sh
-    install_packages "${build_packages[@]}" "${example_packages[@]}" "${test_packages[@]}"
+    install_packages "${build_packages[@]}" "${example_packages[@]}" "${packaging_packages[@]}" \
+        "${test_packages[@]}"
     conda_environment numpy python=3.13 numpy 'libblas=*=*openblas' 'libopenblas=*=*pthreads*' grpcurl
     local minor
     for minor in 9 10 11 12 14 15; do conda_environment "python3.$minor" "python=3.$minor"; done
@@ -55,4 +71,5 @@ install_prerequisites() {
     conda_environment openmpi openmpi
     conda_environment mpich mpich
     debian_kernel 6.1
+    debian_servers munge prometheus slurm-wlm-basic-plugins slurm-client slurmctld slurmd
 }

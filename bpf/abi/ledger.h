@@ -69,7 +69,8 @@ struct ThreadReading {
   __u64 ns[kBuckets];  // up to bucket_since
   __u64 counters[kCounters];
   __u64 cpu_mask[kCpuMaskWords];
-  __u64 peak_pages;       // of the process's resident set
+  __u64 peak_pages;  // of the process's resident set
+  __u64 cgroups;     // changes when it moves to other cgroups. A kernel address: never give it out
   __u32 quota_millicpus;  // the tightest among its cgroups; 0 if there is none
   __u32 last_cpu;
   __u32 wait_status;
@@ -85,20 +86,20 @@ struct ThreadReading {
   __u16 adopted;  // it was born before it was tracked
   char comm[kCommBytes];
 };
-ABI_SIZE(ThreadReading, 376);
+ABI_SIZE(ThreadReading, 384);
 
 // kEventFork, kEventExec and kEventExit. Only an exec carries a command line.
 struct ThreadEvent {
   struct EventHeader header;
   struct ThreadReading thread;
 };
-ABI_SIZE(ThreadEvent, 392);
+ABI_SIZE(ThreadEvent, 400);
 
 struct ExecEvent {
   struct ThreadEvent event;
   __u64 command_bytes;
   char command[kCommandBytes];
 };
-ABI_SIZE(ExecEvent, 400 + kCommandBytes);
+ABI_SIZE(ExecEvent, 408 + kCommandBytes);
 
 ABI_END

@@ -4,6 +4,7 @@
 #include <string>
 #include <vector>
 
+#include "client/connection/route.h"
 #include "client/views/call_tree.h"
 #include "proto/common/status.h"
 #include "spind/v1/queries.pb.h"
@@ -11,7 +12,9 @@
 namespace spinctl {
 
 struct Options {
-  std::string socket;  // empty for the default
+  bool HasTarget() const { return target.pid() != 0 || !target.job().empty(); }
+
+  Route route;
   bool json = false;
   spind::v1::Target target;
   std::string file;
@@ -21,6 +24,8 @@ struct Options {
   std::optional<double> from_s;
   std::optional<double> to_s;
   bool all = false;
+  bool brief = false;
+  std::string user;
   double duration_s = 0;
   double window_s = 0;
   double interval_s = 0;
@@ -39,6 +44,7 @@ absl::Status Ps(const Options& options);
 absl::Status Tree(const Options& options);
 absl::Status Export(const Options& options);
 absl::Status Diff(const Options& options);
+absl::Status Jobs(const Options& options);
 absl::Status Status(const Options& options);
 
 // These return the command's exit status, or die of the signal that killed it.

@@ -8,9 +8,9 @@
 #include "client/commands/source.h"
 #include "client/compare/diff.h"
 #include "client/export/formats.h"
-#include "client/input/profile_file.h"
 #include "client/views/comparison.h"
 #include "client/views/json.h"
+#include "proto/common/profile_file.h"
 
 namespace spinctl {
 namespace {
@@ -57,9 +57,9 @@ absl::Status Export(const Options& options) {
 
 absl::Status Diff(const Options& options) {
   RETURN_IF_ERROR(CheckOutput(options));
-  const auto a = LoadProfile(options.file);
+  const auto a = spind::LoadProfile(options.file);
   RETURN_IF_ERROR(a.status());
-  const auto b = LoadProfile(options.second_file);
+  const auto b = spind::LoadProfile(options.second_file);
   RETURN_IF_ERROR(b.status());
   return Deliver(options, [&] {
     const spind::v1::Diff diff = Compare(*a, *b);

@@ -5,8 +5,9 @@
 #include <sys/wait.h>
 
 #include "client/commands/progress.h"
-#include "client/commands/source.h"
+#include "client/connection/connection.h"
 #include "client/connection/private_daemon.h"
+#include "proto/common/unix_socket.h"
 
 namespace spinctl {
 namespace {
@@ -28,14 +29,15 @@ absl::Status CheckNamespace(Connection& connection) {
 absl::StatusOr<Recording> StartRecording(const Options& options, pid_t pid) {
   spind::v1::RecordRequest request;
   request.mutable_target()->set_pid(pid);
-  auto connection = Connect(options);
+  const std::string& socket = options.route.socket;
+  auto connection = Connection::Open(socket.empty() ? spind::kDefaultSocket : socket);
   absl::Status status = connection.ok() ? CheckNamespace(**connection) : connection.status();
   if (status.ok()) status = (*connection)->StartRecording(request);
   if (status.ok()) return Recording{nullptr, *std::move(connection)};
   if (!absl::IsUnavailable(status) && !absl::IsNotFound(status)) return status;
-  if (!options.socket.empty()) {
+  if (!socket.empty()) {
     Say(fmt::format("no daemon that can see this command is on {}; starting a private one",
-                    options.socket));
+                    socket));
   }
 
   auto daemon = PrivateDaemon::Start(pid);

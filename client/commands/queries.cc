@@ -5,6 +5,7 @@
 #include "client/commands/output_file.h"
 #include "client/commands/source.h"
 #include "client/views/calls.h"
+#include "client/views/jobs.h"
 #include "client/views/json.h"
 #include "client/views/report.h"
 #include "client/views/status.h"
@@ -27,7 +28,7 @@ void Say(std::string_view message) {
 }
 
 absl::Status Report(const Options& options) {
-  return Show(ReadSource(options), options, ReportView);
+  return Show(ReadSource(options), options, options.brief ? BriefView : ReportView);
 }
 
 absl::Status Calls(const Options& options) { return Show(ReadSource(options), options, CallsView); }
@@ -47,9 +48,24 @@ absl::Status Tree(const Options& options) {
 }
 
 absl::Status Status(const Options& options) {
-  const auto connection = Connect(options);
-  RETURN_IF_ERROR(connection.status());
-  return Show((*connection)->GetStatus(), options, StatusView);
+  const auto daemons = Daemons::Open(options.route);
+  RETURN_IF_ERROR(daemons.status());
+  const auto list = (*daemons)->GetStatuses();
+  if (!list.ok() || (*daemons)->several()) return Show(list, options, StatusListView);
+  return Show(absl::StatusOr<spind::v1::Status>(list->statuses(0)), options, StatusView);
+}
+
+absl::Status Jobs(const Options& options) {
+  const auto daemons = Daemons::Open(options.route);
+  RETURN_IF_ERROR(daemons.status());
+  spind::v1::ListJobsRequest request;
+  request.set_since_s(options.since_s);
+  request.set_job(options.target.job());
+  request.set_user(options.user);
+  return Show((*daemons)->ListJobs(request), options,
+              [&](const spind::v1::JobList& list, const Screen& screen) {
+                return JobsView(list, options.all, screen);
+              });
 }
 
 }  // namespace spinctl

@@ -6,9 +6,9 @@
 #include "client/commands/output_file.h"
 #include "client/commands/progress.h"
 #include "client/commands/source.h"
-#include "client/input/profile_file.h"
 #include "client/views/json.h"
 #include "client/views/text.h"
+#include "proto/common/profile_file.h"
 
 namespace spinctl {
 
@@ -20,28 +20,30 @@ absl::Status Record(const Options& options) {
   for (const int number : {SIGINT, SIGTERM, SIGHUP}) sigaddset(&stops, number);
   pthread_sigmask(SIG_BLOCK, &stops, nullptr);
 
-  const auto connection = Connect(options);
-  RETURN_IF_ERROR(connection.status());
+  const auto daemons = Daemons::Open(options.route);
+  RETURN_IF_ERROR(daemons.status());
   spind::v1::RecordRequest request;
   *request.mutable_target() = options.target;
   request.set_duration_s(options.duration_s);
-  RETURN_IF_ERROR((*connection)->StartRecording(request));
+  RETURN_IF_ERROR((*daemons)->StartRecording(request));
   Say(fmt::format(
-      "recording process {} {}; Ctrl-C stops early", options.target.pid(),
+      "recording {} {}; Ctrl-C stops early",
+      options.target.job().empty() ? fmt::format("process {}", options.target.pid())
+                                   : "job " + options.target.job(),
       options.duration_s > 0 ? "for " + Duration(options.duration_s) : "until it exits"));
 
   std::jthread stopper([&](const std::stop_token& finished) {
     const timespec a_while{.tv_nsec = 20'000'000};
     while (!finished.stop_requested()) {
-      if (sigtimedwait(&stops, nullptr, &a_while) > 0) (*connection)->StopRecording();
+      if (sigtimedwait(&stops, nullptr, &a_while) > 0) (*daemons)->StopRecording();
     }
   });
   const auto profile = [&] {
     const Progress progress("recording", options.duration_s);
-    return (*connection)->AwaitRecording();
+    return (*daemons)->AwaitRecording();
   }();
   RETURN_IF_ERROR(profile.status());
-  RETURN_IF_ERROR(WriteWhole(options.output, EncodeProfile(*profile)));
+  RETURN_IF_ERROR(WriteWhole(options.output, spind::EncodeProfile(*profile)));
   Say(fmt::format("saved {0}. See it with `spinctl report {1}`", Duration(profile->wall_s()),
                   options.output));
   return options.json ? Print(JsonView(*profile)) : absl::OkStatus();

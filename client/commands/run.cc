@@ -3,10 +3,10 @@
 #include "client/commands/output_file.h"
 #include "client/commands/profiled_run.h"
 #include "client/commands/source.h"
-#include "client/input/profile_file.h"
 #include "client/views/json.h"
 #include "client/views/report.h"
 #include "client/views/workload.h"
+#include "proto/common/profile_file.h"
 
 namespace spinctl {
 namespace {
@@ -17,7 +17,8 @@ int RunAndShow(const Options& options,
   int wait_status = 0;
   if (status.ok()) {
     const ProfiledRun run = RunProfiled(options, {}, [&](const Profile& profile) {
-      if (!options.output.empty()) status = WriteWhole(options.output, EncodeProfile(profile));
+      if (!options.output.empty())
+        status = WriteWhole(options.output, spind::EncodeProfile(profile));
       const auto shown = CutAsAsked(options, profile);
       status.Update(shown.status());
       if (!shown.ok()) return;

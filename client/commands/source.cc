@@ -1,36 +1,27 @@
 #include "client/commands/source.h"
 
 #include "client/commands/progress.h"
-#include "client/input/profile_file.h"
 #include "daemon/analyze/analyze.h"
 #include "daemon/diagnose/diagnose.h"
-#include "proto/common/unix_socket.h"
+#include "proto/common/profile_file.h"
 
 namespace spinctl {
-
-std::string SocketOf(const Options& options) {
-  return options.socket.empty() ? spind::kDefaultSocket : options.socket;
-}
-
-absl::StatusOr<std::unique_ptr<Connection>> Connect(const Options& options) {
-  return Connection::Open(SocketOf(options));
-}
 
 namespace {
 
 absl::StatusOr<spind::v1::Profile> ReadWhole(const Options& options, bool with_stacks) {
-  if (options.target.pid() == 0) {
-    auto profile = LoadProfile(options.file);
+  if (!options.HasTarget()) {
+    auto profile = spind::LoadProfile(options.file);
     if (profile.ok() && !profile->has_usage()) spind::AddPrograms(*profile);
     return profile;
   }
-  const auto connection = Connect(options);
-  RETURN_IF_ERROR(connection.status());
+  const auto daemons = Daemons::Open(options.route);
+  RETURN_IF_ERROR(daemons.status());
   spind::v1::GetProfileRequest request;
   *request.mutable_target() = options.target;
   request.set_stacks(with_stacks);
   request.set_since_s(options.since_s);
-  return (*connection)->GetProfile(request);
+  return (*daemons)->GetProfile(request);
 }
 
 }  // namespace

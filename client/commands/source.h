@@ -1,12 +1,9 @@
 #pragma once
 
 #include "client/commands/commands.h"
-#include "client/connection/connection.h"
+#include "client/connection/daemons.h"
 
 namespace spinctl {
-
-std::string SocketOf(const Options& options);
-absl::StatusOr<std::unique_ptr<Connection>> Connect(const Options& options);
 
 // To --from and --to, if either is given.
 absl::StatusOr<spind::v1::Profile> CutAsAsked(const Options& options, spind::v1::Profile whole);

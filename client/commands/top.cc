@@ -6,10 +6,10 @@
 #include "client/commands/child.h"
 #include "client/commands/output_file.h"
 #include "client/commands/source.h"
-#include "client/input/profile_file.h"
 #include "client/live/session.h"
 #include "client/views/json.h"
 #include "client/views/report.h"
+#include "proto/common/profile_file.h"
 
 namespace spinctl {
 namespace {
@@ -18,68 +18,79 @@ constexpr double kDefaultWindow = 5;
 constexpr double kDefaultInterval = 1;
 constexpr double kShortestInterval = 0.1;
 
+double WindowOf(const Options& options) {
+  return options.window_s > 0 ? options.window_s : kDefaultWindow;
+}
+
+double IntervalOf(const Options& options) {
+  return options.interval_s > 0 ? std::max(options.interval_s, kShortestInterval)
+                                : kDefaultInterval;
+}
+
 std::string SaveHere(const Profile& profile) {
   const std::string stem = fmt::format("{}-{:%Y%m%d-%H%M%S}",
-                                       profile.pid() == 0 ? "node" : std::to_string(profile.pid()),
+                                       profile.has_job()    ? "job"
+                                       : profile.pid() == 0 ? "node"
+                                                            : std::to_string(profile.pid()),
                                        fmt::localtime(std::time(nullptr)));
   std::string name = stem + ".spind";
   for (int copy = 2; access(name.c_str(), F_OK) == 0; ++copy)
     name = fmt::format("{}-{}.spind", stem, copy);
-  const bool saved = WriteWhole(name, EncodeProfile(profile)).ok();
+  const bool saved = WriteWhole(name, spind::EncodeProfile(profile)).ok();
   return saved ? fmt::format("Saved {} as {}", Duration(profile.wall_s()), name)
                : "Not saved: this folder is full or not yours. Start spinctl in another";
 }
 
 // kUnimplemented if the terminal is not up to it.
-absl::Status ShowLive(const Options& options, Connection& connection) {
+absl::Status ShowLive(const Options& options, Daemons& daemons) {
   // A wrong target is an error on the command line, not a screen to quit.
   spind::v1::GetProfileRequest request;
   *request.mutable_target() = options.target;
   request.set_since_s(kShortestInterval);
-  RETURN_IF_ERROR(connection.GetStatus().status());
-  RETURN_IF_ERROR(connection.GetProfile(request).status());
+  if (options.route.hosts.empty()) RETURN_IF_ERROR(daemons.GetStatuses().status());
+  RETURN_IF_ERROR(daemons.GetProfile(request).status());
   auto terminal = Terminal::Open();
   if (!terminal.ok()) return absl::UnimplementedError(terminal.status().message());
-  RunLive(
-      **terminal,
-      {SocketOf(options), options.target, options.window_s > 0 ? options.window_s : kDefaultWindow,
-       options.interval_s > 0 ? std::max(options.interval_s, kShortestInterval) : kDefaultInterval,
-       SaveHere});
+  RunLive(**terminal,
+          {options.route, options.target, WindowOf(options), IntervalOf(options), SaveHere});
   terminal->reset();
   if (Terminal::StopSignal() != 0) PassOn(W_EXITCODE(0, Terminal::StopSignal()));
   return absl::OkStatus();
 }
 
-absl::Status PrintScreens(const Options& options, Connection& connection) {
+absl::Status PrintScreens(const Options& options, Daemons& daemons) {
   spind::v1::WatchRequest request;
   *request.mutable_target() = options.target;
-  request.set_window_s(options.window_s);
-  request.set_interval_s(options.interval_s);
+  request.set_window_s(WindowOf(options));
+  request.set_interval_s(IntervalOf(options));
   absl::Status printed;
-  RETURN_IF_ERROR(connection.Watch(request, [&](const Profile& profile) {
+  RETURN_IF_ERROR(daemons.Watch(request, [&](const Profile& profile) {
     printed = Print(options.json
                         ? JsonView(profile)
                         : TopView(profile, Screen::Of(STDOUT_FILENO)) + (options.once ? "" : "\n"));
     return printed.ok() && !options.once;
   }));
   if (printed.ok() && !options.once)
-    Say(fmt::format("process {0} has exited. `spinctl report --pid {0}` shows all of it",
-                    options.target.pid()));
+    Say(options.target.job().empty()
+            ? fmt::format("process {0} has exited. `spinctl report --pid {0}` shows all of it",
+                          options.target.pid())
+            : fmt::format("job {0} has ended. `spinctl report --job {0}` shows all of it",
+                          options.target.job()));
   return printed;
 }
 
 }  // namespace
 
 absl::Status Top(const Options& options) {
-  const auto connection = Connect(options);
-  RETURN_IF_ERROR(connection.status());
+  const auto daemons = Daemons::Open(options.route);
+  RETURN_IF_ERROR(daemons.status());
   // In the background, taking over the terminal would stop this process.
   const bool in_foreground = tcgetpgrp(STDIN_FILENO) == getpgrp();
   if (!options.once && !options.json && in_foreground && isatty(STDOUT_FILENO) != 0) {
-    absl::Status shown = ShowLive(options, **connection);
+    absl::Status shown = ShowLive(options, **daemons);
     if (!absl::IsUnimplemented(shown)) return shown;
   }
-  return PrintScreens(options, **connection);
+  return PrintScreens(options, **daemons);
 }
 
 }  // namespace spinctl

@@ -6,6 +6,7 @@
 
 #include <stop_token>
 
+#include "proto/common/profile_file.h"
 #include "proto/common/unix_socket.h"
 #include "spind/v1/service.grpc.pb.h"
 
@@ -19,8 +20,26 @@ constexpr int kMaxAnswerBytes = 256 << 20;
 constexpr auto kStatusTimeout = std::chrono::seconds(10);
 constexpr auto kQueryTimeout = std::chrono::seconds(60);
 
-void SetTimeout(grpc::ClientContext& context, std::chrono::seconds timeout) {
-  context.set_deadline(std::chrono::system_clock::now() + timeout);
+constexpr int kPingMs = 5000;
+
+absl::Status Unsound() {
+  return absl::DataLossError("the daemon's answer makes no sense. Check that it is spind");
+}
+
+// gRPC's own words are mostly about its channels.
+std::string WhyUnreachable(const std::string& details) {
+  const auto has = [&](const char* words) { return details.find(words) != std::string::npos; };
+  if (has("Connection refused"))
+    return "nothing listens there. Check that spind runs with --listen";
+  if (has("DNS resolution")) return "no such host is known. Check its name";
+  if (has("not in peer certificate"))
+    return "its certificate is for another name. Call it by one of those";
+  if (has("andshake"))
+    return "the TLS handshake failed. Check that both sides have one authority's certificates, and "
+           "that they have not expired";
+  if (has("No route") || has("unreachable")) return "there is no route to it. Check that it is up";
+  return "it closed the connection. Check that spind is running there, and that its authority "
+         "signed your certificate";
 }
 
 }  // namespace
@@ -28,6 +47,12 @@ void SetTimeout(grpc::ClientContext& context, std::chrono::seconds timeout) {
 struct Connection::State {
   absl::Status Explain(const grpc::Status& status) const {
     const auto code = static_cast<absl::StatusCode>(status.error_code());
+    if (remote && code == absl::StatusCode::kUnavailable)
+      return absl::AbortedError(WhyUnreachable(status.error_message()));
+    if (remote && code == absl::StatusCode::kDeadlineExceeded)
+      return {code,
+              fmt::format("it gave no answer in {:g} s. Check that it is up, or raise --timeout",
+                          remote->timeout.count())};
     if (code == absl::StatusCode::kUnavailable) {
       return absl::AbortedError(fmt::format(
           "lost the daemon at {}. Check that spind is running there, and see its log", socket));
@@ -40,7 +65,25 @@ struct Connection::State {
     return {code, status.error_message()};
   }
 
+  // A stream gets no `timeout`.
+  void Prepare(grpc::ClientContext& context, std::optional<std::chrono::seconds> timeout) const {
+    if (timeout) {
+      context.set_deadline(std::chrono::system_clock::now() +
+                           std::chrono::duration_cast<std::chrono::milliseconds>(
+                               remote ? remote->timeout : *timeout));
+    }
+    const std::string credential = remote ? remote->credentials.MungeFor(remote->host) : "";
+    if (!credential.empty()) context.AddMetadata(spind::kMungeKey, credential);
+  }
+
+  struct Remote {
+    std::string host;
+    Credentials credentials;
+    std::chrono::duration<double> timeout;
+  };
+
   std::string socket;
+  std::optional<Remote> remote;
   std::unique_ptr<v1::Spind::Stub> stub;
   std::unique_ptr<grpc::ClientContext> recording_context;
   std::unique_ptr<grpc::ClientReader<v1::RecordResponse>> recording;
@@ -73,9 +116,26 @@ absl::StatusOr<std::unique_ptr<Connection>> Connection::Open(const std::string& 
   return std::unique_ptr<Connection>(new Connection(std::move(state)));
 }
 
+std::unique_ptr<Connection> Connection::Dial(const spind::HostPort& address,
+                                             const Credentials& credentials, double timeout_s) {
+  grpc::ChannelArguments arguments;
+  arguments.SetMaxReceiveMessageSize(kMaxAnswerBytes);
+  arguments.SetInt(GRPC_ARG_ENABLE_HTTP_PROXY, 0);
+  // So that a stream notices a node that has died, and a live view one that is back.
+  arguments.SetInt(GRPC_ARG_KEEPALIVE_TIME_MS, kPingMs);
+  arguments.SetInt(GRPC_ARG_KEEPALIVE_TIMEOUT_MS, static_cast<int>(timeout_s * 1000) + kPingMs);
+  arguments.SetInt(GRPC_ARG_HTTP2_MAX_PINGS_WITHOUT_DATA, 0);
+  arguments.SetInt(GRPC_ARG_MAX_RECONNECT_BACKOFF_MS, kPingMs);
+  auto state = std::make_unique<State>();
+  state->remote = {address.host, credentials, std::chrono::duration<double>(timeout_s)};
+  state->stub = v1::Spind::NewStub(
+      grpc::CreateCustomChannel("dns:///" + address.Text(), credentials.tls(), arguments));
+  return std::unique_ptr<Connection>(new Connection(std::move(state)));
+}
+
 absl::StatusOr<v1::Status> Connection::GetStatus() {
   grpc::ClientContext context;
-  SetTimeout(context, kStatusTimeout);
+  state_->Prepare(context, kStatusTimeout);
   v1::Status status;
   RETURN_IF_ERROR(state_->Explain(state_->stub->GetStatus(&context, {}, &status)));
   return status;
@@ -83,11 +143,20 @@ absl::StatusOr<v1::Status> Connection::GetStatus() {
 
 absl::StatusOr<v1::Profile> Connection::GetProfile(const v1::GetProfileRequest& request) {
   grpc::ClientContext context;
-  SetTimeout(context, kQueryTimeout);
+  state_->Prepare(context, kQueryTimeout);
   const std::stop_callback cancel(state_->interrupted.get_token(), [&] { context.TryCancel(); });
   v1::Profile profile;
   RETURN_IF_ERROR(state_->Explain(state_->stub->GetProfile(&context, request, &profile)));
+  if (!spind::IsSound(profile)) return Unsound();
   return profile;
+}
+
+absl::StatusOr<v1::JobList> Connection::ListJobs(const v1::ListJobsRequest& request) {
+  grpc::ClientContext context;
+  state_->Prepare(context, kQueryTimeout);
+  v1::JobList list;
+  RETURN_IF_ERROR(state_->Explain(state_->stub->ListJobs(&context, request, &list)));
+  return list;
 }
 
 void Connection::Interrupt() { state_->interrupted.request_stop(); }
@@ -97,11 +166,13 @@ absl::Status Connection::Watch(const v1::WatchRequest& request,
   // A stream has no deadline, so a daemon that is stuck has to be noticed first.
   RETURN_IF_ERROR(GetStatus().status());
   grpc::ClientContext context;
+  state_->Prepare(context, std::nullopt);
   const auto stream = state_->stub->Watch(&context, request);
   for (v1::Profile profile; stream->Read(&profile);) {
-    if (on_profile(profile)) continue;
+    const bool sound = spind::IsSound(profile);
+    if (sound && on_profile(profile)) continue;
     context.TryCancel();
-    return absl::OkStatus();
+    return sound ? absl::OkStatus() : Unsound();
   }
   return state_->Explain(stream->Finish());
 }
@@ -110,6 +181,7 @@ absl::Status Connection::StartRecording(const v1::RecordRequest& request) {
   RETURN_IF_ERROR(GetStatus().status());
   state_->recording = nullptr;
   state_->recording_context = std::make_unique<grpc::ClientContext>();
+  state_->Prepare(*state_->recording_context, std::nullopt);
   state_->recording = state_->stub->Record(state_->recording_context.get(), request);
   v1::RecordResponse response;
   if (!state_->recording->Read(&response)) return state_->Explain(state_->recording->Finish());
@@ -119,7 +191,7 @@ absl::Status Connection::StartRecording(const v1::RecordRequest& request) {
 
 void Connection::StopRecording() {
   grpc::ClientContext context;
-  SetTimeout(context, kQueryTimeout);
+  state_->Prepare(context, kQueryTimeout);
   v1::StopRecordingRequest request;
   request.set_recording_id(state_->recording_id);
   v1::StopRecordingResponse response;
@@ -130,7 +202,10 @@ void Connection::StopRecording() {
 
 absl::StatusOr<v1::Profile> Connection::AwaitRecording() {
   v1::RecordResponse response;
-  if (state_->recording->Read(&response)) return std::move(*response.mutable_profile());
+  if (state_->recording->Read(&response)) {
+    if (!spind::IsSound(response.profile())) return Unsound();
+    return std::move(*response.mutable_profile());
+  }
   const grpc::Status status = state_->recording->Finish();
   const bool gave_up = status.ok() || status.error_code() == grpc::StatusCode::CANCELLED;
   return state_->Explain(gave_up ? grpc::Status(grpc::StatusCode::UNAVAILABLE, "") : status);

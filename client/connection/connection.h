@@ -4,7 +4,7 @@
 #include <memory>
 #include <string>
 
-#include "proto/common/status.h"
+#include "client/connection/credentials.h"
 #include "spind/v1/queries.pb.h"
 
 namespace spinctl {
@@ -14,10 +14,14 @@ class Connection {
  public:
   // kUnavailable if no daemon listens there.
   static absl::StatusOr<std::unique_ptr<Connection>> Open(const std::string& socket);
+  // It connects at the first call.
+  static std::unique_ptr<Connection> Dial(const spind::HostPort& address,
+                                          const Credentials& credentials, double timeout_s);
   ~Connection();
 
   absl::StatusOr<spind::v1::Status> GetStatus();
   absl::StatusOr<spind::v1::Profile> GetProfile(const spind::v1::GetProfileRequest& request);
+  absl::StatusOr<spind::v1::JobList> ListJobs(const spind::v1::ListJobsRequest& request);
 
   // Ends the GetProfile that another thread is in, and any later one.
   void Interrupt();

@@ -8,6 +8,7 @@
 #include "client/views/caveats.h"
 #include "client/views/comparison.h"
 #include "client/views/findings.h"
+#include "client/views/nodes.h"
 #include "client/views/places.h"
 #include "client/views/workload.h"
 
@@ -180,7 +181,7 @@ std::string ToHtml(const Profile& profile) {
   for (std::string& note : notes) note = Harmless(note);
   const std::string runtimes = RuntimeTable(profile, kMostRows, kWide);
   return Page({
-      {"title", Harmless(profile.pid() == 0 ? profile.host() : profile.command())},
+      {"title", Harmless(TitleOf(profile))},
       {"facts",
        {Duration(profile.wall_s()) + " wall", Plural(all.processes(), "process", "processes"),
         Plural(all.threads(), "thread"),
@@ -195,7 +196,8 @@ std::string ToHtml(const Profile& profile) {
       {"flame", flame.ToJson()},
       {"below", json::array({CallListing(profile).ToJson()})},
       {"texts",
-       json::array({json::array({"Runtimes", runtimes.substr(runtimes.find('\n') + 1)}),
+       json::array({json::array({"Nodes", NodeTable(profile, profile.nodes_size(), kWide)}),
+                    json::array({"Runtimes", runtimes.substr(runtimes.find('\n') + 1)}),
                     json::array({"Processes", ProcessTree(profile, false, kWide)}),
                     json::array({"Counters", TotalsTable(profile, kWide) +
                                                  HardwareSection(profile, false, kWide)})})},

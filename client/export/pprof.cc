@@ -106,6 +106,9 @@ class PprofWriter {
     tag("thread", whose.thread->comm());
     tag("tid", std::to_string(whose.thread->tid()));
     tag("reason", time.reason());
+    tag("host", whose.process->host());
+    tag("step", whose.process->step());
+    if (whose.process->has_rank()) tag("rank", std::to_string(whose.process->rank()));
   }
 
   const spind::v1::Profile& profile_;

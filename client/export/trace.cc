@@ -9,6 +9,12 @@ namespace {
 
 class TraceWriter {
  public:
+  // Nodes use the same ids, so each gets a range of its own.
+  uint32_t IdOf(const spind::v1::Process& process, uint32_t id) {
+    constexpr int kPidBits = 22;
+    return id + (hosts_.try_emplace(process.host(), hosts_.size()).first->second << kPidBits);
+  }
+
   void Name(const char* what, uint32_t pid, uint32_t tid, const std::string& name) {
     Add({{"ph", "M"},
          {"name", what},
@@ -22,8 +28,8 @@ class TraceWriter {
              nlohmann::json details) {
     Add({{"ph", "X"},
          {"name", Harmless(name)},
-         {"pid", whose.process->pid()},
-         {"tid", whose.thread->tid()},
+         {"pid", IdOf(*whose.process, whose.process->pid())},
+         {"tid", IdOf(*whose.process, whose.thread->tid())},
          {"ts", Microseconds(start_s)},
          {"dur", Microseconds(end_s) - Microseconds(start_s)},
          {"args", std::move(details)}});
@@ -50,6 +56,7 @@ class TraceWriter {
   }
 
   std::string events_;
+  std::map<std::string, uint32_t> hosts_;
 };
 
 nlohmann::json StatesOver(const std::array<double, 4>& seconds, double divisor,
@@ -72,8 +79,10 @@ std::string ToTrace(const Profile& profile) {
     if (thread->tid() == 0 || phases[number].empty()) continue;
     const bool is_main = thread->tid() == process->pid();
     if (thread == &process->threads(0))
-      trace.Name("process_name", process->pid(), 0, process->comm());
-    trace.Name("thread_name", process->pid(), thread->tid(), thread->comm());
+      trace.Name("process_name", trace.IdOf(*process, process->pid()), 0,
+                 OnHost(*process, process->comm()));
+    trace.Name("thread_name", trace.IdOf(*process, process->pid()),
+               trace.IdOf(*process, thread->tid()), thread->comm());
     nlohmann::json details = StatesOver(ByState(thread->time()), 1, "_s");
     if (is_main)
       details.update({{"command", Harmless(process->command())}, {"ppid", process->ppid()}});

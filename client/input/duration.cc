@@ -51,6 +51,20 @@ std::optional<double> ParseUnits(const std::string& text) {
   return absl::ToDoubleSeconds(duration);
 }
 
+// 7d, 2 days, or Slurm's 1-12:00:00.
+std::optional<double> ParseDays(const std::string& text) {
+  const size_t end = text.find_first_not_of("0123456789.");
+  double days = 0;
+  if (end == std::string::npos || !absl::SimpleAtod(text.substr(0, end), &days))
+    return std::nullopt;
+  const std::string rest(absl::StripLeadingAsciiWhitespace(text.substr(end)));
+  std::optional<double> seconds;
+  if (rest == "d" || rest == "day" || rest == "days") seconds = 0;
+  if (rest.starts_with('-') && std::count(rest.begin(), rest.end(), ':') == 2)
+    seconds = ParseClock(rest.substr(1));
+  return seconds ? std::optional(days * 24 * 3600 + *seconds) : std::nullopt;
+}
+
 }  // namespace
 
 absl::StatusOr<double> ParseDuration(std::string_view text, double shortest) {
@@ -58,6 +72,7 @@ absl::StatusOr<double> ParseDuration(std::string_view text, double shortest) {
   absl::StripAsciiWhitespace(&lower);
   std::optional<double> seconds = ParseClock(lower);
   if (!seconds) seconds = ParseUnits(lower);
+  if (!seconds) seconds = ParseDays(lower);
   if (!seconds) {
     return absl::InvalidArgumentError(
         fmt::format("'{}' is not a duration. Write it like 90, 10s, 1m30s or 00:01:30", text));

@@ -4,7 +4,7 @@
 
 namespace spinctl {
 
-void Feed::Ask(const spind::v1::GetProfileRequest& request) {
+void Feed::Ask(const Request& request) {
   const std::lock_guard lock(mutex_);
   request_ = request;
   is_new_ = true;
@@ -22,7 +22,7 @@ std::optional<Feed::Answer> Feed::Take() {
   return std::exchange(answer_, std::nullopt);
 }
 
-void Feed::AskOnce(const spind::v1::GetProfileRequest& request) {
+void Feed::AskOnce(const Request& request) {
   const std::lock_guard lock(mutex_);
   once_ = request;
   changed_.notify_all();
@@ -33,17 +33,17 @@ std::optional<Feed::Answer> Feed::TakeOnce() {
   return std::exchange(answer_once_, std::nullopt);
 }
 
-Feed::Answer Feed::Fetch(const spind::v1::GetProfileRequest& request, const std::stop_token& stop) {
-  if (!connection_) {
-    auto opened = Connection::Open(socket_);
+Feed::Answer Feed::Fetch(const Request& request, const std::stop_token& stop) {
+  if (!daemons_) {
+    auto opened = Daemons::Open(route_);
     RETURN_IF_ERROR(opened.status());
-    connection_ = *std::move(opened);
+    daemons_ = *std::move(opened);
   }
   Answer answer = [&] {
-    const std::stop_callback interrupt(stop, [this] { connection_->Interrupt(); });
-    return connection_->GetProfile(request);
+    const std::stop_callback interrupt(stop, [this] { daemons_->Interrupt(); });
+    return daemons_->GetProfile(request.message, request.host);
   }();
-  if (!answer.ok()) connection_ = nullptr;
+  if (!answer.ok()) daemons_ = nullptr;
   return answer;
 }
 

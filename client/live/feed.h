@@ -4,7 +4,7 @@
 #include <optional>
 #include <thread>
 
-#include "client/connection/connection.h"
+#include "client/connection/daemons.h"
 
 namespace spinctl {
 
@@ -14,30 +14,35 @@ class Feed {
  public:
   using Answer = absl::StatusOr<spind::v1::Profile>;
 
-  Feed(std::string socket, double interval_s) : socket_(std::move(socket)), interval_(interval_s) {}
+  struct Request {
+    spind::v1::GetProfileRequest message;
+    std::string host;  // if only one of several is to be asked
+  };
+
+  Feed(Route route, double interval_s) : route_(std::move(route)), interval_(interval_s) {}
 
   // From now on. No answer to an earlier request is given out.
-  void Ask(const spind::v1::GetProfileRequest& request);
+  void Ask(const Request& request);
   // While paused, only a new request is answered.
   void Pause(bool paused);
   std::optional<Answer> Take();
 
   // Once, beside the others.
-  void AskOnce(const spind::v1::GetProfileRequest& request);
+  void AskOnce(const Request& request);
   std::optional<Answer> TakeOnce();
 
  private:
   void Serve(const std::stop_token& stop);
-  Answer Fetch(const spind::v1::GetProfileRequest& request, const std::stop_token& stop);
+  Answer Fetch(const Request& request, const std::stop_token& stop);
 
-  const std::string socket_;
+  const Route route_;
   const std::chrono::duration<double> interval_;
-  std::unique_ptr<Connection> connection_;  // the thread's own
+  std::unique_ptr<Daemons> daemons_;  // the thread's own
 
   std::mutex mutex_;
   std::condition_variable_any changed_;
-  std::optional<spind::v1::GetProfileRequest> request_;
-  std::optional<spind::v1::GetProfileRequest> once_;
+  std::optional<Request> request_;
+  std::optional<Request> once_;
   bool is_new_ = false;
   bool paused_ = false;
   std::optional<Answer> answer_;

@@ -7,6 +7,7 @@
 #include "client/views/calls.h"
 #include "client/views/caveats.h"
 #include "client/views/findings.h"
+#include "client/views/nodes.h"
 #include "client/views/places.h"
 
 namespace spinctl {
@@ -49,12 +50,17 @@ Line TitleLine(const Browser& browser, const Chrome& chrome, const Screen& scree
         profile->pid() != 0 && std::all_of(profile->processes().begin(), profile->processes().end(),
                                            [](auto& one) { return one.exited(); });
     if (over) facts.emplace_back("EXITED");
+    const auto silent =
+        std::count_if(profile->nodes().begin(), profile->nodes().end(),
+                      [](auto& node) { return !node.error().empty() && !node.absent(); });
+    if (silent > 0) facts.push_back(Plural(silent, "node") + " LEFT OUT");
     facts.push_back("last " + Duration(profile->wall_s()));
     facts.push_back(Plural(profile->usage().all().threads(), "thread"));
     facts.push_back(Plural(profile->cpus_allowed(), "CPU"));
-    title = profile->pid() == 0 ? profile->host() : profile->command();
+    title = TitleOf(*profile);
   }
   const Place& place = browser.level().place;
+  if (!place.host.empty()) title = place.host + ": " + title;
   if (place.kind >= Kind::kThread) title = fmt::format("thread {} of {}", place.tid, title);
   const std::string right = fmt::format(" {} ", fmt::join(facts, screen.Dot()));
   return {{{Fit(" " + title, screen.columns - WidthOf(right), screen), Style::kStrong}, {right}},
@@ -150,10 +156,11 @@ std::vector<Line> Details(const Profile& profile, int room, const Screen& screen
       {{9, 6, 4, 4}, {1, 3, 2, 2}, {1, 2, 1, 1}, {0, 2, 1, 0}, {0, 1, 1, 0}}};
   for (const auto& [findings, functions, routines, parts] : kSizes) {
     lines.clear();
-    AddText(lines,
-            Diagnosis(profile, findings, screen, false) + WorkPlaces(profile, functions, screen) +
-                CallSummary(profile, routines, screen) + MainThreadPlaces(profile, parts, screen) +
-                (parts > 0 ? Notes(Caveats(profile), screen) : ""));
+    AddText(lines, Diagnosis(profile, findings, screen, false) + NodeTable(profile, parts, screen) +
+                       WorkPlaces(profile, functions, screen) +
+                       CallSummary(profile, routines, screen) +
+                       MainThreadPlaces(profile, parts, screen) +
+                       (parts > 0 ? Notes(Caveats(profile), screen) : ""));
     if (std::ssize(lines) <= room) break;
   }
   lines.resize(std::min<size_t>(lines.size(), std::max(0, room)));
@@ -193,6 +200,10 @@ void AddRows(std::vector<Line>& lines, Browser& browser, const Screen& screen) {
   std::vector<Line> details;
   if (level.profile && (kind == Kind::kJob || kind == Kind::kProcess))
     details = Details(*level.profile, room - std::min(count, room / 2) - 1, screen);
+  if (level.profile && kind == Kind::kNode) {
+    AddText(details, Notes(NodeCaveats(level.profile->nodes()), screen));
+    details.resize(std::min<size_t>(details.size(), room / 2));
+  }
   const int height = room - static_cast<int>(details.size()) - 1;
   const int top = browser.Scroll(height);
   const int cursor = browser.cursor();

@@ -22,43 +22,53 @@ void Join(Row& group, Row member) {
 }
 
 // A group of one is just that row, under the group's name.
-void AddGroups(std::map<std::string, Row>& groups, uint32_t pid, std::vector<Row>& rows) {
+void AddGroups(std::map<std::string, Row>& groups, const std::string& owner,
+               std::vector<Row>& rows) {
   for (auto& [name, group] : groups) {
     if (group.members.size() == 1) {
       Row& only = rows.emplace_back(std::move(group.members[0]));
       if (name != kOtherThreads) only.name = name;
       continue;
     }
-    group.key = fmt::format("group {} {}", pid, name);
+    group.key = fmt::format("group {} {}", owner, name);
     group.name = fmt::format("{} x {}", Count(group.members.size()), name);
     rows.push_back(std::move(group));
   }
 }
 
 Row ProcessRow(const v1::Process& process) {
-  Row row{fmt::format("process {}", process.pid()),
+  Row row{fmt::format("process {} {}", process.host(), process.pid()),
           process.command().empty() ? process.comm() : process.command(), process.pid()};
   if (process.exited()) row.name = process.comm() + " (exited)";
-  Place& place = row.leads_to.emplace(Place{Place::Kind::kProcess});
+  if (process.has_rank() && !process.exited())
+    row.name = fmt::format("rank {} {}", process.rank(), row.name);
+  if (!process.exited()) row.name = OnHost(process, row.name);
+  Place& place = row.leads_to.emplace(Place{.kind = Place::Kind::kProcess, .host = process.host()});
   place.target.set_pid(place.pid = process.pid());
-  place.title = process.comm();
   return row;
 }
 
-// A job is a process group. Most of a node's threads sleep, so a bar is of CPUs and not of them.
+// A job is a scheduler's, or else a process group. Most of a node's threads sleep, so a bar is of
+// CPUs and not of them.
 std::vector<Row> NodeRows(const Profile& profile) {
-  std::map<uint32_t, Row> jobs;
+  std::map<std::string, Row> jobs;
   for (const v1::Process& process : profile.processes()) {
     if (process.exited() && CpuSeconds(process.time()) < 0.01 * profile.wall_s()) continue;
     Row row = ProcessRow(process);
     row.time = process.time();
     const uint32_t id = process.pgid() != 0 ? process.pgid() : process.pid();
-    Row& job = jobs[id];
+    const std::string key = process.job().empty() ? fmt::format("group {} {}", process.host(), id)
+                                                  : "job " + process.job();
+    Row& job = jobs[key];
+    job.key = key;
     Place& place = job.leads_to ? *job.leads_to : job.leads_to.emplace(Place{Place::Kind::kJob});
-    if (job.members.empty()) {
-      job.key = fmt::format("job {}", job.id = id);
+    if (!process.job().empty()) {
+      job.name = "Job " + process.job();
+      place.target.set_job(process.job());
+    } else if (job.members.empty()) {
+      job.id = id;
+      place.host = process.host();
       job.name = row.name;
-      place.title = "job";
       place.target.set_pid(process.pid());
     } else if (std::none_of(job.members.begin(), job.members.end(),
                             [&](const Row& one) { return one.id == process.ppid(); })) {
@@ -68,9 +78,10 @@ std::vector<Row> NodeRows(const Profile& profile) {
   }
   std::vector<Row> rows;
   double whole_s = profile.wall_s();
-  for (auto& [id, job] : jobs) {
+  for (auto& [key, job] : jobs) {
     whole_s = std::max(whole_s, CpuSeconds(job.time) + job.time.runqueue_s());
-    rows.push_back(job.members.size() == 1 ? std::move(job.members[0]) : std::move(job));
+    rows.push_back(job.members.size() == 1 && job.id != 0 ? std::move(job.members[0])
+                                                          : std::move(job));
   }
   for (Row& row : rows) {
     row.whole_s = whole_s;
@@ -100,13 +111,13 @@ std::vector<Row> ThreadRows(const Place& place, const v1::Process& process,
   std::vector<Row> rows;
   std::map<std::string, Row> pools;
   for (const v1::Thread& thread : process.threads()) {
-    Row row{fmt::format("thread {}", thread.tid()),
+    Row row{fmt::format("thread {} {}", process.host(), thread.tid()),
             thread.comm(),
             thread.tid(),
             thread.time(),
             thread.lifetime_s(),
             Place{Place::Kind::kThread, place.target, process.pid(), thread.tid(),
-                  fmt::format("thread {}", thread.tid())}};
+                  process.host().empty() ? place.host : process.host()}};
     if (thread.exited()) row.name += " (exited)";
     if (thread.tid() == process.pid()) {
       row.name += " (main)";
@@ -116,7 +127,7 @@ std::vector<Row> ThreadRows(const Place& place, const v1::Process& process,
     const auto name = pool_names.find(thread.tid());
     Join(pools[name != pool_names.end() ? name->second : kOtherThreads], std::move(row));
   }
-  AddGroups(pools, process.pid(), rows);
+  AddGroups(pools, fmt::format("{} {}", process.host(), process.pid()), rows);
   return rows;
 }
 
@@ -127,6 +138,7 @@ std::vector<Row> JobRows(const Place& place, const Profile& profile) {
   for (const v1::Process& process : profile.processes()) {
     if (place.kind == Place::Kind::kProcess && process.pid() != place.pid) continue;
     Row row = ProcessRow(process);
+    if (!place.host.empty()) row.leads_to->host = place.host;
     for (Row& member : ThreadRows(place, process, pool_names)) Join(row, std::move(member));
     const bool among_others = profile.processes_size() > 1 && place.kind == Place::Kind::kJob;
     if (among_others && (row.members.size() == 1 || process.exited())) row.members.clear();
@@ -137,7 +149,7 @@ std::vector<Row> JobRows(const Place& place, const Profile& profile) {
       rows.push_back(std::move(row));
     }
   }
-  AddGroups(exited, 0, rows);
+  AddGroups(exited, "", rows);
   return rows.size() == 1 ? std::move(rows[0].members) : std::move(rows);
 }
 
@@ -170,7 +182,7 @@ std::vector<Row> StackRows(const Place& place, const Profile& profile) {
     heaviest_s = time.seconds();
     HideInterpreter(frames);
     Place& stack = row.leads_to.emplace(
-        Place{Place::Kind::kStack, place.target, place.pid, place.tid, "stack"});
+        Place{Place::Kind::kStack, place.target, place.pid, place.tid, place.host});
     for (auto frame = frames.rbegin(); frame != frames.rend(); ++frame)
       stack.frames.push_back(fmt::format("{}  {}", Label(**frame), FileName((*frame)->library())));
   }

@@ -14,7 +14,7 @@ struct Place {
   spind::v1::Target target;
   uint32_t pid = 0;
   uint32_t tid = 0;
-  std::string title;
+  std::string host;                 // if it is on one of several nodes
   std::vector<std::string> frames;  // of a stack, from its leaf
 };
 

@@ -13,9 +13,10 @@ class Session {
   Session(const Terminal& terminal, const LiveOptions& options)
       : terminal_(terminal),
         options_(options),
-        browser_(
-            {options.target.pid() == 0 ? Place::Kind::kNode : Place::Kind::kJob, options.target}),
-        feed_(options.socket, options.interval_s) {}
+        browser_({options.target.pid() == 0 && options.target.job().empty() ? Place::Kind::kNode
+                                                                            : Place::Kind::kJob,
+                  options.target}),
+        feed_(options.route, options.interval_s) {}
 
   void Run() {
     AskForPlace();
@@ -34,7 +35,7 @@ class Session {
     *request.mutable_target() = place.target;
     request.set_since_s(options_.window_s);
     request.set_stacks(place.kind >= Place::Kind::kThread);
-    feed_.Ask(request);
+    feed_.Ask({request, place.host});
   }
 
   bool TakeAnswers() {
@@ -71,7 +72,7 @@ class Session {
     spind::v1::GetProfileRequest request;
     *request.mutable_target() = browser_.level().place.target;
     request.set_stacks(true);
-    feed_.AskOnce(request);
+    feed_.AskOnce({request, browser_.level().place.host});
     chrome_.notice = "Saving";
   }
 

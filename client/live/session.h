@@ -1,12 +1,13 @@
 #pragma once
 
+#include "client/connection/route.h"
 #include "client/live/terminal.h"
 #include "spind/v1/queries.pb.h"
 
 namespace spinctl {
 
 struct LiveOptions {
-  std::string socket;
+  Route route;
   spind::v1::Target target;
   double window_s;
   double interval_s;

@@ -6,6 +6,8 @@
 #include <cmath>
 #include <map>
 
+#include "client/views/nodes.h"
+
 namespace spinctl {
 namespace {
 
@@ -31,6 +33,14 @@ std::vector<std::string> PythonCaveats(const Profile& profile) {
                         process.python(), process.python_error())};
   }
   return {};
+}
+
+void AddNotes(const Profile& profile, std::vector<std::string>& sentences) {
+  if (profile.job().start_unseen())
+    sentences.emplace_back("The job is older than the daemon, so its start is missing.");
+  for (std::string& sentence : NodeCaveats(profile.nodes()))
+    sentences.push_back(std::move(sentence));
+  sentences.insert(sentences.end(), profile.notes().begin(), profile.notes().end());
 }
 
 }  // namespace
@@ -85,13 +95,13 @@ std::vector<std::string> CallCaveats(const Profile& profile, bool every_delay) {
     sentences.push_back(
         fmt::format("The daemon could not keep up and lost {}, perhaps of this job.", lost));
   }
-  sentences.insert(sentences.end(), profile.notes().begin(), profile.notes().end());
+  AddNotes(profile, sentences);
   return sentences;
 }
 
 std::vector<std::string> StackCaveats(const Profile& profile) {
   std::vector<std::string> sentences = PythonCaveats(profile);
-  sentences.insert(sentences.end(), profile.notes().begin(), profile.notes().end());
+  AddNotes(profile, sentences);
   return sentences;
 }
 
@@ -111,7 +121,7 @@ std::vector<std::string> WorkloadCaveats(const Profile& profile) {
   if (profile.lost().threads() + profile.lost().events() > 0)
     sentences.push_back(
         fmt::format("The daemon lost {}, so totals may be short.", DescribeLost(profile.lost())));
-  sentences.insert(sentences.end(), profile.notes().begin(), profile.notes().end());
+  AddNotes(profile, sentences);
   return sentences;
 }
 

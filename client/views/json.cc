@@ -41,10 +41,12 @@ Json ToJson(const Message& message) {
     if (field->full_name() == "spind.v1.Profile.stacks") continue;
     Json& value = object[field->name()];
     if (!field->is_repeated()) {
-      const bool no_frame = field->message_type() != nullptr &&
-                            field->message_type()->name() == "Frame" &&
-                            !message.GetReflection()->HasField(message, field);
-      if (!no_frame) value = ValueOf(message, field, -1);
+      const std::string type =
+          field->message_type() == nullptr ? "" : field->message_type()->name();
+      const bool may_be_absent =
+          field->containing_oneof() != nullptr || type == "Frame" || type == "Job";
+      if (!may_be_absent || message.GetReflection()->HasField(message, field))
+        value = ValueOf(message, field, -1);
       continue;
     }
     value = field->is_map() ? Json::object() : Json::array();

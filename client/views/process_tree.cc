@@ -30,17 +30,24 @@ std::string EndOf(const v1::Process& process) {
                                     : std::to_string(process.exit_status());
 }
 
+// A root says where it runs.
+std::string NameInTree(const v1::Process& process, bool is_root) {
+  if (!is_root) return process.comm();
+  return OnHost(process, process.comm()) +
+         (process.step().empty() ? "" : " (step " + process.step() + ")");
+}
+
 // The first is a root above all. A parent comes before its children, so there is no cycle.
 std::vector<Member> ListMembers(const Profile& profile) {
   std::vector<Member> members(1);
-  std::map<uint32_t, size_t> latest;
+  std::map<std::pair<std::string_view, uint32_t>, size_t> latest;
   for (const v1::Process& process : profile.processes()) {
     const size_t index = members.size();
-    members[latest[process.ppid()]].children.push_back(index);
-    if (process.pid() != 0) latest[process.pid()] = index;
-    members.push_back({process.comm(), EndOf(process), process.pid(),
-                       process.pid() == 0 ? process.folded() : 1, process.start_s(),
-                       process.end_s(), CpuSeconds(process.time())});
+    members[latest[{process.host(), process.ppid()}]].children.push_back(index);
+    if (process.pid() != 0) latest[{process.host(), process.pid()}] = index;
+    members.push_back({NameInTree(process, latest.at({process.host(), process.ppid()}) == 0),
+                       EndOf(process), process.pid(), process.pid() == 0 ? process.folded() : 1,
+                       process.start_s(), process.end_s(), CpuSeconds(process.time())});
     uint64_t mains = process.pid() == 0 ? process.folded() : 0;
     for (const v1::Thread& thread : process.threads()) {
       uint64_t count = thread.tid() == 0 ? thread.folded() : 1;

@@ -1,10 +1,13 @@
 #include "client/views/report.h"
 
+#include <fmt/format.h>
+
 #include <algorithm>
 
 #include "client/views/calls.h"
 #include "client/views/caveats.h"
 #include "client/views/findings.h"
+#include "client/views/nodes.h"
 #include "client/views/places.h"
 
 namespace spinctl {
@@ -39,9 +42,9 @@ std::string ReportView(const Profile& profile, const Screen& screen) {
   std::string text;
   for (const Rows& rows : kLayouts) {
     const std::string places =
-        MainThreadPlaces(profile, rows.main, screen) + WaitPlaces(profile, rows.waits, screen) +
-        WorkPlaces(profile, rows.functions, screen) + CallSummary(profile, rows.routines, screen) +
-        RuntimeTable(profile, rows.runtimes, screen);
+        NodeTable(profile, rows.main, screen) + MainThreadPlaces(profile, rows.main, screen) +
+        WaitPlaces(profile, rows.waits, screen) + WorkPlaces(profile, rows.functions, screen) +
+        CallSummary(profile, rows.routines, screen) + RuntimeTable(profile, rows.runtimes, screen);
     text = Paragraphs({Headline(profile, "{} wall", screen), LedgerBars(profile, screen),
                        Diagnosis(profile, rows.findings, screen), places,
                        rows.threads > 0 ? Breakdown(profile, rows.threads, screen) : "",
@@ -51,13 +54,23 @@ std::string ReportView(const Profile& profile, const Screen& screen) {
   return text;
 }
 
+std::string BriefView(const Profile& profile, const Screen& screen) {
+  const std::string use = fmt::format("It used {} of CPU time, and {} of that was spin.\n",
+                                      Duration(CpuSeconds(profile.time())),
+                                      Percent(profile.time().spin_s(), CpuSeconds(profile.time())));
+  return Headline(profile, "{} wall", screen) + use + Diagnosis(profile, 0, screen, false) +
+         NodeTable(profile, 0, screen) + Notes(Caveats(profile), screen);
+}
+
 std::string TopView(const Profile& profile, const Screen& screen) {
   // A node's threads are nearly all asleep, so bars of their sum would say nothing.
   const bool job = profile.pid() != 0;
-  const std::string above = Paragraphs(
-      {Headline(profile, "last {}", screen), job ? LedgerBars(profile, screen) : "",
-       Diagnosis(profile, 1, screen),
-       job ? MainThreadPlaces(profile, 1, screen) + CallSummary(profile, 2, screen) : ""});
+  const std::string above =
+      Paragraphs({Headline(profile, "last {}", screen), job ? LedgerBars(profile, screen) : "",
+                  Diagnosis(profile, 1, screen),
+                  job ? NodeTable(profile, 2, screen) + MainThreadPlaces(profile, 1, screen) +
+                            CallSummary(profile, 2, screen)
+                      : ""});
   const std::string below = Notes(Caveats(profile), screen);
   const int used = LinesOf(Paragraphs({above, below}));
   const int rows = std::clamp(screen.rows - used - kTableOverhead + (job ? 1 : 0), 2, kMostTopRows);

@@ -8,6 +8,7 @@ namespace spinctl {
 std::string ReportView(const Profile& profile, const Screen& screen);
 
 // The last few seconds, with as many threads or processes as fit.
+std::string BriefView(const Profile& profile, const Screen& screen);
 std::string TopView(const Profile& profile, const Screen& screen);
 
 }  // namespace spinctl

@@ -62,6 +62,12 @@ std::vector<std::pair<std::string_view, double>> Reasons(const v1::Blocked& bloc
   return reasons;
 }
 
+std::string TitleOf(const Profile& profile) {
+  if (profile.has_job()) return fmt::format("Job {}: {}", profile.job().id(), profile.command());
+  if (profile.pid() != 0) return profile.command();
+  return profile.nodes().empty() ? profile.host() : Plural(profile.nodes_size(), "node");
+}
+
 std::string Headline(const Profile& profile, std::string_view window, const Screen& screen) {
   const uint64_t processes = profile.usage().all().processes();
   const uint64_t threads = profile.usage().all().threads();
@@ -71,8 +77,7 @@ std::string Headline(const Profile& profile, std::string_view window, const Scre
   facts.push_back(Plural(profile.cpus_allowed(), "CPU") + " allowed");
   const std::string right = fmt::format("{}", fmt::join(facts, screen.Dot()));
 
-  const std::string title =
-      Printable(profile.pid() == 0 ? profile.host() : profile.command(), screen);
+  const std::string title = Printable(TitleOf(profile), screen);
   const int room = std::min(screen.columns, 80) - WidthOf(right) - WidthOf(title);
   if (room < 2) return fmt::format("{}\n{}\n", Clip(title, screen.columns, screen), right);
   return fmt::format("{}{:{}}{}\n", title, "", room, right);
@@ -141,8 +146,8 @@ std::string ThreadTable(const Profile& profile, int max_rows, const Screen& scre
     const v1::Ledger& time = thread->time();
     const double life = thread->lifetime_s();
     const bool unsampled = thread->samples() == 0 && CpuSeconds(time) > 0.01 * life;
-    table.Add({std::to_string(process->pid()), std::to_string(thread->tid()), thread->comm(),
-               Duration(life), Percent(time.work_s(), life),
+    table.Add({std::to_string(process->pid()), std::to_string(thread->tid()),
+               OnHost(*process, thread->comm()), Duration(life), Percent(time.work_s(), life),
                unsampled ? "?" : Percent(time.spin_s(), life), Percent(time.runqueue_s(), life),
                Percent(time.blocked_s(), life),
                time.blocked_s() >= 0.005 * life ? MainReason(thread->blocked()) : ""});
@@ -166,7 +171,7 @@ std::string ProcessTable(const Profile& profile, int max_rows, const Screen& scr
     table.Add({std::to_string(process.pid()), std::to_string(process.uid()),
                Count(process.threads_size()), cores(time.work_s()), cores(time.spin_s()),
                cores(time.runqueue_s()), cores(time.blocked_s()),
-               process.command().empty() ? process.comm() : process.command()});
+               OnHost(process, process.command().empty() ? process.comm() : process.command())});
   }
   return "Average number of threads in each state\n" + table.Render() +
          Rest(rows.size(), shown, "more process", "more processes");

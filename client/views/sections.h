@@ -19,9 +19,16 @@ inline std::array<double, 4> ByState(const spind::v1::Ledger& time) {
   return {time.work_s(), time.spin_s(), time.runqueue_s(), time.blocked_s()};
 }
 
+// A name, with the process's node if there are several.
+inline std::string OnHost(const spind::v1::Process& process, const std::string& name) {
+  return process.host().empty() ? name : process.host() + ": " + name;
+}
+
 // The reasons that have any time, largest first.
 std::vector<std::pair<std::string_view, double>> Reasons(const spind::v1::Blocked& blocked);
 
+// What the profile is of. It is not yet printable.
+std::string TitleOf(const Profile& profile);
 std::string Headline(const Profile& profile, std::string_view window, const Screen& screen);
 std::string LedgerBars(const Profile& profile, const Screen& screen);
 std::string SpinVerdict(const Profile& profile, const Screen& screen);

@@ -3,8 +3,34 @@
 #include <fmt/format.h>
 
 #include "client/views/caveats.h"
+#include "client/views/nodes.h"
+#include "client/views/table.h"
 
 namespace spinctl {
+namespace {
+
+std::string LostBy(const spind::v1::Status& status) {
+  std::string lost = DescribeLost(status.lost());
+  if (status.lost_jobs() > 0)
+    lost += (lost.empty() ? "" : ", ") + Plural(status.lost_jobs(), "job");
+  return lost.empty() ? "nothing" : lost;
+}
+
+}  // namespace
+
+std::string StatusListView(const spind::v1::StatusList& list, const Screen& screen) {
+  Table table("lllrrf", screen);
+  table.Add({"NODE", "SPIND", "LINUX", "UP", "JOBS", "LOST"});
+  auto status = list.statuses().begin();
+  for (const spind::v1::Node& node : list.nodes()) {
+    if (!node.error().empty()) continue;
+    table.Add({node.host(), status->version(), status->kernel(), Duration(status->uptime_s()),
+               Count(status->running_jobs()),
+               LostBy(*status) + (status->save_error().empty() ? "" : "; not saving")});
+    ++status;
+  }
+  return table.Render(0) + Notes(NodeCaveats(list.nodes()), screen);
+}
 
 std::string StatusView(const spind::v1::Status& status, const Screen& screen) {
   constexpr int kLabelWidth = 15;
@@ -32,8 +58,13 @@ std::string StatusView(const spind::v1::Status& status, const Screen& screen) {
                              static_cast<double>(status.history_limit_bytes()) / kMegabyte));
   add("stacks", fmt::format("{} finished in the kernel, {} in the daemon",
                             Count(status.stacks_in_kernel()), Count(status.stacks_in_daemon())));
-  const std::string lost = DescribeLost(status.lost());
-  add("lost", lost.empty() ? "nothing" : lost);
+  add("jobs",
+      fmt::format("{} running, and {} kept in {}", status.running_jobs(), status.saved_jobs(),
+                  status.state_dir().empty()
+                      ? "memory only"
+                      : fmt::format("{} ({})", status.state_dir(), Bytes(status.saved_bytes()))));
+  if (!status.save_error().empty()) add("not saving", status.save_error());
+  add("lost", LostBy(status));
   text += "\n";
   for (const spind::v1::Feature& feature : status.features()) {
     add(feature.name(), feature.on() ? "on" : "off: " + feature.detail());

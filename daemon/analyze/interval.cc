@@ -8,13 +8,6 @@
 namespace spind {
 namespace {
 
-template <typename Sum, typename More>
-void AddLedger(Sum& sum, const More& more) {
-  Add(*sum.mutable_time(), more.time());
-  Add(*sum.mutable_blocked(), more.blocked());
-  sum.set_unsampled_s(sum.unsampled_s() + more.unsampled_s());
-}
-
 template <typename Message>
 void ClearLedger(Message& message) {
   message.clear_time();
@@ -71,6 +64,7 @@ class Cutter {
     cut_.set_command(whole_.command());
     cut_.set_pid(whole_.pid());
     cut_.set_host(whole_.host());
+    if (whole_.has_job()) *cut_.mutable_job() = whole_.job();
     cut_.set_start_unix_s(whole_.start_unix_s() + begin_s_);
     cut_.set_wall_s(end_s_ - begin_s_);
     cut_.set_cpus_allowed(whole_.cpus_allowed());
@@ -109,16 +103,6 @@ class Cutter {
     }
   }
 
-  static void AddThread(v1::Thread& sum, const v1::Thread& more) {
-    AddLedger(sum, more);
-    Add(*sum.mutable_spin(), more.spin());
-    sum.set_lifetime_s(sum.lifetime_s() + more.lifetime_s());
-    sum.set_samples(sum.samples() + more.samples());
-    sum.set_throttled_periods(sum.throttled_periods() + more.throttled_periods());
-    sum.set_folded(sum.folded() + more.folded());
-    sum.set_folded_idle(sum.folded_idle() + more.folded_idle());
-  }
-
   void AddRuntime(const v1::Runtime& more) {
     v1::Runtime*& sum = runtimes_[{more.pid(), more.library()}];
     if (sum != nullptr) return Add(*sum, more);
@@ -137,12 +121,7 @@ class Cutter {
     v1::PhaseDetail& kept = *cut_.mutable_stacks()->add_phases();
     *kept.mutable_sums()->mutable_processes() = sums.processes();
     for (const uint32_t number : detail.threads()) kept.add_threads(new_numbers_.at(number));
-    AddLedger(cut_, sums);
-    Add(*cut_.mutable_counters(), sums.counters());
-    Add(*cut_.mutable_calls(), sums.calls());
-    v1::Sampling& sampling = *cut_.mutable_sampling();
-    sampling.set_samples(sampling.samples() + sums.sampling().samples());
-    sampling.set_unclassified_s(sampling.unclassified_s() + sums.sampling().unclassified_s());
+    AddSums(cut_, sums);
     for (const v1::Runtime& runtime : sums.runtimes()) AddRuntime(runtime);
 
     int index = 0;
@@ -150,14 +129,10 @@ class Cutter {
       v1::Process* process = nullptr;
       for (const v1::Thread& thread : more.threads()) {
         const auto& [owner, sum] = copies_[new_numbers_.at(detail.threads(index++)) - 1];
-        AddThread(*sum, thread);
+        Add(*sum, thread);
         process = owner;
       }
-      if (process == nullptr) continue;
-      AddLedger(*process, more);
-      Add(*process->mutable_counters(), more.counters());
-      process->set_grown_bytes(process->grown_bytes() + more.grown_bytes());
-      process->set_folded(process->folded() + more.folded());
+      if (process != nullptr) Add(*process, more);
     }
     for (const v1::StackTime& time : sums.stacks().times()) {
       if (!new_numbers_.contains(time.thread())) continue;
@@ -183,8 +158,8 @@ class Cutter {
 absl::StatusOr<v1::Profile> CutToInterval(const v1::Profile& whole, double from_s, double to_s) {
   if (whole.phases().empty())
     return absl::FailedPreconditionError(
-        "this profile has no phases, so it cannot be cut. Record it again, or leave out --from and "
-        "--to");
+        "this profile has no phases, as with several nodes or a very long job, so it cannot be "
+        "cut. Leave out --from and --to");
   if (from_s >= whole.wall_s()) {
     return absl::OutOfRangeError(
         fmt::format("--from is past the end: the profile is {} long. Times count from its start",

@@ -14,6 +14,9 @@ using Nanos = std::chrono::nanoseconds;
 inline Instant KernelTime(uint64_t ns) { return Instant(Nanos(ns)); }
 inline double Seconds(Nanos time) { return std::chrono::duration<double>(time).count(); }
 inline Nanos FromSeconds(double seconds) { return Nanos(static_cast<int64_t>(seconds * 1e9)); }
+inline double UnixSeconds(Instant time) {
+  return Seconds(std::chrono::system_clock::now().time_since_epoch() - (Clock::now() - time));
+}
 
 // Unlike ids, keys are never reused.
 enum class ProcessKey : uint64_t {};

@@ -12,11 +12,9 @@ struct Rank {
 };
 
 std::string NameRank(const Team& team) {
-  for (const char* variable : {"OMPI_COMM_WORLD_RANK", "PMIX_RANK", "PMI_RANK", "SLURM_PROCID"}) {
-    if (const std::string rank = team.Setting(variable); !rank.empty())
-      return fmt::format("Rank {} (pid {})", rank, team.process->pid());
-  }
-  return "";
+  return team.process->has_rank()
+             ? fmt::format("Rank {} (pid {})", team.process->rank(), team.process->pid())
+             : "";
 }
 
 }  // namespace

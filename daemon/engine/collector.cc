@@ -45,12 +45,14 @@ Collector::Collector(EventLoop& loop, BlockingPool& pool, KernelSide kernel,
                .on_progress = [this] { walker_.Resume(); }}),
       stacks_(modules_, describer_, max_stack_bytes),
       walker_(spaces_, readers_, kernel_.tables, stacks_),
+      placer_(loop),
       census_(Clock::now(), {.on_process = std::bind_front(&Collector::OnProcess, this),
                              .on_process_end =
                                  [this](const Process& process) {
                                    ForgetProgram(process.key, process.end.value_or(Clock::now()));
                                    spaces_.Remove(process.key);
-                                 }}),
+                                 },
+                             .on_moved = std::bind_front(&Placer::Place, &placer_)}),
       book_(census_, stacks_, walker_, pool,
             features.parked_stacks.on() ? std::optional(ParkedStacks(*kernel_.programs))
                                         : std::nullopt) {

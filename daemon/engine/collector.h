@@ -3,6 +3,7 @@
 #include "daemon/collect/event_stream.h"
 #include "daemon/collect/samplers.h"
 #include "daemon/engine/sample_book.h"
+#include "daemon/jobs/placer.h"
 #include "daemon/probe/call_probes.h"
 
 namespace spind {
@@ -75,6 +76,7 @@ class Collector {
   AddressSpaces spaces_;
   StackStore stacks_;
   Walker walker_;
+  Placer placer_;
   Census census_;
   SampleBook book_;
   std::optional<CallProbes> probes_;

@@ -17,15 +17,11 @@ using std::chrono::milliseconds;
 constexpr auto kTick = milliseconds(1000);
 // However many callers ask, the threads are not read more often than this for them.
 constexpr auto kFreshEnough = milliseconds(20);
-// A reader may be stuck on a job's file. What it has not resolved by then is reported as such.
-constexpr auto kPatience = milliseconds(3000);
 constexpr auto kPollInterval = milliseconds(2);
 
 constexpr int kMaxBlockingThreads = 32;
 constexpr size_t kMaxStackBytes = 32 << 20;
 constexpr size_t kMaxRecordedStackBytes = 256 << 20;
-constexpr size_t kMaxRecordingBytes = 128 << 20;
-constexpr int kMaxRecordingsOfUser = 256;
 constexpr size_t kMaxStandingCounters = 256;
 constexpr auto kKeepCounters = std::chrono::seconds(60);
 
@@ -42,8 +38,8 @@ v1::Machine DescribeMachine() {
 
 }  // namespace
 
-absl::StatusOr<std::unique_ptr<Engine>> Engine::Start(EventLoop& loop,
-                                                      const EngineOptions& options) {
+absl::StatusOr<std::unique_ptr<Engine>> Engine::Start(EventLoop& loop, const EngineOptions& options,
+                                                      JobStore& store) {
   RETURN_IF_ERROR(CheckHost());
   auto features = ProbeFeatures(options.disabled_features);
   RETURN_IF_ERROR(features.status());
@@ -52,7 +48,7 @@ absl::StatusOr<std::unique_ptr<Engine>> Engine::Start(EventLoop& loop,
   auto kernel = KernelSide::Open(options.scope_pid, *features);
   RETURN_IF_ERROR(kernel.status());
   auto engine = std::make_unique<Engine>(loop, options, *std::move(features), *std::move(kernel),
-                                         *std::move(plan));
+                                         *std::move(plan), store);
   RETURN_IF_ERROR(engine->collector_.Adopt(options.scope_pid != 0));
   engine->Tick();
 
@@ -70,14 +66,15 @@ absl::StatusOr<std::unique_ptr<Engine>> Engine::Start(EventLoop& loop,
 }
 
 Engine::Engine(EventLoop& loop, EngineOptions options, Features features, KernelSide kernel,
-               CounterPlan plan)
+               CounterPlan plan, JobStore& store)
     : loop_(loop),
       options_(std::move(options)),
       features_(std::move(features)),
       pool_(loop, kMaxBlockingThreads),
       sampler_pool_(loop, kMaxBlockingThreads),
       collector_(loop, pool_, std::move(kernel), features_, kMaxStackBytes),
-      history_(options_.history_bytes),
+      history_(options_.history_mb << 20),
+      store_(store),
       stack_limit_(kMaxStackBytes),
       machine_(DescribeMachine()),
       plan_(std::make_shared<CounterPlan>(std::move(plan))) {}
@@ -99,18 +96,22 @@ void Engine::Tick() {
   collector_.set_max_stack_bytes(stack_limit_);
   if (used > (recordings_.empty() ? kMaxStackBytes : stack_limit_))
     history_.Trim(history_.span() * 49 / 50);
+  for (const JobTracker::Review& review : jobs_.TakeDue(Clock::now(), used > stack_limit_ * 3 / 4))
+    Review(review);
   loop_.After(kTick, [this] { Tick(); });
 }
 
 void Engine::Cut() {
   Slice slice = collector_.Cut();
   last_cut_ = slice.end;
-  for (auto& [id, recording] : recordings_) {
-    if (!recording.started || recording.full) continue;
-    recording.timeline.Append(slice);
-    recording.full = recording.timeline.bytes() > kMaxRecordingBytes;
-  }
+  ExtendRecordings(slice);
+  if (options_.follows_jobs) jobs_.Add(slice);
+  if (options_.keeps_meters) meters_.Add(slice);
   history_.Add(std::move(slice));
+}
+
+void Engine::CutIfStale() {
+  if (Clock::now() - last_cut_ > kFreshEnough) Cut();
 }
 
 void Engine::CutForPhases() {
@@ -132,8 +133,7 @@ std::vector<pid_t> Engine::LiveThreads(const Selection& selection) const {
 }
 
 Engine::CountersRef Engine::StandingCounters(const Selection& selection) {
-  if (options_.counters != EngineOptions::Counters::kAlways || !selection.root ||
-      !selection.more_roots.empty())
+  if (options_.counters != "always" || !selection.root || !selection.more_roots.empty())
     return nullptr;
   if (const auto found = standing_counters_.find(selection.root); found != standing_counters_.end())
     return found->second;
@@ -149,58 +149,21 @@ Engine::CountersRef Engine::StandingCounters(const Selection& selection) {
   return nullptr;
 }
 
-absl::StatusOr<Selection> Engine::Select(uid_t caller, pid_t pid,
-                                         const std::vector<pid_t>& more_pids) {
-  Selection selection{caller};
-  if (pid == 0) return selection;
-  collector_.CatchUp();
-  selection.root = collector_.census().Find(pid);
-  if (!selection.root) selection.root = collector_.census().open_slice().Find(pid);
-  if (!selection.root) selection.root = history_.Find(pid);
-  if (!selection.root) {
-    return absl::NotFoundError(
-        options_.scope_pid == 0
-            ? fmt::format("no process {} is running or in the daemon's history. `spinctl top` "
-                          "lists the processes",
-                          pid)
-            : fmt::format("no process {} is known to this daemon, which sees only process {} and "
-                          "its descendants. `spinctl top` lists them",
-                          pid, options_.scope_pid));
-  }
-  if (!selection.Allows(selection.root->uid)) {
-    return absl::PermissionDeniedError(
-        fmt::format("process {} belongs to another user. Ask as that user, or with sudo", pid));
-  }
-  for (const pid_t other : more_pids) {
-    const auto one = Select(caller, other);
-    RETURN_IF_ERROR(one.status());
-    if (one->root && one->root != selection.root) selection.more_roots[one->root.get()] = one->root;
-  }
-  return selection;
-}
-
-bool Engine::Running(const Selection& selection) const {
-  return !selection.root || !selection.root->end || !collector_.census().Live(selection).empty();
-}
-
-Nanos Engine::Age(const Selection& selection) const {
-  return Clock::now() - (selection.root ? selection.root->start : started_);
-}
-
 void Engine::Query(const Selection& selection, std::optional<Nanos> window, bool with_phases,
                    Reply<v1::Profile> reply) {
-  const bool just_exited = selection.root && selection.root->end > last_cut_;
-  if (just_exited || Clock::now() - last_cut_ > kFreshEnough) Cut();
+  selection.root&& selection.root->end > last_cut_ ? Cut() : CutIfStale();
   Instant end = last_cut_;
   // The last moments of a job that is over say more than the silence since.
-  if (!Running(selection)) {
+  if (selection.job) {
+    if (const auto part = jobs_.Find(selection.job->cgroup_id, selection)) end = part->last_alive;
+  } else if (!Running(selection)) {
     end = selection.root->end.value_or(end);
     for (const auto& [key, root] : selection.more_roots)
       end = std::max(end, root->end.value_or(end));
   }
   const Instant since = window ? end - *window : Instant::min();
   Question question{.selection = selection, .reply = std::move(reply)};
-  if (with_phases && selection.root) {
+  if (with_phases && selection.HasTarget()) {
     question.slice = question.timeline.emplace(history_.Phases(since, selection)).Whole();
   } else {
     question.slice = history_.Since(since, selection);
@@ -209,7 +172,6 @@ void Engine::Query(const Selection& selection, std::optional<Nanos> window, bool
 }
 
 void Engine::Ask(Question question, CountersRef counters) {
-  question.deadline = Clock::now() + kPatience;
   if (counters) {
     return sampler_pool_.Run([counters = std::move(counters)] { return counters->Read(); },
                              [this, question = std::move(question)](v1::Hardware hardware) mutable {
@@ -218,25 +180,42 @@ void Engine::Ask(Question question, CountersRef counters) {
                              });
   }
   question.hardware.set_unavailable(
-      options_.counters == EngineOptions::Counters::kNever ? "the daemon has them off"
-      : options_.counters == EngineOptions::Counters::kAlways
+      options_.counters == "never" ? "the daemon has them off"
+      : options_.counters == "always"
           ? "a running job is counted from the first question about it, so ask again"
           : "only `spinctl run` and `spinctl record` count them");
   Answer(std::move(question));
 }
 
+void Engine::WhenComplete(const Slice& slice, uid_t owner, bool with_stacks, Instant deadline,
+                          Task then) {
+  if (collector_.Complete(slice, owner, with_stacks) || Clock::now() >= deadline) return then();
+  loop_.After(kPollInterval, [=, this, &slice, then = std::move(then)]() mutable {
+    WhenComplete(slice, owner, with_stacks, deadline, std::move(then));
+  });
+}
+
 void Engine::Answer(Question question) {
+  const auto waiting = std::make_shared<Question>(std::move(question));
+  const Selection& selection = waiting->selection;
+  WhenComplete(waiting->slice, selection.root ? selection.root->uid : selection.caller,
+               selection.HasTarget(), Clock::now() + kPatience,
+               [this, waiting] { Respond(*waiting); });
+}
+
+void Engine::Respond(Question& question) {
   const Selection& selection = question.selection;
-  const uid_t owner = selection.root ? selection.root->uid : selection.caller;
-  if (!collector_.Complete(question.slice, owner, selection.root != nullptr) &&
-      Clock::now() < question.deadline) {
-    return loop_.After(kPollInterval, [this, question = std::move(question)]() mutable {
-      Answer(std::move(question));
-    });
-  }
   question.slice.Withhold(selection);
-  v1::Profile profile = BuildProfile(question.slice, selection.root.get(),
-                                     question.timeline ? &*question.timeline : nullptr);
+  const Process* main = selection.job ? BusiestProcess(question.slice) : selection.root.get();
+  if (selection.job && main == nullptr) {
+    return question.reply(
+        absl::NotFoundError(fmt::format("the owner of job {} has run nothing on this node in that "
+                                        "time. Ask again in a moment, or without --since",
+                                        selection.job->id)));
+  }
+  v1::Profile profile =
+      BuildProfile(question.slice, main, question.timeline ? &*question.timeline : nullptr);
+  if (selection.job) DescribeJob(question, *profile.mutable_job());
   *profile.mutable_hardware() = std::move(question.hardware);
   if (selection.root && !selection.Allows(selection.root->uid))
     profile.set_command("(another user's program)");
@@ -245,7 +224,7 @@ void Engine::Answer(Question question) {
         fmt::format("{} (and {} more)", profile.command(), selection.more_roots.size()));
   *profile.mutable_machine() = machine_;
   Analyze(profile);
-  if (selection.root) Diagnose(profile);
+  if (selection.HasTarget()) Diagnose(profile);
   const bool has_blas = std::any_of(profile.processes().begin(), profile.processes().end(),
                                     [](const v1::Process& p) { return !p.probed().empty(); });
   for (const Feature* feature : features_.All()) {
@@ -257,77 +236,7 @@ void Engine::Answer(Question question) {
   question.reply(std::move(profile));
 }
 
-void Engine::StartRecording(const Selection& selection, Reply<RecordingId> reply) {
-  if (!Running(selection)) {
-    return reply(absl::FailedPreconditionError(fmt::format(
-        "process {0} has exited. `spinctl report --pid {0}` shows what the history has of it",
-        selection.root->pid)));
-  }
-  const auto own = std::count_if(recordings_.begin(), recordings_.end(), [&](const auto& entry) {
-    return entry.second.timeline.selection().caller == selection.caller;
-  });
-  if (own >= kMaxRecordingsOfUser) {
-    return reply(absl::ResourceExhaustedError(
-        fmt::format("you have {} recordings running, which is the limit. Stop one first", own)));
-  }
-  const RecordingId id{++last_recording_};
-  recordings_.emplace(id, Recording{Timeline(selection)});
-  using Opened = std::pair<absl::StatusOr<std::vector<Fd>>, CountersRef>;
-  sampler_pool_.Run(
-      [sampler = FastSampler(collector_.programs()), tids = LiveThreads(selection), id,
-       plan = options_.counters == EngineOptions::Counters::kNever ? nullptr : plan_] {
-        return Opened(sampler.Follow(tids, Raw(id)),
-                      plan ? std::make_shared<JobCounters>(plan, tids) : nullptr);
-      },
-      [this, id, reply = std::move(reply)](Opened opened) mutable {
-        if (!opened.first.ok()) {
-          recordings_.erase(id);
-          return reply(opened.first.status());
-        }
-        Cut();
-        Recording& recording = recordings_.at(id);
-        recording.samplers = *std::move(opened.first);
-        recording.counters = std::move(opened.second);
-        recording.started = true;
-        if (!cutting_for_phases_) CutForPhases();
-        reply(id);
-      });
-}
-
-bool Engine::RecordingOver(RecordingId id) const {
-  const Recording& recording = recordings_.at(id);
-  return recording.full || !Running(recording.timeline.selection());
-}
-
-void Engine::FinishRecording(RecordingId id, Reply<v1::Profile> reply) {
-  Recording& recording = recordings_.at(id);
-  const bool cut_short = recording.full;
-  Cut();
-  recording.timeline.Close();
-  Question question{recording.timeline.selection(), recording.timeline.Whole()};
-  question.timeline = std::move(recording.timeline);
-  question.reply = [cut_short,
-                    reply = std::move(reply)](absl::StatusOr<v1::Profile> profile) mutable {
-    if (profile.ok() && cut_short) {
-      profile->add_notes(fmt::format("The recording stopped early, at its limit of {} MB.",
-                                     kMaxRecordingBytes >> 20));
-    }
-    reply(std::move(profile));
-  };
-  CountersRef counters = recording.counters;
-  DropRecording(id);
-  Ask(std::move(question), std::move(counters));
-}
-
-void Engine::DropRecording(RecordingId id) {
-  if (auto dropped = recordings_.extract(id)) {
-    Recording& recording = dropped.mapped();
-    sampler_pool_.Run(
-        [samplers = std::move(recording.samplers), counters = std::move(recording.counters)] {});
-  }
-}
-
-v1::Status Engine::Status(uid_t caller) {
+v1::Status Engine::Status(const Selection& viewer) {
   collector_.CatchUp();
   v1::Status status;
   status.set_version(SPIND_VERSION);
@@ -339,15 +248,14 @@ v1::Status Engine::Status(uid_t caller) {
   status.set_scope_pid(options_.scope_pid);
   if (struct stat own{}; stat("/proc/self/ns/pid", &own) == 0) status.set_pid_namespace(own.st_ino);
 
-  const Selection visible{caller};
   absl::flat_hash_set<const Process*> processes;
-  for (const Thread* thread : collector_.census().Live(visible)) {
+  for (const Thread* thread : collector_.census().Live(viewer)) {
     processes.insert(thread->process.get());
     status.set_threads(status.threads() + 1);
   }
   status.set_processes(processes.size());
   for (const auto& [id, recording] : recordings_) {
-    if (visible.Allows(recording.timeline.selection().caller))
+    if (viewer.Allows(recording.timeline.selection().caller))
       status.set_recordings(status.recordings() + 1);
   }
   status.set_sample_hz(std::round(1 / Seconds(kBasePeriod)));
@@ -365,6 +273,11 @@ v1::Status Engine::Status(uid_t caller) {
       message.set_detail(fmt::format("{}, so {}", feature->why_off, feature->without));
   }
   *status.mutable_lost() = ToMessage(collector_.losses());
+  status.set_host(HostName());
+  for (const JobTracker::PartRef& part : jobs_.Visible(viewer))
+    status.set_running_jobs(status.running_jobs() + (part->running ? 1 : 0));
+  status.set_lost_jobs(jobs_.lost());
+  store_.Describe(status);
   return status;
 }
 

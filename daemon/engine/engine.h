@@ -2,35 +2,28 @@
 
 #include "daemon/counters/job_counters.h"
 #include "daemon/engine/collector.h"
+#include "daemon/engine/options.h"
 #include "daemon/history/history.h"
+#include "daemon/jobs/meters.h"
+#include "daemon/jobs/store.h"
 #include "spind/v1/queries.pb.h"
 
 namespace spind {
 
-struct EngineOptions {
-  pid_t scope_pid = 0;
-  size_t history_bytes = size_t{32} << 20;
-  std::vector<std::string> disabled_features;
-  enum class Counters { kNever, kRecordings, kAlways };
-  Counters counters = Counters::kRecordings;
-  std::string events_file;  // instead of the tables that are built in
-};
-
 enum class RecordingId : uint64_t {};
 
 // Keeps the history and the recordings, and answers questions about them. It belongs to the event
-// loop's thread. `caller` is always the user who asks, as the kernel vouched for it.
+// loop's thread. A `viewer` is a selection with no target: all that the caller may see.
 class Engine {
  public:
   template <typename T>
   using Reply = absl::AnyInvocable<void(absl::StatusOr<T>)>;
 
   static absl::StatusOr<std::unique_ptr<Engine>> Start(EventLoop& loop,
-                                                       const EngineOptions& options);
+                                                       const EngineOptions& options,
+                                                       JobStore& store);
 
-  // A pid of 0 selects every process.
-  absl::StatusOr<Selection> Select(uid_t caller, pid_t pid,
-                                   const std::vector<pid_t>& more_pids = {});
+  absl::StatusOr<Selection> Select(const Selection& viewer, const v1::Target& target);
   bool Running(const Selection& selection) const;
   // For how long the selection has been watched.
   Nanos Age(const Selection& selection) const;
@@ -44,12 +37,28 @@ class Engine {
   void FinishRecording(RecordingId id, Reply<v1::Profile> reply);
   void DropRecording(RecordingId id);
 
-  v1::Status Status(uid_t caller);
+  // The open part of a job. It has no profile if the job's owner has run nothing in it.
+  struct OpenPart {
+    v1::Job job;
+    PartNumber number;
+    std::optional<v1::Profile> profile;
+  };
+  void QueryJob(const Selection& viewer, const std::string& job, bool with_phases,
+                Reply<OpenPart> reply);
+  void ListJobs(const Selection& viewer, Reply<std::vector<JobStore::Listed>> reply);
+  // Hands every job to the store, as it stands.
+  void SaveJobs(Task done);
+
+  v1::Status Status(const Selection& viewer);
+  const Meters& meters() const { return meters_; }
 
   Engine(EventLoop& loop, EngineOptions options, Features features, KernelSide kernel,
-         CounterPlan plan);
+         CounterPlan plan, JobStore& store);
 
  private:
+  // A reader may be stuck on a job's file. What it has not resolved by then is reported as such.
+  static constexpr auto kPatience = std::chrono::seconds(3);
+
   using CountersRef = std::shared_ptr<const JobCounters>;
   struct Recording {
     Timeline timeline;
@@ -63,12 +72,18 @@ class Engine {
     Slice slice;
     std::optional<Timeline> timeline;
     v1::Hardware hardware;
-    Instant deadline;
     Reply<v1::Profile> reply;
   };
 
   void Tick();
   void Cut();
+  void CutIfStale();
+  void ExtendRecordings(const Slice& slice);
+  absl::StatusOr<std::shared_ptr<const Process>> FindProcess(const Selection& viewer, uint32_t pid);
+  absl::StatusOr<JobTracker::PartRef> FindJob(const Selection& viewer, const std::string& job);
+  void AskAboutPart(const JobTracker::Part& part, bool with_phases, Reply<v1::Profile> reply);
+  void DescribeJob(const Question& question, v1::Job& job) const;
+  void Review(const JobTracker::Review& review);
   // A young recording has shorter phases than a tick.
   void CutForPhases();
   // Starts counting for a target that is asked about, if the daemon is to.
@@ -76,6 +91,10 @@ class Engine {
   std::vector<pid_t> LiveThreads(const Selection& selection) const;
   void Ask(Question question, CountersRef counters);
   void Answer(Question question);
+  void Respond(Question& question);
+  // Runs `then` once the readers have said all that they can about `slice`, which must last so
+  // long.
+  void WhenComplete(const Slice& slice, uid_t owner, bool with_stacks, Instant deadline, Task then);
 
   EventLoop& loop_;
   EngineOptions options_;
@@ -84,6 +103,11 @@ class Engine {
   BlockingPool sampler_pool_;  // apart, so that one job's hung files stop no recording
   Collector collector_;
   History history_;
+  JobTracker jobs_;
+  JobStore& store_;
+  int saves_under_way_ = 0;
+  bool closing_ = false;
+  Meters meters_;
   size_t stack_limit_;
   v1::Machine machine_;
   Instant started_ = Clock::now();

@@ -37,11 +37,13 @@ Census::Account& Census::Open(const abi::ThreadReading& reading, bool forked) {
                                                 .pid = static_cast<pid_t>(reading.pid),
                                                 .ppid = static_cast<pid_t>(reading.ppid),
                                                 .uid = reading.uid,
-                                                .start = start});
+                                                .start = start,
+                                                .adopted = reading.adopted != 0});
     LinkToParent(*process, ProcessKey{reading.parent_key});
     if (forked && process->parent) {
       process->command = process->parent->command;
       process->settings = process->parent->settings;
+      process->placement = process->parent->placement;
     }
     by_pid_[process->pid] = processes_[process->key] = process;
     listener_.on_process(process, reading, forked);
@@ -63,6 +65,11 @@ void Census::Update(Account& account, const abi::ThreadReading& reading, Instant
   process.uid = account.uid = reading.uid;
   account.missed_readings = 0;
   if (reading.pgid != 0) process.pgid = static_cast<pid_t>(reading.pgid);
+  if (!process.placement || thread.tid == process.pid) {
+    const uint64_t known = process.placement ? process.placement->cgroups : 0;
+    if (reading.cgroups != known && reading.bucket != abi::kExited)
+      listener_.on_moved(process, reading.cgroups);
+  }
   thread.last_cpu = reading.last_cpu;
   thread.creator_tid = static_cast<pid_t>(reading.creator_tid);
   process.peak_pages = std::max<uint64_t>(process.peak_pages, reading.peak_pages);

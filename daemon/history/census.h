@@ -13,6 +13,8 @@ class Census {
                        bool forked)>
         on_process;
     std::function<void(const Process&)> on_process_end;
+    // The process has other cgroups than its placement is of.
+    std::function<void(Process&, uint64_t cgroups)> on_moved;
   };
 
   Census(Instant start, Listener listener);

@@ -8,8 +8,6 @@
 namespace spind {
 namespace {
 
-constexpr size_t kMaxKept = 10'000;
-constexpr size_t kMaxKeptIfBusy = 20'000;
 constexpr auto kBusy = std::chrono::seconds(1);
 constexpr size_t kMaxStandIns = 1024;
 constexpr int kMostWaiting = 512;
@@ -53,7 +51,8 @@ std::shared_ptr<Process> Folder::StandInFor(const Process& process,
                                                  .uid = process.uid,
                                                  .comm = std::get<1>(key),
                                                  .start = process.start,
-                                                 .wait_status = std::get<3>(key)});
+                                                 .wait_status = std::get<3>(key),
+                                                 .placement = process.placement});
     if (parent) kept_processes_.insert(parent.get());
   }
   Extend(*stand_in, process);
@@ -102,7 +101,7 @@ void Folder::Fold(std::vector<Slice>& phases, Instant time,
     for (const auto& [phase, key] : entries) all.Add(phase->threads.at(key));
     const bool keeps_process =
         !process->end || process == root || kept_processes_.contains(process.get());
-    const bool room = kept_.size() < (all.time[abi::kOnCpu] >= kBusy ? kMaxKeptIfBusy : kMaxKept);
+    const bool room = kept_.size() < (all.time[abi::kOnCpu] >= kBusy ? 2 : 1) * max_kept_;
     if ((room && !counted.contains(process)) || (keeps_process && thread.tid == process->pid)) {
       kept_.insert(&thread);
       kept_processes_.insert(process.get());

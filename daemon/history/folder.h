@@ -11,6 +11,10 @@ namespace spind {
 // stand-ins, by parent and name.
 class Folder {
  public:
+  static constexpr size_t kKeptInARecording = 10'000;
+
+  explicit Folder(size_t max_kept) : max_kept_(max_kept) {}
+
   // Takes on the threads that ended before `time`. `root` is the target.
   void Fold(std::vector<Slice>& phases, Instant time, const std::shared_ptr<const Process>& root);
   bool has_folded() const { return !threads_.empty(); }
@@ -20,6 +24,7 @@ class Folder {
                                       const std::shared_ptr<const Process>& root);
   std::shared_ptr<Thread> StandInFor(const Thread& thread, const std::shared_ptr<Process>& process);
 
+  size_t max_kept_;  // and as many again that are busy
   absl::flat_hash_set<const Thread*> kept_;
   absl::flat_hash_set<const Process*> kept_processes_;
   std::map<std::tuple<const Process*, std::string, uid_t, int>, std::shared_ptr<Process>>

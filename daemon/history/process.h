@@ -28,12 +28,31 @@ struct LateSettings {
   std::optional<Settings> values;
 };
 
+// A scheduler's job.
+struct BatchJob {
+  std::string scheduler;
+  std::string cgroup_id;
+  std::string id;
+  // Schedulers start a job as root. Where its cgroup names no owner, the first other user is it.
+  uid_t owner = 0;
+  bool owner_known = false;
+};
+
+// What a process's cgroups say. A forked child shares it until either moves.
+struct Placement {
+  uint64_t cgroups = 0;  // as in a reading; 0 if they have to be read again
+  std::shared_ptr<BatchJob> job;
+  std::string step;
+};
+
 struct Process {
   bool IsOrDescendsFrom(const Process& ancestor) const {
     const Process* process = this;
     while (process != nullptr && process != &ancestor) process = process->parent.get();
     return process != nullptr;
   }
+
+  const BatchJob* job() const { return placement ? placement->job.get() : nullptr; }
 
   ProcessKey key;
   pid_t pid;
@@ -55,6 +74,8 @@ struct Process {
   uint64_t peak_pages = 0;
   int wait_status = 0;
   pid_t pgid = 0;
+  bool adopted = false;  // it is older than `start`
+  std::shared_ptr<Placement> placement;
 };
 
 using CpuMask = std::array<uint64_t, abi::kCpuMaskWords>;

@@ -9,6 +9,7 @@
 #include <map>
 #include <numeric>
 
+#include "absl/strings/numbers.h"
 #include "daemon/base/text.h"
 #include "daemon/history/call_totals.h"
 #include "daemon/history/runtime_list.h"
@@ -35,6 +36,16 @@ void WriteCpus(const CpuMask& mask, v1::Thread& thread) {
       list += fmt::format("-{}", cpu);
     }
   }
+}
+
+// A launcher inside a Slurm step passes that step's SLURM_PROCID on to all its ranks.
+std::optional<uint32_t> RankOf(const Settings& settings) {
+  for (const char* variable : {"OMPI_COMM_WORLD_RANK", "PMIX_RANK", "PMI_RANK", "SLURM_PROCID"}) {
+    const auto found = settings.find(variable);
+    if (uint32_t rank = 0; found != settings.end() && absl::SimpleAtoi(found->second, &rank))
+      return rank;
+  }
+  return std::nullopt;
 }
 
 // In the whole, and in all the phases together. Forks make copies of them cheaply.
@@ -87,8 +98,7 @@ class Builder {
   v1::Profile Build() {
     Totals totals;
     for (const auto& [process, threads] : processes_) totals.Add(AddProcess(*process, threads));
-    const auto since_epoch = std::chrono::system_clock::now().time_since_epoch();
-    profile_.set_start_unix_s(Seconds(since_epoch - (Clock::now() - begin_)));
+    profile_.set_start_unix_s(UnixSeconds(begin_));
     profile_.set_wall_s(Seconds(end_ - begin_));
     int cpus = 0;
     for (const uint64_t word : cpus_) cpus += std::popcount(word);
@@ -151,6 +161,10 @@ class Builder {
     message.set_comm(process.comm);
     message.set_command(process.command);
     message.set_uid(process.uid);
+    if (const BatchJob* job = process.job()) {
+      message.set_job(job->id);
+      message.set_step(process.placement->step);
+    }
     message.set_python(process.python);
     message.set_python_error(process.python_error);
     message.set_start_s(Since(std::max(process.start, begin_)));
@@ -168,6 +182,7 @@ class Builder {
       message.set_settings_known(true);
       message.mutable_settings()->insert(process.settings->values->begin(),
                                          process.settings->values->end());
+      if (const auto rank = RankOf(*process.settings->values)) message.set_rank(*rank);
     }
   }
 
@@ -253,6 +268,34 @@ class Builder {
 
 }  // namespace
 
+std::string HostName() {
+  std::array<char, HOST_NAME_MAX + 1> host{};
+  gethostname(host.data(), host.size() - 1);
+  return ValidUtf8(host.data());
+}
+
+v1::Job ToMessage(const BatchJob& job, bool running) {
+  v1::Job message;
+  message.set_id(job.id);
+  message.set_scheduler(job.scheduler);
+  message.set_uid(job.owner);
+  message.set_running(running);
+  message.set_cgroup_id(job.cgroup_id);
+  return message;
+}
+
+const Process* BusiestProcess(const Slice& slice) {
+  absl::flat_hash_map<const Process*, Nanos> times;
+  const Process* busiest = nullptr;
+  for (const auto& [key, sums] : slice.threads) {
+    const Process* process = key.first->process.get();
+    if (process->pid == 0) continue;
+    const Nanos time = times[process] += sums.time[abi::kOnCpu];
+    if (busiest == nullptr || time > times.at(busiest)) busiest = process;
+  }
+  return busiest;
+}
+
 v1::Lost ToMessage(const Losses& losses) {
   v1::Lost lost;
   lost.set_threads(losses.kernel[abi::kLossThread]);
@@ -282,9 +325,7 @@ v1::Profile BuildProfile(const Slice& slice, const Process* root, const Timeline
     profile.set_pid(root->pid);
     profile.set_command(root->command.empty() ? root->comm : root->command);
   }
-  std::array<char, HOST_NAME_MAX + 1> host{};
-  gethostname(host.data(), host.size() - 1);
-  profile.set_host(ValidUtf8(host.data()));
+  profile.set_host(HostName());
   *profile.mutable_lost() = ToMessage(slice.losses);
   if (slice.withheld) profile.add_notes("Descendants that belong to another user are left out.");
   return profile;

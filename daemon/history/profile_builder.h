@@ -10,6 +10,11 @@ namespace spind {
 v1::Profile BuildProfile(const Slice& slice, const Process* root,
                          const Timeline* timeline = nullptr);
 
+// Null if it has none.
+const Process* BusiestProcess(const Slice& slice);
+
 v1::Lost ToMessage(const Losses& losses);
+v1::Job ToMessage(const BatchJob& job, bool running);
+std::string HostName();
 
 }  // namespace spind

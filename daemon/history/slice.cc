@@ -41,6 +41,7 @@ void Losses::Add(const Losses& other) {
 }
 
 bool Selection::Covers(const Process& process) const {
+  if (job) return process.job() == job.get();
   const Process* ancestor = &process;
   while (ancestor != nullptr && ancestor != root.get() && !more_roots.contains(ancestor))
     ancestor = ancestor->parent.get();

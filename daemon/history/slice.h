@@ -2,6 +2,7 @@
 
 #include <functional>
 #include <map>
+#include <set>
 
 #include "absl/container/flat_hash_map.h"
 #include "daemon/history/ledger.h"
@@ -62,12 +63,15 @@ struct Losses {
 
 // Which part of the history someone has asked for, and may see.
 struct Selection {
-  bool Allows(uid_t owner) const { return caller == 0 || caller == owner; }
+  bool Allows(uid_t owner) const { return caller == 0 || caller == owner || also.contains(owner); }
+  bool HasTarget() const { return root || job; }
   bool Covers(const Process& process) const;
 
   uid_t caller = 0;
-  std::shared_ptr<const Process> root;  // null for every process
+  std::shared_ptr<const Process> root;  // with no root and no job, it is every process
   std::map<const Process*, std::shared_ptr<const Process>> more_roots;
+  std::shared_ptr<const BatchJob> job;
+  std::set<uid_t> also;  // further users whom a monitor may see
 };
 
 // All that happened between two moments.

@@ -7,8 +7,6 @@ namespace spind {
 namespace {
 
 constexpr size_t kMaxPhases = 64;
-// A thread is in every phase of its life, so a large job gets fewer.
-constexpr size_t kBytesOfPhases = 48 << 20;
 constexpr size_t kFewestPhases = 4;
 constexpr size_t kMaxPrograms = 4096;
 
@@ -32,7 +30,7 @@ void Timeline::Append(const Slice& slice) {
   while (true) {
     bytes_ = 0;
     for (const Slice& phase : phases_) bytes_ += phase.Bytes();
-    if (phases_.size() <= (bytes_ > kBytesOfPhases ? kFewestPhases : kMaxPhases)) break;
+    if (phases_.size() <= (bytes_ > bytes_of_phases_ ? kFewestPhases : kMaxPhases)) break;
     Coarsen();
   }
 }

@@ -16,7 +16,8 @@ struct Crowding {
 // threads are folded once there are many. No time or count is lost by either.
 class Timeline {
  public:
-  explicit Timeline(Selection selection) : selection_(std::move(selection)) {}
+  explicit Timeline(Selection selection, size_t max_kept = Folder::kKeptInARecording)
+      : selection_(std::move(selection)), folder_(max_kept) {}
 
   // `slice` must begin where the last one ended.
   void Append(const Slice& slice);
@@ -28,6 +29,8 @@ class Timeline {
   Slice Whole() const;
   Nanos phase_length() const { return phase_length_; }
   size_t bytes() const { return bytes_; }
+  // A thread is in every phase of its life, so past this size there are only a few phases.
+  void set_bytes_of_phases(size_t bytes) { bytes_of_phases_ = bytes; }
 
   // By program, with "" for all of them. Empty unless it cannot be told from the phases any more.
   const std::map<std::string, Crowding>& crowding() const;
@@ -43,6 +46,7 @@ class Timeline {
   Instant previous_begin_;
   std::map<std::string, Crowding> crowding_;
   size_t bytes_ = 0;
+  size_t bytes_of_phases_ = 48 << 20;
 };
 
 }  // namespace spind

@@ -116,8 +116,10 @@ class OpenModules {
 int ReaderMain() {
   prctl(PR_SET_NAME, "spind-reader");
   internal::Identity identity;
-  const auto first = ReceivePacket(STDIN_FILENO, false);
+  const auto first = ReceivePacket(STDIN_FILENO, true);
   if (!first.ok() || !identity.ParseFromString(first->bytes) || !Become(identity)) return 1;
+  if (identity.kill())
+    return syscall(SYS_pidfd_send_signal, first->file.get(), SIGKILL, nullptr, 0) == 0 ? 0 : 1;
 
   OpenModules modules;
   while (true) {

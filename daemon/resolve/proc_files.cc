@@ -166,6 +166,24 @@ std::string ReadArguments(pid_t tid) {
   return ReadFile(fmt::format("/proc/{}/cmdline", tid), abi::kCommandBytes).value_or("");
 }
 
+std::optional<JobPlace> ReadJobPlace(pid_t pid) {
+  constexpr int kMaxAncestors = 64;
+  const auto cgroups = ReadFile(fmt::format("/proc/{}/cgroup", pid), kMaxStatusBytes);
+  if (!cgroups.ok()) return std::nullopt;
+  JobPlace place = FindJob(*cgroups);
+  // Under cgroup v1, a process that is exiting seems to be in the root.
+  if (place.scheduler.empty())
+    return NumbersAfter(ReadStatus(pid), "VmSize:").empty() ? std::nullopt : std::optional(place);
+  for (int i = 0; i < kMaxAncestors && place.id.empty(); ++i) {
+    const std::vector<uint32_t> parent = NumbersAfter(ReadStatus(pid), "PPid:");
+    if (parent.empty() || (pid = static_cast<pid_t>(parent[0])) == 0) break;
+    // Anyone can take that title, but not as root.
+    if (NumbersAfter(ReadStatus(pid), "Uid:") == std::vector<uint32_t>(4, 0))
+      place.id = JobOfStepDaemon(ReadArguments(pid));
+  }
+  return place;
+}
+
 Settings ParseSettings(std::string_view environment) {
   constexpr size_t kMaxValueBytes = 128;
   Settings settings;

@@ -6,6 +6,7 @@
 #include <optional>
 #include <tuple>
 
+#include "daemon/catalog/schedulers.h"
 #include "daemon/collect/events.h"
 #include "daemon/resolve/module.h"
 
@@ -32,6 +33,9 @@ std::vector<MappedCode> ParseMappedCode(std::string_view maps, pid_t pid, pid_t 
 Fd OpenPerfMap(pid_t pid, uid_t owner, Instant since);
 
 std::string ReadArguments(pid_t tid);
+
+// Nothing if the process has gone.
+std::optional<JobPlace> ReadJobPlace(pid_t pid);
 
 // The variables on the allow-list that a program was started with. Nothing if the process has gone,
 // or no longer belongs to `owner`.

@@ -4,6 +4,7 @@
 #include <spawn.h>
 #include <spdlog/spdlog.h>
 #include <sys/socket.h>
+#include <sys/syscall.h>
 #include <sys/wait.h>
 
 #include <array>
@@ -69,6 +70,7 @@ absl::Status Readers::Start(uid_t user, Reader& reader, const Owner& owner) {
   }
   reader.process = std::exchange(spare_, Process());
   loop_.Watch(reader.process.socket.get(), [this, user] { OnReadable(user); });
+  reader.process.uid = owner.uid;
   reader.groups = owner.groups;
   internal::Identity identity;
   identity.set_uid(owner.uid);
@@ -77,10 +79,22 @@ absl::Status Readers::Start(uid_t user, Reader& reader, const Owner& owner) {
   return SendPacket(reader.process.socket.get(), identity.SerializeAsString(), -1);
 }
 
+// A daemon that is not root can take another user's identity, but not signal that user's processes.
+void Readers::KillAsItsUser(const Process& reader) {
+  const Fd target(static_cast<int>(syscall(SYS_pidfd_open, reader.pid, 0)));
+  const auto killer = Spawn();
+  if (!killer.ok()) return;
+  internal::Identity identity;
+  identity.set_uid(reader.uid);
+  identity.set_kill(true);
+  SendPacket(killer->socket.get(), identity.SerializeAsString(), target.get()).IgnoreError();
+  unreaped_.push_back(killer->pid);
+}
+
 void Readers::End(Process& process) {
   if (process.pid == 0) return;
   loop_.Unwatch(process.socket.get());
-  kill(process.pid, SIGKILL);
+  if (kill(process.pid, SIGKILL) != 0) KillAsItsUser(process);
   unreaped_.push_back(process.pid);
   process = Process();
 }

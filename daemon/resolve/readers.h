@@ -31,6 +31,7 @@ class Readers {
  private:
   struct Process {
     pid_t pid = 0;
+    uid_t uid = 0;
     Fd socket;
   };
   struct Question {
@@ -52,6 +53,7 @@ class Readers {
   static absl::StatusOr<Process> Spawn();
   absl::Status Start(uid_t user, Reader& reader, const Owner& owner);
   void End(Process& process);
+  void KillAsItsUser(const Process& reader);
   void AskNext(uid_t user);
   void OnReadable(uid_t user);
   void Finish(uid_t user, const absl::StatusOr<internal::Reply>& reply);

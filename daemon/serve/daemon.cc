@@ -1,23 +1,21 @@
 #include "daemon/serve/daemon.h"
 
 #include <fcntl.h>
-#include <grpcpp/ext/proto_server_reflection_plugin.h>
-#include <grpcpp/grpcpp.h>
 #include <grpcpp/server_posix.h>
 #include <spdlog/spdlog.h>
 #include <sys/resource.h>
 #include <sys/signalfd.h>
+#include <systemd/sd-daemon.h>
 
 #include <csignal>
 
-#include "daemon/serve/service.h"
+#include "daemon/serve/metrics.h"
+#include "daemon/serve/metrics_port.h"
+#include "daemon/serve/rpc_server.h"
 #include "proto/common/unix_socket.h"
 
 namespace spind {
 namespace {
-
-constexpr int kMaxRequestBytes = 64 << 10;
-constexpr int kMaxServingThreads = 1024;
 
 // Must come before the first thread starts, so that all of them block the signals.
 Fd CatchStopSignals() {
@@ -27,7 +25,7 @@ Fd CatchStopSignals() {
   pthread_sigmask(SIG_BLOCK, &signals, nullptr);
   signal(SIGPIPE, SIG_IGN);
   signal(SIGCHLD, SIG_DFL);
-  return Fd(signalfd(-1, &signals, SFD_CLOEXEC));
+  return Fd(signalfd(-1, &signals, SFD_CLOEXEC | SFD_NONBLOCK));
 }
 
 // Every probe, timer and mapped file is a descriptor.
@@ -55,62 +53,100 @@ void Tell(const Fd& lifeline, std::string_view text) {
   if (lifeline.valid()) send(lifeline.get(), text.data(), text.size(), MSG_NOSIGNAL);
 }
 
-std::unique_ptr<grpc::Server> StartServer(Service& service) {
-  grpc::EnableDefaultHealthCheckService(true);
-  grpc::reflection::InitProtoReflectionServerBuilderPlugin();
-  grpc::ServerBuilder builder;
-  builder.SetMaxReceiveMessageSize(kMaxRequestBytes);
-  builder.SetResourceQuota(grpc::ResourceQuota().SetMaxThreads(kMaxServingThreads));
-  builder.RegisterService(&service);
-  std::unique_ptr<grpc::Server> server = builder.BuildAndStart();
-  if (server)
-    server->GetHealthCheckService()->SetServingStatus(v1::Spind::service_full_name(), true);
-  return server;
+// From the event loop, so that systemd restarts a daemon whose loop is stuck.
+void FeedWatchdog(EventLoop& loop) {
+  uint64_t microseconds = 0;
+  if (sd_watchdog_enabled(0, &microseconds) <= 0) return;
+  sd_notify(0, "WATCHDOG=1");
+  loop.After(std::chrono::microseconds(microseconds / 4), [&loop] { FeedWatchdog(loop); });
 }
 
-absl::Status Serve(const DaemonOptions& options, const Fd& lifeline) {
+bool UsesTls(const Config& config) {
+  return config.listen || (config.metrics && config.metrics_need_certificate);
+}
+
+absl::Status Serve(const Config& config, const Fd& lifeline) {
   const Fd signals = CatchStopSignals();
   RaiseLimits();
+  RETURN_IF_ERROR(CheckConfig(config));
   RETURN_IF_ERROR(CheckHost());
-  const auto listener = Listener::Open(options.socket);
+  const auto listener = Listener::Open(config.socket);
   RETURN_IF_ERROR(listener.status());
+  const auto store = JobStore::Open({config.state_dir, config.keep_days, config.keep_mb});
+  RETURN_IF_ERROR(store.status());
+  absl::StatusOr<std::unique_ptr<TlsWatcher>> tls(nullptr);
+  if (UsesTls(config)) tls = TlsWatcher::Start(config.tls_dir);
+  RETURN_IF_ERROR(tls.status());
   EventLoop loop;
-  const auto engine = Engine::Start(loop, options.engine);
+  EngineOptions options = config.engine;
+  options.follows_jobs = !lifeline.valid();
+  options.keeps_meters = config.metrics.has_value();
+  const auto engine = Engine::Start(loop, options, **store);
   RETURN_IF_ERROR(engine.status());
-  Service service(loop, **engine, **listener);
-  const std::unique_ptr<grpc::Server> server = StartServer(service);
-  if (!server) return absl::InternalError("cannot start the gRPC server");
+
+  Bridge bridge(loop, **engine);
+  Allowances allowances;
+  const auto gate = std::make_shared<Gate>(config, **listener, tls->get());
+  Service service(bridge, **store, *gate, allowances);
+  const auto server = StartRpcServer(config, service, gate, tls->get());
+  RETURN_IF_ERROR(server.status());
+  absl::StatusOr<std::unique_ptr<MetricsPort>> metrics(nullptr);
+  if (config.metrics)
+    metrics =
+        MetricsPort::Open(config, tls->get(), [&] { return MetricsText(bridge, allowances); });
 
   loop.Watch((*listener)->fd(), [&] {
     if (Fd connection = (*listener)->Accept(); connection.valid()) {
-      grpc::AddInsecureChannelFromFd(server.get(), connection.Release());
+      grpc::AddInsecureChannelFromFd(server->get(), connection.Release());
     }
   });
-  loop.Watch(signals.get(), [&] { loop.Stop(); });
+  loop.Watch(signals.get(), [&] {
+    if (signalfd_siginfo signal{}; read(signals.get(), &signal, sizeof(signal)) <= 0) return;
+    sd_notify(0, "STOPPING=1");
+    (*engine)->SaveJobs([&] { loop.Stop(); });
+  });
   if (lifeline.valid()) loop.Watch(lifeline.get(), [&] { loop.Stop(); });
-  Tell(lifeline, kLifelineReady);
-  spdlog::info("listening on {}", options.socket);
-  loop.Run();
-
-  service.Close();
-  server->Shutdown(std::chrono::system_clock::now() + std::chrono::milliseconds(100));
-  return absl::OkStatus();
+  if (metrics.ok()) {
+    Tell(lifeline, kLifelineReady);
+    spdlog::info("listening on {}{}{}", config.socket,
+                 config.listen ? ", with TLS on " + config.listen->Text() : "",
+                 config.metrics ? ", and for metrics on " + config.metrics->Text() : "");
+    sd_notify(0, "READY=1");
+    FeedWatchdog(loop);
+    loop.Run();
+  }
+  bridge.Close();
+  (*server)->Shutdown(std::chrono::system_clock::now() + std::chrono::milliseconds(100));
+  return metrics.status();
 }
 
 }  // namespace
 
-int RunDaemon(const DaemonOptions& options) {
+absl::Status CheckConfig(const Config& config) {
+  const bool secure_metrics = config.metrics && config.metrics_need_certificate;
+  if (UsesTls(config)) RETURN_IF_ERROR(TlsFolder::Load(config.tls_dir).status());
+  if (config.listen && !config.munge && config.monitors.empty())
+    return absl::InvalidArgumentError(
+        "nobody could call: munge is false, and there is no monitor. Name one under [monitors]");
+  const auto sees_all = [](const auto& monitor) { return monitor.second.front() == 0; };
+  if (secure_metrics && std::none_of(config.monitors.begin(), config.monitors.end(), sees_all))
+    return absl::InvalidArgumentError(
+        R"(nobody could read the metrics. Under [monitors], give one name "all")");
+  return CounterPlan::Load(config.engine.events_file).status();
+}
+
+int RunDaemon(const Config& config, const std::string& lifeline_socket) {
   Fd lifeline;
   absl::Status status;
-  if (!options.lifeline.empty()) {
-    lifeline = ConnectTo(options.lifeline);
+  if (!lifeline_socket.empty()) {
+    lifeline = ConnectTo(lifeline_socket);
     if (lifeline.valid()) {
       Detach(lifeline);
     } else {
       status = SystemError("cannot reach the client that started this daemon");
     }
   }
-  if (status.ok()) status = Serve(options, lifeline);
+  if (status.ok()) status = Serve(config, lifeline);
   if (status.ok()) return 0;
   fmt::print(stderr, "spind: {}\n", MessageOf(status));
   Tell(lifeline, MessageOf(status));

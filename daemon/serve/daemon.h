@@ -1,20 +1,15 @@
 #pragma once
 
-#include <string>
-
-#include "daemon/engine/engine.h"
+#include "daemon/config/config.h"
 
 namespace spind {
 
-struct DaemonOptions {
-  EngineOptions engine;
-  std::string socket;
-  // For a private daemon: a socket of the client that started it. The daemon reports there whether
-  // it could start, and stops when the client closes it or dies.
-  std::string lifeline;
-};
+// Whether the settings agree with each other, and the files that they name can be used.
+absl::Status CheckConfig(const Config& config);
 
-// Serves until it is told to stop. Returns the exit status.
-int RunDaemon(const DaemonOptions& options);
+// Serves until it is told to stop. Returns the exit status. A private daemon has a lifeline: a
+// socket of the client that started it. It reports there whether it could start, and stops when
+// the client closes it or dies.
+int RunDaemon(const Config& config, const std::string& lifeline_socket);
 
 }  // namespace spind

@@ -10,6 +10,13 @@
 namespace spind {
 namespace {
 
+constexpr int kMaxConnectionsOfUser = 512;
+
+ino_t InodeOf(int fd) {
+  struct stat status {};
+  return fstat(fd, &status) == 0 ? status.st_ino : 0;
+}
+
 // A daemon that was killed leaves its socket behind. Nothing else is ever removed.
 absl::Status ClearPath(const std::string& path) {
   struct stat status {};
@@ -59,14 +66,29 @@ Fd Listener::Accept() {
   const std::optional<ucred> peer = PeerOf(connection.get());
   if (!peer) return {};
   const std::lock_guard lock(mutex_);
-  users_[connection.get()] = peer->uid;
+  connections_.erase(connection.get());
+  if (peer->uid != 0 && !HasRoomFor(peer->uid)) return {};
+  connections_[connection.get()] = {peer->uid, InodeOf(connection.get())};
   return connection;
+}
+
+// gRPC does not say when it closes one.
+bool Listener::HasRoomFor(uid_t user) {
+  const auto own = [&](const auto& entry) { return entry.second.first == user; };
+  const auto has_room = [&] {
+    return std::count_if(connections_.begin(), connections_.end(), own) < kMaxConnectionsOfUser;
+  };
+  if (has_room()) return true;
+  absl::erase_if(connections_, [&](const auto& entry) {
+    return own(entry) && InodeOf(entry.first) != entry.second.second;
+  });
+  return has_room();
 }
 
 std::optional<uid_t> Listener::UserOf(int fd) const {
   const std::lock_guard lock(mutex_);
-  const auto found = users_.find(fd);
-  return found == users_.end() ? std::nullopt : std::optional(found->second);
+  const auto found = connections_.find(fd);
+  return found == connections_.end() ? std::nullopt : std::optional(found->second.first);
 }
 
 }  // namespace spind

@@ -18,17 +18,19 @@ class Listener {
 
   int fd() const { return socket_.get(); }
 
-  // Invalid if nobody is waiting.
+  // Invalid if nobody is waiting, or that user has too many connections.
   Fd Accept();
 
   // Who is behind the connection that has this descriptor now. Any thread may call.
   std::optional<uid_t> UserOf(int fd) const;
 
  private:
+  bool HasRoomFor(uid_t user);
+
   Fd socket_;
   std::string file_;  // to remove at the end
   mutable std::mutex mutex_;
-  absl::flat_hash_map<int, uid_t> users_;
+  absl::flat_hash_map<int, std::pair<uid_t, ino_t>> connections_;
 };
 
 }  // namespace spind

@@ -3,31 +3,20 @@
 #include <fmt/format.h>
 
 #include "absl/cleanup/cleanup.h"
-#include "absl/strings/numbers.h"
+#include "daemon/base/users.h"
+#include "daemon/serve/job_answers.h"
 
 namespace spind {
 namespace {
 
 constexpr double kMaxSeconds = 366 * 24 * 3600;
 constexpr int kMaxMorePids = 1024;
+constexpr size_t kMaxAnswerBytes = 250 << 20;
 constexpr auto kPollInterval = std::chrono::milliseconds(100);
 constexpr auto kFirstWindow = std::chrono::seconds(1);
 constexpr auto kDefaultWindow = std::chrono::seconds(5);
 constexpr Nanos kDefaultInterval = std::chrono::seconds(1);
 constexpr Nanos kShortestInterval = std::chrono::milliseconds(100);
-
-grpc::Status ToGrpc(const absl::Status& status) {
-  return {static_cast<grpc::StatusCode>(status.code()), MessageOf(status)};
-}
-
-template <typename T>
-grpc::Status Respond(absl::StatusOr<T> answer, T* response) {
-  if (!answer.ok()) return ToGrpc(answer.status());
-  *response = *std::move(answer);
-  return grpc::Status::OK;
-}
-
-absl::Status Closing() { return absl::UnavailableError("the daemon is shutting down"); }
 
 // Empty for 0, which stands for a default.
 absl::StatusOr<std::optional<Nanos>> Duration(std::string_view field, double seconds) {
@@ -37,140 +26,152 @@ absl::StatusOr<std::optional<Nanos>> Duration(std::string_view field, double sec
       fmt::format("{} is {}; give seconds from 0 to {} (a year)", field, seconds, kMaxSeconds));
 }
 
+absl::Status CheckTarget(const v1::Target& target) {
+  if (target.more_pids_size() > kMaxMorePids)
+    return absl::ResourceExhaustedError(fmt::format(
+        "a target can have {} more pids at most. Name their common parent instead", kMaxMorePids));
+  if (target.pid() != 0 && !target.job().empty())
+    return absl::InvalidArgumentError("a target has a pid or a job, but not both");
+  return CheckJobId(target.job());
+}
+
 }  // namespace
 
-void Service::Close() {
-  const std::lock_guard lock(mutex_);
-  closed_ = true;
-  changed_.notify_all();
+grpc::Status Service::Serve(const grpc::ServerContext& context, Allowances::Kind kind,
+                            const std::function<absl::Status(const Caller&)>& serve) {
+  const absl::Status status = [&] {
+    const auto caller = gate_.Identify(context);
+    RETURN_IF_ERROR(caller.status());
+    const auto pass = caller->is_local_root ? Allowances::Pass()
+                                            : allowances_.Admit(caller->name, kind, Clock::now());
+    RETURN_IF_ERROR(pass.status());
+    return serve(*caller);
+  }();
+  return {static_cast<grpc::StatusCode>(status.code()), MessageOf(status)};
 }
 
-template <typename T>
-absl::StatusOr<T> Service::Await(absl::AnyInvocable<void(Engine::Reply<T>)> ask) {
-  // Once the service is closed the loop runs nothing more, so `ask` may refer to the caller's
-  // stack.
-  std::optional<absl::StatusOr<T>> answer;
-  mailbox_->Post([this, &ask, &answer] {
-    ask([this, &answer](absl::StatusOr<T> value) {
-      const std::lock_guard lock(mutex_);
-      answer = std::move(value);
-      changed_.notify_all();
-    });
-  });
-  std::unique_lock lock(mutex_);
-  changed_.wait(lock, [&] { return answer || closed_; });
-  return answer ? *std::move(answer) : Closing();
+Nanos Service::Charge(const Caller& caller, size_t bytes) {
+  return caller.is_local_root ? Nanos(0) : allowances_.Charge(caller.name, bytes, Clock::now());
 }
 
-template <typename Function>
-auto Service::OnLoop(Function function) {
-  using T = decltype(function());
-  return Await<T>([&](Engine::Reply<T> reply) { reply(function()); });
+absl::StatusOr<Nanos> Service::Finish(const Caller& caller, bool with_stacks,
+                                      v1::Profile& profile) {
+  // The stacks were made, whether they are sent or not.
+  const Nanos wait = Charge(caller, profile.ByteSizeLong());
+  if (!with_stacks) {
+    profile.clear_stacks();
+    profile.clear_phases();
+  }
+  if (profile.has_job()) profile.mutable_job()->set_user(NameOfUser(profile.job().uid()));
+  if (profile.ByteSizeLong() <= kMaxAnswerBytes) return wait;
+  return absl::ResourceExhaustedError(
+      fmt::format("the answer is larger than the limit of {} MB. Ask for a shorter time",
+                  kMaxAnswerBytes >> 20));
 }
 
 absl::Status Service::Sleep(const grpc::ServerContext& context, Instant until,
                             const std::function<bool()>& done) {
-  std::unique_lock lock(mutex_);
-  while (!closed_ && !context.IsCancelled()) {
-    if (Clock::now() >= until || (done && done())) return absl::OkStatus();
-    changed_.wait_until(lock, std::min(until, Clock::now() + kPollInterval));
+  for (bool over = false; !over && Clock::now() < until;) {
+    if (context.IsCancelled()) return absl::CancelledError();
+    RETURN_IF_ERROR(bridge_.SleepUntil(std::min(until, Clock::now() + kPollInterval),
+                                       [&] { return over = done && done(); }));
   }
-  return closed_ ? Closing() : absl::CancelledError();
+  return context.IsCancelled() ? absl::CancelledError() : absl::OkStatus();
 }
 
-// A descriptor is reused only after its connection has closed, which cancels that one's calls. So
-// a call that is still live after the look-up got its own user.
-absl::StatusOr<uid_t> Service::Caller(const grpc::ServerContext& context) const {
-  const std::string peer = context.peer();
-  int fd = -1;
-  if (peer.starts_with("fd:") && absl::SimpleAtoi(peer.substr(3), &fd)) {
-    if (const auto user = listener_.UserOf(fd); user && !context.IsCancelled()) return *user;
-  }
-  return absl::UnauthenticatedError("the daemon cannot tell who is calling");
+absl::StatusOr<Selection> Service::Select(const Caller& caller, const v1::Target& target) {
+  RETURN_IF_ERROR(CheckTarget(target));
+  return bridge_.Call<Selection>(
+      [&](Engine& engine) { return engine.Select(caller.viewer, target); });
 }
 
-absl::StatusOr<Selection> Service::Select(const grpc::ServerContext& context,
-                                          const v1::Target& target) {
-  const auto caller = Caller(context);
-  RETURN_IF_ERROR(caller.status());
-  if (target.pid() > INT32_MAX) return absl::InvalidArgumentError("the pid is out of range");
-  if (target.more_pids_size() > kMaxMorePids)
-    return absl::ResourceExhaustedError(fmt::format(
-        "a target can have {} more pids at most. Name their common parent instead", kMaxMorePids));
-  const std::vector<pid_t> more_pids(target.more_pids().begin(), target.more_pids().end());
-  return Await<Selection>([&](Engine::Reply<Selection> reply) {
-    reply(engine_.Select(*caller, static_cast<pid_t>(target.pid()), more_pids));
-  });
+absl::StatusOr<v1::Profile> Service::Query(const Caller& caller,
+                                           const v1::GetProfileRequest& request) {
+  const auto since = Duration("since_s", request.since_s());
+  RETURN_IF_ERROR(since.status());
+  RETURN_IF_ERROR(CheckTarget(request.target()));
+  const std::string& job = request.target().job();
+  if (job.empty() || *since) {
+    const auto selection = Select(caller, request.target());
+    if (selection.ok()) {
+      return bridge_.Await<v1::Profile>([&](Engine& engine, auto reply) {
+        engine.Query(*selection, *since, request.stacks(), std::move(reply));
+      });
+    }
+    if (job.empty()) return selection.status();
+  }
+  auto whole = WholeJob(bridge_, store_, caller.viewer, job, request.stacks());
+  if (whole.ok() && *since) whole->add_notes("The job is over, so this is all of it.");
+  return whole;
 }
 
 grpc::Status Service::GetProfile(grpc::ServerContext* context, const v1::GetProfileRequest* request,
                                  v1::Profile* response) {
-  const auto since = Duration("since_s", request->since_s());
-  if (!since.ok()) return ToGrpc(since.status());
-  const auto selection = Select(*context, request->target());
-  if (!selection.ok()) return ToGrpc(selection.status());
-  auto profile = Await<v1::Profile>(
-      [&](auto reply) { engine_.Query(*selection, *since, request->stacks(), std::move(reply)); });
-  if (profile.ok() && !request->stacks()) profile->clear_stacks();
-  return Respond(std::move(profile), response);
+  return Serve(*context, Allowances::kQuery, [&](const Caller& caller) {
+    auto profile = Query(caller, *request);
+    RETURN_IF_ERROR(profile.status());
+    return Finish(caller, request->stacks(), *response = *std::move(profile)).status();
+  });
 }
 
-absl::Status Service::StreamProfiles(const grpc::ServerContext& context,
+absl::Status Service::StreamProfiles(const grpc::ServerContext& context, const Caller& caller,
                                      const v1::WatchRequest& request,
                                      grpc::ServerWriter<v1::Profile>& writer) {
   const auto window = Duration("window_s", request.window_s());
   RETURN_IF_ERROR(window.status());
   const auto interval = Duration("interval_s", request.interval_s());
   RETURN_IF_ERROR(interval.status());
-  const auto selected = Select(context, request.target());
-  RETURN_IF_ERROR(selected.status());
-  const Selection& selection = *selected;
+  const auto selection = Select(caller, request.target());
+  RETURN_IF_ERROR(selection.status());
 
-  const auto age = OnLoop([&] { return engine_.Age(selection); });
+  const auto age = bridge_.Call<Nanos>([&](Engine& engine) { return engine.Age(*selection); });
   RETURN_IF_ERROR(age.status());
-  RETURN_IF_ERROR(Sleep(context, Clock::now() + kFirstWindow - *age, nullptr));
+  RETURN_IF_ERROR(Sleep(context, Clock::now() + kFirstWindow - *age));
   while (true) {
     const Instant next =
         Clock::now() + std::max(interval->value_or(kDefaultInterval), kShortestInterval);
     bool running = false;
-    auto profile = Await<v1::Profile>([&](auto reply) {
-      running = engine_.Running(selection);
-      engine_.Query(selection, window->value_or(kDefaultWindow), false, std::move(reply));
+    auto profile = bridge_.Await<v1::Profile>([&](Engine& engine, auto reply) {
+      running = engine.Running(*selection);
+      engine.Query(*selection, window->value_or(kDefaultWindow), false, std::move(reply));
     });
     RETURN_IF_ERROR(profile.status());
-    profile->clear_stacks();
+    const auto wait = Finish(caller, false, *profile);
+    RETURN_IF_ERROR(wait.status());
     if (!writer.Write(*profile) || !running) return absl::OkStatus();
-    RETURN_IF_ERROR(Sleep(context, next, nullptr));
+    RETURN_IF_ERROR(Sleep(context, std::max(next, Clock::now() + *wait)));
   }
 }
 
 grpc::Status Service::Watch(grpc::ServerContext* context, const v1::WatchRequest* request,
                             grpc::ServerWriter<v1::Profile>* writer) {
-  return ToGrpc(StreamProfiles(*context, *request, *writer));
+  return Serve(*context, Allowances::kStream, [&](const Caller& caller) {
+    return StreamProfiles(*context, caller, *request, *writer);
+  });
 }
 
-absl::Status Service::RecordTarget(const grpc::ServerContext& context,
+absl::Status Service::RecordTarget(const grpc::ServerContext& context, const Caller& caller,
                                    const v1::RecordRequest& request,
                                    grpc::ServerWriter<v1::RecordResponse>& writer) {
+  if (caller.is_monitor)
+    return absl::PermissionDeniedError(
+        "a monitor may look, but not raise a job's sample rate. Record as the job's owner");
   const auto duration = Duration("duration_s", request.duration_s());
   RETURN_IF_ERROR(duration.status());
-  if (request.target().pid() == 0)
-    return absl::InvalidArgumentError("a recording needs a target pid");
-  const auto selection = Select(context, request.target());
+  const auto selection = Select(caller, request.target());
   RETURN_IF_ERROR(selection.status());
-  const auto started =
-      Await<RecordingId>([&](auto reply) { engine_.StartRecording(*selection, std::move(reply)); });
+  if (!selection->HasTarget())
+    return absl::InvalidArgumentError("a recording needs a pid or a job");
+  const auto started = bridge_.Await<RecordingId>(
+      [&](Engine& engine, auto reply) { engine.StartRecording(*selection, std::move(reply)); });
   RETURN_IF_ERROR(started.status());
   const RecordingId id = *started;
   const Instant end = *duration ? Clock::now() + duration->value_or(Nanos(0)) : Instant::max();
 
-  std::unique_lock lock(mutex_);
-  stops_[id] = {selection->caller};
-  lock.unlock();
+  bridge_.Change([&] { stops_[id] = {caller.name}; });
   const absl::Cleanup drop = [&] {
-    mailbox_->Post([this, id] { engine_.DropRecording(id); });
-    lock.lock();
-    stops_.erase(id);
+    bridge_.Post([id](Engine& engine) { engine.DropRecording(id); });
+    bridge_.Change([&] { stops_.erase(id); });
   };
   v1::RecordResponse response;
   response.set_recording_id(Raw(id));
@@ -179,41 +180,62 @@ absl::Status Service::RecordTarget(const grpc::ServerContext& context,
   for (bool over = false; !over && Clock::now() < end;) {
     RETURN_IF_ERROR(Sleep(context, std::min(end, Clock::now() + kPollInterval),
                           [&] { return over = stops_[id].asked; }));
-    over = over || OnLoop([&] { return engine_.RecordingOver(id); }).value_or(true);
+    over =
+        over ||
+        bridge_.Call<bool>([&](Engine& engine) { return engine.RecordingOver(id); }).value_or(true);
   }
-  auto profile =
-      Await<v1::Profile>([&](auto reply) { engine_.FinishRecording(id, std::move(reply)); });
+  auto profile = bridge_.Await<v1::Profile>(
+      [&](Engine& engine, auto reply) { engine.FinishRecording(id, std::move(reply)); });
   RETURN_IF_ERROR(profile.status());
-  *response.mutable_profile() = *std::move(profile);
+  RETURN_IF_ERROR(Finish(caller, true, *response.mutable_profile() = *std::move(profile)).status());
   writer.Write(response);
   return absl::OkStatus();
 }
 
 grpc::Status Service::Record(grpc::ServerContext* context, const v1::RecordRequest* request,
                              grpc::ServerWriter<v1::RecordResponse>* writer) {
-  return ToGrpc(RecordTarget(*context, *request, *writer));
+  return Serve(*context, Allowances::kRecording, [&](const Caller& caller) {
+    return RecordTarget(*context, caller, *request, *writer);
+  });
 }
 
+// It is never refused for a limit, since that would lose a recording.
 grpc::Status Service::StopRecording(grpc::ServerContext* context,
                                     const v1::StopRecordingRequest* request,
                                     v1::StopRecordingResponse* /*response*/) {
-  const auto caller = Caller(*context);
-  if (!caller.ok()) return ToGrpc(caller.status());
-  const std::lock_guard lock(mutex_);
-  const auto found = stops_.find(RecordingId{request->recording_id()});
-  if (found == stops_.end() || found->second.owner != *caller) {
-    return {grpc::StatusCode::NOT_FOUND, "you have no such recording; it may have ended already"};
-  }
-  found->second.asked = true;
-  changed_.notify_all();
-  return grpc::Status::OK;
+  const auto caller = gate_.Identify(*context);
+  if (!caller.ok()) return {grpc::StatusCode::UNAUTHENTICATED, MessageOf(caller.status())};
+  bool asked = false;
+  bridge_.Change([&] {
+    const auto found = stops_.find(RecordingId{request->recording_id()});
+    if (found != stops_.end() && found->second.owner == caller->name)
+      asked = found->second.asked = true;
+  });
+  if (asked) return grpc::Status::OK;
+  return {grpc::StatusCode::NOT_FOUND, "you have no such recording; it may have ended already"};
 }
 
 grpc::Status Service::GetStatus(grpc::ServerContext* context,
                                 const v1::GetStatusRequest* /*request*/, v1::Status* response) {
-  const auto caller = Caller(*context);
-  if (!caller.ok()) return ToGrpc(caller.status());
-  return Respond(OnLoop([&] { return engine_.Status(*caller); }), response);
+  return Serve(*context, Allowances::kStatus, [&](const Caller& caller) {
+    auto status =
+        bridge_.Call<v1::Status>([&](Engine& engine) { return engine.Status(caller.viewer); });
+    RETURN_IF_ERROR(status.status());
+    (*response = *std::move(status)).set_saved_jobs(store_.CountJobs(caller.viewer));
+    return absl::OkStatus();
+  });
+}
+
+grpc::Status Service::ListJobs(grpc::ServerContext* context, const v1::ListJobsRequest* request,
+                               v1::JobList* response) {
+  return Serve(*context, Allowances::kQuery, [&](const Caller& caller) {
+    RETURN_IF_ERROR(Duration("since_s", request->since_s()).status());
+    RETURN_IF_ERROR(CheckJobId(request->job()));
+    auto list = spind::ListJobs(bridge_, store_, caller.viewer, *request);
+    RETURN_IF_ERROR(list.status());
+    Charge(caller, (*response = *std::move(list)).ByteSizeLong());
+    return absl::OkStatus();
+  });
 }
 
 }  // namespace spind

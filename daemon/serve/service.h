@@ -1,21 +1,17 @@
 #pragma once
 
-#include <condition_variable>
-
-#include "daemon/engine/engine.h"
-#include "daemon/serve/listener.h"
+#include "daemon/serve/allowances.h"
+#include "daemon/serve/bridge.h"
+#include "daemon/serve/gate.h"
 #include "spind/v1/service.grpc.pb.h"
 
 namespace spind {
 
-// The RPCs. They run on gRPC's threads, and touch the engine only by posting to its event loop.
+// The RPCs. They run on gRPC's threads.
 class Service final : public v1::Spind::Service {
  public:
-  Service(const EventLoop& loop, Engine& engine, const Listener& listener)
-      : mailbox_(loop.mailbox()), engine_(engine), listener_(listener) {}
-
-  // The event loop has stopped, so calls must give up waiting for it.
-  void Close();
+  Service(Bridge& bridge, const JobStore& store, Gate& gate, Allowances& allowances)
+      : bridge_(bridge), store_(store), gate_(gate), allowances_(allowances) {}
 
   grpc::Status GetProfile(grpc::ServerContext* context, const v1::GetProfileRequest* request,
                           v1::Profile* response) override;
@@ -27,37 +23,40 @@ class Service final : public v1::Spind::Service {
                              v1::StopRecordingResponse* response) override;
   grpc::Status GetStatus(grpc::ServerContext* context, const v1::GetStatusRequest* request,
                          v1::Status* response) override;
+  grpc::Status ListJobs(grpc::ServerContext* context, const v1::ListJobsRequest* request,
+                        v1::JobList* response) override;
 
  private:
   struct Stop {
-    uid_t owner;
+    std::string owner;
     bool asked = false;
   };
 
-  absl::StatusOr<uid_t> Caller(const grpc::ServerContext& context) const;
-  absl::StatusOr<Selection> Select(const grpc::ServerContext& context, const v1::Target& target);
-  absl::Status StreamProfiles(const grpc::ServerContext& context, const v1::WatchRequest& request,
+  // Every RPC but StopRecording goes through this.
+  grpc::Status Serve(const grpc::ServerContext& context, Allowances::Kind kind,
+                     const std::function<absl::Status(const Caller&)>& serve);
+  // Readies a profile for its caller. Returns how long that one has to wait for another.
+  absl::StatusOr<Nanos> Finish(const Caller& caller, bool with_stacks, v1::Profile& profile);
+  Nanos Charge(const Caller& caller, size_t bytes);
+
+  absl::StatusOr<Selection> Select(const Caller& caller, const v1::Target& target);
+  absl::StatusOr<v1::Profile> Query(const Caller& caller, const v1::GetProfileRequest& request);
+  absl::Status StreamProfiles(const grpc::ServerContext& context, const Caller& caller,
+                              const v1::WatchRequest& request,
                               grpc::ServerWriter<v1::Profile>& writer);
-  absl::Status RecordTarget(const grpc::ServerContext& context, const v1::RecordRequest& request,
+  absl::Status RecordTarget(const grpc::ServerContext& context, const Caller& caller,
+                            const v1::RecordRequest& request,
                             grpc::ServerWriter<v1::RecordResponse>& writer);
 
-  // Runs `ask` on the event loop, and waits for the reply that it gives.
-  template <typename T>
-  absl::StatusOr<T> Await(absl::AnyInvocable<void(Engine::Reply<T>)> ask);
-  template <typename Function>
-  auto OnLoop(Function function);
   // Returns early, with an error, if the call is cancelled; and without one if `done` holds.
   absl::Status Sleep(const grpc::ServerContext& context, Instant until,
-                     const std::function<bool()>& done);
+                     const std::function<bool()>& done = nullptr);
 
-  std::shared_ptr<Mailbox> mailbox_;
-  Engine& engine_;
-  const Listener& listener_;
-
-  std::mutex mutex_;
-  std::condition_variable changed_;
-  bool closed_ = false;
-  absl::flat_hash_map<RecordingId, Stop> stops_;
+  Bridge& bridge_;
+  const JobStore& store_;
+  Gate& gate_;
+  Allowances& allowances_;
+  absl::flat_hash_map<RecordingId, Stop> stops_;  // under the bridge's lock
 };
 
 }  // namespace spind

@@ -55,8 +55,16 @@ void AddTimes(Message& sum, const Message& more) {
       [](v1::Caller& a, const v1::Caller& b) { a.set_seconds(a.seconds() + b.seconds()); });
 }
 
+template <typename Message>
+void AddLedger(Message& sum, const Message& more) {
+  AddEachField(*sum.mutable_time(), more.time());
+  AddEachField(*sum.mutable_blocked(), more.blocked());
+  sum.set_unsampled_s(sum.unsampled_s() + more.unsampled_s());
+}
+
 }  // namespace
 
+void Add(v1::Lost& sum, const v1::Lost& more) { AddEachField(sum, more); }
 void Add(v1::Ledger& sum, const v1::Ledger& more) { AddEachField(sum, more); }
 void Add(v1::Blocked& sum, const v1::Blocked& more) { AddEachField(sum, more); }
 
@@ -100,6 +108,32 @@ void Add(v1::Runtime& sum, const v1::Runtime& more) {
       intervals, more.intervals(), [](const v1::Interval& one) { return one.seconds(); },
       [](v1::Interval& a, const v1::Interval& b) { a.set_count(a.count() + b.count()); });
   std::reverse(intervals.pointer_begin(), intervals.pointer_end());
+}
+
+void Add(v1::Thread& sum, const v1::Thread& more) {
+  AddLedger(sum, more);
+  Add(*sum.mutable_spin(), more.spin());
+  sum.set_lifetime_s(sum.lifetime_s() + more.lifetime_s());
+  sum.set_samples(sum.samples() + more.samples());
+  sum.set_throttled_periods(sum.throttled_periods() + more.throttled_periods());
+  sum.set_folded(sum.folded() + more.folded());
+  sum.set_folded_idle(sum.folded_idle() + more.folded_idle());
+}
+
+void Add(v1::Process& sum, const v1::Process& more) {
+  AddLedger(sum, more);
+  Add(*sum.mutable_counters(), more.counters());
+  sum.set_grown_bytes(sum.grown_bytes() + more.grown_bytes());
+  sum.set_folded(sum.folded() + more.folded());
+}
+
+void AddSums(v1::Profile& sum, const v1::Profile& more) {
+  AddLedger(sum, more);
+  Add(*sum.mutable_counters(), more.counters());
+  Add(*sum.mutable_calls(), more.calls());
+  v1::Sampling& sampling = *sum.mutable_sampling();
+  sampling.set_samples(sampling.samples() + more.sampling().samples());
+  sampling.set_unclassified_s(sampling.unclassified_s() + more.sampling().unclassified_s());
 }
 
 }  // namespace spind

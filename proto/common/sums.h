@@ -13,5 +13,12 @@ void Add(google::protobuf::RepeatedPtrField<v1::Spin>& sum,
 void Add(google::protobuf::RepeatedPtrField<v1::Call>& sum,
          const google::protobuf::RepeatedPtrField<v1::Call>& more);
 void Add(v1::Runtime& sum, const v1::Runtime& more);
+void Add(v1::Lost& sum, const v1::Lost& more);
+
+// These add only the amounts that are the message's own: not a process's threads, or a profile's
+// processes and spin.
+void Add(v1::Thread& sum, const v1::Thread& more);
+void Add(v1::Process& sum, const v1::Process& more);
+void AddSums(v1::Profile& sum, const v1::Profile& more);
 
 }  // namespace spind

@@ -34,6 +34,8 @@ std::string Duration(double seconds) {
   if (size < 0.000995) return fmt::format("{:.{}f} ms", seconds * 1e3, size < 0.0000995 ? 3 : 2);
   if (size < 0.00995) return fmt::format("{:.1f} ms", seconds * 1e3);
   if (size < 0.0995) return fmt::format("{:.0f} ms", seconds * 1e3);
+  if (size >= 2 * 3600)
+    return fmt::format("{:.{}f} h", seconds / 3600, size < 99.95 * 3600 ? 1 : 0);
   return fmt::format("{:.{}f} s", seconds, size < 9.995 ? 2 : size < 999.95 ? 1 : 0);
 }
 

@@ -8,7 +8,9 @@ import tempfile
 import pytest
 
 pytest.register_assert_rewrite("harness")
+import cluster  # noqa: E402
 import harness  # noqa: E402
+from tmux import Tmux  # noqa: E402
 
 
 def pytest_addoption(parser):
@@ -78,7 +80,8 @@ def start_daemon(binaries, folder, start):
         scoping = ["--scope-pid", scope] if scope else []
         process = start(*prefix, binaries / "spind", "--socket", socket, *scoping, *flags,
                         stderr=subprocess.PIPE)
-        line = process.stderr.readline()
+        while "[warning]" in (line := process.stderr.readline()):
+            print(line)
         assert "listening on" in line, line
         client = harness.Spinctl(binaries, folder, socket)
         client.daemon = process
@@ -99,3 +102,33 @@ def spinctl(binaries, folder, request):
     client = harness.Spinctl(binaries, folder)
     client.full = request.config.getoption("--full")
     return client
+
+
+@pytest.fixture
+def new_node(start, start_daemon):
+    nodes = []
+
+    def new_one(version=None):
+        top = cluster.hierarchy(version) if version else cluster.hierarchy(2) or cluster.hierarchy(
+            1)
+        if not top:
+            pytest.skip(f"this machine has no cgroups of version {version}")
+        root = top / f"spind-test-{os.getpid()}-{len(nodes)}"
+        nodes.append(cluster.Node(root, start, start_daemon))
+        return nodes[-1]
+
+    yield new_one
+    for node in nodes:
+        node.remove()
+
+
+@pytest.fixture
+def node(new_node):
+    return new_node()
+
+
+@pytest.fixture
+def tmux(folder):
+    terminal = Tmux(folder)
+    yield terminal
+    terminal("kill-server")

@@ -104,6 +104,10 @@ class Spinctl:
     def status(self, **options):
         return json.loads(self("status", "--json", **options).stdout)
 
+    def jobs(self, *arguments, **options):
+        listed = json.loads(self("jobs", "--json", *arguments, **options).stdout)["jobs"]
+        return {one["job"]["id"]: one for one in listed}
+
     def profile(self, *command, **options):
         """Runs a workload. Returns its profile, and what it said about itself."""
         self.saved = self.folder / "run.spind"

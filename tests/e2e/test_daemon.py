@@ -191,6 +191,11 @@ def test_a_saved_profile_of_format_1_still_opens(spinctl):
     (["run", "--frob", "--", "true"], "--frob"), (["frob"], "frob"),
     (["report", "--pid", "1", "--since", "soon"], "not a duration"),
     (["report", "file", "--since", "5m"], "--pid"), (["record", "--pid", "1"], "--output"),
+    (["record", "-o", "p"], "--job"), (["top", "--job", "1 2"], "not one job id"),
+    (["top", "--job", "1", "--pid", "1"], "excludes"), (["top", "--host", "a[1"], "host list"),
+    (["top", "--host", "a[1-999999999]"], "limit of 1024"),
+    (["top", "--host", "a,b", "--pid", "1"], "one node's"),
+    (["run", "--host", "a", "--", "true"], "on this node"),
 ])
 def test_misuse_is_named(spinctl, arguments, cause):
     assert cause in error_of(spinctl(*arguments, check=False), 2)

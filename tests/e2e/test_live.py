@@ -9,16 +9,8 @@ import pytest
 
 from harness import PYTHON, children, error_of, until
 from runtimes import JOBS, products
-from tmux import Tmux
 
 QUICKLY = ["--interval", "0.2", "--window", "2"]
-
-
-@pytest.fixture
-def tmux(folder):
-    terminal = Tmux(folder)
-    yield terminal
-    terminal("kill-server")
 
 
 @pytest.fixture

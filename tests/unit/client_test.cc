@@ -2,10 +2,10 @@
 
 #include "absl/strings/str_split.h"
 #include "client/input/duration.h"
-#include "client/input/profile_file.h"
 #include "client/views/calls.h"
 #include "client/views/report.h"
 #include "daemon/base/text.h"
+#include "proto/common/profile_file.h"
 #include "proto/common/utf8.h"
 #include "tests/unit/support.h"
 
@@ -42,26 +42,26 @@ TEST(Duration, IsReadAsPeopleTypeIt) {
 
 RC_GTEST_PROP(ProfileFile, ReadsBackWhatWasWritten, (const std::string& name)) {
   const Profile profile = ProfileNamed(spind::ValidUtf8(name));
-  const auto read = DecodeProfile(EncodeProfile(profile));
+  const auto read = spind::DecodeProfile(spind::EncodeProfile(profile));
   RC_ASSERT(read.ok());
   RC_ASSERT(google::protobuf::util::MessageDifferencer::Equals(*read, profile));
 }
 
 TEST(ProfileFile, NoticesEveryTruncationAndEveryChangedByte) {
-  const std::string bytes = EncodeProfile(ProfileNamed("job"));
+  const std::string bytes = spind::EncodeProfile(ProfileNamed("job"));
   for (size_t i = 1; i < bytes.size(); ++i) {
-    EXPECT_THAT(spind::MessageOf(DecodeProfile(bytes.substr(0, i)).status()),
+    EXPECT_THAT(spind::MessageOf(spind::DecodeProfile(bytes.substr(0, i)).status()),
                 testing::HasSubstr("cut short"));
     std::string changed = bytes;
     changed[i] = static_cast<char>(~changed[i]);
-    EXPECT_FALSE(DecodeProfile(changed).ok()) << i;
+    EXPECT_FALSE(spind::DecodeProfile(changed).ok()) << i;
   }
 }
 
 TEST(ProfileFile, RefusesNumbersThatAreNone) {
   Profile profile = ProfileNamed("job");
   profile.mutable_spin(0)->set_seconds(std::nan(""));
-  EXPECT_FALSE(DecodeProfile(EncodeProfile(profile)).ok());
+  EXPECT_FALSE(spind::DecodeProfile(spind::EncodeProfile(profile)).ok());
 }
 
 TEST(ProfileFile, RefusesStacksThatLeadNowhere) {
@@ -70,12 +70,12 @@ TEST(ProfileFile, RefusesStacksThatLeadNowhere) {
   stacks.add_frames();
   stacks.add_node_frames(0);
   stacks.add_node_callers(0);
-  EXPECT_TRUE(DecodeProfile(EncodeProfile(profile)).ok());
+  EXPECT_TRUE(spind::DecodeProfile(spind::EncodeProfile(profile)).ok());
   stacks.set_node_callers(0, 1);
-  EXPECT_FALSE(DecodeProfile(EncodeProfile(profile)).ok());
+  EXPECT_FALSE(spind::DecodeProfile(spind::EncodeProfile(profile)).ok());
   stacks.set_node_callers(0, 0);
   stacks.add_times()->set_thread(2);
-  EXPECT_FALSE(DecodeProfile(EncodeProfile(profile)).ok());
+  EXPECT_FALSE(spind::DecodeProfile(spind::EncodeProfile(profile)).ok());
 }
 
 RC_GTEST_PROP(Views, KeepAnyNameAsTextWithinTheScreen, (const std::string& noise, bool unicode)) {

@@ -1,4 +1,4 @@
-#include "client/input/profile_file.h"
+#include "proto/common/profile_file.h"
 
 #include <fcntl.h>
 #include <fmt/format.h>
@@ -11,7 +11,7 @@
 #include "proto/common/fd.h"
 #include "proto/common/stacks.h"
 
-namespace spinctl {
+namespace spind {
 namespace {
 
 using google::protobuf::FieldDescriptor;
@@ -93,7 +93,11 @@ bool NumbersAreSane(const google::protobuf::Message& message) {
 
 }  // namespace
 
-std::string EncodeProfile(const spind::v1::Profile& profile) {
+bool IsSound(const v1::Profile& profile) {
+  return NumbersAreSane(profile) && StacksAreSound(profile);
+}
+
+std::string EncodeProfile(const v1::Profile& profile) {
   const std::string plain = profile.SerializeAsString();
   uLongf stored = compressBound(plain.size());
   std::string bytes(sizeof(Header) + stored, '\0');
@@ -106,7 +110,7 @@ std::string EncodeProfile(const spind::v1::Profile& profile) {
   return bytes;
 }
 
-absl::StatusOr<spind::v1::Profile> DecodeProfile(std::string_view bytes) {
+absl::StatusOr<v1::Profile> DecodeProfile(std::string_view bytes) {
   const auto header = DecodeHeader(bytes);
   RETURN_IF_ERROR(header.status());
   const std::string_view stored = bytes.substr(sizeof(Header));
@@ -114,34 +118,33 @@ absl::StatusOr<spind::v1::Profile> DecodeProfile(std::string_view bytes) {
   // Left uninitialised, so that a false size costs no memory.
   const auto plain = std::make_unique_for_overwrite<Bytef[]>(header->profile_bytes);
   uLongf size = header->profile_bytes;
-  spind::v1::Profile profile;
+  v1::Profile profile;
   const google::protobuf::LogSilencer quiet;
   if (stored.size() > header->stored_bytes ||
       uncompress(plain.get(), &size, reinterpret_cast<const Bytef*>(stored.data()),
                  stored.size()) != Z_OK ||
       size != header->profile_bytes ||
-      !profile.ParseFromArray(plain.get(), static_cast<int>(size)) || !NumbersAreSane(profile) ||
-      !spind::StacksAreSound(profile)) {
+      !profile.ParseFromArray(plain.get(), static_cast<int>(size)) || !IsSound(profile)) {
     return Damaged();
   }
   return profile;
 }
 
-absl::StatusOr<spind::v1::Profile> LoadProfile(const std::string& path) {
-  const spind::Fd file(open(path.c_str(), O_RDONLY | O_CLOEXEC));
+absl::StatusOr<v1::Profile> LoadProfile(const std::string& path) {
+  const Fd file(open(path.c_str(), O_RDONLY | O_CLOEXEC));
   absl::StatusOr<std::string> bytes;
   if (file.valid()) bytes = file.Read(sizeof(Header));
   if (!bytes.ok()) {
     return absl::NotFoundError(
-        fmt::format("{}. Give a saved profile, or a running job with --pid",
-                    spind::MessageOf(spind::SystemError("cannot read " + path))));
+        fmt::format("{}. Give a saved profile, or a running job with --pid or --job",
+                    MessageOf(SystemError("cannot read " + path))));
   }
   if (const auto header = DecodeHeader(*bytes); header.ok()) {
     *bytes += file.Read(header->stored_bytes + 1).value_or("");
   }
   auto profile = DecodeProfile(*bytes);
   if (profile.ok()) return profile;
-  return absl::Status(profile.status().code(), path + " " + spind::MessageOf(profile.status()));
+  return absl::Status(profile.status().code(), path + " " + MessageOf(profile.status()));
 }
 
-}  // namespace spinctl
+}  // namespace spind

@@ -1,0 +1,191 @@
+#include "client/connection/daemons.h"
+
+#include <fmt/format.h>
+#include <sys/resource.h>
+
+#include <thread>
+
+#include "daemon/join/join.h"
+#include "proto/common/unix_socket.h"
+
+namespace spinctl {
+namespace {
+
+namespace v1 = spind::v1;
+
+absl::Status AtHost(const std::string& host, const absl::Status& status) {
+  return host.empty() || status.ok()
+             ? status
+             : absl::Status(status.code(), host + ": " + spind::MessageOf(status));
+}
+
+// A node that a job has left answers with an older window, which must not be added to the present.
+void DropEnded(std::vector<v1::Node>& nodes, std::vector<v1::Profile>& profiles, double window_s) {
+  double latest = 0;
+  for (const v1::Profile& profile : profiles)
+    latest = std::max(latest, profile.start_unix_s() + profile.wall_s());
+  if (std::none_of(profiles.begin(), profiles.end(),
+                   [](const v1::Profile& one) { return one.job().running(); }))
+    return;
+  auto profile = profiles.begin();
+  for (v1::Node& node : nodes) {
+    if (!node.error().empty()) continue;
+    const bool older =
+        !profile->job().running() && profile->start_unix_s() < latest - 2 * window_s - 1;
+    if (older) node.set_error("the job has left it");
+    node.set_absent(older);
+    profile = older ? profiles.erase(profile) : profile + 1;
+  }
+}
+
+}  // namespace
+
+absl::StatusOr<std::unique_ptr<Daemons>> Daemons::Open(const Route& route) {
+  auto daemons = std::make_unique<Daemons>();
+  if (route.hosts.empty()) {
+    auto connection = Connection::Open(route.socket.empty() ? spind::kDefaultSocket : route.socket);
+    RETURN_IF_ERROR(connection.status());
+    daemons->members_.push_back({"", *std::move(connection)});
+    return daemons;
+  }
+  const auto credentials = Credentials::Load(route);
+  RETURN_IF_ERROR(credentials.status());
+  if (rlimit files{}; getrlimit(RLIMIT_NOFILE, &files) == 0) {
+    files.rlim_cur = files.rlim_max;
+    setrlimit(RLIMIT_NOFILE, &files);
+  }
+  for (const spind::HostPort& address : route.hosts) {
+    daemons->members_.push_back(
+        {address.port == spind::kDefaultPort ? address.host : address.Text(),
+         Connection::Dial(address, *credentials, route.timeout_s)});
+  }
+  return daemons;
+}
+
+template <typename T>
+absl::StatusOr<Daemons::Answers<T>> Daemons::AskAll(
+    const std::function<absl::StatusOr<T>(Member&)>& ask) {
+  std::vector<absl::StatusOr<T>> replies(members_.size());
+  {
+    std::vector<std::jthread> threads;
+    for (size_t i = 1; i < members_.size(); ++i)
+      threads.emplace_back([&, i] { replies[i] = ask(members_[i]); });
+    replies[0] = ask(members_[0]);
+  }
+  Answers<T> answers;
+  absl::Status failure;
+  for (size_t i = 0; i < members_.size(); ++i) {
+    v1::Node& node = answers.nodes.emplace_back();
+    node.set_host(members_[i].host);
+    if (replies[i].ok()) {
+      answers.values.push_back(*std::move(replies[i]));
+      continue;
+    }
+    const absl::Status& status = replies[i].status();
+    node.set_error(status.message().empty() ? status.ToString() : spind::MessageOf(status));
+    node.set_absent(absl::IsNotFound(status));
+    // A node that could not say matters more than one that has no such job.
+    if (failure.ok() || (absl::IsNotFound(failure) && !node.absent()))
+      failure = AtHost(node.host(), status);
+  }
+  if (!answers.values.empty()) return answers;
+  if (!several()) return failure;
+  return absl::Status(failure.code(), fmt::format("none of the {} nodes has an answer. {}",
+                                                  members_.size(), spind::MessageOf(failure)));
+}
+
+absl::StatusOr<v1::Profile> Daemons::Join(absl::StatusOr<Answers<v1::Profile>> answers) const {
+  RETURN_IF_ERROR(answers.status());
+  if (!several()) return std::move(answers->values[0]);
+  return spind::JoinNodes(std::move(answers->nodes), std::move(answers->values));
+}
+
+absl::StatusOr<v1::StatusList> Daemons::GetStatuses() {
+  const auto answers =
+      AskAll<v1::Status>([](Member& member) { return member.connection->GetStatus(); });
+  RETURN_IF_ERROR(answers.status());
+  v1::StatusList list;
+  list.mutable_nodes()->Add(answers->nodes.begin(), answers->nodes.end());
+  list.mutable_statuses()->Add(answers->values.begin(), answers->values.end());
+  return list;
+}
+
+absl::StatusOr<v1::Profile> Daemons::GetProfile(const v1::GetProfileRequest& request,
+                                                const std::string& host) {
+  for (Member& member : members_) {
+    if (host.empty() || member.host != host) continue;
+    auto profile = member.connection->GetProfile(request);
+    RETURN_IF_ERROR(AtHost(host, profile.status()));
+    return profile;
+  }
+  auto answers =
+      AskAll<v1::Profile>([&](Member& member) { return member.connection->GetProfile(request); });
+  if (answers.ok() && request.since_s() > 0)
+    DropEnded(answers->nodes, answers->values, request.since_s());
+  return Join(std::move(answers));
+}
+
+absl::StatusOr<v1::JobList> Daemons::ListJobs(const v1::ListJobsRequest& request) {
+  auto answers = AskAll<v1::JobList>([&](Member& member) {
+    auto list = member.connection->ListJobs(request);
+    for (int i = 0; list.ok() && several() && i < list->jobs_size(); ++i) {
+      list->mutable_jobs(i)->clear_hosts();
+      list->mutable_jobs(i)->add_hosts(member.host);
+    }
+    return list;
+  });
+  RETURN_IF_ERROR(answers.status());
+  v1::JobList all;
+  for (const v1::JobList& list : answers->values) {
+    all.mutable_jobs()->MergeFrom(list.jobs());
+    all.set_more(all.more() + list.more());
+  }
+  spind::JoinSummaries(all);
+  if (several()) all.mutable_nodes()->Add(answers->nodes.begin(), answers->nodes.end());
+  return all;
+}
+
+void Daemons::Interrupt() {
+  for (Member& member : members_) member.connection->Interrupt();
+}
+
+absl::Status Daemons::Watch(const v1::WatchRequest& request,
+                            const std::function<bool(const v1::Profile&)>& on_profile) {
+  if (!several() && request.target().job().empty())
+    return AtHost(members_[0].host, members_[0].connection->Watch(request, on_profile));
+  // Streams would not keep in step, and there is none of a job that is only saved.
+  v1::GetProfileRequest each;
+  *each.mutable_target() = request.target();
+  each.set_since_s(request.window_s());
+  while (true) {
+    const auto profile = GetProfile(each);
+    RETURN_IF_ERROR(profile.status());
+    if (!on_profile(*profile) || (profile->has_job() && !profile->job().running()))
+      return absl::OkStatus();
+    std::this_thread::sleep_for(std::chrono::duration<double>(request.interval_s()));
+  }
+}
+
+absl::Status Daemons::StartRecording(const v1::RecordRequest& request) {
+  return AskAll<bool>([&](Member& member) -> absl::StatusOr<bool> {
+           RETURN_IF_ERROR(member.recording = member.connection->StartRecording(request));
+           return true;
+         })
+      .status();
+}
+
+void Daemons::StopRecording() {
+  AskAll<bool>([](Member& member) {
+    if (member.recording.ok()) member.connection->StopRecording();
+    return true;
+  }).IgnoreError();
+}
+
+absl::StatusOr<v1::Profile> Daemons::AwaitRecording() {
+  return Join(AskAll<v1::Profile>([](Member& member) -> absl::StatusOr<v1::Profile> {
+    RETURN_IF_ERROR(member.recording);
+    return member.connection->AwaitRecording();
+  }));
+}
+
+}  // namespace spinctl

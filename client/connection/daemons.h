@@ -1,0 +1,50 @@
+#pragma once
+
+#include "client/connection/connection.h"
+
+namespace spinctl {
+
+// The daemons that a command is for. Several are asked at once, and their answers are joined; one
+// that fails is named in the answer, and a question fails only if all do.
+class Daemons {
+ public:
+  // kUnavailable if no daemon listens on the socket.
+  static absl::StatusOr<std::unique_ptr<Daemons>> Open(const Route& route);
+
+  bool several() const { return members_.size() > 1; }
+
+  absl::StatusOr<spind::v1::StatusList> GetStatuses();
+  // With `host`, one of a profile's nodes, only that one is asked.
+  absl::StatusOr<spind::v1::Profile> GetProfile(const spind::v1::GetProfileRequest& request,
+                                                const std::string& host = "");
+  absl::StatusOr<spind::v1::JobList> ListJobs(const spind::v1::ListJobsRequest& request);
+
+  // The rest are as in Connection.
+  void Interrupt();
+  absl::Status Watch(const spind::v1::WatchRequest& request,
+                     const std::function<bool(const spind::v1::Profile&)>& on_profile);
+  absl::Status StartRecording(const spind::v1::RecordRequest& request);
+  void StopRecording();
+  absl::StatusOr<spind::v1::Profile> AwaitRecording();
+
+ private:
+  struct Member {
+    std::string host;  // empty for the socket
+    std::unique_ptr<Connection> connection;
+    absl::Status recording;
+  };
+  template <typename T>
+  struct Answers {
+    std::vector<spind::v1::Node> nodes;
+    std::vector<T> values;  // of the nodes that have no error
+  };
+
+  template <typename T>
+  absl::StatusOr<Answers<T>> AskAll(const std::function<absl::StatusOr<T>(Member&)>& ask);
+  absl::StatusOr<spind::v1::Profile> Join(
+      absl::StatusOr<Answers<spind::v1::Profile>> answers) const;
+
+  std::vector<Member> members_;
+};
+
+}  // namespace spinctl

@@ -1,0 +1,116 @@
+#include "client/input/host_list.h"
+
+#include <fmt/format.h>
+
+#include <set>
+
+#include "absl/strings/ascii.h"
+#include "absl/strings/numbers.h"
+#include "absl/strings/str_split.h"
+
+namespace spinctl {
+namespace {
+
+constexpr size_t kLongestList = 64 << 10;
+constexpr size_t kLongestEntry = 1024;
+using Names = std::vector<std::string>;
+
+absl::Status TooManyHosts() {
+  return absl::ResourceExhaustedError(
+      fmt::format("the list is longer than the limit of {} nodes. Ask in parts, or use the metrics "
+                  "for a whole fleet",
+                  kMaxHosts));
+}
+
+absl::Status NotAList(std::string_view part) {
+  return absl::InvalidArgumentError(fmt::format(
+      "'{}' is not a host list. Write it like node[01-16,20],gpu3:9517", part.substr(0, 80)));
+}
+
+bool ReadNumber(absl::string_view text, uint64_t& number) {
+  return text.size() <= 18 && std::all_of(text.begin(), text.end(), absl::ascii_isdigit) &&
+         absl::SimpleAtoi(text, &number);
+}
+
+// What is between two brackets. Leading zeros fix the width.
+absl::StatusOr<Names> ExpandRanges(const std::string& ranges) {
+  Names numbers;
+  for (absl::string_view range : absl::StrSplit(ranges, ',')) {
+    range = absl::StripAsciiWhitespace(range);
+    const size_t dash = range.find('-');
+    uint64_t low = 0;
+    uint64_t high = 0;
+    if (!ReadNumber(range.substr(0, dash), low) || !ReadNumber(range.substr(dash + 1), high) ||
+        high < low)
+      return NotAList("[" + ranges + "]");
+    if (numbers.size() + (high - low) >= kMaxHosts) return TooManyHosts();
+    for (; low <= high; ++low)
+      numbers.push_back(fmt::format("{:0{}}", low, std::min(dash, range.size())));
+  }
+  return numbers;
+}
+
+// Several groups of brackets multiply.
+absl::StatusOr<Names> ExpandEntry(const std::string& entry) {
+  const bool is_ipv6 = entry.starts_with('[') && entry.find(':') < entry.find(']');
+  if (is_ipv6) return Names{entry};
+  Names names = {""};
+  for (size_t at = 0; at < entry.size();) {
+    const size_t open = std::min(entry.find('[', at), entry.size());
+    for (std::string& name : names) name += entry.substr(at, open - at);
+    if (names[0].size() > kLongestEntry) return NotAList(entry);
+    if (open == entry.size()) break;
+    const size_t close = entry.find(']', open);
+    if (close == std::string::npos) return NotAList(entry);
+    const auto numbers = ExpandRanges(entry.substr(open + 1, close - open - 1));
+    RETURN_IF_ERROR(numbers.status());
+    if (names.size() * numbers->size() > kMaxHosts) return TooManyHosts();
+    Names longer;
+    for (const std::string& name : names) {
+      for (const std::string& number : *numbers) longer.push_back(name + number);
+    }
+    names = std::move(longer);
+    at = close + 1;
+  }
+  return names;
+}
+
+Names SplitOutsideBrackets(std::string_view text) {
+  Names entries(1);
+  bool inside = false;
+  for (const char c : text) {
+    inside = c == '[' || (inside && c != ']');
+    if (inside || (c != ',' && !absl::ascii_isspace(c))) {
+      entries.back() += c;
+    } else if (!entries.back().empty()) {
+      entries.emplace_back();
+    }
+  }
+  if (entries.back().empty()) entries.pop_back();
+  return entries;
+}
+
+}  // namespace
+
+absl::StatusOr<std::vector<spind::HostPort>> ParseHostList(std::string_view text) {
+  if (text.size() > kLongestList) return TooManyHosts();
+  std::vector<spind::HostPort> hosts;
+  std::set<spind::HostPort> seen;
+  size_t named = 0;
+  for (const std::string& entry : SplitOutsideBrackets(text)) {
+    const auto names = ExpandEntry(entry);
+    RETURN_IF_ERROR(names.status());
+    // A host file names a node once for each of its cores.
+    if ((named += names->size()) > kLongestList) return TooManyHosts();
+    for (const std::string& name : *names) {
+      const auto address = spind::HostPort::Parse(name, spind::kDefaultPort);
+      if (!address.ok()) return NotAList(entry);
+      if (seen.insert(*address).second) hosts.push_back(*address);
+    }
+    if (hosts.size() > kMaxHosts) return TooManyHosts();
+  }
+  if (hosts.empty()) return NotAList(text);
+  return hosts;
+}
+
+}  // namespace spinctl

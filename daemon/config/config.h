@@ -1,0 +1,35 @@
+#pragma once
+
+#include <map>
+#include <optional>
+
+#include "daemon/engine/options.h"
+#include "proto/common/remote.h"
+#include "proto/common/unix_socket.h"
+
+namespace spind {
+
+inline constexpr const char* kDefaultConfig = "/etc/spind/spind.toml";
+
+// deploy/spind.toml says what each setting is for.
+struct Config {
+  EngineOptions engine;
+  std::string socket = kDefaultSocket;
+  std::string state_dir;
+  double keep_days = 30;
+  double keep_mb = 1024;
+  std::optional<HostPort> listen;
+  std::string tls_dir = kDefaultTlsFolder;
+  bool munge = true;
+  std::string munge_socket;
+  std::optional<HostPort> metrics;
+  bool metrics_need_certificate = false;
+  // By the DNS name in its certificate, the users that a monitor may see. Root stands for all.
+  std::map<std::string, std::vector<uid_t>> monitors;
+};
+
+// An error starts with FILE:LINE.
+absl::StatusOr<Config> ParseConfig(std::string_view text, const std::string& path);
+absl::StatusOr<Config> LoadConfig(const std::string& path);
+
+}  // namespace spind

@@ -1,0 +1,20 @@
+#pragma once
+
+#include <sys/types.h>
+
+#include <string>
+#include <vector>
+
+namespace spind {
+
+struct EngineOptions {
+  pid_t scope_pid = 0;
+  size_t history_mb = 32;
+  std::vector<std::string> disabled_features;
+  std::string counters = "recordings";  // or "never", or "always"
+  std::string events_file;              // instead of the tables that are built in
+  bool follows_jobs = true;
+  bool keeps_meters = false;
+};
+
+}  // namespace spind

@@ -1,0 +1,78 @@
+#include "daemon/jobs/meters.h"
+
+#include "daemon/history/totals.h"
+
+namespace spind {
+namespace {
+
+constexpr auto kLag = std::chrono::seconds(3);
+// Long enough for a few scrapes to see a job's last value.
+constexpr auto kKeepMeter = std::chrono::minutes(5);
+constexpr size_t kMaxMeters = 1024;
+
+void CountCalls(const ThreadSums& sums, Meters::Meter& meter) {
+  for (const auto& [key, count] : sums.calls) {
+    const Routine& routine = Routines()[key.routine];
+    if (routine.dispatches) continue;
+    Meters::Calls& calls = meter.calls[routine.name];
+    const auto counted = static_cast<double>(count.counted);
+    const double flops = key.shape ? routine.Flops(*key.shape).value_or(0) * counted : 0;
+    calls.counted += counted;
+    calls.counted_flops += flops;
+    calls.estimated += count.estimated;
+    // The calls that were not seen are taken to be like those that were.
+    calls.flops += flops + count.estimated * calls.counted_flops / std::max(calls.counted, 1.0);
+  }
+}
+
+}  // namespace
+
+Meters::Meter& Meters::MeterOf(const Key& key) {
+  return meters_[meters_.size() < kMaxMeters || meters_.contains(key) ? key
+                                                                      : Key(kOthers, std::nullopt)];
+}
+
+void Meters::Add(const Slice& slice) {
+  const Instant now = slice.end;
+  // Queries cut short slices, in which a busy thread may have no sample.
+  if (!waiting_.empty() && waiting_.back().end - waiting_.back().begin < kLag / 4) {
+    waiting_.back().Append(slice);
+  } else {
+    waiting_.push_back(slice);
+  }
+  for (; now - waiting_.front().end > kLag; waiting_.pop_front()) Count(waiting_.front());
+  std::erase_if(meters_,
+                [&](const auto& entry) { return now - entry.second.last_alive > kKeepMeter; });
+}
+
+void Meters::Count(const Slice& slice) {
+  for (const auto& [key, sums] : slice.threads) {
+    const BatchJob* job = key.first->process->job();
+    Meter& meter = MeterOf({job != nullptr && job->owner == key.second ? job->id : "", key.second});
+    const Totals totals = TotalsOf(sums, SharesOf(sums));
+    double spin_s = 0;
+    for (const auto& [where, spin] : totals.spin) {
+      meter.spin[std::string(std::get<0>(where))] += spin.seconds;
+      spin_s += spin.seconds;
+    }
+    meter.spin_s += spin_s;
+    meter.work_s += std::max(0.0, Seconds(sums.time[abi::kOnCpu]) - spin_s);
+    meter.runqueue_s += Seconds(sums.time[abi::kRunqueue]);
+    meter.blocked_s +=
+        Seconds(std::accumulate(&sums.time[abi::kBlockedLock], sums.time.end(), Nanos(0)));
+    meter.unsampled_s += totals.unsampled_s;
+    meter.last_alive = slice.end;
+    CountCalls(sums, meter);
+  }
+}
+
+void Meters::SetFindings(const BatchJob& job,
+                         std::map<std::string, std::pair<double, double>> findings) {
+  const Key key(job.id, job.owner);
+  if (meters_.size() >= kMaxMeters && !meters_.contains(key)) return;
+  Meter& meter = meters_[key];
+  meter.findings = std::move(findings);
+  meter.last_alive = Clock::now();
+}
+
+}  // namespace spind

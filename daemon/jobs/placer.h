@@ -1,0 +1,22 @@
+#pragma once
+
+#include "daemon/base/blocking_pool.h"
+#include "daemon/history/process.h"
+
+namespace spind {
+
+// Finds out which job a process is in, each time that its cgroups change.
+class Placer {
+ public:
+  explicit Placer(const EventLoop& loop) : pool_(loop, 2) {}
+
+  void Place(Process& process, uint64_t cgroups);
+
+ private:
+  std::shared_ptr<BatchJob> JobAt(const JobPlace& place);
+
+  BlockingPool pool_;
+  std::map<std::string, std::weak_ptr<BatchJob>> jobs_;
+};
+
+}  // namespace spind

@@ -1,0 +1,70 @@
+#pragma once
+
+#include "daemon/history/timeline.h"
+#include "spind/v1/queries.pb.h"
+
+namespace spind {
+
+// A job is kept in parts: a new one begins when the daemon starts, when the job comes back to the
+// node, and when the last has grown too large. They are numbered in order, by the clock.
+using PartNumber = uint64_t;
+
+// The open part of each job that is on the node, or has just left. It belongs to the event loop.
+class JobTracker {
+ public:
+  struct Part {
+    // Brings the timeline up to date. That takes a pass over all of it, so it is done only on need.
+    void CatchUp();
+
+    std::shared_ptr<const BatchJob> job;
+    PartNumber number;
+    Timeline timeline;
+    std::optional<Slice> pending;
+    bool running = true;
+    uint64_t reviews = 0;
+    Instant last_alive;
+    Instant next_review;
+    bool ended_reviewed = false;  // its end has been taken for a review
+    bool saved_end = false;       // and that is done
+    std::weak_ptr<Part> before;   // the part that was closed for this one, until it is saved
+    // Of the last review.
+    google::protobuf::RepeatedPtrField<v1::Finding> findings;
+    // Until the timeline changes.
+    mutable std::optional<v1::JobSummary> summary;
+  };
+  using PartRef = std::shared_ptr<Part>;
+
+  // A part that is due for a diagnosis.
+  struct Review {
+    PartRef part;
+    bool save;
+  };
+
+  // `slice` must begin where the last one ended.
+  void Add(const Slice& slice);
+
+  // Call it once a second. With `stacks_are_short`, it closes a part so that its stacks are freed.
+  std::vector<Review> TakeDue(Instant now, bool stacks_are_short);
+  // Every part that has changed since it was saved.
+  std::vector<Review> TakeAll();
+
+  // The latest job of this name, preferring one that the caller may see. Null if there is none.
+  PartRef Find(std::string_view typed, const Selection& viewer) const;
+  std::vector<PartRef> Visible(const Selection& viewer) const;
+  uint64_t lost() const { return lost_; }
+
+  static const v1::JobSummary& SummaryOf(const Part& part);
+
+ private:
+  PartRef NewPart(const std::shared_ptr<const BatchJob>& job, Instant time);
+  bool MakeRoom();
+  static void SettleOwner(BatchJob& job, const Slice& slice, Part* part);
+
+  std::map<const BatchJob*, PartRef> parts_;
+  std::set<const BatchJob*> refused_;
+  PartNumber last_number_ = 0;
+  Instant last_relief_;
+  uint64_t lost_ = 0;
+};
+
+}  // namespace spind

@@ -1,0 +1,65 @@
+#pragma once
+
+#include <condition_variable>
+
+#include "daemon/engine/engine.h"
+
+namespace spind {
+
+// How serving threads reach the engine: they post to its event loop, and wait.
+class Bridge {
+ public:
+  Bridge(const EventLoop& loop, Engine& engine) : mailbox_(loop.mailbox()), engine_(engine) {}
+
+  // The event loop has stopped, so nobody may wait for it any more.
+  void Close() {
+    Change([this] { closed_ = true; });
+  }
+
+  // Runs `ask` on the event loop, and waits for the reply that it gives. Once the bridge is closed
+  // the loop runs nothing more, so `ask` may refer to the caller's stack.
+  template <typename T>
+  absl::StatusOr<T> Await(absl::AnyInvocable<void(Engine&, Engine::Reply<T>)> ask) {
+    std::optional<absl::StatusOr<T>> answer;
+    Post([&](Engine& engine) {
+      ask(engine, [&](absl::StatusOr<T> value) { Change([&] { answer = std::move(value); }); });
+    });
+    std::unique_lock lock(mutex_);
+    changed_.wait(lock, [&] { return answer || closed_; });
+    return answer ? *std::move(answer) : Closing();
+  }
+
+  template <typename T, typename Function>
+  absl::StatusOr<T> Call(Function function) {
+    return Await<T>([&](Engine& engine, Engine::Reply<T> reply) { reply(function(engine)); });
+  }
+
+  void Post(absl::AnyInvocable<void(Engine&)> task) {
+    mailbox_->Post([this, task = std::move(task)]() mutable { task(engine_); });
+  }
+
+  // Changes what a sleeper's `done` looks at.
+  void Change(const std::function<void()>& change) {
+    const std::lock_guard lock(mutex_);
+    change();
+    changed_.notify_all();
+  }
+
+  // Returns early if `done` holds, and with an error if the bridge is closed.
+  absl::Status SleepUntil(Instant time, const std::function<bool()>& done) {
+    std::unique_lock lock(mutex_);
+    changed_.wait_until(lock, time, [&] { return closed_ || done(); });
+    return closed_ ? Closing() : absl::OkStatus();
+  }
+
+ private:
+  static absl::Status Closing() { return absl::UnavailableError("the daemon is shutting down"); }
+
+  std::shared_ptr<Mailbox> mailbox_;
+  Engine& engine_;
+  std::mutex mutex_;
+  std::condition_variable changed_;
+  bool closed_ = false;
+};
+
+}  // namespace spind

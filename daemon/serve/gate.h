@@ -1,0 +1,45 @@
+#pragma once
+
+#include <grpcpp/security/auth_metadata_processor.h>
+#include <grpcpp/server_context.h>
+
+#include "daemon/config/config.h"
+#include "daemon/history/slice.h"
+#include "daemon/serve/listener.h"
+#include "daemon/serve/tls_watcher.h"
+
+namespace spind {
+
+struct Caller {
+  Selection viewer;
+  std::string name;  // what limits are kept by
+  bool is_monitor = false;
+  bool is_local_root = false;
+};
+
+// Says who is calling. On the TLS port it also turns unknown callers away from every service,
+// health and reflection included. Any thread may call.
+class Gate : public grpc::AuthMetadataProcessor {
+ public:
+  // `tls` is null if there is no TLS port.
+  Gate(const Config& config, const Listener& listener, const TlsWatcher* tls)
+      : config_(config), listener_(listener), tls_(tls) {}
+
+  absl::StatusOr<Caller> Identify(const grpc::ServerContext& context);
+
+  grpc::Status Process(const InputMetadata& metadata, grpc::AuthContext* connection,
+                       OutputMetadata* consumed, OutputMetadata* response) override;
+
+ private:
+  std::optional<Caller> MonitorOn(const grpc::AuthContext& connection) const;
+  absl::StatusOr<uid_t> Decode(const std::string& credential) const;
+
+  const Config& config_;
+  const Listener& listener_;
+  const TlsWatcher* tls_;
+  std::mutex mutex_;
+  // A credential can be decoded only once, so its user is kept until its call is served.
+  std::map<std::string, std::pair<uid_t, Instant>> vouched_;
+};
+
+}  // namespace spind

@@ -1,0 +1,17 @@
+// Answers about jobs, from the engine's open parts and the store's saved ones. They read files and
+// wait, so they are for serving threads.
+#pragma once
+
+#include "daemon/serve/bridge.h"
+
+namespace spind {
+
+absl::Status CheckJobId(const std::string& id);
+
+absl::StatusOr<v1::Profile> WholeJob(Bridge& bridge, const JobStore& store, const Selection& viewer,
+                                     const std::string& id, bool with_stacks);
+
+absl::StatusOr<v1::JobList> ListJobs(Bridge& bridge, const JobStore& store, const Selection& viewer,
+                                     const v1::ListJobsRequest& request);
+
+}  // namespace spind

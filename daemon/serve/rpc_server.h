@@ -1,0 +1,15 @@
+#pragma once
+
+#include <grpcpp/server.h>
+
+#include "daemon/serve/service.h"
+
+namespace spind {
+
+// With health and reflection, and on the TLS port if there is one. Connections on the Unix socket
+// are handed to it one by one.
+absl::StatusOr<std::unique_ptr<grpc::Server>> StartRpcServer(const Config& config, Service& service,
+                                                             const std::shared_ptr<Gate>& gate,
+                                                             const TlsWatcher* tls);
+
+}  // namespace spind
