@@ -95,7 +95,7 @@ Names SplitOutsideBrackets(std::string_view text) {
 absl::StatusOr<std::vector<spind::HostPort>> ParseHostList(std::string_view text) {
   if (text.size() > kLongestList) return TooManyHosts();
   std::vector<spind::HostPort> hosts;
-  std::set<spind::HostPort> seen;
+  std::set<std::string> seen;
   size_t named = 0;
   for (const std::string& entry : SplitOutsideBrackets(text)) {
     const auto names = ExpandEntry(entry);
@@ -105,7 +105,7 @@ absl::StatusOr<std::vector<spind::HostPort>> ParseHostList(std::string_view text
     for (const std::string& name : *names) {
       const auto address = spind::HostPort::Parse(name, spind::kDefaultPort);
       if (!address.ok()) return NotAList(entry);
-      if (seen.insert(*address).second) hosts.push_back(*address);
+      if (seen.insert(address->Text()).second) hosts.push_back(*address);
     }
     if (hosts.size() > kMaxHosts) return TooManyHosts();
   }

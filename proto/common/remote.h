@@ -19,7 +19,7 @@ struct HostPort {
   // HOST:PORT or [IPV6]:PORT. With a default port, just the host will do.
   static absl::StatusOr<HostPort> Parse(std::string_view text, uint16_t default_port = 0);
   std::string Text() const;
-  auto operator<=>(const HostPort&) const = default;
+  bool operator==(const HostPort&) const = default;
 
   std::string host;
   uint16_t port = 0;
