@@ -231,7 +231,7 @@ bool Collector::Complete(const Slice& slice, uid_t user, bool with_stacks) {
   if (with_stacks && spaces_.Opening(user)) return false;
   if (with_stacks) book_.CaptureParked(slice);
   describer_.AskAll();
-  return !walker_.Walking(user) && !describer_.Busy(user) && !(with_stacks && book_.capturing());
+  return !Busy(user) && !(with_stacks && book_.capturing());
 }
 
 }  // namespace spind

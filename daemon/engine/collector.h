@@ -41,6 +41,9 @@ class Collector {
   // of `user`, where root means everyone.
   bool Complete(const Slice& slice, uid_t user, bool with_stacks);
 
+  // Whether a walk or a question about their code is still open.
+  bool Busy(uid_t user) const { return walker_.Walking(user) || describer_.Busy(user); }
+
   const Census& census() const { return census_; }
   const Programs& programs() const { return *kernel_.programs; }
   const Losses& losses() const { return losses_; }

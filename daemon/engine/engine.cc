@@ -102,11 +102,12 @@ void Engine::Tick() {
 }
 
 void Engine::Cut() {
+  const bool readers_are_behind = collector_.Busy(0);
   Slice slice = collector_.Cut();
   last_cut_ = slice.end;
   ExtendRecordings(slice);
   if (options_.follows_jobs) jobs_.Add(slice);
-  if (options_.keeps_meters) meters_.Add(slice);
+  if (options_.keeps_meters) meters_.Add(slice, readers_are_behind);
   history_.Add(std::move(slice));
 }
 

@@ -5,7 +5,8 @@
 namespace spind {
 namespace {
 
-constexpr auto kLag = std::chrono::seconds(3);
+constexpr Nanos kLag = std::chrono::seconds(3);
+constexpr Nanos kLongestLag = std::chrono::seconds(15);
 // Long enough for a few scrapes to see a job's last value.
 constexpr auto kKeepMeter = std::chrono::minutes(5);
 constexpr size_t kMaxMeters = 1024;
@@ -32,7 +33,7 @@ Meters::Meter& Meters::MeterOf(const Key& key) {
                                                                       : Key(kOthers, std::nullopt)];
 }
 
-void Meters::Add(const Slice& slice) {
+void Meters::Add(const Slice& slice, bool readers_are_behind) {
   const Instant now = slice.end;
   // Queries cut short slices, in which a busy thread may have no sample.
   if (!waiting_.empty() && waiting_.back().end - waiting_.back().begin < kLag / 4) {
@@ -40,7 +41,8 @@ void Meters::Add(const Slice& slice) {
   } else {
     waiting_.push_back(slice);
   }
-  for (; now - waiting_.front().end > kLag; waiting_.pop_front()) Count(waiting_.front());
+  const auto lag = readers_are_behind ? kLongestLag : kLag;
+  for (; now - waiting_.front().end > lag; waiting_.pop_front()) Count(waiting_.front());
   std::erase_if(meters_,
                 [&](const auto& entry) { return now - entry.second.last_alive > kKeepMeter; });
 }
@@ -60,7 +62,7 @@ void Meters::Count(const Slice& slice) {
     meter.runqueue_s += Seconds(sums.time[abi::kRunqueue]);
     meter.blocked_s +=
         Seconds(std::accumulate(&sums.time[abi::kBlockedLock], sums.time.end(), Nanos(0)));
-    meter.unsampled_s += totals.unsampled_s;
+    meter.unknown_s += totals.unsampled_s + totals.unclassified_s;
     meter.last_alive = slice.end;
     CountCalls(sums, meter);
   }

@@ -25,7 +25,7 @@ class Meters {
     double spin_s = 0;
     double runqueue_s = 0;
     double blocked_s = 0;
-    double unsampled_s = 0;
+    double unknown_s = 0;                // unsampled or unclassified
     std::map<std::string, double> spin;  // by runtime
     std::map<std::string, Calls> calls;  // by routine
     // CPU and wall seconds by id, as of the last review. These can fall.
@@ -33,7 +33,8 @@ class Meters {
     Instant last_alive;
   };
 
-  void Add(const Slice& slice);
+  // While the readers are behind, slices wait for longer.
+  void Add(const Slice& slice, bool readers_are_behind = false);
   void SetFindings(const BatchJob& job, std::map<std::string, std::pair<double, double>> findings);
   const std::map<Key, Meter>& all() const { return meters_; }
 

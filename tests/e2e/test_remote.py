@@ -238,9 +238,6 @@ def test_prometheus_gives_every_shipped_query_its_right_value(site, start, workl
     shutil.copy(MONITORING / "rules.yml", folder)
     shutil.copytree(site.monitor, folder / "tls")
     address = f"127.0.0.1:{free_port()}"
-    start(server("usr/bin/prometheus"), f"--config.file={folder}/prometheus.yml",
-          f"--storage.tsdb.path={folder}/tsdb", f"--web.listen-address={address}",
-          "--log.level=warn")
 
     def query(expression):
         expression = re.sub(r"\$__(range|rate_interval)", "5m", expression)
@@ -254,17 +251,35 @@ def test_prometheus_gives_every_shipped_query_its_right_value(site, start, workl
     # An increase is seen only from a series' first value, so each job begins with a small round.
     script = '"$@" $0 < /dev/null; read go; "$@" $go'
     paced = [workloads / "blas", "paced", OPENBLAS, 300]
-    jobs = [nodes[0].submit(1, "sh", "-c", script, "2 0.1", *paced,
+    jobs = [nodes[0].submit(1, "sh", "-c", script, "40 0.05", *paced,
                             env={"OPENBLAS_NUM_THREADS": "2"}),
             nodes[1].submit(1, "sh", "-c", script, 0.5, workloads / "spin", "pause"),
             nodes[1].submit(2, "sh", "-c", script, 0.5, workloads / "spin", "pause", uid=STRANGER)]
-    until(lambda: len(query('spind_spin_seconds_total{jobid!="none"}')) >= 3, "the first round")
-    time.sleep(2)
     monitor = site.client(f"{nodes[0].host},{nodes[1].host}", site.monitor)
+
+    def await_the_meters():
+        """The jobs are idle, and the metrics have all their CPU time."""
+        def caught_up():
+            used = sum(map(cpu, monitor.jobs().values()))
+            time.sleep(0.5)
+            text = "".join(get(f"https://{node.metrics}/metrics", site.tls, site.monitor)
+                           for node in nodes[:2])
+            seen = re.findall(r'^spind_thread.*jobid="\d".*"(?:work|spin)"} (.*)', text, re.M)
+            return used > 0.5 and sum(map(float, seen)) == approx(used, abs=0.01)
+
+        until(caught_up, "the meters")
+
+    await_the_meters()
+    start(server("usr/bin/prometheus"), f"--config.file={folder}/prometheus.yml",
+          f"--storage.tsdb.path={folder}/tsdb", f"--web.listen-address={address}",
+          "--log.level=warn")
+    until(lambda: len(query("up")) == 3, "the first scrapes")
     before = {job: monitor.json("report", "--job", job) for job in "12"}
     for job, go in zip(jobs, ("100 0.02", "1.5", "1.5")):
         job.communicate(go + "\n")
-    time.sleep(6.5)
+    await_the_meters()
+    time.sleep(1.5)
+    print(query("spind_unknown_seconds_total"))
     after = {job: monitor.json("report", "--job", job) for job in "12"}
 
     def grown(figure, which="12"):
