@@ -152,7 +152,8 @@ Engine::CountersRef Engine::StandingCounters(const Selection& selection) {
 
 void Engine::Query(const Selection& selection, std::optional<Nanos> window, bool with_phases,
                    Reply<v1::Profile> reply) {
-  selection.root&& selection.root->end > last_cut_ ? Cut() : CutIfStale();
+  const bool just_exited = selection.root && selection.root->end > last_cut_;
+  just_exited ? Cut() : CutIfStale();
   Instant end = last_cut_;
   // The last moments of a job that is over say more than the silence since.
   if (selection.job) {

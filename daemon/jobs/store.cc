@@ -57,6 +57,12 @@ std::string JobStore::PathOf(PartNumber first, const Entry& entry,
                      entry.last, extension);
 }
 
+void JobStore::RemoveFiles(PartNumber first, const Entry& entry) const {
+  if (options_.folder.empty()) return;
+  for (const char* extension : {"summary", "spind"})
+    unlink(PathOf(first, entry, extension).c_str());
+}
+
 void JobStore::ReadIndex() {
   const RE2 pattern(R"((.+)\.(\d+)-(\d+)\.spind)");
   std::error_code error;
@@ -91,8 +97,7 @@ void JobStore::ReadIndex() {
     for (Entry& entry : entries) {
       PartNumber& through = covered[KeyOf(entry.summary.job())];
       if (entry.last <= through) {
-        for (const char* extension : {"summary", "spind"})
-          unlink(PathOf(first, entry, extension).c_str());
+        RemoveFiles(first, entry);
         continue;
       }
       through = entry.last;
@@ -194,16 +199,12 @@ void JobStore::Compact(const v1::Job& job) {
     entries_[first] = oldest;
     return;
   }
-  for (const char* extension : {"summary", "spind"}) {
-    if (!options_.folder.empty()) unlink(PathOf(first, oldest, extension).c_str());
-  }
+  RemoveFiles(first, oldest);
   for (size_t i = 1; i < chosen.size(); ++i) Remove(chosen[i].first);
 }
 
 void JobStore::Remove(PartNumber first) {
-  for (const char* extension : {"summary", "spind"}) {
-    if (!options_.folder.empty()) unlink(PathOf(first, entries_.at(first), extension).c_str());
-  }
+  RemoveFiles(first, entries_.at(first));
   const std::lock_guard lock(mutex_);
   entries_.erase(first);
 }

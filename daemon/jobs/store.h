@@ -11,8 +11,8 @@ namespace spind {
 
 struct StoreOptions {
   std::string folder;  // empty to keep jobs in memory only
-  double keep_days = 30;
-  double keep_mb = 1024;
+  double keep_days;
+  double keep_mb;
 };
 
 // The saved parts of jobs. docs/jobs.md describes the files. Any thread may call; it writes on one
@@ -54,6 +54,7 @@ class JobStore {
   std::string PathOf(PartNumber first, const Entry& entry, std::string_view extension) const;
   absl::StatusOr<v1::Profile> Read(PartNumber first, const Entry& entry) const;
   std::map<PartNumber, Entry> PartsOf(const v1::Job& job) const;
+  void RemoveFiles(PartNumber first, const Entry& entry) const;
   void ReadIndex();
   void Serve(const std::stop_token& stop);
   void Admit(PartNumber first, PartNumber last, const v1::Profile& profile);

@@ -65,10 +65,23 @@ bool UsesTls(const Config& config) {
   return config.listen || (config.metrics && config.metrics_need_certificate);
 }
 
+// Whether anyone could use the ports.
+absl::Status CheckCallers(const Config& config) {
+  const bool secure_metrics = config.metrics && config.metrics_need_certificate;
+  if (config.listen && !config.munge && config.monitors.empty())
+    return absl::InvalidArgumentError(
+        "nobody could call: munge is false, and there is no monitor. Name one under [monitors]");
+  const auto sees_all = [](const auto& monitor) { return monitor.second.front() == 0; };
+  if (secure_metrics && std::none_of(config.monitors.begin(), config.monitors.end(), sees_all))
+    return absl::InvalidArgumentError(
+        R"(nobody could read the metrics. Under [monitors], give one name "all")");
+  return absl::OkStatus();
+}
+
 absl::Status Serve(const Config& config, const Fd& lifeline) {
   const Fd signals = CatchStopSignals();
   RaiseLimits();
-  RETURN_IF_ERROR(CheckConfig(config));
+  RETURN_IF_ERROR(CheckCallers(config));
   RETURN_IF_ERROR(CheckHost());
   const auto listener = Listener::Open(config.socket);
   RETURN_IF_ERROR(listener.status());
@@ -123,15 +136,8 @@ absl::Status Serve(const Config& config, const Fd& lifeline) {
 }  // namespace
 
 absl::Status CheckConfig(const Config& config) {
-  const bool secure_metrics = config.metrics && config.metrics_need_certificate;
   if (UsesTls(config)) RETURN_IF_ERROR(TlsFolder::Load(config.tls_dir).status());
-  if (config.listen && !config.munge && config.monitors.empty())
-    return absl::InvalidArgumentError(
-        "nobody could call: munge is false, and there is no monitor. Name one under [monitors]");
-  const auto sees_all = [](const auto& monitor) { return monitor.second.front() == 0; };
-  if (secure_metrics && std::none_of(config.monitors.begin(), config.monitors.end(), sees_all))
-    return absl::InvalidArgumentError(
-        R"(nobody could read the metrics. Under [monitors], give one name "all")");
+  RETURN_IF_ERROR(CheckCallers(config));
   return CounterPlan::Load(config.engine.events_file).status();
 }
 
