@@ -4,6 +4,7 @@ project(spind VERSION 0.1.0 LANGUAGES C CXX)
 option(SPIND_TESTS "Build the tests" OFF)
 option(SPIND_FUZZ "Build only the fuzzers; needs clang++" OFF)
 option(SPIND_WERROR "Treat compiler warnings as errors" OFF)
+set(SPIND_SANITIZE "" CACHE STRING "Sanitizers for the tests, as -fsanitize takes them")
 
 if(NOT CMAKE_BUILD_TYPE)
   set(CMAKE_BUILD_TYPE Release CACHE STRING "" FORCE)
@@ -73,6 +74,12 @@ if(SPIND_FUZZ)
   target_compile_options(spind_options INTERFACE -fsanitize=fuzzer-no-link,address,undefined
                          -fno-sanitize-recover=all)
   set(only_if_needed EXCLUDE_FROM_ALL)
+endif()
+
+if(SPIND_SANITIZE)
+  set(CMAKE_CXX_FLAGS_RELEASE "-O1 -g1 -DNDEBUG")
+  target_compile_options(spind_options INTERFACE -fsanitize=${SPIND_SANITIZE} -fno-sanitize-recover=all)
+  target_link_options(spind_options INTERFACE -fsanitize=${SPIND_SANITIZE})
 endif()
 
 enable_testing()

@@ -1,6 +1,6 @@
 // Counts BLAS and LAPACK calls by routine and shape, and the jobs that pools are given by the time
 // between them. It tells the governor of any excess.
-#include "bpf/state.h"
+#include "bpf/odometer.h"
 
 enum { kSecond = 1000000000, kCallCost = kSecond / kCallsPerSecond };
 
@@ -83,11 +83,20 @@ INLINE void NoteOuterCall(struct Thread* thread, const struct Call* call,
     return;
   *outer = (struct OuterCall){*call, hit->sp, hit->return_address, hit->library};
   struct Call* latest = FindOrAdd(&latest_calls, &thread->process_key, call);
-  if (latest) *latest = *call;
+  // All the threads of the process share this, so it is written only when it changes.
+  const __u64 *old = (void*)latest, *new = (void*)call;
+  if (latest && (old[0] != new[0] || old[1] != new[1])) *latest = *call;
 }
 
-INLINE void NoteExcess(const struct Thread* thread, union ProbeCookie cookie,
-                       const struct LastProbe* last, bool within_budget, __u64 now) {
+// Takes a call out of `budget`, and tells the governor once that has run out. `last` has the probes
+// that such a call passes through.
+INLINE void Govern(const struct Thread* thread, __u64* budget, union ProbeCookie cookie,
+                   const struct LastProbe* last, const struct pt_regs* regs, __u64 now) {
+  const bool within_budget = Spend(budget, now, kCallCost, kCallBurst);
+  const bool in_window = cookie.fields.flags & kInWindow;
+  if (!in_window && *budget < now + (__u64)kCallCost * kCallBurst / 8) return;
+  const struct Odometer* odometer = Wind(thread, cookie, regs, now);
+  if (within_budget && !in_window) return;
   struct ExcessKey key = {thread->process_key, cookie.fields.routine, cookie.fields.serial};
   struct Excess fresh = {.since = now, .first_thread = thread->key};
   struct Excess* run = FindOrAdd(&excess, &key, &fresh);
@@ -102,21 +111,22 @@ INLINE void NoteExcess(const struct Thread* thread, union ProbeCookie cookie,
   }
   if (__sync_fetch_and_add(&run->over_budget, 1) != kOverBudgetCalls) return;
 
-  struct OverBudgetEvent event = {
-      .header = {.time = now, .type = kEventOverBudget},
-      .process_key = thread->process_key,
-      .thread_key = thread->key,
-      .calls = run->calls,
-      .program_ns = run->program_ns,
-      .routine = cookie.fields.routine,
-      .emulated = last->emulated,
-      .single_stepped = last->single_stepped,
-      .threads = (run->calls + run->calls_of_first / 2) / (run->calls_of_first | 1),
-  };
-  if (bpf_ringbuf_output(&events, &event, sizeof(event), BPF_RB_FORCE_WAKEUP)) {
-    Lose(kLossEvent);
+  struct OverBudgetEvent* event = bpf_ringbuf_reserve(&events, sizeof(*event), 0);
+  if (!event) {
     run->over_budget = 0;
+    return Lose(kLossEvent);
   }
+  event->header = (struct EventHeader){.time = now, .type = kEventOverBudget};
+  event->process_key = thread->process_key;
+  event->thread_key = thread->key;
+  event->calls = run->calls;
+  event->program_ns = run->program_ns;
+  event->routine = cookie.fields.routine;
+  event->emulated = last->emulated;
+  event->single_stepped = last->single_stepped;
+  event->threads = (run->calls + run->calls_of_first / 2) / (run->calls_of_first | 1);
+  bpf_probe_read_kernel(&event->odometer, sizeof(event->odometer), odometer);
+  bpf_ringbuf_submit(event, BPF_RB_FORCE_WAKEUP);
 }
 
 // The highest bit, and the two below it.
@@ -132,7 +142,7 @@ INLINE __u32 ClassOfInterval(__u64 ns) {
 }
 
 INLINE int OnDispatch(struct task_struct* task, struct Thread* thread, union ProbeCookie cookie,
-                      __u64 now) {
+                      const struct pt_regs* regs, __u64 now) {
   __u64* last = &thread->dispatched_at[cookie.fields.library % kMaxProbedLibraries];
   struct CallKey key = {thread->key, {{}, cookie.fields.routine, 1}, OwnerOf(task)};
   // The governor's pause is no interval of the job's.
@@ -145,9 +155,7 @@ INLINE int OnDispatch(struct task_struct* task, struct Thread* thread, union Pro
   Count(&key);
   bool stepped = cookie.fields.flags & kSingleStepped;
   struct LastProbe hit = {.emulated = !stepped, .single_stepped = stepped};
-  bool within_budget = Spend(&thread->dispatch_budget_spent_until, now, kCallCost, kCallBurst);
-  if (!within_budget || cookie.fields.flags & kInWindow)
-    NoteExcess(thread, cookie, &hit, within_budget, now);
+  Govern(thread, &thread->dispatch_budget_spent_until, cookie, &hit, regs, now);
   return 0;
 }
 
@@ -162,7 +170,7 @@ INLINE int OnEntry(struct pt_regs* regs) {
   if (!gate || routine >= kMaxRoutines || gate->serial[routine] != cookie.fields.serial) return 0;
 
   __u64 now = bpf_ktime_get_ns();
-  if (cookie.fields.flags & kDispatch) return OnDispatch(task, thread, cookie, now);
+  if (cookie.fields.flags & kDispatch) return OnDispatch(task, thread, cookie, regs, now);
   struct Entry entry;
   ReadEntry(&entry, regs);
   bool stepped = cookie.fields.flags & kSingleStepped;
@@ -185,9 +193,7 @@ INLINE int OnEntry(struct pt_regs* regs) {
   Count(&key);
   NoteOuterCall(thread, &key.call, &hit, gate);
 
-  bool within_budget = Spend(&thread->budget_spent_until, now, kCallCost, kCallBurst);
-  if (!within_budget || cookie.fields.flags & kInWindow)
-    NoteExcess(thread, cookie, &last, within_budget, now);
+  Govern(thread, &thread->budget_spent_until, cookie, &last, regs, now);
   return 0;
 }
 

@@ -99,6 +99,7 @@ struct task_struct {
   unsigned int __state;
   void* stack;
   unsigned int flags;
+  unsigned int ptrace;
   int on_cpu;
   cpumask_t cpus_mask;
   struct mm_struct* mm;

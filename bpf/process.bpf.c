@@ -3,9 +3,13 @@
 
 __u64 daemon_namespace;
 __u32 daemon_level;
+__u64 daemon_key;
 __u64 scope_key;  // keeps a later process with the scope's pid out
 
 enum { kMaxAncestors = 128 };
+
+MAP(BPF_MAP_TYPE_HASH, __u64, __u8, kMaxRecordedProcesses, BPF_F_NO_PREALLOC)
+recorded_processes SEC(".maps");
 
 INLINE struct Thread* Track(struct task_struct* task, __u64 now, bool adopted) {
   struct Thread* thread = bpf_task_storage_get(&threads, task, 0, BPF_LOCAL_STORAGE_GET_F_CREATE);
@@ -18,6 +22,7 @@ INLINE struct Thread* Track(struct task_struct* task, __u64 now, bool adopted) {
   thread->pid = VisiblePid(task);
   thread->tracked_since = thread->since = now;
   thread->adopted = adopted;
+  thread->own = thread->process_key == daemon_key;
   thread->runtime = task->se.sum_exec_runtime;
   thread->sleeps = task->nvcsw;
   thread->syscall_bucket = kBlockedOther;
@@ -63,11 +68,15 @@ int OnFork(__u64* arguments) {
   __u64 now = bpf_ktime_get_ns();
   struct Thread* thread = Track(child, now, false);
   if (!thread) return 0;
-  if (creator) thread->creator_tid = creator->tid;
+  if (creator) {
+    thread->creator_tid = creator->tid;
+    thread->recorded = creator->recorded;
+    thread->own = creator->own;
+  }
   // A new process may need probes of its own at once; a new thread can wait.
   __u64 wakeup = thread->tid == thread->pid ? BPF_RB_FORCE_WAKEUP : WakeIfFilling();
   SendThreadEvent(kEventFork, child, thread, now, wakeup);
-  if (settings.wait_stacks && creator && thread->tid != thread->pid)
+  if (creator && TakesWaitStacks(creator) && thread->tid != thread->pid)
     CaptureCreator(arguments, creator, thread->key, now);
   return 0;
 }
@@ -108,6 +117,7 @@ int ReadThreads(struct bpf_iter__task* context) {
   if (!task) return 0;
   if (!daemon_namespace) {
     struct pid* own = BPF_CORE_READ(bpf_get_current_task_btf(), thread_pid);
+    daemon_key = ProcessKey(bpf_get_current_task_btf());
     daemon_level = BPF_CORE_READ(own, level);
     struct upid* number = NumberAt(own, daemon_level);
     daemon_namespace = (__u64)BPF_CORE_READ(number, ns);
@@ -120,6 +130,8 @@ int ReadThreads(struct bpf_iter__task* context) {
     if (!thread) return 0;
   }
   if (thread->bucket == kExited) return 0;
+  if (thread->tracked_since < control.recorded_at)
+    thread->recorded = bpf_map_lookup_elem(&recorded_processes, &thread->process_key) != 0;
   __u64 now = bpf_ktime_get_ns();
   // Only well clear of any switch, which another CPU may be in the middle of.
   if (!IsOnCpu(task)) {
@@ -131,7 +143,8 @@ int ReadThreads(struct bpf_iter__task* context) {
     MendArrival(task, thread, now);
   }
   ReadThread(&next_reading, task, thread, now);
-  if (settings.wait_stacks) ClaimWait(&next_reading, thread, now);
+  if (!next_reading.debugged) thread->debugged = 0;
+  if (TakesWaitStacks(thread)) ClaimWait(&next_reading, thread, now);
   bpf_seq_write(context->meta->seq, &next_reading, sizeof(next_reading));
   return 0;
 }

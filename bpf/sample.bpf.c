@@ -40,17 +40,13 @@ struct bpf_perf_event_data {
   __u64 sample_period;
 };
 
-// A thread can be under several samplers: its CPU's, and a fast one for each recording. One fast
-// sampler speaks for it for as long as it keeps firing, so that no stretch of time weighs double.
-// Fast samplers tell themselves apart by their periods.
-INLINE bool SpeaksFor(struct Thread* thread, __u64 period) {
-  __u64 cpu_time = thread->ns[kOnCpu] + (bpf_ktime_get_ns() - thread->since);
-  bool claimed = thread->boost_period && cpu_time - thread->boost_seen_at < settings.base_period;
-  if (period == settings.base_period) return !claimed;
-  if (claimed && period != thread->boost_period) return false;
-  thread->boost_period = period;
-  thread->boost_seen_at = cpu_time;
-  return true;
+// A CPU can have two samplers, and only one may speak for a thread, or its time would weigh double.
+INLINE bool SpeaksFor(const struct Thread* thread, __u64 period) {
+  __u64 cpu = bpf_get_smp_processor_id();
+  __u64 word = cpu / 64;
+  barrier_var(word);
+  bool fast = thread->recorded && word < kCpuMaskWords && control.fast_cpus[word] >> cpu % 64 & 1;
+  return fast == (period != settings.base_period);
 }
 
 SEC("perf_event")
@@ -61,7 +57,7 @@ int OnSample(struct bpf_perf_event_data* context) {
   MendArrival(task, thread, bpf_ktime_get_ns());
   __u64 period = context->sample_period;
   struct Capture* capture = Scratch();
-  if (!capture || !SpeaksFor(thread, period)) return 0;
+  if (!capture || thread->own || !SpeaksFor(thread, period)) return 0;
   NoteGrowth(task, thread);
   __u64* kernel = capture->record.stack.kernel;
   long kernel_bytes = bpf_get_stack(context, kernel, kMaxKernelFrames * sizeof(__u64), 0);

@@ -5,6 +5,10 @@ INLINE void SwitchOut(struct task_struct* task, struct Thread* thread, bool pree
   MendArrival(task, thread, now);
   __u32 state = TaskState(task);
   if (preempted || state == 0) return LeaveCpu(task, thread, kRunqueue, now);
+  if (state & kTaskTraced && !thread->debugged) {
+    thread->debugged = 1;
+    SendThreadEvent(kEventDebugged, task, thread, now, BPF_RB_FORCE_WAKEUP);
+  }
   if (!(state & kTaskDead)) return LeaveCpu(task, thread, BlockedBucket(task, state, thread), now);
   Enter(thread, kExited, now);
   SendThreadEvent(kEventExit, task, thread, now, WakeIfFilling());
@@ -25,7 +29,7 @@ int OnSwitch(__u64* arguments) {
   if (!now) now = bpf_ktime_get_ns();
   MendDeparture(next, arriving, now);
   Enter(arriving, kOnCpu, now);
-  if (settings.wait_stacks) EndWait(arguments, arriving, now);
+  if (TakesWaitStacks(arriving)) EndWait(arguments, arriving, now);
   return 0;
 }
 

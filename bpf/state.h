@@ -75,9 +75,10 @@ struct Thread {
   __u64 sleeps;
   struct Wait wait;
 
-  __u64 boost_period;   // names the fast sampler that last hit this thread,
-  __u64 boost_seen_at;  // and says when, in the thread's own CPU time
-
+  __u16 debugged;  // and the daemon has been told
+  __u16 recorded;
+  // The daemon's, or a reader's. It gets no stacks, since each would make more work to take one of.
+  __u32 own;
   __u64 budget_spent_until;
   struct LastProbe probe;
   struct OuterCall call;

@@ -90,6 +90,7 @@ INLINE void ReadThread(struct ThreadReading* reading, struct task_struct* task,
   reading->gid = task->real_cred->gid.val;
 
   reading->creator_tid = thread->creator_tid;
+  reading->debugged = task->ptrace != 0;
   ReadUsage(reading, task, thread);
   __u32 mask_bytes = bpf_core_field_size(task->cpus_mask);
   if (mask_bytes > sizeof(reading->cpu_mask)) mask_bytes = sizeof(reading->cpu_mask);

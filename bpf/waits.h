@@ -15,12 +15,16 @@ enum {
   kMaxPeriodLevel = 13,
   kPaceWindowShift = 27,  // an eighth of a second
   kStacksInWindow = 13,
-  kBoostedStacksInWindow = 130,
+  kRecordedStacksInWindow = 130,
   kShortestClaim = 1000000,
 };
 
 // In a thread's credit, this is one period.
 static const __s64 kWholeCredit = 1LL << (kShortestPeriodShift + kMaxPeriodLevel);
+
+INLINE bool TakesWaitStacks(const struct Thread* thread) {
+  return settings.wait_stacks && !thread->own;
+}
 
 // The scheduler's tracepoint runs before the new thread's memory can be read. So it rings for an
 // interrupt, which comes as soon as that thread is on the CPU, and takes the stack.
@@ -34,10 +38,9 @@ INLINE void RequestCapture(void* context, struct Thread* thread) {
 
 // Null if this CPU has no such thing.
 INLINE struct Pace* PaceFor(const struct Thread* thread, __u64 now, __u64* quota) {
-  __u32 boosted =
-      thread->boost_period && thread->ns[kOnCpu] - thread->boost_seen_at < settings.base_period;
-  *quota = boosted ? kBoostedStacksInWindow : kStacksInWindow;
-  struct Pace* pace = bpf_map_lookup_elem(&paces, &boosted);
+  __u32 recorded = thread->recorded;
+  *quota = recorded ? kRecordedStacksInWindow : kStacksInWindow;
+  struct Pace* pace = bpf_map_lookup_elem(&paces, &recorded);
   __u64 window = now >> kPaceWindowShift;
   if (!pace || pace->window == window) return pace;
   __u64 calm = window - pace->window - (pace->taken * 3 < *quota ? 0 : 1);

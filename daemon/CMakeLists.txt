@@ -19,10 +19,10 @@ spind_folder(spind_engine engine spind_probe spind_jobs spind_counters)
 spind_folder(spind_config config spind_base spind_common)
 target_link_libraries(spind_config PRIVATE tomlplusplus::tomlplusplus)
 spind_folder(spind_serve serve spind_engine spind_config PkgConfig::SYSTEMD)
-target_link_libraries(spind_serve PRIVATE spind_service grpc++_reflection PkgConfig::MUNGE PkgConfig::METRICS)
+target_link_libraries(spind_serve PRIVATE spind_service spind_health grpc++_reflection PkgConfig::MUNGE PkgConfig::METRICS)
 
 add_executable(spind main.cc)
 target_link_libraries(spind PRIVATE spind_serve spind_reader CLI11::CLI11)
-# Reflection needs the services' descriptors, which no code refers to.
-target_link_libraries(spind PRIVATE -Wl,--whole-archive spind_service spind_health -Wl,--no-whole-archive)
+# Reflection needs the service's descriptor, which no code refers to.
+target_link_libraries(spind PRIVATE -Wl,--whole-archive spind_service -Wl,--no-whole-archive)
 spind_print(spind man/man8/spind.8 --man)

@@ -4,6 +4,13 @@ find_library(BCC bcc REQUIRED)
 
 add_subdirectory(workloads)
 
+add_library(sanitizer_options OBJECT EXCLUDE_FROM_ALL sanitizer_options.cc)
+target_compile_definitions(sanitizer_options PRIVATE REPORTS="${PROJECT_BINARY_DIR}/reports")
+if(SPIND_SANITIZE)
+  target_link_libraries(spind PRIVATE sanitizer_options)
+  target_link_libraries(spinctl PRIVATE sanitizer_options)
+endif()
+
 add_library(code_samples SHARED unit/code_samples.c)
 set_target_properties(code_samples PROPERTIES LINK_FLAGS -s)
 

@@ -11,7 +11,7 @@ test_packages=(
     libopenblas0-openmp libopenblas0-serial linux-perf
     chromium chromium-driver python3-selenium fonts-dejavu-core golang-go zsh man-db
     openssl python3-grpcio python3-grpc-tools systemd dbus libhwloc15 libnuma1 git strace
-    python3-yaml iproute2
+    python3-yaml iproute2 gdb bindfs
 )
 
 # conda_environment NAME PACKAGE...: made again whenever the list changes.
@@ -58,6 +58,7 @@ debian_servers() {
     echo "$*" > "$folder/.wanted"
 }
 
+# install_prerequisites [--full]
 install_prerequisites() {
     # shellcheck disable=SC2154  # set by deploy/packages.sh
     install_packages "${build_packages[@]}" "${example_packages[@]}" "${packaging_packages[@]}" \
@@ -71,5 +72,6 @@ install_prerequisites() {
     conda_environment openmpi openmpi
     conda_environment mpich mpich
     debian_kernel 6.1
+    [[ " $* " != *" --full "* ]] || debian_kernel 6.12
     debian_servers munge prometheus slurm-wlm-basic-plugins slurm-client slurmctld slurmd
 }

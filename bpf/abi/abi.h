@@ -24,6 +24,7 @@ enum EventType {
   kEventOverBudget,
   kEventCode,
   kEventTicket,
+  kEventDebugged,
 };
 
 // Starts every record in the ring buffer. Times are CLOCK_MONOTONIC nanoseconds throughout.
@@ -43,7 +44,7 @@ enum Loss {
   kLossKinds,
 };
 
-enum { kSyscalls = 512 };
+enum { kSyscalls = 512, kCpuMaskWords = 8 };
 
 // Fixed before the programs load, so the verifier removes what is switched off.
 struct Settings {
@@ -59,10 +60,12 @@ ABI_SIZE(Settings, 24 + 2 * kSyscalls);
 
 // Changed by the daemon while the programs run.
 struct Control {
-  __u64 stack_salt;  // a new value makes the kernel announce every stack again
-  __u32 sums_side;   // which of each pair of sum maps is being filled
-  __u32 adopt;       // whether the next reading takes on threads that are not tracked yet
+  __u64 stack_salt;   // a new value makes the kernel announce every stack again
+  __u32 sums_side;    // which of each pair of sum maps is being filled
+  __u32 adopt;        // whether the next reading takes on threads that are not tracked yet
+  __u64 recorded_at;  // the list of recorded processes knows of no thread that was born later
+  __u64 fast_cpus[kCpuMaskWords];  // those whose second, faster sampler runs
 };
-ABI_SIZE(Control, 16);
+ABI_SIZE(Control, 24 + 8 * kCpuMaskWords);
 
 ABI_END

@@ -56,7 +56,7 @@ struct Call {
   __u32 dimensions[kDimensions];
   __u16 routine;
   __u16 has_shape;
-};
+} __attribute__((aligned(8)));
 ABI_SIZE(Call, 16);
 
 struct CallKey {
@@ -66,6 +66,25 @@ struct CallKey {
   __u32 unused;
 };
 ABI_SIZE(CallKey, 32);
+
+// One 32-bit word of a caller's. A loop's counter moves by the same step every so many calls.
+enum { kDials = 70, kErratic = 0xffff };
+struct Dial {
+  __u32 word;
+  __s32 step;
+  __s32 jump;        // across the last pause
+  __u16 period;      // 0 until it is known
+  __u16 changed_at;  // at which call of this window; or kErratic
+};
+
+// Of one thread's calls to one routine.
+struct Odometer {
+  __u64 pause_cpu_ns;  // 0 if no pause came before this window
+  __u64 window_cpu_ns;
+  __u64 calls;  // in this window
+  struct Dial dials[kDials];
+};
+ABI_SIZE(Odometer, 24 + 16 * kDials);
 
 struct OverBudgetEvent {
   struct EventHeader header;
@@ -77,7 +96,8 @@ struct OverBudgetEvent {
   __u8 emulated;  // probes of each kind that one of them passed through
   __u8 single_stepped;
   __u16 threads;  // 1, or more if several threads were calling
+  struct Odometer odometer;
 };
-ABI_SIZE(OverBudgetEvent, 56);
+ABI_SIZE(OverBudgetEvent, 56 + sizeof(struct Odometer));
 
 ABI_END

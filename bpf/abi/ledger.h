@@ -54,7 +54,7 @@ enum Counter {
   kCounters,
 };
 
-enum { kCommBytes = 16, kCommandBytes = 512, kCpuMaskWords = 8 };
+enum { kCommBytes = 16, kCommandBytes = 512, kMaxRecordedProcesses = 16384 };
 
 // A key mixes an id with a start time, so it is not reused when the id is.
 struct ThreadReading {
@@ -76,8 +76,8 @@ struct ThreadReading {
   __u32 wait_status;
   __u32 creator_tid;
   __u32 pgid;
-  __u32 unused;
-  __u32 tid;  // ids are those of the daemon's PID namespace
+  __u32 debugged;  // it is under ptrace
+  __u32 tid;       // ids are those of the daemon's PID namespace
   __u32 pid;
   __u32 ppid;
   __u32 uid;  // of the owner: root for a process that runs with borrowed privileges
@@ -88,7 +88,7 @@ struct ThreadReading {
 };
 ABI_SIZE(ThreadReading, 384);
 
-// kEventFork, kEventExec and kEventExit. Only an exec carries a command line.
+// kEventFork, kEventExec, kEventExit and kEventDebugged. Only an exec carries a command line.
 struct ThreadEvent {
   struct EventHeader header;
   struct ThreadReading thread;

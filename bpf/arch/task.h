@@ -59,10 +59,8 @@ INLINE __u64 SecondSyscallArgument(const struct pt_regs* regs, bool compat) {
 // bystander. An interrupt from user mode hides the system call; any other has its own stack.
 INLINE bool IsInterrupted(struct task_struct* task, const void* local) {
   const struct pt_regs* regs = UserRegisters(task);
-  __u64 address = 0, top = 0;
-  bpf_probe_read_kernel(&address, sizeof(address), &local);
-  bpf_probe_read_kernel(&top, sizeof(top), &regs);
-  return SyscallNumber(regs) < 0 || address > top || address < (__u64)BPF_CORE_READ(task, stack);
+  const void* bottom = task->stack;
+  return SyscallNumber(regs) < 0 || local > (const void*)regs || local < bottom;
 }
 
 // pthread_self(). A thread's control block sits at the top of its stack.
@@ -97,4 +95,13 @@ INLINE void ReadEntry(struct Entry* entry, const struct pt_regs* regs) {
   to[0] = regs->di, to[1] = regs->si, to[2] = regs->dx, to[3] = regs->cx;
   to[4] = regs->r8, to[5] = regs->r9, to[6] = stack[1], to[7] = stack[2];
   entry->return_address = stack[0];
+}
+
+// At the same place: the low halves of the callee-saved registers, and the top of the stack.
+INLINE void ReadCallerWords(__u32* to, const struct pt_regs* regs) {
+  enum { kInRegisters = 6 };
+  to[0] = regs->bx, to[1] = regs->bp, to[2] = regs->r12;
+  to[3] = regs->r13, to[4] = regs->r14, to[5] = regs->r15;
+  bpf_probe_read_user(to + kInRegisters, (kDials - kInRegisters) * sizeof(*to),
+                      (void*)(regs->sp + sizeof(__u64)));
 }

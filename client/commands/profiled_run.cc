@@ -7,7 +7,6 @@
 #include "client/commands/progress.h"
 #include "client/connection/connection.h"
 #include "client/connection/private_daemon.h"
-#include "proto/common/unix_socket.h"
 
 namespace spinctl {
 namespace {
@@ -30,7 +29,7 @@ absl::StatusOr<Recording> StartRecording(const Options& options, pid_t pid) {
   spind::v1::RecordRequest request;
   request.mutable_target()->set_pid(pid);
   const std::string& socket = options.route.socket;
-  auto connection = Connection::Open(socket.empty() ? spind::kDefaultSocket : socket);
+  auto connection = Connection::Open(options.route.SocketOrDefault());
   absl::Status status = connection.ok() ? CheckNamespace(**connection) : connection.status();
   if (status.ok()) status = (*connection)->StartRecording(request);
   if (status.ok()) return Recording{nullptr, *std::move(connection)};

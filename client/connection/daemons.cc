@@ -6,7 +6,6 @@
 #include <thread>
 
 #include "daemon/join/join.h"
-#include "proto/common/unix_socket.h"
 
 namespace spinctl {
 namespace {
@@ -43,7 +42,7 @@ void DropEnded(std::vector<v1::Node>& nodes, std::vector<v1::Profile>& profiles,
 absl::StatusOr<std::unique_ptr<Daemons>> Daemons::Open(const Route& route) {
   auto daemons = std::make_unique<Daemons>();
   if (route.hosts.empty()) {
-    auto connection = Connection::Open(route.socket.empty() ? spind::kDefaultSocket : route.socket);
+    auto connection = Connection::Open(route.SocketOrDefault());
     RETURN_IF_ERROR(connection.status());
     daemons->members_.push_back({"", *std::move(connection)});
     return daemons;

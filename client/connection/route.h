@@ -3,12 +3,15 @@
 #include <vector>
 
 #include "proto/common/remote.h"
+#include "proto/common/unix_socket.h"
 
 namespace spinctl {
 
 // Where the daemons are: on other nodes if there are hosts, or else behind the socket.
 struct Route {
-  std::string socket;  // empty for the default
+  std::string SocketOrDefault() const { return socket.empty() ? spind::kDefaultSocket : socket; }
+
+  std::string socket;
   std::vector<spind::HostPort> hosts;
   std::string tls_dir = spind::kDefaultTlsFolder;
   std::string munge_socket;  // empty for MUNGE's own default

@@ -57,6 +57,9 @@ int EventRing::OnRecord(void* self, void* data, size_t bytes) {
     case abi::kEventExit:
       add(Exited{static_cast<const abi::ThreadEvent*>(data)->thread});
       break;
+    case abi::kEventDebugged:
+      add(Debugged{ProcessKey{static_cast<const abi::ThreadEvent*>(data)->thread.process_key}});
+      break;
     case abi::kEventExec: {
       const auto& exec = *static_cast<const abi::ExecEvent*>(data);
       add(Execed{exec.event.thread, std::string(exec.command, exec.command_bytes)});
@@ -80,7 +83,7 @@ int EventRing::OnRecord(void* self, void* data, size_t bytes) {
       add(*static_cast<const abi::TicketEvent*>(data));
       break;
     case abi::kEventOverBudget:
-      add(*static_cast<const abi::OverBudgetEvent*>(data));
+      add(std::make_unique<abi::OverBudgetEvent>(*static_cast<const abi::OverBudgetEvent*>(data)));
       break;
     default:
       break;

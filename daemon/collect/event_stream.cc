@@ -4,17 +4,6 @@
 
 namespace spind {
 
-absl::StatusOr<EventStream> EventStream::Open(const Programs& programs, bool whole_node) {
-  auto ring = EventRing::Open(programs);
-  RETURN_IF_ERROR(ring.status());
-  auto mappings = MappingFeed::Open(whole_node);
-  RETURN_IF_ERROR(mappings.status());
-  EventStream stream;
-  stream.ring_ = *std::move(ring);
-  stream.mappings_ = *std::move(mappings);
-  return stream;
-}
-
 std::vector<Event> EventStream::TakeBefore(Instant time) {
   std::vector<Event> events = std::exchange(held_, {});
   ring_->Drain(events);

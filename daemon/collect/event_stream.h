@@ -8,7 +8,8 @@ namespace spind {
 // The event ring and the mapping feed as one sequence, in the order that things happened.
 class EventStream {
  public:
-  static absl::StatusOr<EventStream> Open(const Programs& programs, bool whole_node);
+  EventStream(std::unique_ptr<EventRing> ring, bool whole_node)
+      : ring_(std::move(ring)), mappings_(whole_node) {}
 
   // Everything that happened before `time`, which must be in the past. An event's causes were
   // written before it was, so none of them can turn up later.

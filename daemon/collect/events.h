@@ -1,6 +1,7 @@
 // What the kernel tells the daemon about, one happening at a time.
 #pragma once
 
+#include <array>
 #include <memory>
 #include <string>
 #include <variant>
@@ -11,6 +12,8 @@
 #include "daemon/base/types.h"
 
 namespace spind {
+
+using CpuMask = std::array<uint64_t, abi::kCpuMaskWords>;
 
 struct Forked {
   abi::ThreadReading thread;
@@ -24,6 +27,11 @@ struct Execed {
 
 struct Exited {
   abi::ThreadReading thread;
+};
+
+// A debugger has stopped one of its threads.
+struct Debugged {
+  ProcessKey process;
 };
 
 // Exec has thrown away the old program's mappings.
@@ -73,8 +81,9 @@ struct AnnouncedCode {
 
 struct Event {
   Instant time;
-  std::variant<Forked, Execed, Exited, Unmapped, MappedCode, AnnouncedStack, UnfinishedStack,
-               std::unique_ptr<AnnouncedCode>, abi::TicketEvent, abi::OverBudgetEvent>
+  std::variant<Forked, Execed, Exited, Debugged, Unmapped, MappedCode, AnnouncedStack,
+               UnfinishedStack, std::unique_ptr<AnnouncedCode>, abi::TicketEvent,
+               std::unique_ptr<abi::OverBudgetEvent>>
       what;
 };
 

@@ -70,19 +70,18 @@ uint64_t Parse(const std::string& record, std::vector<Event>& events) {
 
 }  // namespace
 
-absl::StatusOr<MappingFeed> MappingFeed::Open(bool whole_node) {
+absl::Status MappingFeed::Start(int cpu) {
+  // Followers outlast a CPU's absence, and go on writing to the buffer that they were given.
+  if (!whole_node_ && buffers_.contains(cpu)) return absl::OkStatus();
   const size_t data_bytes = PossibleCpus() > 32 ? 64 << 10 : 256 << 10;
-  MappingFeed feed;
-  for (int cpu = 0; cpu < PossibleCpus(); ++cpu) {
-    // Followers can only write to a buffer of their own CPU, and of a per-CPU event.
-    Fd event = OpenPerfEvent(Attributes(whole_node), kAnyThread, cpu);
-    if (!event.valid() && errno == ENODEV) continue;
-    if (!event.valid()) return SystemError("cannot watch for new mappings with perf_event_open");
-    auto memory = MapShared<perf_event_mmap_page>(event.get(), getpagesize() + data_bytes);
-    RETURN_IF_ERROR(memory.status());
-    feed.buffers_.push_back({cpu, std::move(event), *std::move(memory)});
-  }
-  return feed;
+  // Followers can only write to a buffer of their own CPU, and of a per-CPU event.
+  Fd event = OpenPerfEvent(Attributes(whole_node_), kAnyThread, cpu);
+  if (!event.valid() && errno == ENODEV) return absl::OkStatus();
+  if (!event.valid()) return SystemError("cannot watch for new mappings with perf_event_open");
+  auto memory = MapShared<perf_event_mmap_page>(event.get(), getpagesize() + data_bytes);
+  RETURN_IF_ERROR(memory.status());
+  buffers_[cpu] = {std::move(event), *std::move(memory)};
+  return absl::OkStatus();
 }
 
 absl::Status MappingFeed::Follow(pid_t tid) {
@@ -91,8 +90,8 @@ absl::Status MappingFeed::Follow(pid_t tid) {
   }
   perf_event_attr attributes = Attributes(true);
   attributes.inherit = 1;
-  for (const Buffer& buffer : buffers_) {
-    Fd follower = OpenPerfEvent(attributes, tid, buffer.cpu);
+  for (const auto& [cpu, buffer] : buffers_) {
+    Fd follower = OpenPerfEvent(attributes, tid, cpu);
     if (!follower.valid() && errno == ESRCH) break;
     if (!follower.valid() ||
         ioctl(follower.get(), PERF_EVENT_IOC_SET_OUTPUT, buffer.event.get()) != 0) {
@@ -106,14 +105,14 @@ absl::Status MappingFeed::Follow(pid_t tid) {
 std::vector<int> MappingFeed::fds() const {
   std::vector<int> fds;
   fds.reserve(buffers_.size());
-  for (const Buffer& buffer : buffers_) fds.push_back(buffer.event.get());
+  for (const auto& [cpu, buffer] : buffers_) fds.push_back(buffer.event.get());
   return fds;
 }
 
 uint64_t MappingFeed::Drain(std::vector<Event>& events) {
   uint64_t lost = 0;
   std::string record;
-  for (Buffer& buffer : buffers_) {
+  for (auto& [cpu, buffer] : buffers_) {
     perf_event_mmap_page& page = *buffer.memory;
     const char* data = reinterpret_cast<const char*>(&page) + page.data_offset;
     const uint64_t head = __atomic_load_n(&page.data_head, __ATOMIC_ACQUIRE);

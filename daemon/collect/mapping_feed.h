@@ -1,5 +1,7 @@
 #pragma once
 
+#include <map>
+
 #include "daemon/base/mapped_memory.h"
 #include "daemon/collect/events.h"
 #include "proto/common/fd.h"
@@ -13,7 +15,10 @@ namespace spind {
 class MappingFeed {
  public:
   // Unless `whole_node`, it hears only of the threads given to Follow and of what they start.
-  static absl::StatusOr<MappingFeed> Open(bool whole_node);
+  explicit MappingFeed(bool whole_node) : whole_node_(whole_node) {}
+
+  // Does nothing for a CPU that is offline.
+  absl::Status Start(int cpu);
 
   absl::Status Follow(pid_t tid);
 
@@ -25,12 +30,12 @@ class MappingFeed {
 
  private:
   struct Buffer {
-    int cpu;
     Fd event;
     MappedMemory<perf_event_mmap_page> memory;
   };
 
-  std::vector<Buffer> buffers_;
+  bool whole_node_;
+  std::map<int, Buffer> buffers_;  // by CPU
   std::vector<Fd> followers_;
 };
 

@@ -27,6 +27,7 @@ void SizeMaps(const spind_bpf& bpf) {
   }
   bpf_map__set_max_entries(bpf.maps.known_hashes, 2 * sums);
   bpf_map__set_max_entries(bpf.maps.mapping_tables, std::max(256, 2 * cpus));
+  bpf_map__set_max_entries(bpf.maps.watches, std::max(512, 8 * cpus));
   bpf_map__set_max_entries(bpf.maps.events, cpus > 32 ? 16 << 20 : 8 << 20);
 }
 
@@ -109,6 +110,19 @@ absl::StatusOr<std::vector<abi::ThreadReading>> Programs::ReadThreads(bool adopt
   }
   readings.resize(filled / sizeof(readings[0]));
   return readings;
+}
+
+void Programs::SetRecorded(absl::flat_hash_set<ProcessKey> processes, Instant time) {
+  const int map = bpf_map__fd(skeleton_->maps.recorded_processes);
+  const uint8_t yes = 1;
+  for (const ProcessKey& process : recorded_) {
+    if (!processes.contains(process)) bpf_map_delete_elem(map, &process);
+  }
+  for (const ProcessKey& process : processes) {
+    if (!recorded_.contains(process)) bpf_map_update_elem(map, &process, &yes, BPF_ANY);
+  }
+  recorded_ = std::move(processes);
+  skeleton_->bss->control.recorded_at = time.time_since_epoch().count();
 }
 
 void Programs::SwapSums() { skeleton_->bss->control.sums_side ^= 1; }

@@ -3,6 +3,7 @@
 #include <memory>
 #include <vector>
 
+#include "absl/container/flat_hash_set.h"
 #include "bpf/abi/ledger.h"
 #include "bpf/abi/stack.h"
 #include "daemon/base/types.h"
@@ -33,6 +34,10 @@ class Programs {
   // With `adopt`, threads in scope that are not tracked yet are tracked from now on.
   absl::StatusOr<std::vector<abi::ThreadReading>> ReadThreads(bool adopt);
 
+  // Has the next reading mark the threads of `processes`, which are all that are recorded as of
+  // `time`. Younger threads take after their creators.
+  void SetRecorded(absl::flat_hash_set<ProcessKey> processes, Instant time);
+
   // Sums fill one side while the other is emptied: swap, then take what was filled before.
   void SwapSums();
   Sums TakeSums();
@@ -51,6 +56,7 @@ class Programs {
   };
 
   std::unique_ptr<spind_bpf, Destroy> skeleton_;
+  absl::flat_hash_set<ProcessKey> recorded_;
 };
 
 int PossibleCpus();

@@ -8,48 +8,34 @@
 namespace spind {
 namespace {
 
-absl::Status AddTimer(std::vector<Fd>& timers, int program, Nanos period, pid_t tid, int cpu) {
+Fd OpenTimer(const Programs& programs, Nanos period, int cpu) {
   perf_event_attr attributes{.type = PERF_TYPE_SOFTWARE, .config = PERF_COUNT_SW_CPU_CLOCK};
   attributes.sample_period = period.count();
-  attributes.inherit = tid == kAnyThread ? 0 : 1;
   attributes.disabled = 1;
-  Fd timer = OpenPerfEvent(attributes, tid, cpu);
-  if (!timer.valid() && (errno == ENODEV || errno == ESRCH)) return absl::OkStatus();
-  if (!timer.valid() || ioctl(timer.get(), PERF_EVENT_IOC_SET_BPF, program) != 0 ||
-      ioctl(timer.get(), PERF_EVENT_IOC_ENABLE, 0) != 0) {
-    return SystemError("cannot start a sampling timer");
-  }
-  timers.push_back(std::move(timer));
-  return absl::OkStatus();
-}
-
-int SampleProgram(const Programs& programs) {
-  return bpf_program__fd(programs.skeleton().progs.OnSample);
+  Fd timer = OpenPerfEvent(attributes, kAnyThread, cpu);
+  const int program = bpf_program__fd(programs.skeleton().progs.OnSample);
+  if (timer.valid() && ioctl(timer.get(), PERF_EVENT_IOC_SET_BPF, program) != 0) return {};
+  return timer;
 }
 
 }  // namespace
 
-absl::StatusOr<std::vector<Fd>> SampleEveryCpu(const Programs& programs) {
-  std::vector<Fd> timers;
-  for (int cpu = 0; cpu < PossibleCpus(); ++cpu) {
-    RETURN_IF_ERROR(AddTimer(timers, SampleProgram(programs), kBasePeriod, kAnyThread, cpu));
-  }
-  return timers;
+absl::Status Samplers::Start(int cpu) {
+  Timers& timers = timers_[cpu] = {OpenTimer(*programs_, kBasePeriod, cpu),
+                                   OpenTimer(*programs_, kRecordingPeriod, cpu)};
+  if (!timers.fast.valid() && errno == ENODEV) return absl::OkStatus();
+  if (!timers.fast.valid() || ioctl(timers.base.get(), PERF_EVENT_IOC_ENABLE, 0) != 0)
+    return SystemError("cannot start a sampling timer");
+  return absl::OkStatus();
 }
 
-FastSampler::FastSampler(const Programs& programs) : program_(SampleProgram(programs)) {}
-
-absl::StatusOr<std::vector<Fd>> FastSampler::Follow(const std::vector<pid_t>& tids,
-                                                    uint64_t recording) const {
-  // A thread may get a timer of its own and inherit another, so each has its own period too.
-  constexpr uint64_t kDistinctPeriods = 4096;
-  uint64_t mark = recording * 1021;
-  std::vector<Fd> timers;
-  for (const pid_t tid : tids) {
-    const Nanos period = kRecordingPeriod + Nanos(mark++ % kDistinctPeriods);
-    RETURN_IF_ERROR(AddTimer(timers, program_, period, tid, kAnyCpu));
+void Samplers::SetFastCpus(const CpuMask& cpus) {
+  for (size_t cpu = 0; cpu < std::min(timers_.size(), 64 * cpus.size()); ++cpu) {
+    const bool wanted = (cpus[cpu / 64] >> cpu % 64 & 1) != 0;
+    if (std::exchange(timers_[cpu].fast_runs, wanted) != wanted)
+      ioctl(timers_[cpu].fast.get(), wanted ? PERF_EVENT_IOC_ENABLE : PERF_EVENT_IOC_DISABLE, 0);
   }
-  return timers;
+  std::copy(cpus.begin(), cpus.end(), programs_->skeleton().bss->control.fast_cpus);
 }
 
 }  // namespace spind

@@ -1,26 +1,32 @@
-// Timers that run the sampling program. Each runs until its descriptor is closed.
 #pragma once
 
 #include <vector>
 
+#include "daemon/collect/events.h"
 #include "daemon/collect/programs.h"
 
 namespace spind {
 
-// The base rate, on every CPU that is online.
-absl::StatusOr<std::vector<Fd>> SampleEveryCpu(const Programs& programs);
-
-// Timers at the recording rate that travel with threads, and with all that those start, so other
-// jobs' CPUs get no extra interrupt.
-class FastSampler {
+// The timers that run the sampling program: on each CPU one at the base rate, and one at the rate
+// of recordings while a recorded thread may run there. Timers that travelled with those threads
+// would spare other jobs the interrupts, but add several microseconds to each of their switches.
+class Samplers {
  public:
-  explicit FastSampler(const Programs& programs);
+  explicit Samplers(const Programs& programs) : programs_(&programs), timers_(PossibleCpus()) {}
 
-  // `recording` tells the timers of overlapping recordings apart. May block; any thread may call.
-  absl::StatusOr<std::vector<Fd>> Follow(const std::vector<pid_t>& tids, uint64_t recording) const;
+  // Does nothing for a CPU that is offline.
+  absl::Status Start(int cpu);
+  void SetFastCpus(const CpuMask& cpus);
 
  private:
-  int program_;
+  struct Timers {
+    Fd base;
+    Fd fast;
+    bool fast_runs = false;
+  };
+
+  const Programs* programs_;
+  std::vector<Timers> timers_;
 };
 
 }  // namespace spind

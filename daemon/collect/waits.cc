@@ -7,26 +7,20 @@
 
 namespace spind {
 
-absl::StatusOr<std::vector<Doorbell>> InstallDoorbells(const Programs& programs) {
+absl::StatusOr<Doorbell> InstallDoorbell(const Programs& programs, int cpu) {
   perf_event_attr attributes{.type = PERF_TYPE_SOFTWARE, .config = PERF_COUNT_SW_BPF_OUTPUT};
   attributes.sample_period = 1;
   attributes.sample_type = PERF_SAMPLE_RAW;
   attributes.wakeup_events = 1;
-  std::vector<Doorbell> doorbells;
-  for (int cpu = 0; cpu < PossibleCpus(); ++cpu) {
-    Fd event = OpenPerfEvent(attributes, kAnyThread, cpu);
-    if (!event.valid() && errno == ENODEV) continue;
-    const int fd = event.get();
-    // Mapped read-only, a buffer overwrites itself and is never full.
-    auto memory = MapShared<char>(fd, 2 * static_cast<size_t>(getpagesize()), PROT_READ);
-    RETURN_IF_ERROR(memory.status());
-    if (bpf_map_update_elem(bpf_map__fd(programs.skeleton().maps.doorbells), &cpu, &fd, BPF_ANY) !=
-        0) {
-      return SystemError("cannot set up stacks of waiting threads");
-    }
-    doorbells.push_back({std::move(event), *std::move(memory)});
-  }
-  return doorbells;
+  Fd event = OpenPerfEvent(attributes, kAnyThread, cpu);
+  if (!event.valid() && errno == ENODEV) return Doorbell();
+  const int fd = event.get();
+  // Mapped read-only, a buffer overwrites itself and is never full.
+  auto memory = MapShared<char>(fd, 2 * static_cast<size_t>(getpagesize()), PROT_READ);
+  RETURN_IF_ERROR(memory.status());
+  if (bpf_map_update_elem(bpf_map__fd(programs.skeleton().maps.doorbells), &cpu, &fd, BPF_ANY) != 0)
+    return SystemError("cannot set up stacks of waiting threads");
+  return Doorbell{std::move(event), *std::move(memory)};
 }
 
 ParkedStacks::ParkedStacks(const Programs& programs)

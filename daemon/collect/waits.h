@@ -14,7 +14,8 @@ struct Doorbell {
   MappedMemory<char> memory;
 };
 
-absl::StatusOr<std::vector<Doorbell>> InstallDoorbells(const Programs& programs);
+// An offline CPU gets an empty one.
+absl::StatusOr<Doorbell> InstallDoorbell(const Programs& programs, int cpu);
 
 // A copyable handle for asking after threads that are still waiting.
 class ParkedStacks {

@@ -15,22 +15,6 @@ constexpr int kSweepsPerSalt = 300;
 
 }  // namespace
 
-absl::StatusOr<KernelSide> KernelSide::Open(pid_t scope_pid, const Features& features) {
-  auto programs = Programs::Load(scope_pid, features);
-  RETURN_IF_ERROR(programs.status());
-  auto events = EventStream::Open(**programs, scope_pid == 0);
-  RETURN_IF_ERROR(events.status());
-  auto tables = WalkTables::Open(**programs);
-  RETURN_IF_ERROR(tables.status());
-  auto samplers = SampleEveryCpu(**programs);
-  RETURN_IF_ERROR(samplers.status());
-  auto doorbells =
-      features.wait_stacks.on() ? InstallDoorbells(**programs) : std::vector<Doorbell>();
-  RETURN_IF_ERROR(doorbells.status());
-  return KernelSide{*std::move(programs), *std::move(events), *std::move(tables),
-                    *std::move(samplers), *std::move(doorbells)};
-}
-
 Collector::Collector(EventLoop& loop, BlockingPool& pool, KernelSide kernel,
                      const Features& features, size_t max_stack_bytes)
     : loop_(loop),
@@ -59,7 +43,20 @@ Collector::Collector(EventLoop& loop, BlockingPool& pool, KernelSide kernel,
   if (features.calls.on()) {
     probes_.emplace(loop, census_, Uprobes(*kernel_.programs, features.uprobe_multi.on()));
   }
-  for (const int fd : kernel_.events.fds()) loop.Watch(fd, [this] { CatchUp(); });
+  WatchEvents();
+  loop.Watch(kernel_.notices.get(), [this] { OnDeviceNotice(); });
+}
+
+void Collector::WatchEvents() {
+  for (const int fd : kernel_.events.fds()) loop_.Watch(fd, [this] { CatchUp(); });
+}
+
+void Collector::OnDeviceNotice() {
+  CatchUp();
+  for (const int fd : kernel_.events.fds()) loop_.Unwatch(fd);
+  if (const absl::Status status = kernel_.StartNewCpus(); !status.ok())
+    spdlog::warn("on a CPU that has come online: {}", MessageOf(status));
+  WatchEvents();
 }
 
 // A thread that is not tracked yet can start another, so this goes on until a round finds none.
@@ -80,11 +77,16 @@ absl::Status Collector::Adopt(bool follow) {
         follow = false;
       }
     }
-    census_.OnReadings(*readings, now);
-    book_.AddClaims(*readings);
+    OnReadings(*readings, now);
     if (!found) break;
   }
   return absl::OkStatus();
+}
+
+void Collector::OnReadings(const std::vector<abi::ThreadReading>& readings, Instant time) {
+  if (probes_) probes_->OnReadings(readings);
+  census_.OnReadings(readings, time);
+  book_.AddClaims(readings);
 }
 
 void Collector::OnProcess(const std::shared_ptr<Process>& process, const abi::ThreadReading& thread,
@@ -150,6 +152,10 @@ void Collector::Handle(Instant time, const Execed& event) {
   if (!spaces_.OnExecDone(event.thread)) ForgetProgram(ProcessKey{event.thread.process_key}, time);
 }
 
+void Collector::Handle(Instant /*time*/, const Debugged& event) {
+  if (probes_) probes_->OnDebugged(event.process);
+}
+
 void Collector::Handle(Instant time, const Unmapped& event) {
   if (const auto process = census_.Find(event.pid)) {
     ForgetProgram(process->key, time);
@@ -176,8 +182,8 @@ void Collector::Handle(Instant /*time*/, UnfinishedStack& event) { book_.Add(std
 
 void Collector::Handle(Instant /*time*/, const abi::TicketEvent& event) { book_.Add(event.charge); }
 
-void Collector::Handle(Instant /*time*/, const abi::OverBudgetEvent& event) {
-  if (probes_) probes_->OnOverBudget(event);
+void Collector::Handle(Instant /*time*/, const std::unique_ptr<abi::OverBudgetEvent>& event) {
+  if (probes_) probes_->OnOverBudget(*event);
 }
 
 Losses Collector::TakeLosses() {
@@ -192,14 +198,27 @@ Losses Collector::TakeLosses() {
   return fresh;
 }
 
+void Collector::MarkRecorded(const std::vector<const Selection*>& recorded, Instant time) {
+  absl::flat_hash_set<ProcessKey> processes;
+  CpuMask cpus{};
+  for (const Selection* selection : recorded) {
+    for (const Thread* thread : census_.Live(*selection)) {
+      processes.insert(thread->process->key);
+      for (size_t i = 0; i < cpus.size(); ++i) cpus[i] |= thread->cpus[i];
+    }
+  }
+  kernel_.programs->SetRecorded(std::move(processes), time);
+  kernel_.samplers.SetFastCpus(cpus);
+}
+
 // The order matters. All that the swapped sums refer to happened before `now`, and so is drained.
-Slice Collector::Cut() {
+Slice Collector::Cut(const std::vector<const Selection*>& recorded) {
   kernel_.programs->SwapSums();
   const Instant now = Clock::now();
   Drain(now);
+  MarkRecorded(recorded, now);
   if (const auto readings = kernel_.programs->ReadThreads(adopt_again_); readings.ok()) {
-    census_.OnReadings(*readings, now);
-    book_.AddClaims(*readings);
+    OnReadings(*readings, now);
   } else {
     spdlog::warn("{}", MessageOf(readings.status()));
   }

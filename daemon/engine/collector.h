@@ -1,23 +1,11 @@
 #pragma once
 
-#include "daemon/collect/event_stream.h"
-#include "daemon/collect/samplers.h"
+#include "daemon/collect/kernel_side.h"
 #include "daemon/engine/sample_book.h"
 #include "daemon/jobs/placer.h"
 #include "daemon/probe/call_probes.h"
 
 namespace spind {
-
-// The kernel's side, opened and ready.
-struct KernelSide {
-  static absl::StatusOr<KernelSide> Open(pid_t scope_pid, const Features& features);
-
-  std::unique_ptr<Programs> programs;
-  EventStream events;
-  WalkTables tables;
-  std::vector<Fd> samplers;
-  std::vector<Doorbell> doorbells;
-};
 
 // Turns what the kernel reports into slices of history. It belongs to the event loop's thread.
 class Collector {
@@ -31,8 +19,8 @@ class Collector {
   // Takes in the events that are waiting.
   void CatchUp() { Drain(Clock::now()); }
 
-  // Everything since the last cut.
-  Slice Cut();
+  // Everything since the last cut. Until the next, what is `recorded` is sampled faster.
+  Slice Cut(const std::vector<const Selection*>& recorded);
 
   // Frees what is no longer needed. Call it about once a second.
   void Sweep();
@@ -45,24 +33,28 @@ class Collector {
   bool Busy(uid_t user) const { return walker_.Walking(user) || describer_.Busy(user); }
 
   const Census& census() const { return census_; }
-  const Programs& programs() const { return *kernel_.programs; }
   const Losses& losses() const { return losses_; }
   size_t stack_bytes() const { return stacks_.bytes(); }
   void set_max_stack_bytes(size_t bytes) { stacks_.set_max_bytes(bytes); }
   const SampleBook& book() const { return book_; }
 
  private:
+  void WatchEvents();
+  void OnDeviceNotice();
+  void MarkRecorded(const std::vector<const Selection*>& recorded, Instant time);
   void Drain(Instant until);
   void Handle(Instant time, const Forked& event);
   void Handle(Instant time, const Execed& event);
   void Handle(Instant time, const Exited& event);
+  void Handle(Instant time, const Debugged& event);
   void Handle(Instant time, const Unmapped& event);
   void Handle(Instant time, const MappedCode& event);
   void Handle(Instant time, const AnnouncedStack& event);
   void Handle(Instant time, UnfinishedStack& event);
   void Handle(Instant time, const std::unique_ptr<AnnouncedCode>& event);
   void Handle(Instant time, const abi::TicketEvent& event);
-  void Handle(Instant time, const abi::OverBudgetEvent& event);
+  void Handle(Instant time, const std::unique_ptr<abi::OverBudgetEvent>& event);
+  void OnReadings(const std::vector<abi::ThreadReading>& readings, Instant time);
   void OnProcess(const std::shared_ptr<Process>& process, const abi::ThreadReading& thread,
                  bool forked);
   void ForgetProgram(ProcessKey process, Instant time);

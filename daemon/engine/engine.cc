@@ -15,6 +15,10 @@ namespace {
 using std::chrono::milliseconds;
 
 constexpr auto kTick = milliseconds(1000);
+// A node is idle while nothing starts, ends or asks, and it uses under a fiftieth of a core.
+constexpr int kIdleParts = 50;
+constexpr auto kRestAfter = milliseconds(3500);
+constexpr auto kLongestRest = milliseconds(4500);
 // However many callers ask, the threads are not read more often than this for them.
 constexpr auto kFreshEnough = milliseconds(20);
 constexpr auto kPollInterval = milliseconds(2);
@@ -40,7 +44,6 @@ v1::Machine DescribeMachine() {
 
 absl::StatusOr<std::unique_ptr<Engine>> Engine::Start(EventLoop& loop, const EngineOptions& options,
                                                       JobStore& store) {
-  RETURN_IF_ERROR(CheckHost());
   auto features = ProbeFeatures(options.disabled_features);
   RETURN_IF_ERROR(features.status());
   auto plan = CounterPlan::Load(options.events_file);
@@ -71,7 +74,7 @@ Engine::Engine(EventLoop& loop, EngineOptions options, Features features, Kernel
       options_(std::move(options)),
       features_(std::move(features)),
       pool_(loop, kMaxBlockingThreads),
-      sampler_pool_(loop, kMaxBlockingThreads),
+      counter_pool_(loop, kMaxBlockingThreads),
       collector_(loop, pool_, std::move(kernel), features_, kMaxStackBytes),
       history_(options_.history_mb << 20),
       store_(store),
@@ -79,13 +82,22 @@ Engine::Engine(EventLoop& loop, EngineOptions options, Features features, Kernel
       machine_(DescribeMachine()),
       plan_(std::make_shared<CounterPlan>(std::move(plan))) {}
 
+bool Engine::MayRest() {
+  collector_.CatchUp();
+  const Instant now = Clock::now();
+  if (!recordings_.empty() || !collector_.census().open_slice().threads.empty()) last_active_ = now;
+  return now - last_active_ > kRestAfter && now - last_cut_ < kLongestRest;
+}
+
 void Engine::Tick() {
+  loop_.After(kTick, [this] { Tick(); });
+  if (MayRest()) return;
   if (!cutting_for_phases_) Cut();
   collector_.Sweep();
   std::erase_if(standing_counters_, [this](auto& entry) {
     const std::optional<Instant>& end = entry.first->end;
     if (!end || Clock::now() - *end < kKeepCounters || Running({0, entry.first})) return false;
-    sampler_pool_.Run([closing = std::move(entry.second)] {});
+    counter_pool_.Run([closing = std::move(entry.second)] {});
     return true;
   });
   // A recording sees ten times as many stacks, and keeps them all. What it leaves in the history
@@ -98,13 +110,19 @@ void Engine::Tick() {
     history_.Trim(history_.span() * 49 / 50);
   for (const JobTracker::Review& review : jobs_.TakeDue(Clock::now(), used > stack_limit_ * 3 / 4))
     Review(review);
-  loop_.After(kTick, [this] { Tick(); });
 }
 
 void Engine::Cut() {
   const bool readers_are_behind = collector_.Busy(0);
-  Slice slice = collector_.Cut();
+  std::vector<const Selection*> recorded;
+  for (const auto& [id, recording] : recordings_) {
+    if (!recording.full) recorded.push_back(&recording.timeline.selection());
+  }
+  Slice slice = collector_.Cut(recorded);
   last_cut_ = slice.end;
+  Nanos on_cpu{};
+  for (const auto& [thread, sums] : slice.threads) on_cpu += sums.time[abi::kOnCpu];
+  if (on_cpu > (slice.end - slice.begin) / kIdleParts) last_active_ = slice.end;
   ExtendRecordings(slice);
   if (options_.follows_jobs) jobs_.Add(slice);
   if (options_.keeps_meters) meters_.Add(slice, readers_are_behind);
@@ -112,6 +130,7 @@ void Engine::Cut() {
 }
 
 void Engine::CutIfStale() {
+  last_active_ = Clock::now();
   if (Clock::now() - last_cut_ > kFreshEnough) Cut();
 }
 
@@ -140,7 +159,7 @@ Engine::CountersRef Engine::StandingCounters(const Selection& selection) {
     return found->second;
   if (standing_counters_.size() == kMaxStandingCounters || !Running(selection)) return nullptr;
   standing_counters_[selection.root] = nullptr;
-  sampler_pool_.Run(
+  counter_pool_.Run(
       [plan = plan_, tids = LiveThreads({selection.root->uid, selection.root})] {
         return std::make_shared<JobCounters>(plan, tids);
       },
@@ -175,7 +194,7 @@ void Engine::Query(const Selection& selection, std::optional<Nanos> window, bool
 
 void Engine::Ask(Question question, CountersRef counters) {
   if (counters) {
-    return sampler_pool_.Run([counters = std::move(counters)] { return counters->Read(); },
+    return counter_pool_.Run([counters = std::move(counters)] { return counters->Read(); },
                              [this, question = std::move(question)](v1::Hardware hardware) mutable {
                                question.hardware = std::move(hardware);
                                Answer(std::move(question));

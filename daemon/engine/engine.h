@@ -19,6 +19,7 @@ class Engine {
   template <typename T>
   using Reply = absl::AnyInvocable<void(absl::StatusOr<T>)>;
 
+  // The host must have passed CheckHost.
   static absl::StatusOr<std::unique_ptr<Engine>> Start(EventLoop& loop,
                                                        const EngineOptions& options,
                                                        JobStore& store);
@@ -62,8 +63,7 @@ class Engine {
   using CountersRef = std::shared_ptr<const JobCounters>;
   struct Recording {
     Timeline timeline;
-    bool started = false;  // once its samplers run
-    std::vector<Fd> samplers;
+    bool started = false;  // once its counters run
     CountersRef counters;
     bool full = false;
   };
@@ -75,6 +75,8 @@ class Engine {
     Reply<v1::Profile> reply;
   };
 
+  // On an idle node, most ticks do nothing.
+  bool MayRest();
   void Tick();
   void Cut();
   void CutIfStale();
@@ -100,7 +102,7 @@ class Engine {
   EngineOptions options_;
   Features features_;
   BlockingPool pool_;
-  BlockingPool sampler_pool_;  // apart, so that one job's hung files stop no recording
+  BlockingPool counter_pool_;  // apart, so that one job's hung files stop no recording
   Collector collector_;
   History history_;
   JobTracker jobs_;
@@ -112,6 +114,7 @@ class Engine {
   v1::Machine machine_;
   Instant started_ = Clock::now();
   Instant last_cut_;
+  Instant last_active_ = started_;
   uint64_t last_recording_ = 0;
   std::map<RecordingId, Recording> recordings_;
   bool cutting_for_phases_ = false;

@@ -34,22 +34,14 @@ void Engine::StartRecording(const Selection& selection, Reply<RecordingId> reply
   }
   const RecordingId id{++last_recording_};
   recordings_.emplace(id, Recording{Timeline(selection)});
-  using Opened = std::pair<absl::StatusOr<std::vector<Fd>>, CountersRef>;
-  sampler_pool_.Run(
-      [sampler = FastSampler(collector_.programs()), tids = LiveThreads(selection), id,
-       plan = options_.counters == "never" ? nullptr : plan_] {
-        return Opened(sampler.Follow(tids, Raw(id)),
-                      plan ? std::make_shared<JobCounters>(plan, tids) : nullptr);
+  counter_pool_.Run(
+      [tids = LiveThreads(selection), plan = options_.counters == "never" ? nullptr : plan_] {
+        return plan ? std::make_shared<JobCounters>(plan, tids) : nullptr;
       },
-      [this, id, reply = std::move(reply)](Opened opened) mutable {
-        if (!opened.first.ok()) {
-          recordings_.erase(id);
-          return reply(opened.first.status());
-        }
+      [this, id, reply = std::move(reply)](CountersRef counters) mutable {
         Cut();
         Recording& recording = recordings_.at(id);
-        recording.samplers = *std::move(opened.first);
-        recording.counters = std::move(opened.second);
+        recording.counters = std::move(counters);
         recording.started = true;
         if (!cutting_for_phases_) CutForPhases();
         reply(id);
@@ -83,11 +75,8 @@ void Engine::FinishRecording(RecordingId id, Reply<v1::Profile> reply) {
 }
 
 void Engine::DropRecording(RecordingId id) {
-  if (auto dropped = recordings_.extract(id)) {
-    Recording& recording = dropped.mapped();
-    sampler_pool_.Run(
-        [samplers = std::move(recording.samplers), counters = std::move(recording.counters)] {});
-  }
+  if (auto dropped = recordings_.extract(id))
+    counter_pool_.Run([closing = std::move(dropped.mapped().counters)] {});
 }
 
 }  // namespace spind

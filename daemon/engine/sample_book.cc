@@ -63,7 +63,7 @@ void SampleBook::AddClaims(const std::vector<abi::ThreadReading>& readings) {
 }
 
 void SampleBook::CaptureParked(const Slice& slice) {
-  if (!parked_) return;
+  if (!parked_ || (capturing_since_ && !capturing())) return;
   absl::flat_hash_set<const LateTrace*> lacking;
   for (const auto& [thread, sums] : slice.threads) {
     for (const auto& [key, weight] : sums.stacks) {
@@ -78,15 +78,15 @@ void SampleBook::CaptureParked(const Slice& slice) {
 }
 
 void SampleBook::CaptureWanted() {
-  if (capturing_ || wanted_.empty() || !parked_) return;
-  capturing_ = true;
+  if (capturing_since_ || wanted_.empty() || !parked_) return;
+  capturing_since_ = Clock::now();
   pool_.Run(
       [parked = *parked_, tickets = std::exchange(wanted_, {})] {
         parked.Capture(tickets);
-        return false;
+        return std::monostate();
       },
-      [this](bool capturing) {
-        capturing_ = capturing;
+      [this](std::monostate /*done*/) {
+        capturing_since_.reset();
         CaptureWanted();
       });
 }

@@ -25,7 +25,10 @@ class SampleBook {
 
   // Asks for the stacks of the waits in `slice` that have none yet.
   void CaptureParked(const Slice& slice);
-  bool capturing() const { return capturing_; }
+  // A thread's memory may never come in, and then no answer should wait for it.
+  bool capturing() const {
+    return capturing_since_ && Clock::now() - *capturing_since_ < std::chrono::seconds(3);
+  }
 
   uint64_t unplaced() const { return unplaced_; }
   uint64_t stacks_in_kernel() const { return stacks_in_kernel_; }
@@ -49,7 +52,7 @@ class SampleBook {
   std::optional<ParkedStacks> parked_;
   absl::flat_hash_map<uint64_t, Ticket> tickets_;
   std::vector<uint64_t> wanted_;
-  bool capturing_ = false;
+  std::optional<Instant> capturing_since_;
   uint64_t cuts_ = 0;
   uint64_t unplaced_ = 0;
   uint64_t stacks_in_kernel_ = 0;

@@ -78,8 +78,6 @@ struct Process {
   std::shared_ptr<Placement> placement;
 };
 
-using CpuMask = std::array<uint64_t, abi::kCpuMaskWords>;
-
 struct Thread {
   ThreadKey key;
   pid_t tid;

@@ -52,16 +52,14 @@ void Meters::Count(const Slice& slice) {
     const BatchJob* job = key.first->process->job();
     Meter& meter = MeterOf({job != nullptr && job->owner == key.second ? job->id : "", key.second});
     const Totals totals = TotalsOf(sums, SharesOf(sums));
-    double spin_s = 0;
-    for (const auto& [where, spin] : totals.spin) {
+    for (const auto& [where, spin] : totals.spin)
       meter.spin[std::string(std::get<0>(where))] += spin.seconds;
-      spin_s += spin.seconds;
-    }
-    meter.spin_s += spin_s;
-    meter.work_s += std::max(0.0, Seconds(sums.time[abi::kOnCpu]) - spin_s);
-    meter.runqueue_s += Seconds(sums.time[abi::kRunqueue]);
-    meter.blocked_s +=
-        Seconds(std::accumulate(&sums.time[abi::kBlockedLock], sums.time.end(), Nanos(0)));
+    v1::Thread ledger;
+    WriteLedger(totals, ledger);
+    meter.spin_s += ledger.time().spin_s();
+    meter.work_s += ledger.time().work_s();
+    meter.runqueue_s += ledger.time().runqueue_s();
+    meter.blocked_s += ledger.time().blocked_s();
     meter.unknown_s += totals.unsampled_s + totals.unclassified_s;
     meter.last_alive = slice.end;
     CountCalls(sums, meter);

@@ -21,6 +21,7 @@ void CallProbes::OnMapped(ProcessKey process, const Mapping& mapping, Instant ti
   std::shared_ptr<ProbedProcess>& probed = processes_[process];
   if (!probed)
     probed = std::make_shared<ProbedProcess>(context_, record, record->start + kForkGrace);
+  if (debugged_.contains(process)) probed->Suspend();
   probed->AddLibrary(module, {mapping.start, mapping.end}, time);
 }
 
@@ -29,6 +30,23 @@ void CallProbes::OnOverBudget(const abi::OverBudgetEvent& event) {
   if (found == processes_.end()) return;
   found->second->OnOverBudget(event);
   if (!std::exchange(cost_measured_, true)) MeasureCost();
+}
+
+void CallProbes::OnDebugged(ProcessKey process) {
+  debugged_.insert(process);
+  if (const auto found = processes_.find(process); found != processes_.end())
+    found->second->Suspend();
+}
+
+void CallProbes::OnReadings(const std::vector<abi::ThreadReading>& readings) {
+  const auto before = std::exchange(debugged_, {});
+  for (const abi::ThreadReading& reading : readings) {
+    if (reading.debugged != 0) OnDebugged(ProcessKey{reading.process_key});
+  }
+  for (const ProcessKey process : before) {
+    const auto found = processes_.find(process);
+    if (found != processes_.end() && !debugged_.contains(process)) found->second->Resume();
+  }
 }
 
 void CallProbes::MeasureCost() {

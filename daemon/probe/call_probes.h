@@ -13,6 +13,11 @@ class CallProbes {
   void OnMapped(ProcessKey process, const Mapping& mapping, Instant time);
   void OnOverBudget(const abi::OverBudgetEvent& event);
 
+  // A process has no probes while it is debugged. They would swallow the debugger's breakpoints,
+  // and it would save theirs as the program's own code, and write them back after they had gone.
+  void OnDebugged(ProcessKey process);
+  void OnReadings(const std::vector<abi::ThreadReading>& readings);
+
   // The process has exited, or is running another program.
   void Forget(ProcessKey process, Instant time);
 
@@ -25,6 +30,7 @@ class CallProbes {
   BlockingPool pool_;
   ProbeContext context_;
   bool cost_measured_ = false;
+  absl::flat_hash_set<ProcessKey> debugged_;
   absl::flat_hash_map<ProcessKey, std::shared_ptr<ProbedProcess>> processes_;
 };
 

@@ -1,6 +1,7 @@
 #include "daemon/probe/pause.h"
 
 #include <algorithm>
+#include <cmath>
 #include <utility>
 
 namespace spind {
@@ -12,11 +13,48 @@ constexpr Nanos kLongestPause = std::chrono::milliseconds(500);
 // The cost of a probe is known only roughly, so what is left of a call has to stay positive.
 constexpr double kLeastOwnShare = 0.04;
 
+// In seconds, for one call.
+double CostOfProbes(const abi::OverBudgetEvent& event, const ProbeCost& cost) {
+  return Seconds(cost.emulated * event.emulated + cost.single_stepped * event.single_stepped) +
+         Seconds(Nanos(event.program_ns)) / static_cast<double>(std::max<uint64_t>(1, event.calls));
+}
+
+// The calls of one thread in the last pause, or 0 if no word counts them. A counter that has
+// restarted shows too few, and one that has skipped ahead too many, so it is believed only as far
+// as the window's timing allows.
+double ReadOdometer(const abi::Odometer& odometer, double probes_s) {
+  constexpr double kShortestCallS = 5e-9;
+  if (odometer.calls < 2) return 0;
+  const double probed_s =
+      Seconds(Nanos(odometer.window_cpu_ns)) / static_cast<double>(odometer.calls - 1);
+  double most = 0;
+  for (const abi::Dial& dial : odometer.dials) {
+    if (dial.changed_at == abi::kErratic || dial.period == 0 || dial.step == 0) continue;
+    const double steps = static_cast<double>(dial.jump) / dial.step;
+    const double call_s = Seconds(Nanos(odometer.pause_cpu_ns)) / (steps * dial.period);
+    if (steps == std::floor(steps) && call_s <= probed_s - probes_s / 4 &&
+        call_s >= std::max(kShortestCallS, probed_s / 2 - 2 * probes_s)) {
+      most = std::max(most, steps * dial.period);
+    }
+  }
+  return most;
+}
+
 }  // namespace
 
-void Pause::Measure(const abi::OverBudgetEvent& event) {
-  burst_ = event;
-  window_ = length_ > Nanos(0) ? KernelTime(event.header.time) - changed_ : Nanos(0);
+void Pause::Measure(const abi::OverBudgetEvent& event, const ProbeCost& cost) {
+  thread_ = ThreadKey{event.thread_key};
+  const double window_s = Seconds(KernelTime(event.header.time) - changed_);
+  if (length_ == Nanos(0) || window_s <= 0) return;
+  const double threads = std::max<int>(1, event.threads);
+  const double probes_s = CostOfProbes(event, cost);
+  const auto calls = static_cast<double>(event.calls);
+  rate_ = calls / std::max(window_s - probes_s * calls / threads, kLeastOwnShare * window_s);
+
+  const double missed = threads * ReadOdometer(event.odometer, probes_s);
+  if (missed == 0 || lasted_s_ == 0) return;
+  owed_ += missed - std::exchange(estimate_, missed);
+  rate_ = missed / lasted_s_;
 }
 
 Instant Pause::Begin(Instant now) {
@@ -24,24 +62,27 @@ Instant Pause::Begin(Instant now) {
   length_ = still_hot ? std::min(length_ * 3 / 2, kLongestPause) : kShortestPause;
   paused_ = true;
   changed_ = now;
+  lasted_s_ = estimate_ = 0;
   return now + length_;
 }
 
+void Pause::Accrue(Instant now) {
+  if (!paused_ || now <= changed_) return;
+  const double seconds = Seconds(now - std::exchange(changed_, now));
+  lasted_s_ += seconds;
+  estimate_ += rate_ * seconds;
+  owed_ += rate_ * seconds;
+}
+
 void Pause::End(Instant now) {
-  if (std::exchange(paused_, false)) unsettled_ += now - changed_;
+  Accrue(now);
+  paused_ = false;
   changed_ = now;
 }
 
-double Pause::TakeMissed(Instant now, const ProbeCost& cost) {
-  if (paused_ && now > changed_) unsettled_ += now - std::exchange(changed_, now);
-  const double missed_s = Seconds(std::exchange(unsettled_, Nanos(0)));
-  if (window_ <= Nanos(0)) return missed_s * double{abi::kCallsPerSecond};
-  const auto calls = static_cast<double>(burst_.calls);
-  const Nanos traps = cost.emulated * burst_.emulated + cost.single_stepped * burst_.single_stepped;
-  const double probes_s =
-      Seconds(traps * burst_.calls + Nanos(burst_.program_ns)) / std::max<int>(1, burst_.threads);
-  return missed_s * calls /
-         std::max(Seconds(window_) - probes_s, kLeastOwnShare * Seconds(window_));
+double Pause::TakeMissed(Instant now) {
+  Accrue(now);
+  return owed_ > 0 ? std::exchange(owed_, 0) : 0;
 }
 
 }  // namespace spind

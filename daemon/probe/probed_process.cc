@@ -3,10 +3,19 @@
 #include <algorithm>
 
 namespace spind {
+namespace {
+
+constexpr const char* kDebugged = "there are no probes while a debugger or strace is attached";
+
+}  // namespace
 
 ProbedProcess::ProbedProcess(ProbeContext& context, std::shared_ptr<Process> process,
                              Instant not_before)
     : context_(context), process_(std::move(process)), not_before_(not_before) {
+  AddFirstGroups();
+}
+
+void ProbedProcess::AddFirstGroups() {
   std::vector<RoutineId> all;
   const auto count = static_cast<RoutineId>(Routines().size());
   for (RoutineId routine = 1; routine < count; ++routine) {
@@ -40,12 +49,31 @@ void ProbedProcess::AddLibrary(const ModuleRef& module, abi::AddressRange range,
     }
     libraries_.push_back({module, process_->probed.size() - 1});
   }
+  if (suspended_) process_->probed[libraries_[index].record].error = kDebugged;
   gate_.libraries[index] = range;
   if (const absl::Status status = context_.uprobes.SetGate(process_->key, gate_); !status.ok()) {
     process_->probed[libraries_[index].record].error = MessageOf(status);
     return;
   }
   if (Clock::now() < not_before_) return AdvanceAt(not_before_);
+  Advance();
+}
+
+void ProbedProcess::Suspend() {
+  if (std::exchange(suspended_, true)) return;
+  ++suspensions_;
+  Settle(Clock::now());
+  for (auto& [serial, group] : std::exchange(groups_, {})) Close(std::move(group.links));
+  hot_.clear();
+  pauses_.clear();
+  std::fill(std::begin(gate_.serial), std::end(gate_.serial), 0);
+  context_.uprobes.SetGate(process_->key, gate_).IgnoreError();
+  for (const Library& library : libraries_) process_->probed[library.record].error = kDebugged;
+}
+
+void ProbedProcess::Resume() {
+  if (!std::exchange(suspended_, false)) return;
+  AddFirstGroups();
   Advance();
 }
 
@@ -67,12 +95,13 @@ void ProbedProcess::DropGroup(Serial serial) {
     gate_.serial[routine] = 0;
     hot_.erase(routine);
     const Instant now = Clock::now();
-    context_.loop.After(pauses_[routine].Begin(now) - now, [weak = weak_from_this(), routine] {
-      if (const auto self = weak.lock()) {
-        self->groups_[self->AddGroup({routine})].window = true;
-        self->Advance();
-      }
-    });
+    context_.loop.After(pauses_[routine].Begin(now) - now,
+                        [weak = weak_from_this(), routine, then = suspensions_] {
+                          if (const auto self = weak.lock(); self && self->suspensions_ == then) {
+                            self->groups_[self->AddGroup({routine})].window = true;
+                            self->Advance();
+                          }
+                        });
   }
   context_.uprobes.SetGate(process_->key, gate_).IgnoreError();
 }
@@ -81,8 +110,7 @@ void ProbedProcess::OnOverBudget(const abi::OverBudgetEvent& event) {
   const auto routine = static_cast<RoutineId>(event.routine);
   const auto group = groups_.find(gate_.serial[routine]);
   if (group == groups_.end()) return;
-  Settle(Clock::now());
-  pauses_[routine].Measure(event);
+  pauses_[routine].Measure(event, context_.cost);
   hot_.insert(routine);
   if (group->second.routines.size() == 1) return DropGroup(group->first);
   Advance();
@@ -168,7 +196,7 @@ void ProbedProcess::StartCounting(Serial serial) {
 
 void ProbedProcess::Settle(Instant now) {
   for (auto& [routine, pause] : pauses_) {
-    const double missed = pause.TakeMissed(now, context_.cost);
+    const double missed = pause.TakeMissed(now);
     if (missed <= 0) continue;
     if (ThreadSums* sums = context_.census.SumsOf(pause.thread()))
       sums->calls[{routine}].estimated += missed;

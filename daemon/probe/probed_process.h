@@ -35,6 +35,10 @@ class ProbedProcess : public std::enable_shared_from_this<ProbedProcess> {
   void AddLibrary(const ModuleRef& module, abi::AddressRange range, Instant mapped);
   void OnOverBudget(const abi::OverBudgetEvent& event);
 
+  // Takes all the probes off for a debugger, and puts them back.
+  void Suspend();
+  void Resume();
+
   // Adds the calls that paused probes have missed to the open slice.
   void Settle(Instant now);
 
@@ -61,6 +65,7 @@ class ProbedProcess : public std::enable_shared_from_this<ProbedProcess> {
     absl::StatusOr<ProbeLinks> links = ProbeLinks();
   };
 
+  void AddFirstGroups();
   Serial AddGroup(std::vector<RoutineId> routines, Serial replaces = 0);
   void DropGroup(Serial serial);
   void SplitOffHot();
@@ -80,6 +85,8 @@ class ProbedProcess : public std::enable_shared_from_this<ProbedProcess> {
   std::set<RoutineId> hot_;  // over budget, and not yet detached
   std::map<RoutineId, Pause> pauses_;
   bool attaching_ = false;
+  bool suspended_ = false;
+  int suspensions_ = 0;
 };
 
 }  // namespace spind

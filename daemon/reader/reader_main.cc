@@ -19,7 +19,6 @@
 namespace spind {
 namespace {
 
-constexpr rlim_t kMaxHeapBytes = 1024UL << 20;
 constexpr size_t kMaxOpenModules = 128;
 // An open file cannot be unmounted, and keeps its blocks when it is deleted.
 constexpr auto kKeepOpen = std::chrono::seconds(20);
@@ -34,8 +33,11 @@ bool Become(const internal::Identity& identity) {
   }
   __user_cap_header_struct header{_LINUX_CAPABILITY_VERSION_3, 0};
   std::array<__user_cap_data_struct, 2> none{};
+#if !defined(__SANITIZE_ADDRESS__) && !defined(__SANITIZE_THREAD__)  // these reserve terabytes
+  constexpr rlim_t kMaxHeapBytes = 1024UL << 20;
   const rlimit heap{kMaxHeapBytes, kMaxHeapBytes};
   setrlimit(RLIMIT_DATA, &heap);
+#endif
   return syscall(SYS_capset, &header, none.data()) == 0 &&
          prctl(PR_SET_NO_NEW_PRIVS, 1, 0, 0, 0) == 0 && prctl(PR_SET_DUMPABLE, 0) == 0 &&
          prctl(PR_SET_PDEATHSIG, SIGKILL) == 0;

@@ -22,10 +22,6 @@ constexpr size_t kMaxErrorBytes = 200;
 
 }  // namespace
 
-Readers::Readers(EventLoop& loop, Purpose purpose) : loop_(loop), purpose_(purpose) {
-  Sweep(Clock::now());
-}
-
 Readers::~Readers() {
   End(spare_);
   for (auto& [user, reader] : readers_) End(reader.process);

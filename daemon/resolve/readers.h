@@ -16,7 +16,7 @@ class Readers {
   // A module that fails a reader of names keeps all but its names.
   enum class Purpose { kCode, kNames };
 
-  Readers(EventLoop& loop, Purpose purpose);
+  Readers(EventLoop& loop, Purpose purpose) : loop_(loop), purpose_(purpose) {}
   ~Readers();
   Readers(const Readers&) = delete;
   Readers& operator=(const Readers&) = delete;

@@ -2,6 +2,7 @@
 
 #include <fcntl.h>
 #include <grpcpp/server_posix.h>
+#include <malloc.h>
 #include <spdlog/spdlog.h>
 #include <sys/resource.h>
 #include <sys/signalfd.h>
@@ -61,6 +62,17 @@ void FeedWatchdog(EventLoop& loop) {
   loop.After(std::chrono::microseconds(microseconds / 4), [&loop] { FeedWatchdog(loop); });
 }
 
+void SweepOutbox(EventLoop& loop, Outbox& outbox) {
+  outbox.Sweep(Clock::now());
+  loop.After(std::chrono::seconds(5), [&] { SweepOutbox(loop, outbox); });
+}
+
+// Or the peak of a storm would stay the daemon's size for good.
+void ReturnMemory(EventLoop& loop) {
+  malloc_trim(0);
+  loop.After(std::chrono::seconds(30), [&] { ReturnMemory(loop); });
+}
+
 bool UsesTls(const Config& config) {
   return config.listen || (config.metrics && config.metrics_need_certificate);
 }
@@ -81,6 +93,7 @@ absl::Status CheckCallers(const Config& config) {
 absl::Status Serve(const Config& config, const Fd& lifeline) {
   const Fd signals = CatchStopSignals();
   RaiseLimits();
+  mallopt(M_ARENA_MAX, 4);  // not eight for each CPU
   RETURN_IF_ERROR(CheckCallers(config));
   RETURN_IF_ERROR(CheckHost());
   const auto listener = Listener::Open(config.socket);
@@ -101,7 +114,9 @@ absl::Status Serve(const Config& config, const Fd& lifeline) {
   Allowances allowances;
   const auto gate = std::make_shared<Gate>(config, **listener, tls->get());
   Service service(bridge, **store, *gate, allowances);
-  const auto server = StartRpcServer(config, service, gate, tls->get());
+  Health health(service);
+  Outbox outbox(**listener);
+  const auto server = StartRpcServer(config, service, health, gate, tls->get(), outbox);
   RETURN_IF_ERROR(server.status());
   absl::StatusOr<std::unique_ptr<MetricsPort>> metrics(nullptr);
   if (config.metrics)
@@ -126,6 +141,8 @@ absl::Status Serve(const Config& config, const Fd& lifeline) {
                  config.metrics ? ", and for metrics on " + config.metrics->Text() : "");
     sd_notify(0, "READY=1");
     FeedWatchdog(loop);
+    SweepOutbox(loop, outbox);
+    ReturnMemory(loop);
     loop.Run();
   }
   bridge.Close();

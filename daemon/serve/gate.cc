@@ -5,7 +5,6 @@
 #include <munge.h>
 
 #include "absl/strings/ascii.h"
-#include "absl/strings/numbers.h"
 
 namespace spind {
 namespace {
@@ -86,11 +85,10 @@ grpc::Status Gate::Process(const InputMetadata& metadata, grpc::AuthContext* con
 }
 
 absl::StatusOr<Caller> Gate::Identify(const grpc::ServerContext& context) {
-  const std::string peer = context.peer();
-  if (int fd = -1; peer.starts_with("fd:") && absl::SimpleAtoi(peer.substr(3), &fd)) {
+  if (const auto fd = Listener::DescriptorOf(context.peer())) {
     // A descriptor is reused only after its connection has closed, which cancels that one's calls.
     // So a call that is still live after the look-up got its own user.
-    if (const auto user = listener_.UserOf(fd); user && !context.IsCancelled()) {
+    if (const auto user = listener_.UserOf(*fd); user && !context.IsCancelled()) {
       Caller caller = Person(*user);
       caller.is_local_root = *user == 0;
       return caller;

@@ -1,10 +1,13 @@
 #include "daemon/serve/listener.h"
 
 #include <fmt/format.h>
+#include <sys/prctl.h>
 #include <sys/stat.h>
+#include <sys/wait.h>
 
 #include <filesystem>
 
+#include "absl/strings/numbers.h"
 #include "proto/common/unix_socket.h"
 
 namespace spind {
@@ -17,7 +20,7 @@ ino_t InodeOf(int fd) {
   return fstat(fd, &status) == 0 ? status.st_ino : 0;
 }
 
-// A daemon that was killed leaves its socket behind. Nothing else is ever removed.
+// A machine that lost power can have a socket left. Nothing else is ever removed.
 absl::Status ClearPath(const std::string& path) {
   struct stat status {};
   if (lstat(path.c_str(), &status) != 0) return absl::OkStatus();
@@ -31,6 +34,27 @@ absl::Status ClearPath(const std::string& path) {
   }
   unlink(path.c_str());
   return absl::OkStatus();
+}
+
+// Leaves a process that waits for the daemon to end, however it does, and then removes the socket.
+// It holds the socket until then, so the path cannot have become another daemon's.
+Fd RemoveWhenClosed(const std::string& path, const Fd& socket, pid_t& remover) {
+  std::array<int, 2> ends{};
+  if (pipe2(ends.data(), O_CLOEXEC) != 0) return {};
+  const Fd theirs(ends[0]);
+  struct stat own {};
+  lstat(path.c_str(), &own);
+  if ((remover = fork()) != 0) return Fd(ends[1]);
+
+  setsid();
+  prctl(PR_SET_NAME, "spind-cleaner");
+  dup2(theirs.get(), STDIN_FILENO);
+  dup2(socket.get(), STDOUT_FILENO);
+  closefrom(STDERR_FILENO);
+  for (char byte = 0; read(STDIN_FILENO, &byte, 1) != 0;) continue;
+  if (struct stat now{}; lstat(path.c_str(), &now) == 0 && now.st_ino == own.st_ino)
+    unlink(path.c_str());
+  _exit(0);
 }
 
 }  // namespace
@@ -53,16 +77,24 @@ absl::StatusOr<std::unique_ptr<Listener>> Listener::Open(const std::string& path
         fmt::format("{}. Choose another path with --socket",
                     MessageOf(SystemError("cannot listen on " + path, error))));
   }
-  if (is_file) listener->file_ = path;
+  if (is_file) listener->alive_ = RemoveWhenClosed(path, listener->socket_, listener->remover_);
   return listener;
 }
 
 Listener::~Listener() {
-  if (!file_.empty()) unlink(file_.c_str());
+  alive_ = {};
+  if (remover_ > 0) waitpid(remover_, nullptr, 0);
 }
 
 Fd Listener::Accept() {
   Fd connection(accept4(socket_.get(), nullptr, nullptr, SOCK_CLOEXEC | SOCK_NONBLOCK));
+  // With no descriptor to take it with, the caller would stay in the queue, and the loop would
+  // spin.
+  if (!connection.valid() && (errno == EMFILE || errno == ENFILE)) {
+    spare_ = {};
+    close(accept4(socket_.get(), nullptr, nullptr, SOCK_CLOEXEC));
+    spare_ = Fd(open("/", O_PATH | O_CLOEXEC));
+  }
   const std::optional<ucred> peer = PeerOf(connection.get());
   if (!peer) return {};
   const std::lock_guard lock(mutex_);
@@ -83,6 +115,20 @@ bool Listener::HasRoomFor(uid_t user) {
     return own(entry) && InodeOf(entry.first) != entry.second.second;
   });
   return has_room();
+}
+
+void Listener::HangUp(int fd) const {
+  const Fd held(fcntl(fd, F_DUPFD_CLOEXEC, 0));
+  const std::lock_guard lock(mutex_);
+  const auto found = connections_.find(fd);
+  if (found != connections_.end() && found->second.second == InodeOf(held.get()))
+    shutdown(held.get(), SHUT_RDWR);
+}
+
+std::optional<int> Listener::DescriptorOf(const std::string& peer) {
+  int fd = -1;
+  return peer.starts_with("fd:") && absl::SimpleAtoi(peer.substr(3), &fd) ? std::optional(fd)
+                                                                          : std::nullopt;
 }
 
 std::optional<uid_t> Listener::UserOf(int fd) const {

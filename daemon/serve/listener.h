@@ -12,7 +12,8 @@ namespace spind {
 // accepted here, where the kernel can, and then handed over.
 class Listener {
  public:
-  // A path that starts with @ is in the abstract namespace.
+  // A path that starts with @ is in the abstract namespace. It forks, so call it before any thread
+  // starts.
   static absl::StatusOr<std::unique_ptr<Listener>> Open(const std::string& path);
   ~Listener();
 
@@ -23,12 +24,18 @@ class Listener {
 
   // Who is behind the connection that has this descriptor now. Any thread may call.
   std::optional<uid_t> UserOf(int fd) const;
+  void HangUp(int fd) const;
+
+  // From gRPC's name for a peer. Nothing for one on the TLS port.
+  static std::optional<int> DescriptorOf(const std::string& peer);
 
  private:
   bool HasRoomFor(uid_t user);
 
   Fd socket_;
-  std::string file_;  // to remove at the end
+  Fd spare_{open("/", O_PATH | O_CLOEXEC)};
+  Fd alive_;  // when it closes, `remover_` removes the socket's file
+  pid_t remover_ = 0;
   mutable std::mutex mutex_;
   absl::flat_hash_map<int, std::pair<uid_t, ino_t>> connections_;
 };

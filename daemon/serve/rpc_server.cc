@@ -9,6 +9,7 @@ namespace spind {
 namespace {
 
 constexpr int kMaxRequestBytes = 64 << 10;
+constexpr size_t kMaxIncomingBytes = 96 << 20;
 constexpr int kMaxServingThreads = Allowances::kMaxOpenCalls + 1024;
 constexpr int kMaxCallsOfConnection = 64;
 constexpr int kHandshakeMs = 10'000;
@@ -31,19 +32,26 @@ std::shared_ptr<grpc::ServerCredentials> TlsCredentials(const TlsWatcher& watche
 }  // namespace
 
 absl::StatusOr<std::unique_ptr<grpc::Server>> StartRpcServer(const Config& config, Service& service,
+                                                             Health& health,
                                                              const std::shared_ptr<Gate>& gate,
-                                                             const TlsWatcher* tls) {
+                                                             const TlsWatcher* tls,
+                                                             Outbox& outbox) {
   // Anyone who can reach the port can make it complain.
   gpr_set_log_function([](gpr_log_func_args* entry) {
     spdlog::debug("gRPC: {:?}", std::string_view(entry->message));
   });
-  grpc::EnableDefaultHealthCheckService(true);
   grpc::reflection::InitProtoReflectionServerBuilderPlugin();
   grpc::ServerBuilder builder;
   builder.SetMaxReceiveMessageSize(kMaxRequestBytes);
-  builder.SetResourceQuota(grpc::ResourceQuota().SetMaxThreads(kMaxServingThreads));
+  // gRPC looks at a request's size only once it has all of it. Past this, it ends calls.
+  builder.SetResourceQuota(
+      grpc::ResourceQuota().SetMaxThreads(kMaxServingThreads).Resize(kMaxIncomingBytes));
   builder.AddChannelArgument(GRPC_ARG_MAX_CONCURRENT_STREAMS, kMaxCallsOfConnection);
   builder.RegisterService(&service);
+  builder.RegisterService(&health);
+  std::vector<decltype(outbox.Watcher())> watchers;
+  watchers.push_back(outbox.Watcher());
+  builder.experimental().SetInterceptorCreators(std::move(watchers));
   if (config.listen) {
     const auto credentials = TlsCredentials(*tls);
     credentials->SetAuthMetadataProcessor(gate);
@@ -62,7 +70,6 @@ absl::StatusOr<std::unique_ptr<grpc::Server>> StartRpcServer(const Config& confi
                                      "Choose another address with --listen",
                                      config.listen->Text()));
   }
-  server->GetHealthCheckService()->SetServingStatus(v1::Spind::service_full_name(), true);
   return server;
 }
 

@@ -27,6 +27,8 @@ class Service final : public v1::Spind::Service {
                         v1::JobList* response) override;
 
  private:
+  friend class Health;
+
   struct Stop {
     std::string owner;
     bool asked = false;

@@ -9,6 +9,7 @@
 #include <cstring>
 
 #include "proto/common/fd.h"
+#include "proto/common/parsed_size.h"
 #include "proto/common/stacks.h"
 
 namespace spind {
@@ -20,6 +21,8 @@ using google::protobuf::FieldDescriptor;
 constexpr std::string_view kMagic = "\x89SPIND\r\n";
 constexpr uint32_t kVersion = 1;
 constexpr uint32_t kMaxProfileBytes = 256 << 20;
+constexpr size_t kMemoryOfAny = 384 << 20;
+constexpr size_t kMemoryOfAByte = 200;  // of the file
 constexpr double kMaxSeconds = 1e12;
 constexpr double kMaxNumber = 1e40;
 
@@ -123,10 +126,18 @@ absl::StatusOr<v1::Profile> DecodeProfile(std::string_view bytes) {
   if (stored.size() > header->stored_bytes ||
       uncompress(plain.get(), &size, reinterpret_cast<const Bytef*>(stored.data()),
                  stored.size()) != Z_OK ||
-      size != header->profile_bytes ||
-      !profile.ParseFromArray(plain.get(), static_cast<int>(size)) || !IsSound(profile)) {
+      size != header->profile_bytes) {
     return Damaged();
   }
+  const size_t limit = kMemoryOfAny + kMemoryOfAByte * stored.size();
+  if (!ParsesWithin({reinterpret_cast<const char*>(plain.get()), size}, *v1::Profile::descriptor(),
+                    limit)) {
+    return absl::ResourceExhaustedError(fmt::format(
+        "would take over {} MB of memory, which no profile of its size does. Record it again",
+        limit >> 20));
+  }
+  if (!profile.ParseFromArray(plain.get(), static_cast<int>(size)) || !IsSound(profile))
+    return Damaged();
   return profile;
 }
 

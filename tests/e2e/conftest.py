@@ -22,6 +22,8 @@ def pytest_collection_modifyitems(config, items):
     for item in items:
         if item.get_closest_marker("full") and not config.getoption("--full"):
             item.add_marker(pytest.mark.skip(reason="slow: runs under tests/run --full"))
+        if any(harness.WITHOUT in needs.args for needs in item.iter_markers("needs")):
+            item.add_marker(pytest.mark.skip(reason=f"it is about what {harness.WITHOUT} gives"))
 
 
 def open_folder():
@@ -51,6 +53,19 @@ def workloads(build, session_folder):
     return shutil.copytree(build / "workloads", session_folder / "workloads")
 
 
+@pytest.fixture(autouse=True)
+def sanitizer_reports(build):
+    if not harness.SANITIZED:
+        yield
+        return
+    folder = build / "reports"
+    shutil.rmtree(folder, ignore_errors=True)
+    folder.mkdir()
+    folder.chmod(0o777)
+    yield
+    assert not [report.read_text() for report in folder.iterdir() if report.stat().st_size]
+
+
 @pytest.fixture
 def start():
     """Starts a process in a group of its own, which is ended with the test."""
@@ -78,11 +93,12 @@ def start_daemon(binaries, folder, start):
     def start_one(*flags, scope=os.getpid(), prefix=(), socket=None):
         socket = socket or next(sockets)
         scoping = ["--scope-pid", scope] if scope else []
+        flags += ("--disable", harness.WITHOUT) if harness.WITHOUT else ()
         process = start(*prefix, binaries / "spind", "--socket", socket, *scoping, *flags,
                         stderr=subprocess.PIPE)
         while "[warning]" in (line := process.stderr.readline()):
             print(line)
-        assert "listening on" in line, line
+        assert "[info] listening on" in line, line
         client = harness.Spinctl(binaries, folder, socket)
         client.daemon = process
         return client
@@ -99,7 +115,8 @@ def daemon(start_daemon):
 @pytest.fixture
 def spinctl(binaries, folder, request):
     """A client with no daemon: `run` starts a private one."""
-    client = harness.Spinctl(binaries, folder)
+    client = (request.getfixturevalue("daemon") if harness.WITHOUT
+              else harness.Spinctl(binaries, folder))
     client.full = request.config.getoption("--full")
     return client
 

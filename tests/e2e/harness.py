@@ -1,9 +1,11 @@
 """Starts daemons and workloads. Every daemon sees only the tests' own processes."""
 
 import collections
+import contextlib
 import json
 import os
 import pathlib
+import re
 import subprocess
 import time
 
@@ -15,11 +17,19 @@ LIBRARIES = pathlib.Path("/usr/lib/x86_64-linux-gnu")
 OPENBLAS = LIBRARIES / "openblas-pthread/libopenblas.so.0"
 PYTHON = "/usr/bin/python3"
 NOBODY = 65534
+OWN_NAMESPACE = ["unshare", "--pid", "--fork", "--kill-child", "--mount-proc"]
 STATES = ("work_s", "spin_s", "runqueue_s", "blocked_s")
 
 # Under emulation everything takes longer, and the host steals time unevenly.
 EMULATED = "SPIND_EMULATED" in os.environ
 TIMEOUT = 240 if EMULATED else 120
+# How long a workload waits for its probes.
+SETTLE = {"SETTLE": "8" if EMULATED else "0.3"}
+
+FEATURES = ("calls", "uprobe-multi", "user-stacks", "kernel-unwind", "wait-stacks", "parked-stacks")
+# test_builds.py sets these.
+WITHOUT = os.environ.get("SPIND_WITHOUT")
+SANITIZED = "SPIND_SANITIZED" in os.environ
 
 
 def need(path):
@@ -153,7 +163,8 @@ def error_of(done, status=1):
 def children(pid):
     found = []
     for task in pathlib.Path(f"/proc/{pid}/task").iterdir():
-        found += map(int, (task / "children").read_text().split())
+        with contextlib.suppress(FileNotFoundError, ProcessLookupError):
+            found += map(int, (task / "children").read_text().split())
     return found
 
 
@@ -165,3 +176,36 @@ def status_of(pid):
         return {}
     fields = {key: value.split() for key, value in (line.split(":", 1) for line in lines)}
     return {} if fields["State"][0] == "Z" and fields["Threads"] == ["1"] else fields
+
+
+def readers_and(daemon):
+    return [daemon] + [pid for pid in children(daemon)
+                       if status_of(pid).get("Name") in (["spind-reader"], ["spind-cleaner"])]
+
+
+def cpu_seconds(daemon):
+    """Of a daemon and its readers, the ended ones included."""
+    fields = pathlib.Path(f"/proc/{daemon}/stat").read_text().rsplit(")", 1)[1].split()
+    total = (int(fields[13]) + int(fields[14])) / os.sysconf("SC_CLK_TCK")
+    for pid in readers_and(daemon):
+        with contextlib.suppress(OSError):
+            total += time.clock_gettime(~pid << 3 | 2)  # as clock_getcpuclockid makes it
+    return total
+
+
+def bpf_objects(pid):
+    """What /proc says of each BPF map, program and link that a process holds."""
+    found = []
+    for entry in pathlib.Path(f"/proc/{pid}/fd").iterdir():
+        with contextlib.suppress(OSError):
+            if os.readlink(entry).startswith("anon_inode:bpf"):
+                text = (entry.parents[1] / "fdinfo" / entry.name).read_text()
+                found.append(dict(re.findall(r"^(\w+):\s*(.*)", text, re.M)))
+    return found
+
+
+def memory_mb(daemon):
+    """The anonymous pages of a daemon and its readers, and its BPF maps."""
+    maps = {one["map_id"]: int(one["memlock"]) for one in bpf_objects(daemon) if "map_type" in one}
+    pages = sum(int(status_of(pid).get("RssAnon", [0])[0]) for pid in readers_and(daemon))
+    return pages / 2 ** 10 + sum(maps.values()) / 2 ** 20

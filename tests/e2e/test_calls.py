@@ -6,11 +6,12 @@ import re
 
 import pytest
 
-from harness import EMULATED, LIBRARIES, OPENBLAS, PYTHON, conda, truths
+from harness import EMULATED, LIBRARIES, OPENBLAS, PYTHON, SETTLE, WITHOUT, conda, truths
 
-SETTLE = {"SETTLE": "8" if EMULATED else "0.2"}
 KERNEL = tuple(map(int, re.findall(r"\d+", platform.release())[:2]))
 REFERENCE = LIBRARIES / "blas/libblas.so.3"
+
+pytestmark = pytest.mark.needs("calls")
 
 
 def by_shape(rows):
@@ -26,7 +27,7 @@ def seen(profile):
                     for call in profile["calls"] for shape in call["shapes"])
 
 
-def assert_exact(profile, told, in_sets=KERNEL >= (6, 10)):
+def assert_exact(profile, told, in_sets=KERNEL >= (6, 10) and WITHOUT != "uprobe-multi"):
     expected = by_shape(told)
     if not in_sets:
         common = {"sgemm", "dgemm", "zgemm", "dgemv", "ddot", "daxpy", "dsyrk"}
@@ -111,6 +112,13 @@ def test_a_flood_is_estimated_from_few_probe_hits_and_other_routines_stay_exact(
     assert dgemm["estimated"] and "~" in spinctl("calls", spinctl.saved).stdout
     assert dgemm["counted"] < (0.6 if EMULATED else 0.05) * truth["dgemm"]
     assert EMULATED or truth["dgemm"] / 4 < dgemm["count"] < truth["dgemm"] * 4
+
+
+def test_a_flood_from_a_counted_loop_is_estimated_closely(spinctl, workloads):
+    profile, told = spinctl.profile(workloads / "turns", "dgemm", OPENBLAS, 8, 100, input="0.3 2\n")
+    (dgemm,) = profile["calls"]
+    assert dgemm["estimated"] and dgemm["counted"] < 0.01 * dgemm["count"]
+    assert dgemm["count"] == pytest.approx(told[1]["work"] + told[2]["work"], rel=0.1)
 
 
 def test_short_bursts_are_not_extrapolated_into_a_flood(spinctl, workloads):

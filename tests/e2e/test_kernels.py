@@ -11,7 +11,8 @@ from harness import CACHE, PYTHON, REPOSITORY, need
 @pytest.mark.parametrize("kernel, selection", [
     ("6.1", "states_match or (counts_and_shapes and openblas) or awkward or (own_loop and yield)"),
     pytest.param("6.1", "", marks=pytest.mark.full),
-], ids=["6.1-quick", "6.1"])
+    pytest.param("6.12", "", marks=pytest.mark.full),
+], ids=["6.1-quick", "6.1", "6.12"])
 def test_core(build, kernel, selection):
     command = [PYTHON, "-m", "pytest", REPOSITORY / "tests/e2e", "--build", build, "-m", "core",
                "-k", selection, "--durations=5"]

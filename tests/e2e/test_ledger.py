@@ -7,7 +7,8 @@ import time
 import pytest
 from pytest import approx
 
-from harness import EMULATED, PYTHON, children, cpu, execute, thread, threads, truths, until
+from harness import (EMULATED, OWN_NAMESPACE, PYTHON, children, cpu, execute, thread, threads,
+                     truths, until)
 
 # What a thread cannot see of its own life, and what the hypervisor steals from it.
 SLACK = 0.4 if EMULATED else 0.04
@@ -118,7 +119,7 @@ os._exit(0)"""
 
 @pytest.mark.core
 def test_a_daemon_in_a_pid_namespace_sees_that_namespace_by_its_own_ids(start_daemon, workloads):
-    spinctl = start_daemon(scope=None, prefix=["unshare", "--pid", "--fork", "--mount-proc"])
+    spinctl = start_daemon(scope=None, prefix=OWN_NAMESPACE)
     (inside,) = children(spinctl.daemon.pid)
     done = execute("nsenter", "--target", inside, "--pid", workloads / "spin", "pause", 2)
     (truth,) = truths(done.stdout)

@@ -1,6 +1,6 @@
-# fuzzer(NAME RUNS LIBS...): in the fuzzers' own build, a short seeded run. Elsewhere it is only
+# fuzzer(NAME RUNS SEEDS LIBS...): in the fuzzers' own build, a short seeded run. Elsewhere it is only
 # compiled, for the linters.
-function(fuzzer name runs)
+function(fuzzer name runs seeds)
   if(NOT SPIND_FUZZ)
     add_library(fuzz_${name} OBJECT EXCLUDE_FROM_ALL ${name}.cc)
     target_link_libraries(fuzz_${name} PRIVATE ${ARGN})
@@ -9,7 +9,7 @@ function(fuzzer name runs)
   add_executable(fuzz_${name} ${name}.cc)
   target_link_libraries(fuzz_${name} PRIVATE ${ARGN} -fsanitize=fuzzer,address,undefined)
   add_test(NAME fuzz_${name} COMMAND fuzz_${name} -seed=1 -runs=${runs} -max_len=65536 -timeout=20
-           -verbosity=0 -seed_inputs=$<TARGET_FILE:fuzz_seed>)
+           -verbosity=0 -seed_inputs=${seeds})
 endfunction()
 
 if(SPIND_FUZZ)
@@ -18,5 +18,12 @@ if(SPIND_FUZZ)
   target_link_options(fuzz_seed PRIVATE -nostartfiles LINKER:-z,noseparate-code)
 endif()
 
-fuzzer(elf 6000 spind_reader)
-fuzzer(job_memory 40000 spind_reader spind_resolve)
+set(profile ${PROJECT_SOURCE_DIR}/tests/formats/v1.profile)
+file(GLOB typed typed/* ../e2e/jobs/*.toml ${PROJECT_SOURCE_DIR}/deploy/spind.toml)
+list(JOIN typed , typed)
+
+fuzzer(elf 6000 $<TARGET_FILE:fuzz_seed> spind_reader)
+fuzzer(job_memory 40000 $<TARGET_FILE:fuzz_seed> spind_reader spind_resolve)
+fuzzer(profile 1500 ${profile} spinctl_export spinctl_compare spind_join)
+target_compile_definitions(fuzz_profile PRIVATE SEED_PROFILE="${profile}")
+fuzzer(typed 30000 ${typed} spinctl_input spind_catalog spind_config spind_counters)

@@ -133,19 +133,56 @@ TEST(Selection, FollowsDescendantsPastAnExitedParentAndHidesOtherUsers) {
 TEST(Pause, ExtrapolatesAWindowLessItsProbesButNotTheFirstBurst) {
   const ProbeCost cost{Nanos(1000), Nanos(5000)};
   Pause pause;
-  pause.Measure({.header = {.time = 100'000'000'000}, .calls = 256, .emulated = 2, .threads = 1});
+  pause.Measure({.header = {.time = 100'000'000'000}, .calls = 256, .emulated = 2, .threads = 1},
+                cost);
   const Instant opened = pause.Begin(Instant(seconds(100)));
   pause.End(opened);
-  EXPECT_NEAR(pause.TakeMissed(opened, cost), 20, 0.01);
+  EXPECT_NEAR(pause.TakeMissed(opened), 20, 0.01);
 
   // A thousand calls in 3 ms, of which 2 ms were probes.
   const Instant tripped = opened + milliseconds(3);
-  pause.Measure({.header = {.time = 100'013'000'000}, .calls = 1000, .emulated = 2, .threads = 1});
+  pause.Measure({.header = {.time = 100'013'000'000}, .calls = 1000, .emulated = 2, .threads = 1},
+                cost);
   pause.Begin(tripped);
-  EXPECT_NEAR(pause.TakeMissed(tripped + milliseconds(4), cost), 4000, 1);
+  EXPECT_NEAR(pause.TakeMissed(tripped + milliseconds(4)), 4000, 1);
   pause.End(tripped + milliseconds(10));
-  EXPECT_NEAR(pause.TakeMissed(tripped + seconds(1), cost), 6000, 1);
-  EXPECT_EQ(pause.TakeMissed(tripped + seconds(2), cost), 0);
+  EXPECT_NEAR(pause.TakeMissed(tripped + seconds(1)), 6000, 1);
+  EXPECT_EQ(pause.TakeMissed(tripped + seconds(2)), 0);
+}
+
+// The calls in a pause of 10 ms and in the 10 ms after the next window, where each took 1.5 us.
+std::pair<double, double> MissedWith(const abi::Dial& dial) {
+  const ProbeCost cost{Nanos(1000)};
+  Pause pause;
+  const Instant opened = pause.Begin(Instant(seconds(100)));
+  pause.End(opened);
+  const double before = pause.TakeMissed(opened);
+  pause.Measure({.header = {.time = 100'011'500'000},
+                 .calls = 1000,
+                 .emulated = 1,
+                 .threads = 1,
+                 .odometer = {10'000'000, 1'500'000, 1001, {dial}}},
+                cost);
+  const Instant tripped = opened + milliseconds(2);
+  pause.Begin(tripped);
+  const double corrected = before + pause.TakeMissed(tripped);
+  return {std::round(corrected), std::round(pause.TakeMissed(tripped + milliseconds(10)))};
+}
+
+TEST(Pause, BelievesALoopCounterOnlyAsFarAsTheTimingAllows) {
+  const std::pair counted(200'000.0, 200'000.0);
+  EXPECT_EQ(MissedWith({.step = 1, .jump = 200'000, .period = 1}), counted);
+  EXPECT_EQ(MissedWith({.step = -8, .jump = -16'000, .period = 100}), counted);
+  for (const abi::Dial& doubtful : std::vector<abi::Dial>{
+           {.step = 1, .jump = 200'000, .period = 1, .changed_at = abi::kErratic},
+           {.step = 1, .jump = 200'000},
+           {.step = 3, .jump = 200'000, .period = 1},
+           {.step = 1, .jump = -200'000, .period = 1},
+           {.step = 1, .jump = 0, .period = 1},
+           {.step = 1, .jump = 5'000, .period = 1},
+           {.step = 1, .jump = 9'000'000, .period = 1}}) {
+    EXPECT_EQ(MissedWith(doubtful), std::pair(20.0, 20'000.0));
+  }
 }
 
 TEST(Pause, GrowsWhileTheExcessLastsAndNoLonger) {

@@ -144,6 +144,9 @@ int main(int argc, char** argv) {
   if (strcmp(name, "flood") == 0) Flood(atof(argv[3]), atoi(argv[4]));
   if (strcmp(name, "bursts") == 0) Bursts(atoi(argv[3]), atoi(argv[4]));
   if (strcmp(name, "paced") == 0) Paced(atoi(argv[3]), atoi(argv[4]), atof(argv[5]));
+  if (strcmp(name, "shapes") == 0) {
+    for (int i = 0; i < atoi(argv[3]); ++i) Dgemm(1 + i % 20, 1 + i / 20 % 20, 1 + i / 400);
+  }
   if (strcmp(name, "steady") == 0) {
     int rate = atoi(argv[3]);
     const pthread_t other = Start(Steady, &rate);

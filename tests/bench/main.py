@@ -1,0 +1,30 @@
+"""Prints the figures in docs/cost.md and docs/measurements.md. tests/bench/run starts it."""
+
+import argparse
+import pathlib
+import tempfile
+
+import accuracy
+import footprint
+import slowdown
+import soak
+import switches
+
+SECTIONS = {section.__name__: section for section in (
+    slowdown.threaded, slowdown.python, slowdown.tiny_calls, slowdown.recordings,
+    switches.switches, slowdown.interrupts, footprint.delays, footprint.own_use,
+    footprint.scaling, accuracy.ledger, accuracy.stacks, accuracy.page, soak.soak)}
+
+parser = argparse.ArgumentParser(prog="sudo tests/bench/run", description=(
+    "Measures spind beside perf, py-spy, offcputime and bpftrace. Leave the machine idle."))
+parser.add_argument("sections", nargs="*", metavar="SECTION",
+                    help=", ".join(SECTIONS) + ". With none, all but the soak")
+parser.add_argument("--rounds", type=int, default=6, help="fresh pairs for each figure (6)")
+options = parser.parse_args()
+if unknown := set(options.sections) - set(SECTIONS):
+    parser.error(f"there is no section {min(unknown)}. Choose from {', '.join(SECTIONS)}")
+if options.rounds < 2:
+    parser.error("an interval needs at least 2 rounds")
+for name in options.sections or list(SECTIONS)[:-1]:
+    with tempfile.TemporaryDirectory() as folder:
+        SECTIONS[name](pathlib.Path(folder), options.rounds)

@@ -1,0 +1,117 @@
+// A saved profile is anybody's file. This changes fields of a real one, and shows it in every view.
+#include <fuzzer/FuzzedDataProvider.h>
+
+#include "client/compare/diff.h"
+#include "client/export/formats.h"
+#include "client/views/calls.h"
+#include "client/views/comparison.h"
+#include "client/views/json.h"
+#include "client/views/report.h"
+#include "client/views/tree.h"
+#include "client/views/workload.h"
+#include "daemon/analyze/analyze.h"
+#include "daemon/diagnose/diagnose.h"
+#include "daemon/join/join.h"
+#include "proto/common/parsed_size.h"
+#include "proto/common/profile_file.h"
+
+namespace {
+
+using google::protobuf::FieldDescriptor;
+using google::protobuf::Message;
+using spind::v1::Profile;
+
+// The one of format 1, cut down to a size that is quick to show.
+const Profile& Seed() {
+  static const Profile kSeed = [] {
+    Profile seed = spind::LoadProfile(SEED_PROFILE).value();
+    const auto keep = [](auto& list, int most) {
+      while (list.size() > most) list.RemoveLast();
+    };
+    keep(*seed.mutable_phases(), 2);
+    keep(*seed.mutable_stacks()->mutable_phases(), 2);
+    keep(*seed.mutable_stacks()->mutable_times(), 20);
+    if (!spind::IsSound(seed)) abort();
+    return seed;
+  }();
+  return kSeed;
+}
+
+void Change(Message& message, FuzzedDataProvider& input) {
+  const auto& type = *message.GetDescriptor();
+  const auto& access = *message.GetReflection();
+  const FieldDescriptor* field =
+      type.field(input.ConsumeIntegralInRange(0, type.field_count() - 1));
+  if (field->is_map() || input.ConsumeIntegral<uint8_t>() < 16)
+    return access.ClearField(&message, field);
+  if (field->message_type() != nullptr) {
+    if (!field->is_repeated()) return Change(*access.MutableMessage(&message, field), input);
+    const int index = input.ConsumeIntegralInRange(0, access.FieldSize(message, field));
+    return Change(index == access.FieldSize(message, field)
+                      ? *access.AddMessage(&message, field)
+                      : *access.MutableRepeatedMessage(&message, field, index),
+                  input);
+  }
+  // Any other value is written as it would come from a file.
+  google::protobuf::UnknownFieldSet wire;
+  if (field->cpp_type() == FieldDescriptor::CPPTYPE_STRING) {
+    wire.AddLengthDelimited(
+        field->number(), input.PickValueInArray({"", "spin", "python", "idle", "\033[2J", "0-9"}));
+  } else if (field->cpp_type() == FieldDescriptor::CPPTYPE_DOUBLE) {
+    wire.AddFixed64(field->number(), std::bit_cast<uint64_t>(input.PickValueInArray(
+                                         {0.0, -1.0, 1e-300, 3.0, 1e12, -1e12, 1e40})));
+  } else {
+    wire.AddVarint(field->number(), input.PickValueInArray<uint64_t>(
+                                        {0, 1, 2, 1000, INT32_MAX, UINT32_MAX, UINT64_MAX}));
+  }
+  std::string bytes;
+  wire.SerializeToString(&bytes);
+  message.MergeFromString(bytes);
+}
+
+std::string Show(Profile profile, FuzzedDataProvider& input) {
+  const spinctl::Screen screen{.unicode = input.ConsumeBool()};
+  if (input.ConsumeBool()) {
+    auto cut = spind::CutToInterval(profile, 0, 0.15);
+    if (!cut.ok()) return "";
+    spind::Analyze(profile = *std::move(cut));
+    spind::Diagnose(profile);
+  }
+  using Order = spinctl::TreeOptions::Order;
+  switch (input.ConsumeIntegralInRange(0, 8)) {
+    case 0:
+      return ReportView(profile, screen) + TopView(profile, screen) + CallsView(profile, screen);
+    case 1:
+      return WorkloadView(profile, input.ConsumeBool(), screen);
+    case 2:
+      return TreeView(profile,
+                      {input.PickValueInArray({Order::kTopDown, Order::kBottomUp, Order::kFlat})},
+                      screen);
+    case 3:
+      return DiffView(spinctl::Compare(Seed(), profile), screen);
+    case 4:
+      return spinctl::JsonView(profile) + spinctl::ToFolded(profile);
+    case 5:
+      return spinctl::ToPprof(profile).empty() ? "" : spinctl::ToTrace(profile);
+    case 6:
+      return spinctl::ToHtml(profile);
+    default:
+      return ReportView(spind::JoinParts({Seed(), profile}), screen);
+  }
+}
+
+}  // namespace
+
+extern "C" int LLVMFuzzerTestOneInput(const uint8_t* data, size_t size) {
+  const std::string bytes(data, data + size);
+  spind::DecodeProfile(bytes).IgnoreError();
+  spind::ParsesWithin(bytes, *Profile::descriptor(), 1 << 20);
+
+  FuzzedDataProvider input(data, size);
+  Profile profile = Seed();
+  for (int changes = input.ConsumeIntegralInRange(1, 12); changes > 0; --changes)
+    Change(profile, input);
+  if (spind::IsSound(profile) && Show(std::move(profile), input).find('\033') != std::string::npos)
+    abort();
+  return 0;
+}
