@@ -3,21 +3,41 @@
 
 #include "bpf/state.h"
 
-struct OdometerKey {
-  __u64 thread_key;
-  __u64 routine;
-};
-
 struct Watch {
   struct Odometer odometer;
   __u32 words[kDials];
   __u32 serial;
-  __u32 unused;
+  __u32 routine;
   __u64 opened_cpu_ns;
+  __u64 last_call;
 };
 
-MAP(BPF_MAP_TYPE_LRU_HASH, struct OdometerKey, struct Watch, 1, 0) watches SEC(".maps");
-static const struct Watch kFreshWatch;
+// Only a thread that floods has these.
+enum { kWatches = 4 };
+struct Watches {
+  struct Watch watches[kWatches];
+  __u64 next;
+};
+MAP(BPF_MAP_TYPE_TASK_STORAGE, int, struct Watches, 0, BPF_F_NO_PREALLOC) watches SEC(".maps");
+
+INLINE struct Watch* WatchOf(__u32 routine) {
+  struct Watches* own =
+      bpf_task_storage_get(&watches, bpf_get_current_task_btf(), 0, BPF_LOCAL_STORAGE_GET_F_CREATE);
+  if (!own) return 0;
+  __u64 index = own->next;
+#pragma unroll
+  for (__u64 i = 0; i < kWatches; ++i) {
+    if (own->watches[i].routine == routine) index = i;
+  }
+  barrier_var(index);
+  struct Watch* watch = &own->watches[index % kWatches];
+  if (watch->routine != routine) {
+    ++own->next;
+    watch->routine = routine;
+    watch->serial = 0;
+  }
+  return watch;
+}
 
 // Across a pause nothing is known of a word but how far it has moved.
 INLINE void Reopen(struct Dial* dial, __u32 word) {
@@ -48,19 +68,20 @@ __noinline int MoveDial(struct Dial* dial, __u32 word, __u32 call) {
 // Null if there is no room for it.
 INLINE const struct Odometer* Wind(const struct Thread* thread, union ProbeCookie cookie,
                                    const struct pt_regs* regs, __u64 now) {
-  struct OdometerKey key = {thread->key, cookie.fields.routine};
-  struct Watch* watch = FindOrAdd(&watches, &key, &kFreshWatch);
+  struct Watch* watch = WatchOf(cookie.fields.routine);
   if (!watch) return 0;
   struct Odometer* odometer = &watch->odometer;
   const __u64 cpu_ns = thread->ns[kOnCpu] + (now - thread->since);
   if (watch->serial != cookie.fields.serial || odometer->calls == kErratic - 1) {
     const bool paused = watch->serial && watch->serial != cookie.fields.serial;
-    odometer->pause_cpu_ns = paused ? cpu_ns - watch->opened_cpu_ns - odometer->window_cpu_ns : 0;
+    odometer->pause_ns = paused ? now - watch->last_call : 0;
+    odometer->pause_cpu_ns = cpu_ns - watch->opened_cpu_ns - odometer->window_cpu_ns;
     odometer->calls = 0;
     watch->serial = cookie.fields.serial;
     watch->opened_cpu_ns = cpu_ns;
   }
   odometer->window_cpu_ns = cpu_ns - watch->opened_cpu_ns;
+  watch->last_call = now;
   const __u32 call = ++odometer->calls;
   ReadCallerWords(watch->words, regs);
 #pragma nounroll

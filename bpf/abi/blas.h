@@ -79,12 +79,13 @@ struct Dial {
 
 // Of one thread's calls to one routine.
 struct Odometer {
-  __u64 pause_cpu_ns;  // 0 if no pause came before this window
+  __u64 pause_ns;  // since its last window; 0 if there was none
+  __u64 pause_cpu_ns;
   __u64 window_cpu_ns;
   __u64 calls;  // in this window
   struct Dial dials[kDials];
 };
-ABI_SIZE(Odometer, 24 + 16 * kDials);
+ABI_SIZE(Odometer, 32 + 16 * kDials);
 
 struct OverBudgetEvent {
   struct EventHeader header;

@@ -17,20 +17,6 @@ Fd ListenForDevices() {
              : Fd();
 }
 
-absl::Status StartCpu(KernelSide& kernel, int cpu) {
-  RETURN_IF_ERROR(kernel.events.mappings().Start(cpu));
-  RETURN_IF_ERROR(kernel.samplers.Start(cpu));
-  if (kernel.doorbells.empty()) return absl::OkStatus();
-  auto doorbell = InstallDoorbell(*kernel.programs, cpu);
-  if (doorbell.ok()) kernel.doorbells[cpu] = *std::move(doorbell);
-  return doorbell.status();
-}
-
-absl::Status StartEveryCpu(KernelSide& kernel) {
-  for (int cpu = 0; cpu < PossibleCpus(); ++cpu) RETURN_IF_ERROR(StartCpu(kernel, cpu));
-  return absl::OkStatus();
-}
-
 }  // namespace
 
 absl::StatusOr<KernelSide> KernelSide::Open(pid_t scope_pid, const Features& features) {
@@ -47,19 +33,33 @@ absl::StatusOr<KernelSide> KernelSide::Open(pid_t scope_pid, const Features& fea
                     std::move(samplers),
                     std::vector<Doorbell>(features.wait_stacks.on() ? PossibleCpus() : 0),
                     ListenForDevices()};
-  RETURN_IF_ERROR(StartEveryCpu(kernel));
+  for (int cpu = 0; cpu < PossibleCpus(); ++cpu) RETURN_IF_ERROR(kernel.StartCpu(cpu));
   return kernel;
 }
 
-absl::Status KernelSide::StartNewCpus() {
-  std::array<char, 128> start{};
-  if (recv(notices.get(), start.data(), start.size() - 1, 0) < 0)
-    return errno == ENOBUFS ? StartEveryCpu(*this) : absl::OkStatus();
-  absl::string_view notice(start.data());
-  int cpu = 0;
-  const bool is_cpu = absl::ConsumePrefix(&notice, "online@/devices/system/cpu/cpu") &&
-                      absl::SimpleAtoi(notice, &cpu) && cpu >= 0 && cpu < PossibleCpus();
-  return is_cpu ? StartCpu(*this, cpu) : absl::OkStatus();
+absl::Status KernelSide::StartCpu(int cpu) {
+  RETURN_IF_ERROR(events.mappings().Start(cpu));
+  RETURN_IF_ERROR(samplers.Start(cpu));
+  if (doorbells.empty()) return absl::OkStatus();
+  auto doorbell = InstallDoorbell(*programs, cpu);
+  if (doorbell.ok()) doorbells[cpu] = *std::move(doorbell);
+  return doorbell.status();
+}
+
+std::set<int> KernelSide::TakeNewCpus() const {
+  std::set<int> cpus;
+  while (true) {
+    std::array<char, 128> start{};
+    if (recv(notices.get(), start.data(), start.size() - 1, 0) < 0) {
+      if (errno != ENOBUFS) return cpus;
+      for (int cpu = 0; cpu < PossibleCpus(); ++cpu) cpus.insert(cpu);
+    }
+    absl::string_view notice(start.data());
+    if (int cpu = 0; absl::ConsumePrefix(&notice, "online@/devices/system/cpu/cpu") &&
+                     absl::SimpleAtoi(notice, &cpu) && cpu >= 0 && cpu < PossibleCpus()) {
+      cpus.insert(cpu);
+    }
+  }
 }
 
 }  // namespace spind

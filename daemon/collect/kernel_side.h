@@ -1,5 +1,7 @@
 #pragma once
 
+#include <set>
+
 #include "daemon/collect/event_stream.h"
 #include "daemon/collect/samplers.h"
 #include "daemon/collect/waits.h"
@@ -11,9 +13,11 @@ namespace spind {
 struct KernelSide {
   static absl::StatusOr<KernelSide> Open(pid_t scope_pid, const Features& features);
 
-  // A CPU that goes offline loses its perf events for good. This gives new ones to those that have
-  // come back, and may change the descriptors of `events`. Call it when `notices` is readable.
-  absl::Status StartNewCpus();
+  // The CPUs that have come online. Call it when `notices` is readable.
+  std::set<int> TakeNewCpus() const;
+  // A CPU that goes offline loses its perf events for good. This gives it new ones, and may change
+  // the descriptors of `events`.
+  absl::Status StartCpu(int cpu);
 
   std::unique_ptr<Programs> programs;
   EventStream events;

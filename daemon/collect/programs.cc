@@ -27,7 +27,9 @@ void SizeMaps(const spind_bpf& bpf) {
   }
   bpf_map__set_max_entries(bpf.maps.known_hashes, 2 * sums);
   bpf_map__set_max_entries(bpf.maps.mapping_tables, std::max(256, 2 * cpus));
-  bpf_map__set_max_entries(bpf.maps.watches, std::max(512, 8 * cpus));
+  // Each CPU keeps up to 128 of an LRU map's entries to itself.
+  for (bpf_map* map : {bpf.maps.excess, bpf.maps.latest_calls})
+    bpf_map__set_max_entries(map, 4096 + 128 * cpus);
   bpf_map__set_max_entries(bpf.maps.events, cpus > 32 ? 16 << 20 : 8 << 20);
 }
 

@@ -21,11 +21,13 @@ Fd OpenTimer(const Programs& programs, Nanos period, int cpu) {
 }  // namespace
 
 absl::Status Samplers::Start(int cpu) {
-  Timers& timers = timers_[cpu] = {OpenTimer(*programs_, kBasePeriod, cpu),
-                                   OpenTimer(*programs_, kRecordingPeriod, cpu)};
+  Timers& timers = timers_[cpu];
+  timers.base = OpenTimer(*programs_, kBasePeriod, cpu);
+  timers.fast = OpenTimer(*programs_, kRecordingPeriod, cpu);
   if (!timers.fast.valid() && errno == ENODEV) return absl::OkStatus();
   if (!timers.fast.valid() || ioctl(timers.base.get(), PERF_EVENT_IOC_ENABLE, 0) != 0)
     return SystemError("cannot start a sampling timer");
+  if (timers.fast_runs) ioctl(timers.fast.get(), PERF_EVENT_IOC_ENABLE, 0);
   return absl::OkStatus();
 }
 

@@ -52,11 +52,16 @@ void Collector::WatchEvents() {
 }
 
 void Collector::OnDeviceNotice() {
+  const std::set<int> cpus = kernel_.TakeNewCpus();
+  if (cpus.empty()) return;
   CatchUp();
   for (const int fd : kernel_.events.fds()) loop_.Unwatch(fd);
-  if (const absl::Status status = kernel_.StartNewCpus(); !status.ok())
-    spdlog::warn("on a CPU that has come online: {}", MessageOf(status));
+  for (const int cpu : cpus) {
+    if (const absl::Status status = kernel_.StartCpu(cpu); !status.ok())
+      spdlog::warn("on CPU {}, which has come online: {}", cpu, MessageOf(status));
+  }
   WatchEvents();
+  spaces_.ReadAllMaps();
 }
 
 // A thread that is not tracked yet can start another, so this goes on until a round finds none.

@@ -21,6 +21,7 @@ struct ProbedLibrary {
   bool has_blas;  // or else only its dispatches are counted
   std::optional<Instant> counted_from;
   std::string error;
+  Instant debugged_until = Instant::min();  // it had no probes for some time before this
 };
 
 // Those of one program. A forked child shares them until it runs another.

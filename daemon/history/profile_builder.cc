@@ -226,11 +226,14 @@ class Builder {
   void AddProbed(const ProbedLibrary& library, v1::ProbedLibrary& message) const {
     message.set_library(library.path);
     message.set_counted(library.counted_from.has_value());
-    message.set_error(library.error);
+    message.set_error(library.error.empty() && library.debugged_until > begin_
+                          ? "there are no probes while a debugger or strace is attached to one of "
+                            "the processes that use it"
+                          : library.error);
     if (library.counted_from) {
       message.set_counted_from_s(Since(*library.counted_from));
       message.set_attach_delay_s(Seconds(*library.counted_from - library.mapped));
-    } else if (library.error.empty()) {
+    } else if (message.error().empty()) {
       message.set_error("the probes were not attached in time");
     }
   }

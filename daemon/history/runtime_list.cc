@@ -59,7 +59,8 @@ bool CountsDispatches(const Process& process, const Module& module) {
                               Routines()[entry.routine()].dispatches;
                      }) &&
          std::any_of(process.probed.begin(), process.probed.end(), [&](const ProbedLibrary& one) {
-           return one.path == module.path && one.counted_from && one.error.empty();
+           return one.path == module.path && one.counted_from && one.error.empty() &&
+                  one.debugged_until != Instant::max();
          });
 }
 

@@ -33,19 +33,28 @@ void CallProbes::OnOverBudget(const abi::OverBudgetEvent& event) {
 }
 
 void CallProbes::OnDebugged(ProcessKey process) {
-  debugged_.insert(process);
-  if (const auto found = processes_.find(process); found != processes_.end())
-    found->second->Suspend();
+  if (debugged_.insert(process).second) YieldToDebuggers();
 }
 
 void CallProbes::OnReadings(const std::vector<abi::ThreadReading>& readings) {
-  const auto before = std::exchange(debugged_, {});
+  debugged_.clear();
   for (const abi::ThreadReading& reading : readings) {
-    if (reading.debugged != 0) OnDebugged(ProcessKey{reading.process_key});
+    if (reading.debugged != 0) debugged_.insert(ProcessKey{reading.process_key});
   }
-  for (const ProcessKey process : before) {
-    const auto found = processes_.find(process);
-    if (found != processes_.end() && !debugged_.contains(process)) found->second->Resume();
+  YieldToDebuggers();
+}
+
+// Once a process has had a probe, the kernel matches its breakpoints by file alone.
+void CallProbes::YieldToDebuggers() {
+  std::vector<const ProbedProcess*> debugged;
+  for (const auto& [key, process] : processes_) {
+    if (debugged_.contains(key)) debugged.push_back(process.get());
+  }
+  for (const auto& [key, process] : processes_) {
+    const auto minds = [other = process.get()](const ProbedProcess* one) {
+      return one == other || one->HasHadProbesLike(*other);
+    };
+    std::any_of(debugged.begin(), debugged.end(), minds) ? process->Suspend() : process->Resume();
   }
 }
 

@@ -25,6 +25,7 @@ class CallProbes {
   void Settle(Instant now);
 
  private:
+  void YieldToDebuggers();
   void MeasureCost();
 
   BlockingPool pool_;

@@ -19,25 +19,26 @@ double CostOfProbes(const abi::OverBudgetEvent& event, const ProbeCost& cost) {
          Seconds(Nanos(event.program_ns)) / static_cast<double>(std::max<uint64_t>(1, event.calls));
 }
 
-// The calls of one thread in the last pause, or 0 if no word counts them. A counter that has
-// restarted shows too few, and one that has skipped ahead too many, so it is believed only as far
-// as the window's timing allows.
+// One thread's calls a second since its last window, or 0 if no word counts them. A counter that
+// has restarted shows too few, and a pointer that has moved to another array too many. So a word is
+// believed only as far as the window's timing allows, and the most modest of those that are.
 double ReadOdometer(const abi::Odometer& odometer, double probes_s) {
-  constexpr double kShortestCallS = 5e-9;
-  if (odometer.calls < 2) return 0;
+  constexpr double kShortestCallS = 8e-9;
+  if (odometer.calls < 2 || odometer.pause_ns == 0) return 0;
   const double probed_s =
       Seconds(Nanos(odometer.window_cpu_ns)) / static_cast<double>(odometer.calls - 1);
-  double most = 0;
+  const double longest_s = 1.25 * std::max(probed_s - probes_s, probed_s / 5);
+  const double shortest_s = std::max(kShortestCallS, probed_s / 2 - probes_s);
+  double calls = 0;
   for (const abi::Dial& dial : odometer.dials) {
     if (dial.changed_at == abi::kErratic || dial.period == 0 || dial.step == 0) continue;
     const double steps = static_cast<double>(dial.jump) / dial.step;
-    const double call_s = Seconds(Nanos(odometer.pause_cpu_ns)) / (steps * dial.period);
-    if (steps == std::floor(steps) && call_s <= probed_s - probes_s / 4 &&
-        call_s >= std::max(kShortestCallS, probed_s / 2 - 2 * probes_s)) {
-      most = std::max(most, steps * dial.period);
-    }
+    const double shown = steps * dial.period;
+    if (steps != std::floor(steps) || shown <= 0 || (calls > 0 && shown > calls)) continue;
+    const double call_s = Seconds(Nanos(odometer.pause_cpu_ns)) / shown;
+    if (call_s >= shortest_s && call_s <= longest_s) calls = shown;
   }
-  return most;
+  return calls / Seconds(Nanos(odometer.pause_ns));
 }
 
 }  // namespace
@@ -51,10 +52,10 @@ void Pause::Measure(const abi::OverBudgetEvent& event, const ProbeCost& cost) {
   const auto calls = static_cast<double>(event.calls);
   rate_ = calls / std::max(window_s - probes_s * calls / threads, kLeastOwnShare * window_s);
 
-  const double missed = threads * ReadOdometer(event.odometer, probes_s);
-  if (missed == 0 || lasted_s_ == 0) return;
-  owed_ += missed - std::exchange(estimate_, missed);
-  rate_ = missed / lasted_s_;
+  const double counted_rate = threads * ReadOdometer(event.odometer, probes_s);
+  if (counted_rate == 0) return;
+  rate_ = counted_rate;
+  owed_ += rate_ * lasted_s_ - std::exchange(estimate_, rate_ * lasted_s_);
 }
 
 Instant Pause::Begin(Instant now) {

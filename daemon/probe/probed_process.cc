@@ -3,12 +3,6 @@
 #include <algorithm>
 
 namespace spind {
-namespace {
-
-constexpr const char* kDebugged = "there are no probes while a debugger or strace is attached";
-
-}  // namespace
-
 ProbedProcess::ProbedProcess(ProbeContext& context, std::shared_ptr<Process> process,
                              Instant not_before)
     : context_(context), process_(std::move(process)), not_before_(not_before) {
@@ -49,7 +43,7 @@ void ProbedProcess::AddLibrary(const ModuleRef& module, abi::AddressRange range,
     }
     libraries_.push_back({module, process_->probed.size() - 1});
   }
-  if (suspended_) process_->probed[libraries_[index].record].error = kDebugged;
+  if (suspended_) SetDebuggedUntil(Instant::max());
   gate_.libraries[index] = range;
   if (const absl::Status status = context_.uprobes.SetGate(process_->key, gate_); !status.ok()) {
     process_->probed[libraries_[index].record].error = MessageOf(status);
@@ -68,13 +62,26 @@ void ProbedProcess::Suspend() {
   pauses_.clear();
   std::fill(std::begin(gate_.serial), std::end(gate_.serial), 0);
   context_.uprobes.SetGate(process_->key, gate_).IgnoreError();
-  for (const Library& library : libraries_) process_->probed[library.record].error = kDebugged;
+  SetDebuggedUntil(Instant::max());
 }
 
 void ProbedProcess::Resume() {
   if (!std::exchange(suspended_, false)) return;
+  SetDebuggedUntil(Clock::now());
   AddFirstGroups();
   Advance();
+}
+
+void ProbedProcess::SetDebuggedUntil(Instant time) {
+  for (const Library& library : libraries_) process_->probed[library.record].debugged_until = time;
+}
+
+bool ProbedProcess::HasHadProbesLike(const ProbedProcess& other) const {
+  return std::any_of(libraries_.begin(), libraries_.end(), [&](const Library& own) {
+    return process_->probed[own.record].counted_from &&
+           std::any_of(other.libraries_.begin(), other.libraries_.end(),
+                       [&](const Library& theirs) { return theirs.module == own.module; });
+  });
 }
 
 ProbedProcess::Serial ProbedProcess::AddGroup(std::vector<RoutineId> routines, Serial replaces) {

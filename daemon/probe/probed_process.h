@@ -38,6 +38,7 @@ class ProbedProcess : public std::enable_shared_from_this<ProbedProcess> {
   // Takes all the probes off for a debugger, and puts them back.
   void Suspend();
   void Resume();
+  bool HasHadProbesLike(const ProbedProcess& other) const;
 
   // Adds the calls that paused probes have missed to the open slice.
   void Settle(Instant now);
@@ -65,6 +66,7 @@ class ProbedProcess : public std::enable_shared_from_this<ProbedProcess> {
     absl::StatusOr<ProbeLinks> links = ProbeLinks();
   };
 
+  void SetDebuggedUntil(Instant time);
   void AddFirstGroups();
   Serial AddGroup(std::vector<RoutineId> routines, Serial replaces = 0);
   void DropGroup(Serial serial);

@@ -3,6 +3,7 @@
 #include <fcntl.h>
 #include <grp.h>
 #include <linux/capability.h>
+#include <malloc.h>
 #include <poll.h>
 #include <sys/auxv.h>
 #include <sys/prctl.h>
@@ -93,7 +94,8 @@ class OpenModules {
 
   void CloseIdle() {
     const Instant limit = Clock::now() - kKeepOpen;
-    std::erase_if(modules_, [&](const auto& entry) { return entry.second.used < limit; });
+    if (std::erase_if(modules_, [&](const auto& entry) { return entry.second.used < limit; }) > 0)
+      malloc_trim(0);
   }
 
   bool empty() const { return modules_.empty(); }

@@ -78,12 +78,20 @@ absl::StatusOr<std::unique_ptr<Listener>> Listener::Open(const std::string& path
                     MessageOf(SystemError("cannot listen on " + path, error))));
   }
   if (is_file) listener->alive_ = RemoveWhenClosed(path, listener->socket_, listener->remover_);
+  if (is_file && listener->remover_ <= 0) {
+    unlink(path.c_str());
+    return SystemError("cannot start a process");
+  }
+  listener->file_ = path;
   return listener;
 }
 
 Listener::~Listener() {
+  if (remover_ <= 0) return;
+  // Unless the remover has been killed, it finds nothing left to do.
+  unlink(file_.c_str());
   alive_ = {};
-  if (remover_ > 0) waitpid(remover_, nullptr, 0);
+  waitpid(remover_, nullptr, 0);
 }
 
 Fd Listener::Accept() {

@@ -34,6 +34,7 @@ class Listener {
 
   Fd socket_;
   Fd spare_{open("/", O_PATH | O_CLOEXEC)};
+  std::string file_;
   Fd alive_;  // when it closes, `remover_` removes the socket's file
   pid_t remover_ = 0;
   mutable std::mutex mutex_;

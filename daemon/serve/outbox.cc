@@ -3,19 +3,25 @@
 #include <google/protobuf/message_lite.h>
 #include <spdlog/spdlog.h>
 
+#include "absl/strings/match.h"
+
 namespace spind {
 namespace {
 
 constexpr auto kReadWithin = std::chrono::seconds(5);
-constexpr size_t kMaxUnread = 64;
-constexpr size_t kMaxUnreadBytes = 64 << 20;
+constexpr size_t kMaxUnread = 16;
+constexpr size_t kMaxUnreadBytes = 32 << 20;
+constexpr size_t kMaxReflections = 64;
 
 }  // namespace
 
 class Outbox::Interceptor : public grpc::experimental::Interceptor {
  public:
-  Interceptor(Outbox& outbox, grpc::ServerContextBase* context)
-      : outbox_(outbox), context_(context) {}
+  Interceptor(Outbox& outbox, grpc::experimental::ServerRpcInfo& call)
+      : outbox_(outbox),
+        context_(call.server_context()),
+        reflects_(call.type() == grpc::experimental::ServerRpcInfo::Type::BIDI_STREAMING &&
+                  absl::StartsWith(call.method(), "/grpc.reflection.")) {}
 
   void Intercept(grpc::experimental::InterceptorBatchMethods* batch) override {
     using Point = grpc::experimental::InterceptionHookPoints;
@@ -27,6 +33,12 @@ class Outbox::Interceptor : public grpc::experimental::Interceptor {
       const std::lock_guard lock(outbox_.mutex_);
       if (own_) outbox_.answers_.erase(*own_);
       own_.reset();
+    } else if (reflects_ && batch->QueryInterceptionHookPoint(Point::POST_RECV_INITIAL_METADATA)) {
+      BeginReflection();
+    } else if (reflects_ && batch->QueryInterceptionHookPoint(Point::PRE_SEND_STATUS)) {
+      const std::lock_guard lock(outbox_.mutex_);
+      if (reflection_) outbox_.reflections_.erase(*reflection_);
+      reflection_.reset();
     }
     batch->Proceed();
   }
@@ -37,8 +49,21 @@ class Outbox::Interceptor : public grpc::experimental::Interceptor {
     own_ = outbox_.answers_.insert(outbox_.answers_.begin(), {context_, bytes, Clock::now()});
   }
 
+  // Tools ask their questions at once, so the oldest stream is the least needed.
+  void BeginReflection() {
+    const std::lock_guard lock(outbox_.mutex_);
+    reflection_ = outbox_.reflections_.insert(outbox_.reflections_.begin(), {context_});
+    size_t count = 0;
+    for (Answer& stream : outbox_.reflections_) {
+      if (++count > kMaxReflections && !std::exchange(stream.dropped, true))
+        stream.context->TryCancel();
+    }
+  }
+
   Outbox& outbox_;
   grpc::ServerContextBase* context_;
+  bool reflects_;
+  std::optional<std::list<Answer>::iterator> reflection_;
   std::optional<std::list<Answer>::iterator> own_;
 };
 
@@ -47,7 +72,7 @@ class Outbox::Factory : public grpc::experimental::ServerInterceptorFactoryInter
   explicit Factory(Outbox& outbox) : outbox_(outbox) {}
 
   Interceptor* CreateServerInterceptor(grpc::experimental::ServerRpcInfo* call) override {
-    return new Interceptor(outbox_, call->server_context());
+    return new Interceptor(outbox_, *call);
   }
 
  private:
@@ -60,17 +85,20 @@ std::unique_ptr<grpc::experimental::ServerInterceptorFactoryInterface> Outbox::W
 
 void Outbox::Sweep(Instant now) {
   const std::lock_guard lock(mutex_);
-  size_t count = 0;
-  size_t bytes = 0;
+  std::map<std::string, std::pair<size_t, size_t>> unread;  // by user, or by host
   int dropped = 0;
   for (Answer& answer : answers_) {
     if (answer.dropped || now - answer.since < kReadWithin) continue;
+    const std::string peer = answer.context->peer();
+    const std::optional<int> fd = Listener::DescriptorOf(peer);
+    auto& [count, bytes] = unread[fd ? std::to_string(listener_.UserOf(*fd).value_or(0))
+                                     : peer.substr(0, peer.rfind(':'))];
     bytes += answer.bytes;
     if (++count == 1 || (count <= kMaxUnread && bytes <= kMaxUnreadBytes)) continue;
     answer.dropped = true;
     ++dropped;
     // A write to a full socket is not cancelled. On the TLS port, the pings that fail end it.
-    if (const auto fd = Listener::DescriptorOf(answer.context->peer())) {
+    if (fd) {
       listener_.HangUp(*fd);
     } else {
       answer.context->TryCancel();

@@ -11,9 +11,9 @@
 
 namespace spind {
 
-// The answers that are on their way, of every service. Each holds a thread and its bytes until the
-// caller reads it. A few may wait for ever, since a scheduler can suspend a client along with its
-// job. Any thread may call.
+// The calls that wait for their callers, each of which holds a thread: answers that are on their
+// way, of every service, and streams of reflection. A few of a caller's answers may wait for ever,
+// since a scheduler can suspend a client along with its job. Any thread may call.
 class Outbox {
  public:
   explicit Outbox(const Listener& listener) : listener_(listener) {}
@@ -21,7 +21,7 @@ class Outbox {
   // The server that takes this must not outlive the outbox.
   std::unique_ptr<grpc::experimental::ServerInterceptorFactoryInterface> Watcher();
 
-  // Ends the calls that have waited longest, while too many have. Call it every few seconds.
+  // Ends a caller's oldest calls, while too many wait. Call it every few seconds.
   void Sweep(Instant now);
 
  private:
@@ -37,7 +37,9 @@ class Outbox {
 
   const Listener& listener_;
   std::mutex mutex_;
-  std::list<Answer> answers_;  // the newest first
+  // The newest first.
+  std::list<Answer> answers_;
+  std::list<Answer> reflections_;
 };
 
 }  // namespace spind

@@ -15,7 +15,9 @@ class Appraiser {
  public:
   Appraiser(std::string_view bytes, size_t limit)
       : input_(reinterpret_cast<const uint8_t*>(bytes.data()), static_cast<int>(bytes.size())),
-        limit_(limit) {}
+        limit_(limit) {
+    input_.PushLimit(static_cast<int>(bytes.size()));
+  }
 
   // Up to the end of a message. False if it stopped early.
   bool Add(const Descriptor& type) {
@@ -24,13 +26,13 @@ class Appraiser {
       if (total_ > limit_ || !AddField(type.FindFieldByNumber(static_cast<int>(tag >> 3)), tag & 7))
         return false;
     }
-    return true;
+    return input_.ConsumedEntireMessage();
   }
 
-  bool within_limit() const { return total_ <= limit_; }
+  size_t total() const { return total_; }
 
  private:
-  enum WireType { kVarint, kFixed64, kDelimited, kStartGroup, kEndGroup, kFixed32 };
+  enum WireType { kVarint, kFixed64, kDelimited, kFixed32 = 5 };
   static constexpr size_t kBlockBytes = 48;  // a string, or a map's node, with the heap's overhead
 
   size_t SizeOf(const Descriptor& type) {
@@ -47,15 +49,13 @@ class Appraiser {
     // What the parser does not expect, it keeps in a list.
     if (field == nullptr || wire_type != WireTypeOf(*field)) total_ += 4 * kBlockBytes;
     uint64_t value = 0;
-    if (wire_type == kStartGroup || wire_type == kEndGroup) {
-      total_ = SIZE_MAX;  // no release writes groups
-      return false;
-    }
     if (wire_type == kFixed64 || wire_type == kFixed32)
       return input_.Skip(wire_type == kFixed64 ? 8 : 4);
-    if (!input_.ReadVarint64(&value)) return false;
-    if (wire_type != kDelimited) return true;
-    if (value > INT32_MAX) return false;
+    // No release writes groups.
+    if ((wire_type != kVarint && wire_type != kDelimited) || !input_.ReadVarint64(&value))
+      return false;
+    if (wire_type == kVarint) return true;
+    if (value > static_cast<uint64_t>(input_.BytesUntilLimit())) return false;
     if (field == nullptr || field->message_type() == nullptr) {
       total_ += kBlockBytes + value * (field != nullptr && field->is_packable() ? 8 : 1);
       return input_.Skip(static_cast<int>(value));
@@ -83,10 +83,10 @@ class Appraiser {
 
 }  // namespace
 
-bool ParsesWithin(std::string_view bytes, const Descriptor& type, size_t limit) {
+std::optional<size_t> ParsedSize(std::string_view bytes, const Descriptor& type, size_t limit) {
   Appraiser appraiser(bytes, limit);
-  appraiser.Add(type);
-  return appraiser.within_limit();
+  if (!appraiser.Add(type) && appraiser.total() <= limit) return std::nullopt;
+  return appraiser.total();
 }
 
 }  // namespace spind

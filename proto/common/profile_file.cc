@@ -130,13 +130,14 @@ absl::StatusOr<v1::Profile> DecodeProfile(std::string_view bytes) {
     return Damaged();
   }
   const size_t limit = kMemoryOfAny + kMemoryOfAByte * stored.size();
-  if (!ParsesWithin({reinterpret_cast<const char*>(plain.get()), size}, *v1::Profile::descriptor(),
-                    limit)) {
+  const std::optional<size_t> memory = ParsedSize(
+      {reinterpret_cast<const char*>(plain.get()), size}, *v1::Profile::descriptor(), limit);
+  if (memory > limit) {
     return absl::ResourceExhaustedError(fmt::format(
         "would take over {} MB of memory, which no profile of its size does. Record it again",
         limit >> 20));
   }
-  if (!profile.ParseFromArray(plain.get(), static_cast<int>(size)) || !IsSound(profile))
+  if (!memory || !profile.ParseFromArray(plain.get(), static_cast<int>(size)) || !IsSound(profile))
     return Damaged();
   return profile;
 }

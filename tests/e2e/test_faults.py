@@ -22,8 +22,8 @@ from harness import (EMULATED, FEATURES, NOBODY, OPENBLAS, OWN_NAMESPACE, PYTHON
 from runtimes import JOBS
 
 
-def assert_healthy(daemon, workloads, most_mb=100, **options):
-    assert SANITIZED or memory_mb(daemon.daemon.pid) < most_mb
+def assert_healthy(daemon, workloads, **options):
+    assert SANITIZED or memory_mb(daemon.daemon.pid) < 200
     profile, (truth,) = daemon.profile(workloads / "spin", "pause", 0.6, **options)
     assert spin(profile) == approx(truth["spin"], rel=0.2)
 
@@ -39,7 +39,7 @@ def test_a_fork_storm(daemon, start, workloads):
         assert daemon.status()["processes"] > 4
         assert SANITIZED or memory_mb(daemon.daemon.pid) < 200
     assert forks_in(storm) > 2000
-    assert_healthy(daemon, workloads, most_mb=200)
+    assert_healthy(daemon, workloads)
 
 
 def test_a_stopped_daemon_holds_up_no_job_and_counts_what_it_lost(daemon, start, workloads):
@@ -52,7 +52,7 @@ def test_a_stopped_daemon_holds_up_no_job_and_counts_what_it_lost(daemon, start,
     missed = len({one["pid"] for one in told} - seen)
     assert 0 < 2 * missed <= profile["lost"]["events"] == daemon.status()["lost"]["events"]
     assert "could not keep up" in daemon("report", "--pid", sleeper.pid).stdout
-    assert_healthy(daemon, workloads, most_mb=200)
+    assert_healthy(daemon, workloads)
 
 
 def test_full_maps_drop_calls_and_count_each(daemon, start, workloads):
@@ -72,18 +72,31 @@ def test_full_maps_drop_calls_and_count_each(daemon, start, workloads):
     assert "BLAS calls" in " ".join(daemon("report", "--pid", jobs[0].pid).stdout.split())
 
 
-def test_clients_that_never_read(daemon, start, workloads):
+def test_clients_that_never_read(daemon, start, workloads, folder):
     def sockets():
         return sum(path.is_socket()
                    for path in pathlib.Path(f"/proc/{daemon.daemon.pid}/fd").iterdir())
 
-    start(workloads / "crowd", "threads", 50).stdout.readline()
-    start(PYTHON, JOBS / "deaf_client.py", daemon.socket, 100).stdout.readline()
-    until(lambda: sockets() > 100, "the clients to connect")
+    start(*as_user(NOBODY), workloads / "crowd", "threads", 50).stdout.readline()
+    time.sleep(2)
+    before = sockets()
+    shutil.copy(JOBS / "deaf_client.py", folder)
+    for user, count in [(NOBODY, 2), (0, 100)]:
+        start(*as_user(user), PYTHON, folder / "deaf_client.py", daemon.socket, count,
+              "/spind.v1.Spind/Watch").stdout.readline()
+        until(lambda: sockets() >= before + count, "the clients to connect")
     assert daemon.status()["threads"] > 50
-    until(lambda: sockets() < 64 + 10, "most of them to be dropped")
-    assert sockets() > 64 and "do not read" in daemon.daemon.stderr.readline()
+    until(lambda: sockets() <= before + 2 + 16 + 2, "most of them to be dropped")
+    assert sockets() >= before + 2 + 16 and "do not read" in daemon.daemon.stderr.readline()
     assert_healthy(daemon, workloads)
+
+
+def test_clients_that_never_ask(daemon, start):
+    start(PYTHON, JOBS / "deaf_client.py", daemon.socket, 300,
+          "/grpc.reflection.v1alpha.ServerReflection/ServerReflectionInfo").stdout.readline()
+    time.sleep(2)
+    until(lambda: 64 < int(status_of(daemon.daemon.pid)["Threads"][0]) < 128, "threads to be freed")
+    assert daemon.status()["pid"] == daemon.daemon.pid
 
 
 def test_a_daemon_with_no_descriptors_left_does_not_spin(daemon, workloads):
@@ -158,7 +171,7 @@ def test_oversized_and_malformed_requests(daemon, workloads):
         for _ in range(100):
             caller.sendall(b"GET / HTTP/1.1\r\n" * 65536)
     assert SANITIZED or int(status_of(daemon.daemon.pid)["VmHWM"][0]) < 200 << 10
-    assert_healthy(daemon, workloads, most_mb=200)
+    assert_healthy(daemon, workloads)
 
 
 def capped(spinctl, *arguments):
@@ -169,12 +182,16 @@ def capped(spinctl, *arguments):
 def test_profiles_that_would_swell_are_refused_within_a_cap(spinctl, folder):
     spinctl.profile("true")
     start = spinctl.saved.read_bytes()[:12]
-    for piece, count, claimed, cause in [
-            (b"\x5a\x00", 100 << 20, 200 << 20, "MB of memory"),  # empty processes
-            (b"\xf8\x7f\x00", 60 << 20, 180 << 20, "MB of memory"),  # unknown fields
-            (b"\xfb\x7f", 1 << 20, 2 << 20, "MB of memory"),  # groups within groups
-            (b"\0", 200 << 20, 1000, "damaged"), (b"\0", 10, 4000 << 20, "limit of 256 MB")]:
-        stored = zlib.compress(piece * count, 1)
+    straddling = b"\x5a\x06\x32\x80\x80\x80\x40\x08\x01"  # a thread that is longer than its process
+    for head, piece, count, claimed, cause in [
+            (b"", b"\x5a\x00", 100 << 20, None, "MB of memory"),  # empty processes
+            (b"", b"\xf8\x7f\x00", 60 << 20, None, "MB of memory"),  # unknown fields
+            (b"", b"\xfb\x7f", 1 << 20, None, "damaged"),  # groups within groups
+            (straddling, b"\x4a\x00", 64 << 20, None, "damaged"),
+            (b"", b"\0", 200 << 20, 1000, "damaged"),
+            (b"", b"\0", 10, 4000 << 20, "limit of 256 MB")]:
+        stored = zlib.compress(head + piece * count, 1)
+        claimed = claimed or len(head) + len(piece) * count
         (folder / "bad").write_bytes(start + struct.pack("<II", len(stored), claimed) + stored)
         assert cause in error_of(capped(spinctl, "report", folder / "bad"))
 

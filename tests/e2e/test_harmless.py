@@ -83,13 +83,16 @@ def test_a_debugger_that_starts_the_job_stops_at_a_routines_first_instruction(sp
 
 
 def test_a_debugger_that_attaches_has_the_job_to_itself(daemon, start):
-    job = start_caller(start)
-    until(lambda: entry_of(job) == "probed", "the probes")
+    job, sibling = start_caller(start), start_caller(start)
+    until(lambda: entry_of(job) == entry_of(sibling) == "probed", "the probes")
     done = execute("timeout", 20, *GDB, "-p", job.pid, "-ex", "break *dgemm_", "-ex", "continue",
                    "-ex", "stepi 20", "-ex", "continue")
     assert done.stdout.count("Breakpoint 1, ") == 2
     until(lambda: entry_of(job) == "probed", "the probes to come back")
     assert "a debugger" in " ".join(daemon("calls", "--pid", job.pid).stdout.split())
+    daemon("record", "--pid", job.pid, "--duration", "0.5s", "-o", daemon.folder / "p")
+    later = daemon("calls", daemon.folder / "p").stdout
+    assert "dgemm" in later and "debugger" not in later
     assert job.communicate("") and job.returncode == 0
 
 

@@ -105,7 +105,7 @@ std::string Show(Profile profile, FuzzedDataProvider& input) {
 extern "C" int LLVMFuzzerTestOneInput(const uint8_t* data, size_t size) {
   const std::string bytes(data, data + size);
   spind::DecodeProfile(bytes).IgnoreError();
-  spind::ParsesWithin(bytes, *Profile::descriptor(), 1 << 20);
+  spind::ParsedSize(bytes, *Profile::descriptor(), 1 << 20);
 
   FuzzedDataProvider input(data, size);
   Profile profile = Seed();

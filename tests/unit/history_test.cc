@@ -151,7 +151,7 @@ TEST(Pause, ExtrapolatesAWindowLessItsProbesButNotTheFirstBurst) {
 }
 
 // The calls in a pause of 10 ms and in the 10 ms after the next window, where each took 1.5 us.
-std::pair<double, double> MissedWith(const abi::Dial& dial) {
+std::pair<double, double> MissedWith(const abi::Dial& dial, const abi::Dial& other = {}) {
   const ProbeCost cost{Nanos(1000)};
   Pause pause;
   const Instant opened = pause.Begin(Instant(seconds(100)));
@@ -161,7 +161,7 @@ std::pair<double, double> MissedWith(const abi::Dial& dial) {
                  .calls = 1000,
                  .emulated = 1,
                  .threads = 1,
-                 .odometer = {10'000'000, 1'500'000, 1001, {dial}}},
+                 .odometer = {10'000'000, 10'000'000, 1'500'000, 1001, {dial, other}}},
                 cost);
   const Instant tripped = opened + milliseconds(2);
   pause.Begin(tripped);
@@ -173,13 +173,16 @@ TEST(Pause, BelievesALoopCounterOnlyAsFarAsTheTimingAllows) {
   const std::pair counted(200'000.0, 200'000.0);
   EXPECT_EQ(MissedWith({.step = 1, .jump = 200'000, .period = 1}), counted);
   EXPECT_EQ(MissedWith({.step = -8, .jump = -16'000, .period = 100}), counted);
+  EXPECT_EQ(MissedWith({.step = 8, .jump = 8'000'000, .period = 1},
+                       {.step = 1, .jump = 200'000, .period = 1}),
+            counted);
   for (const abi::Dial& doubtful : std::vector<abi::Dial>{
            {.step = 1, .jump = 200'000, .period = 1, .changed_at = abi::kErratic},
            {.step = 1, .jump = 200'000},
            {.step = 3, .jump = 200'000, .period = 1},
            {.step = 1, .jump = -200'000, .period = 1},
            {.step = 1, .jump = 0, .period = 1},
-           {.step = 1, .jump = 5'000, .period = 1},
+           {.step = 1, .jump = 10'000, .period = 1},
            {.step = 1, .jump = 9'000'000, .period = 1}}) {
     EXPECT_EQ(MissedWith(doubtful), std::pair(20.0, 20'000.0));
   }
