@@ -81,6 +81,10 @@ if(SPIND_SANITIZE)
   target_compile_options(spind_options INTERFACE -fsanitize=${SPIND_SANITIZE} -fno-sanitize-recover=all)
   target_link_options(spind_options INTERFACE -fsanitize=${SPIND_SANITIZE})
 endif()
+if(SPIND_SANITIZE STREQUAL thread)
+  # That macro gives Protocol Buffers' maps another layout than the installed library has.
+  target_compile_options(spind_options INTERFACE -U__SANITIZE_THREAD__ -D_GLIBCXX_TSAN=1)
+endif()
 
 enable_testing()
 foreach(folder bpf proto daemon client)

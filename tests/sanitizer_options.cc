@@ -4,14 +4,13 @@
 // NOLINTBEGIN(bugprone-reserved-identifier,readability-identifier-naming)
 extern "C" {
 
-const char* __asan_default_options() { return "log_path=" REPORTS "/asan"; }
+const char* __asan_default_options() {
+  return "log_path=" REPORTS "/asan:verify_asan_link_order=0";
+}
 const char* __ubsan_default_options() { return "log_path=" REPORTS "/ubsan:print_stacktrace=1"; }
-const char* __tsan_default_options() { return "log_path=" REPORTS "/tsan"; }
-
 // Debian's gRPC is not instrumented, so the locks that order its own memory are not seen.
-const char* __tsan_default_suppressions() {
-  return "called_from_lib:libgrpc.so\n"
-         "called_from_lib:libgpr.so\n";
+const char* __tsan_default_options() {
+  return "log_path=" REPORTS "/tsan:ignore_noninstrumented_modules=1";
 }
 }
 // NOLINTEND(bugprone-reserved-identifier,readability-identifier-naming)

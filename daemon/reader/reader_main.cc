@@ -34,7 +34,7 @@ bool Become(const internal::Identity& identity) {
   }
   __user_cap_header_struct header{_LINUX_CAPABILITY_VERSION_3, 0};
   std::array<__user_cap_data_struct, 2> none{};
-#if !defined(__SANITIZE_ADDRESS__) && !defined(__SANITIZE_THREAD__)  // these reserve terabytes
+#if !defined(__SANITIZE_ADDRESS__) && !defined(_GLIBCXX_TSAN)  // sanitizers reserve terabytes
   constexpr rlim_t kMaxHeapBytes = 1024UL << 20;
   const rlimit heap{kMaxHeapBytes, kMaxHeapBytes};
   setrlimit(RLIMIT_DATA, &heap);

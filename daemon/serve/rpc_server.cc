@@ -5,6 +5,8 @@
 #include <grpcpp/grpcpp.h>
 #include <spdlog/spdlog.h>
 
+#include "absl/synchronization/mutex.h"
+
 namespace spind {
 namespace {
 
@@ -40,6 +42,8 @@ absl::StatusOr<std::unique_ptr<grpc::Server>> StartRpcServer(const Config& confi
   gpr_set_log_function([](gpr_log_func_args* entry) {
     spdlog::debug("gRPC: {:?}", std::string_view(entry->message));
   });
+  // Debian's Abseil would keep a graph of all gRPC's locks, and search it at each.
+  absl::SetMutexDeadlockDetectionMode(absl::OnDeadlockCycle::kIgnore);
   grpc::reflection::InitProtoReflectionServerBuilderPlugin();
   grpc::ServerBuilder builder;
   builder.SetMaxReceiveMessageSize(kMaxRequestBytes);

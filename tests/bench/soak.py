@@ -2,10 +2,11 @@
 
 import os
 import random
+import statistics
 import time
 
 from bench import WORKLOADS, heading, node, row
-from harness import NOBODY, OPENBLAS, PYTHON, as_user, execute, memory_mb
+from harness import NOBODY, OPENBLAS, PYTHON, as_user, execute, memory_mb, status_of
 
 QUARTER_S = 300
 # Each loads a library and runs code that the daemon has never seen.
@@ -18,7 +19,8 @@ with tempfile.TemporaryDirectory() as folder:
 
 
 def soak(folder, rounds):
-    heading("Soak", "Minutes", "Commands", "Peak memory, MB", "Most descriptors", "Lost")
+    heading("Soak", "Minutes", "Commands", "The daemon's heap, MB", "With readers and maps",
+            "Descriptors", "Lost")
     choices = random.Random(1)
     quarters = []
     with node(folder) as here:
@@ -32,10 +34,11 @@ def soak(folder, rounds):
             while time.monotonic() < end:
                 execute(*here.enter(), *choices.choice(commands))
                 time.sleep(0.3)
-                readings.append((memory_mb(here.pid), len(os.listdir(f"/proc/{here.pid}/fd"))))
-            quarters.append([max(column) for column in zip(*readings)])
+                readings.append((int(status_of(here.pid)["RssAnon"][0]) / 1024, memory_mb(here.pid),
+                                 len(os.listdir(f"/proc/{here.pid}/fd"))))
+            quarters.append([statistics.median(column) for column in zip(*readings)])
             row(f"{5 * quarter} to {5 * quarter + 5}", len(readings), *map(round, quarters[-1]),
                 sum(here.spinctl.status()["lost"].values()))
-    # The history fills in the first half.
-    assert quarters[3][0] < 1.05 * max(quarters[1][0], quarters[2][0]), "memory grows"
-    assert quarters[3][1] < 1.1 * max(quarters[0][1], quarters[1][1]), "descriptors grow"
+    # The history and the store of stacks fill in the first half.
+    for earlier, later in zip(quarters[2], quarters[3]):
+        assert later < 1.05 * earlier, "it is not flat"

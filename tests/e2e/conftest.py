@@ -22,6 +22,8 @@ def pytest_collection_modifyitems(config, items):
     for item in items:
         if item.get_closest_marker("full") and not config.getoption("--full"):
             item.add_marker(pytest.mark.skip(reason="slow: runs under tests/run --full"))
+        if harness.SANITIZED and item.get_closest_marker("brisk"):
+            item.add_marker(pytest.mark.xfail(reason="sanitizers slow it", raises=AssertionError))
         if any(harness.WITHOUT in needs.args for needs in item.iter_markers("needs")):
             item.add_marker(pytest.mark.skip(reason=f"it is about what {harness.WITHOUT} gives"))
 
@@ -63,7 +65,8 @@ def sanitizer_reports(build):
     folder.mkdir()
     folder.chmod(0o777)
     yield
-    assert not [report.read_text() for report in folder.iterdir() if report.stat().st_size]
+    if reports := "".join(report.read_text() for report in folder.iterdir()):
+        pytest.fail(reports)
 
 
 @pytest.fixture

@@ -21,6 +21,7 @@ def compare(spinctl, folder, a, b, env=None):
 
 
 @pytest.mark.parametrize("copies", [1, 2])
+@pytest.mark.brisk
 def test_import_torch_is_not_blamed_on_the_pool(spinctl, folder, copies):
     env = two_copies(folder, conda("numpy", "lib/libopenblas.so.0"))
     script = "import torch" + (", bundler, time; time.sleep(0.1)" if copies == 2 else "")

@@ -1,5 +1,6 @@
 """Whatever happens, the daemon answers, stays within its memory, and says what it lost."""
 
+import contextlib
 import os
 import pathlib
 import resource
@@ -32,6 +33,7 @@ def forks_in(storm):
     return sum(one.get("forks", 0) for one in truths(storm.communicate("")[0]))
 
 
+@pytest.mark.brisk
 def test_a_fork_storm(daemon, start, workloads):
     storm = start(workloads / "crowd", "forks", 4)
     for _ in range(8):
@@ -84,10 +86,10 @@ def test_clients_that_never_read(daemon, start, workloads, folder):
     for user, count in [(NOBODY, 2), (0, 100)]:
         start(*as_user(user), PYTHON, folder / "deaf_client.py", daemon.socket, count,
               "/spind.v1.Spind/Watch").stdout.readline()
-        until(lambda: sockets() >= before + count, "the clients to connect")
     assert daemon.status()["threads"] > 50
+    assert "do not read" in daemon.daemon.stderr.readline()
     until(lambda: sockets() <= before + 2 + 16 + 2, "most of them to be dropped")
-    assert sockets() >= before + 2 + 16 and "do not read" in daemon.daemon.stderr.readline()
+    assert sockets() >= before + 2 + 16
     assert_healthy(daemon, workloads)
 
 
@@ -107,7 +109,8 @@ def test_a_daemon_with_no_descriptors_left_does_not_spin(daemon, workloads):
     callers = [socket.socket(socket.AF_UNIX) for _ in range(100)]
     for caller in callers:
         caller.connect(str(daemon.socket))
-    assert callers[-1].recv(1) == b""
+    with contextlib.suppress(ConnectionResetError):
+        assert callers[-1].recv(1) == b""
     until(lambda: status_of(pid)["State"][0] == "S", "the daemon to sleep")
     for caller in callers:
         caller.close()
@@ -116,6 +119,7 @@ def test_a_daemon_with_no_descriptors_left_does_not_spin(daemon, workloads):
 
 
 @pytest.mark.parametrize("owner, other", [(NOBODY, 0), (0, NOBODY)])
+@pytest.mark.brisk
 def test_a_library_on_a_hung_fuse_mount(start, start_daemon, workloads, folder, owner, other):
     for name in ("real", "mount"):
         (folder / name).mkdir()

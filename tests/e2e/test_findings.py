@@ -69,6 +69,7 @@ def prove(spinctl, name, command, env, wall=False):
 
 
 @pytest.mark.parametrize("origin", ["debian", "conda-forge"])
+@pytest.mark.brisk
 def test_idle_spin_of_openblas(spinctl, origin):
     finding = prove(spinctl, "idle-spin", products(origin, 300, 50, 0.02), {})
     assert list(finding["env"]) == ["OPENBLAS_THREAD_TIMEOUT"]
@@ -90,6 +91,7 @@ def test_idle_spin_of_mkl_is_its_layers(spinctl, workloads):
 
 
 @pytest.mark.parametrize("runtime", ["libgomp", "libomp"])
+@pytest.mark.brisk
 def test_a_fine_grained_job_gets_no_timeout(spinctl, workloads, runtime):
     command = [workloads / "team", "even", 12000, 0.00004, 0.00004]
     assert "idle-spin" not in diagnose(spinctl, command, openmp(runtime))
@@ -103,6 +105,7 @@ def test_a_fine_grained_job_keeps_its_pool_awake(spinctl):
 
 
 @pytest.mark.parametrize("runtime", ["libgomp", "libomp"])
+@pytest.mark.brisk
 def test_sync_spin(spinctl, workloads, runtime):
     found = diagnose(spinctl, [workloads / "team", "barrier", 400, 0.003], openmp(runtime))
     assert list(found) == ["sync-spin"] and found["sync-spin"]["owner"] == "caller"
@@ -117,6 +120,7 @@ def test_a_programs_own_loop(spinctl, workloads):
         "subject"]
 
 
+@pytest.mark.brisk
 def test_duplicate_pools(spinctl, folder):
     command = [PYTHON, "-c", "import numpy, time; time.sleep(0.2); import bundler; time.sleep(0.2)"]
     env = {**two_copies(folder, conda("numpy", "lib/libopenblas.so.0")),
@@ -263,6 +267,7 @@ def test_memory_that_is_reused_or_kept_is_no_finding(spinctl, way, count):
 
 
 @pytest.mark.parametrize("origin", ["debian", "conda-forge"])
+@pytest.mark.brisk
 def test_gil(spinctl, origin):
     found = diagnose(spinctl, [python(origin), JOBS / "contenders.py", "python"], {})
     assert list(found) == ["gil"] and found["gil"]["frame"]["name"] == "count_up"
@@ -272,6 +277,7 @@ def test_gil(spinctl, origin):
 
 
 @pytest.mark.parametrize("runtime", ["openmpi", "mpich"])
+@pytest.mark.brisk
 def test_mpi_imbalance(spinctl, workloads, runtime):
     found = diagnose(spinctl, mpi(workloads, runtime, "debian", "late", 10, 0.16), {})
     assert list(found) == ["mpi-imbalance"]

@@ -82,6 +82,7 @@ def test_a_debugger_that_starts_the_job_stops_at_a_routines_first_instruction(sp
     assert "a debugger" in " ".join(done.stderr.split())
 
 
+@pytest.mark.brisk
 def test_a_debugger_that_attaches_has_the_job_to_itself(daemon, start):
     job, sibling = start_caller(start), start_caller(start)
     until(lambda: entry_of(job) == entry_of(sibling) == "probed", "the probes")
@@ -175,6 +176,7 @@ print(flush=True)
 while not select.select([0], [], [], 0.001)[0]: new(1)""")
     job.stdout.readline()
     daemon = start_daemon(scope=job.pid, prefix=[
+        "env", "ASAN_OPTIONS=detect_leaks=0",  # which needs ptrace for itself
         "strace", "-f", "-qq", "--seccomp-bpf", "-o", folder / "log", "-e", "signal=none", "-e",
         "trace=open,openat,openat2,ptrace,kill,tkill,pidfd_send_signal,process_vm_writev"])
     time.sleep(3)

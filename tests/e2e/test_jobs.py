@@ -83,6 +83,7 @@ def test_an_opaque_cgroup_takes_its_id_from_roots_step_daemon(node, start):
     assert spinctl.json("report", "--job", "sEKNKTV3WPV500")["job"]["id"] == "77"
 
 
+@pytest.mark.brisk
 def test_a_job_on_every_command_while_it_runs_and_after(node, folder, tmux):
     spinctl = node.boot("--state-dir", folder)
     job = node.submit(7, PYTHON, "-c", NUMPY, 200, step=0,

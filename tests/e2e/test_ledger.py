@@ -124,7 +124,8 @@ def test_a_daemon_in_a_pid_namespace_sees_that_namespace_by_its_own_ids(start_da
     done = execute("nsenter", "--target", inside, "--pid", workloads / "spin", "pause", 2)
     (truth,) = truths(done.stdout)
     profile = spinctl.json("top", "--once", "--window", "1m")
-    assert {one["comm"] for one in profile["processes"]} <= {"spind", "spind-reader", "exe", "spin"}
+    assert {one["comm"] for one in profile["processes"]} <= {"spind", "spind-reader",
+                                                             "spind-cleaner", "exe", "spin"}
     assert profile["processes"][0]["pid"] == spinctl.status()["pid"] == 1
     assert thread(profile, truth["tid"])["time"]["spin_s"] == approx(truth["spin"], rel=0.3)
 

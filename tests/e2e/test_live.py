@@ -25,6 +25,7 @@ def assert_restored(tmux, status):
     tmux.shows(" icanon ", " echo ")
 
 
+@pytest.mark.brisk
 def test_from_the_node_down_to_a_stack_and_back(daemon, tmux, start, folder):
     script = " ".join(map(str, products("debian", 300, 100000, 0.02)))
     job = start("sh", "-c", f"sleep 1000 & {script}; true", env={"OPENBLAS_NUM_THREADS": "2"})

@@ -43,6 +43,7 @@ def shared_python(folder):
 
 @pytest.mark.parametrize("version", [pytest.param("debian", marks=pytest.mark.core),
                                      "debian-shared", *ENVIRONMENTS])
+@pytest.mark.brisk
 def test_frames_are_named_and_merged_in_order(spinctl, folder, version):
     minor = version if version in ENVIRONMENTS else 11
     python = (conda(ENVIRONMENTS[minor], "bin/python") if version in ENVIRONMENTS

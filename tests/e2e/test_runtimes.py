@@ -59,6 +59,7 @@ def test_a_renamed_copy_and_a_linked_one(spinctl, workloads, folder):
 @pytest.mark.parametrize("origin", ORIGINS)
 @pytest.mark.parametrize("runtime", ["libgomp", "libomp"])
 @pytest.mark.parametrize("case", ["uneven", "barrier", "tasks"])
+@pytest.mark.brisk
 def test_openmp_spin(spinctl, workloads, runtime, origin, case):
     env = {**openmp(runtime, origin), "OMP_WAIT_POLICY": "active"}
     profile, told = spinctl.profile(workloads / "team", case, 60, 0.015, 0.01, env=env)
@@ -84,6 +85,7 @@ def test_mkl_spins_in_its_threading_layer(spinctl, workloads):
 
 
 @pytest.mark.parametrize("origin", ORIGINS)
+@pytest.mark.brisk
 def test_tbb_spin(spinctl, workloads, origin):
     env = [] if origin == "debian" else [f"LD_LIBRARY_PATH={conda('runtimes', 'lib')}"]
     profile, (truth,) = spinctl.profile("env", *env, workloads / "arena", 5000, 0.0002, 0.0001)

@@ -26,6 +26,7 @@ def test_a_stripped_programs_own_loop(spinctl, workloads, program, kind):
 
 
 @pytest.mark.parametrize("origin", [pytest.param("debian", marks=pytest.mark.core), "conda-forge"])
+@pytest.mark.brisk
 def test_openblas_idle_pool(spinctl, workloads, origin):
     library = OPENBLAS if origin == "debian" else conda("numpy", "lib/libopenblas.so.0")
     size, count = (100, 60) if EMULATED else (300, 120)
@@ -118,6 +119,7 @@ def test_a_program_that_was_deleted_before_the_daemon_came(start, start_daemon, 
 
 
 @pytest.mark.parametrize("python", ["debian", "conda-forge"])
+@pytest.mark.brisk
 def test_the_numpy_example(spinctl, python):
     python = PYTHON if python == "debian" else conda("numpy", "bin/python")
     profile, _ = spinctl.profile(python, REPOSITORY / "deploy/example.py",

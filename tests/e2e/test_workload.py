@@ -39,6 +39,7 @@ def program(profile, name):
     return found
 
 
+@pytest.mark.brisk
 def test_a_suite_of_short_processes_idle_pools_and_page_faults(spinctl, workloads):
     profile, (truth,) = spinctl.profile(workloads / "usage", "sh", JOBS / "suite.sh", 1000,
                                         env={"OPENBLAS_NUM_THREADS": "2"})
@@ -64,6 +65,7 @@ def test_a_suite_of_short_processes_idle_pools_and_page_faults(spinctl, workload
 
 
 @pytest.mark.parametrize("count", [24_000, pytest.param(100_000, marks=pytest.mark.full)])
+@pytest.mark.brisk
 def test_very_many_processes_keep_exact_totals_in_bounded_memory(start, start_daemon, workloads,
                                                                  folder, count):
     job = start("sh", "-c", f"read _; exec {workloads}/usage {workloads}/lives swarm {count}")
@@ -138,6 +140,7 @@ start = time.monotonic()
 until(1, parallel), until(2, serial), until(3, parallel)"""
 
 
+@pytest.mark.brisk
 def test_phases_show_a_serial_stretch_and_cut_every_view(spinctl):
     whole, _ = spinctl.profile(PYTHON, "-c", PHASED, env={"OPENBLAS_NUM_THREADS": "2"})
     phases = whole["phases"]
