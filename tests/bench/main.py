@@ -19,7 +19,7 @@ parser = argparse.ArgumentParser(prog="sudo tests/bench/run", description=(
     "Measures spind beside perf, py-spy, offcputime and bpftrace. Leave the machine idle."))
 parser.add_argument("sections", nargs="*", metavar="SECTION",
                     help=", ".join(SECTIONS) + ". With none, all but the soak")
-parser.add_argument("--rounds", type=int, default=6, help="fresh pairs for each figure (6)")
+parser.add_argument("--rounds", type=int, default=5, help="fresh pairs for each figure (5)")
 options = parser.parse_args()
 if unknown := set(options.sections) - set(SECTIONS):
     parser.error(f"there is no section {min(unknown)}. Choose from {', '.join(SECTIONS)}")

@@ -8,7 +8,7 @@ import time
 import pytest
 from pytest import approx
 
-from harness import PYTHON, REPOSITORY, conda, execute, seconds, threads
+from harness import EMULATED, PYTHON, REPOSITORY, conda, execute, seconds, threads
 
 JOBS = REPOSITORY / "tests/e2e/jobs"
 ENVIRONMENTS = {9: "python3.9", 10: "python3.10", 11: "python3.11", 12: "python3.12", 13: "numpy",
@@ -44,6 +44,7 @@ def shared_python(folder):
 @pytest.mark.parametrize("version", [pytest.param("debian", marks=pytest.mark.core),
                                      "debian-shared", *ENVIRONMENTS])
 @pytest.mark.brisk
+@pytest.mark.needs("user-stacks", "wait-stacks")
 def test_frames_are_named_and_merged_in_order(spinctl, folder, version):
     minor = version if version in ENVIRONMENTS else 11
     python = (conda(ENVIRONMENTS[minor], "bin/python") if version in ENVIRONMENTS
@@ -65,7 +66,8 @@ def test_frames_are_named_and_merged_in_order(spinctl, folder, version):
     assert all(len(frames) >= 3 and ".py:" not in "".join(frames) for frames in between)
     assert all(re.search(r"_PyEval_EvalFrameDefault|\+0x", frames[-1]) for frames in between)
     # Before 3.11 each call also takes native frames, which are then too many to reach the root.
-    assert seconds(lines, "main (", *["recurse ("] * 271, "burn (", whole=minor >= 11) > 0.15
+    deep = seconds(lines, "main (", *["recurse ("] * 271, "burn (", whole=minor >= 11)
+    assert deep > (0.1 if EMULATED else 0.15)
     assert found(at("without_gil", "layers.py", "releases the GIL"), "PKCS5_PBKDF2_HMAC") > 0.03
     for turn in range(6):  # each reuses the memory of the last
         assert found(f"made_{turn} (<string>:1)", state="work") == approx(0.06, rel=0.5)

@@ -13,7 +13,7 @@ TOLERANCE = 0.15 if EMULATED else 0.03
 
 @pytest.mark.parametrize("program, kind", [
     pytest.param("spin", "bare", marks=pytest.mark.core),
-    pytest.param("spin", "yield", marks=pytest.mark.core),
+    pytest.param("spin", "yield", marks=[pytest.mark.core, pytest.mark.needs("user-stacks")]),
     ("spin", "pause"), ("spin", "nops"), ("spin", "raw-yield"), ("spin", "deadline"),
     ("spin_static", "bare"), ("spin_static", "yield"),
     ("spin_unoptimised", "bare"), ("spin_unoptimised", "deadline"),
@@ -27,6 +27,7 @@ def test_a_stripped_programs_own_loop(spinctl, workloads, program, kind):
 
 @pytest.mark.parametrize("origin", [pytest.param("debian", marks=pytest.mark.core), "conda-forge"])
 @pytest.mark.brisk
+@pytest.mark.needs("user-stacks")
 def test_openblas_idle_pool(spinctl, workloads, origin):
     library = OPENBLAS if origin == "debian" else conda("numpy", "lib/libopenblas.so.0")
     size, count = (100, 60) if EMULATED else (300, 120)

@@ -17,6 +17,7 @@ SCALE = 3 if EMULATED else 1
 
 
 @pytest.mark.parametrize("walker", [pytest.param("kernel", marks=pytest.mark.core), "daemon"])
+@pytest.mark.needs("user-stacks")
 def test_awkward_frames(spinctl, start_daemon, workloads, walker):
     if walker == "daemon":
         spinctl = start_daemon("--disable", "kernel-unwind")
@@ -44,6 +45,7 @@ multiply()"""
     pytest.param("debian", "" if EMULATED else "HASWELL", marks=pytest.mark.core),
     ("debian", "ZEN"), ("debian", ""), ("conda-forge", ""),
 ])
+@pytest.mark.needs("user-stacks")
 def test_a_dgemm_loop_is_whole_through_python_and_the_assembly_kernel(spinctl, python, core):
     if core and "avx2" not in pathlib.Path("/proc/cpuinfo").read_text():
         pytest.skip("this kernel needs AVX2")
@@ -71,6 +73,7 @@ def test_a_steady_job_is_walked_in_the_kernel(daemon, start, folder):
 
 
 @pytest.mark.core
+@pytest.mark.needs("user-stacks", "wait-stacks")
 def test_import_torch_is_whole_from_the_first_sample(spinctl):
     need("/usr/lib/python3/dist-packages/torch")
     profile, _ = spinctl.profile(PYTHON, "-c", "import torch", env={"OPENBLAS_NUM_THREADS": "2"})
@@ -81,6 +84,7 @@ def test_import_torch_is_whole_from_the_first_sample(spinctl):
 
 
 @pytest.mark.core
+@pytest.mark.needs("user-stacks", "wait-stacks")
 def test_thousands_of_short_waits_and_one_long_one(spinctl, workloads):
     _, (truth,) = spinctl.profile(workloads / "stacks", "waits")
     lines = spinctl.folded()
@@ -100,6 +104,7 @@ def test_runqueue_time_has_stacks(spinctl, workloads):
 
 
 @pytest.mark.core
+@pytest.mark.needs("user-stacks", "wait-stacks", "parked-stacks")
 def test_a_job_that_hung_before_the_daemon_came(start, start_daemon, workloads):
     count = 20 if EMULATED else 600
     job = start(workloads / "stacks", "hang", count)
@@ -114,6 +119,7 @@ def test_a_job_that_hung_before_the_daemon_came(start, start_daemon, workloads):
 
 
 @pytest.mark.core
+@pytest.mark.needs("user-stacks", "wait-stacks")
 def test_who_a_thread_waited_for_and_who_started_it(spinctl, workloads):
     profile, (told,) = spinctl.profile(workloads / "stacks", "server", SCALE)
     wait = profile["waits"][0]
