@@ -2,7 +2,7 @@
 // between them. It tells the governor of any excess.
 #include "bpf/odometer.h"
 
-enum { kSecond = 1000000000, kCallCost = kSecond / kCallsPerSecond };
+enum { kSecond = 1000000000, kSavedSeconds = 2 };
 
 struct ExcessKey {
   __u64 process_key;
@@ -90,11 +90,12 @@ INLINE void NoteOuterCall(struct Thread* thread, const struct Call* call,
 
 // Takes a call out of `budget`, and tells the governor once that has run out. `last` has the probes
 // that such a call passes through.
-INLINE void Govern(const struct Thread* thread, __u64* budget, union ProbeCookie cookie,
-                   const struct LastProbe* last, const struct pt_regs* regs, __u64 now) {
-  const bool within_budget = Spend(budget, now, kCallCost, kCallBurst);
+INLINE void Govern(const struct Thread* thread, __u64* budget, const __u64 per_second,
+                   union ProbeCookie cookie, const struct LastProbe* last,
+                   const struct pt_regs* regs, __u64 now) {
+  const bool within_budget = Spend(budget, now, kSecond / per_second, kSavedSeconds * per_second);
   const bool in_window = cookie.fields.flags & kInWindow;
-  if (!in_window && *budget < now + (__u64)kCallCost * kCallBurst / 8) return;
+  if (!in_window && *budget < now + kSecond / 4) return;
   const struct Odometer* odometer = Wind(thread, cookie, regs, now);
   if (within_budget && !in_window) return;
   struct ExcessKey key = {thread->process_key, cookie.fields.routine, cookie.fields.serial};
@@ -109,7 +110,8 @@ INLINE void Govern(const struct Thread* thread, __u64* budget, union ProbeCookie
     run->since = now;
     run->over_budget = 0;
   }
-  if (__sync_fetch_and_add(&run->over_budget, 1) != kOverBudgetCalls) return;
+  // It trips at an eighth too many within a second.
+  if (__sync_fetch_and_add(&run->over_budget, 1) != per_second / 8) return;
 
   struct OverBudgetEvent* event = bpf_ringbuf_reserve(&events, sizeof(*event), 0);
   if (!event) {
@@ -155,7 +157,8 @@ INLINE int OnDispatch(struct task_struct* task, struct Thread* thread, union Pro
   Count(&key);
   bool stepped = cookie.fields.flags & kSingleStepped;
   struct LastProbe hit = {.emulated = !stepped, .single_stepped = stepped};
-  Govern(thread, &thread->dispatch_budget_spent_until, cookie, &hit, regs, now);
+  Govern(thread, &thread->dispatch_budget_spent_until, kDispatchesPerSecond, cookie, &hit, regs,
+         now);
   return 0;
 }
 
@@ -193,7 +196,7 @@ INLINE int OnEntry(struct pt_regs* regs) {
   Count(&key);
   NoteOuterCall(thread, &key.call, &hit, gate);
 
-  Govern(thread, &thread->budget_spent_until, cookie, &last, regs, now);
+  Govern(thread, &thread->budget_spent_until, kCallsPerSecond, cookie, &last, regs, now);
   return 0;
 }
 

@@ -10,8 +10,9 @@ enum {
   kDimensions = 3,     // m, n, k
   kNoArgument = 15,
   kCallsPerSecond = 2000,  // the budget of one thread
-  kCallBurst = 2 * kCallsPerSecond,
-  kOverBudgetCalls = 256,  // calls past the budget, within a second, that trip the governor
+  // Only the intervals between these matter, and their probes hold up a whole team.
+  kDispatchesPerSecond = 200,
+
 };
 
 // The cookie of one probe: all that the program needs to know about the function it is on.

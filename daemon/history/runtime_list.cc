@@ -19,7 +19,7 @@ void AddDispatches(const Module& module, const std::vector<const ThreadSums*>& t
   std::map<RoutineId, double> missed;
   std::map<RoutineId, std::pair<double, double>> quick;  // this library's, and any library's
   const auto is_quick = [](uint32_t interval) {
-    return interval != 0 && MiddleOf(interval) < 1.0 / double{abi::kCallsPerSecond};
+    return interval != 0 && MiddleOf(interval) < 1.0 / double{abi::kDispatchesPerSecond};
   };
   for (const ThreadSums* sums : threads) {
     for (const auto& [key, count] : sums->calls) {

@@ -1,5 +1,6 @@
 #include "daemon/serve/rpc_server.h"
 
+#include <grpc/grpc.h>
 #include <grpc/support/log.h>
 #include <grpcpp/ext/proto_server_reflection_plugin.h>
 #include <grpcpp/grpcpp.h>
@@ -42,6 +43,8 @@ absl::StatusOr<std::unique_ptr<grpc::Server>> StartRpcServer(const Config& confi
   gpr_set_log_function([](gpr_log_func_args* entry) {
     spdlog::debug("gRPC: {:?}", std::string_view(entry->message));
   });
+  // Never undone: shutting the library down now and then takes ten seconds.
+  grpc_init();
   // Debian's Abseil would keep a graph of all gRPC's locks, and search it at each.
   absl::SetMutexDeadlockDetectionMode(absl::OnDeadlockCycle::kIgnore);
   grpc::reflection::InitProtoReflectionServerBuilderPlugin();

@@ -57,9 +57,9 @@ def own_use(folder, rounds):
             "Peak memory, MB")
     turns = [WORKLOADS / "turns", "dgemm", OPENBLAS, 600, 1]
     for name, cores, settling, command in [
-            ("100 sleeping processes", 0, 5,
+            ("100 sleeping processes", 0, 20,
              ["sh", "-c", "for i in $(seq 100); do sleep 999 & done; echo; wait"]),
-            ("Threaded dgemm", 2, 5, ["sh", "-c", 'echo 999 | "$@"', "sh", *turns]),
+            ("Threaded dgemm", 2, 10, ["sh", "-c", 'echo 999 | "$@"', "sh", *turns]),
             ("PyTorch, training a small network", 2, 30, [PYTHON, "-c", TRAINING])]:
         with node(folder) as here:
             here.start(*command, env={"OMP_NUM_THREADS": "2"})
