@@ -58,7 +58,6 @@ debian_servers() {
     echo "$*" > "$folder/.wanted"
 }
 
-# install_prerequisites [--full]
 install_prerequisites() {
     # shellcheck disable=SC2154  # set by deploy/packages.sh
     install_packages "${build_packages[@]}" "${example_packages[@]}" "${packaging_packages[@]}" \
@@ -72,6 +71,5 @@ install_prerequisites() {
     conda_environment openmpi openmpi
     conda_environment mpich mpich
     debian_kernel 6.1
-    [[ " $* " != *" --full "* ]] || debian_kernel 6.12
     debian_servers munge prometheus slurm-wlm-basic-plugins slurm-client slurmctld slurmd
 }

@@ -42,8 +42,9 @@ absl::Status KernelSide::StartCpu(int cpu) {
   RETURN_IF_ERROR(samplers.Start(cpu));
   if (doorbells.empty()) return absl::OkStatus();
   auto doorbell = InstallDoorbell(*programs, cpu);
-  if (doorbell.ok()) doorbells[cpu] = *std::move(doorbell);
-  return doorbell.status();
+  RETURN_IF_ERROR(doorbell.status());
+  doorbells[cpu] = *std::move(doorbell);
+  return absl::OkStatus();
 }
 
 std::set<int> KernelSide::TakeNewCpus() const {
