@@ -23,13 +23,13 @@ STATES = ("work_s", "spin_s", "runqueue_s", "blocked_s")
 # Under emulation everything takes longer, and the host steals time unevenly.
 EMULATED = "SPIND_EMULATED" in os.environ
 TIMEOUT = 240 if EMULATED else 120
-# How long a workload waits for its probes.
-SETTLE = {"SETTLE": "8" if EMULATED else "0.3"}
 
 FEATURES = ("calls", "uprobe-multi", "user-stacks", "kernel-unwind", "wait-stacks", "parked-stacks")
 # test_builds.py sets these.
 WITHOUT = os.environ.get("SPIND_WITHOUT")
 SANITIZED = "SPIND_SANITIZED" in os.environ
+# How long a workload waits for its probes. Single ones queue behind those that are being removed.
+SETTLE = {"SETTLE": "8" if EMULATED or WITHOUT == "uprobe-multi" else "0.3"}
 
 
 def need(path):

@@ -196,6 +196,7 @@ def test_a_quota_is_shared_among_processes(spinctl, under_quota):
 
 
 @pytest.mark.core
+@pytest.mark.needs("user-stacks")
 def test_cpu_quota_of_openmp(spinctl, workloads, under_quota):
     """The virtual machine has cgroup v2."""
     command = [*under_quota(0.7), workloads / "team", "uneven", 40, 0.02]
