@@ -57,16 +57,17 @@ def workloads(build, session_folder):
 
 @pytest.fixture(autouse=True)
 def sanitizer_reports(build):
+    """One new report fails the test. Its file stays in the build folder."""
     if not harness.SANITIZED:
         yield
         return
     folder = build / "reports"
-    shutil.rmtree(folder, ignore_errors=True)
-    folder.mkdir()
+    folder.mkdir(exist_ok=True)
     folder.chmod(0o777)
+    earlier = set(folder.iterdir())
     yield
-    if reports := "".join(report.read_text() for report in folder.iterdir()):
-        pytest.fail(reports)
+    if new := sorted(set(folder.iterdir()) - earlier):
+        pytest.fail("".join(f"{report}:\n{report.read_text()}" for report in new))
 
 
 @pytest.fixture

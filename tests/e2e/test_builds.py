@@ -11,12 +11,9 @@ pytestmark = pytest.mark.full
 
 
 def again(build, variable, value, *options):
-    """Like tests/run, it gives those that fail a second run."""
-    command = [PYTHON, "-m", "pytest", REPOSITORY / "tests/e2e", "--build", build, "--tb=short",
-               "-o", f"cache_dir={build}/pytest-again", *options]
-    assert any(subprocess.run([*command, extra],
-                              env={**os.environ, variable: value}).returncode == 0
-               for extra in ("--cache-clear", "--last-failed"))
+    subprocess.run([PYTHON, "-m", "pytest", REPOSITORY / "tests/e2e", "--build", build,
+                    "--tb=short", "-p", "no:cacheprovider", *options],
+                   env={**os.environ, variable: value}, check=True)
 
 
 @pytest.mark.parametrize("feature", FEATURES)
