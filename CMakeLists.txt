@@ -87,7 +87,7 @@ if(SPIND_SANITIZE STREQUAL thread)
 endif()
 
 enable_testing()
-foreach(folder bpf proto daemon client)
+foreach(folder bpf proto lib daemon client)
   add_subdirectory(${folder} ${only_if_needed})
 endforeach()
 if(NOT SPIND_FUZZ)

@@ -11,8 +11,8 @@
 #include "client/completion.h"
 #include "client/input/duration.h"
 #include "client/input/host_list.h"
-#include "proto/common/manual.h"
-#include "proto/common/unix_socket.h"
+#include "lib/base/manual.h"
+#include "lib/base/unix_socket.h"
 
 namespace spinctl {
 namespace {

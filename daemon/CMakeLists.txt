@@ -1,6 +1,5 @@
 # Each folder may use only the ones listed for it, so includes point one way.
 spind_folder(spind_base base spdlog::spdlog Threads::Threads)
-spind_folder(spind_catalog catalog PkgConfig::RE2)
 spind_folder(spind_collect collect spind_base)
 target_link_libraries(spind_collect PRIVATE spind_bpf PkgConfig::LIBBPF)
 spind_folder(spind_reader reader spind_base spind_catalog spind_reader_messages PkgConfig::ELFUTILS
@@ -8,12 +7,9 @@ spind_folder(spind_reader reader spind_base spind_catalog spind_reader_messages 
 spind_folder(spind_resolve resolve spind_collect spind_catalog spind_reader_messages)
 spind_folder(spind_history history spind_resolve spind_profile)
 spind_folder(spind_probe probe spind_history)
-spind_folder(spind_analyze analyze spind_common)
-spind_folder(spind_diagnose diagnose spind_common)
 spind_folder(spind_counters counters spind_collect spind_profile)
 target_link_libraries(spind_counters PRIVATE tomlplusplus::tomlplusplus)
 spind_embed(spind_counters counters/tables.toml)
-spind_folder(spind_join join spind_analyze spind_diagnose spind_queries)
 spind_folder(spind_jobs jobs spind_history spind_join)
 spind_folder(spind_engine engine spind_probe spind_jobs spind_counters)
 spind_folder(spind_config config spind_base spind_common)

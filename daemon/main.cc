@@ -8,7 +8,7 @@
 #include "absl/strings/ascii.h"
 #include "daemon/reader/reader_main.h"
 #include "daemon/serve/daemon.h"
-#include "proto/common/manual.h"
+#include "lib/base/manual.h"
 
 namespace {
 

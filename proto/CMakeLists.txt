@@ -32,5 +32,3 @@ target_link_libraries(spind_queries PUBLIC spind_profile)
 target_link_libraries(spind_service PUBLIC spind_queries PkgConfig::GRPC)
 spind_proto(spind_comparison spind/v1/comparison)
 target_link_libraries(spind_comparison PUBLIC spind_profile)
-
-spind_folder(spind_common common spind_profile ZLIB::ZLIB)

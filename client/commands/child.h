@@ -9,7 +9,7 @@
 #include <string>
 #include <vector>
 
-#include "proto/common/fd.h"
+#include "lib/base/fd.h"
 
 namespace spinctl {
 

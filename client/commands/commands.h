@@ -6,7 +6,7 @@
 
 #include "client/connection/route.h"
 #include "client/views/call_tree.h"
-#include "proto/common/status.h"
+#include "lib/base/status.h"
 #include "spind/v1/queries.pb.h"
 
 namespace spinctl {

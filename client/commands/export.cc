@@ -10,7 +10,7 @@
 #include "client/export/formats.h"
 #include "client/views/comparison.h"
 #include "client/views/json.h"
-#include "proto/common/profile_file.h"
+#include "lib/profile/profile_file.h"
 
 namespace spinctl {
 namespace {

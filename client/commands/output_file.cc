@@ -5,8 +5,8 @@
 
 #include <filesystem>
 
-#include "proto/common/fd.h"
-#include "proto/common/whole_file.h"
+#include "lib/base/fd.h"
+#include "lib/base/whole_file.h"
 
 namespace spinctl {
 namespace {

@@ -8,7 +8,7 @@
 #include "client/commands/source.h"
 #include "client/views/json.h"
 #include "client/views/text.h"
-#include "proto/common/profile_file.h"
+#include "lib/profile/profile_file.h"
 
 namespace spinctl {
 

@@ -6,7 +6,7 @@
 #include "client/views/json.h"
 #include "client/views/report.h"
 #include "client/views/workload.h"
-#include "proto/common/profile_file.h"
+#include "lib/profile/profile_file.h"
 
 namespace spinctl {
 namespace {

@@ -1,9 +1,9 @@
 #include "client/commands/source.h"
 
 #include "client/commands/progress.h"
-#include "daemon/analyze/analyze.h"
-#include "daemon/diagnose/diagnose.h"
-#include "proto/common/profile_file.h"
+#include "lib/analyze/analyze.h"
+#include "lib/diagnose/diagnose.h"
+#include "lib/profile/profile_file.h"
 
 namespace spinctl {
 

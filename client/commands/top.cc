@@ -9,7 +9,7 @@
 #include "client/live/session.h"
 #include "client/views/json.h"
 #include "client/views/report.h"
-#include "proto/common/profile_file.h"
+#include "lib/profile/profile_file.h"
 
 namespace spinctl {
 namespace {

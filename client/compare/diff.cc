@@ -4,8 +4,8 @@
 
 #include <cmath>
 
-#include "proto/common/landmarks.h"
-#include "proto/common/words.h"
+#include "lib/profile/landmarks.h"
+#include "lib/profile/words.h"
 
 namespace spinctl {
 namespace {

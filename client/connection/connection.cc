@@ -6,8 +6,8 @@
 
 #include <stop_token>
 
-#include "proto/common/profile_file.h"
-#include "proto/common/unix_socket.h"
+#include "lib/base/unix_socket.h"
+#include "lib/profile/profile_file.h"
 #include "spind/v1/service.grpc.pb.h"
 
 namespace spinctl {

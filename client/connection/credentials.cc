@@ -5,7 +5,7 @@
 #include <grpcpp/security/credentials.h>
 #include <munge.h>
 
-#include "proto/common/fd.h"
+#include "lib/base/fd.h"
 
 namespace spinctl {
 

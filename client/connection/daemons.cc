@@ -5,7 +5,7 @@
 
 #include <thread>
 
-#include "daemon/join/join.h"
+#include "lib/join/join.h"
 
 namespace spinctl {
 namespace {

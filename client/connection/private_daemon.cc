@@ -13,7 +13,7 @@
 #include <random>
 #include <vector>
 
-#include "proto/common/unix_socket.h"
+#include "lib/base/unix_socket.h"
 
 namespace spinctl {
 namespace {

@@ -4,7 +4,7 @@
 
 #include <memory>
 
-#include "proto/common/fd.h"
+#include "lib/base/fd.h"
 
 namespace spinctl {
 

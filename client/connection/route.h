@@ -2,8 +2,8 @@
 
 #include <vector>
 
-#include "proto/common/remote.h"
-#include "proto/common/unix_socket.h"
+#include "lib/base/remote.h"
+#include "lib/base/unix_socket.h"
 
 namespace spinctl {
 

@@ -2,7 +2,7 @@
 
 #include "client/export/formats.h"
 #include "client/views/call_tree.h"
-#include "proto/common/landmarks.h"
+#include "lib/profile/landmarks.h"
 
 namespace spinctl {
 

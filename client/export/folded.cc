@@ -6,7 +6,7 @@
 #include "absl/container/flat_hash_map.h"
 #include "absl/strings/str_replace.h"
 #include "client/export/formats.h"
-#include "proto/common/stacks.h"
+#include "lib/profile/stacks.h"
 
 namespace spinctl {
 namespace {

@@ -7,7 +7,7 @@
 #include "absl/container/flat_hash_map.h"
 #include "client/export/formats.h"
 #include "client/views/call_tree.h"
-#include "proto/common/stacks.h"
+#include "lib/profile/stacks.h"
 #include "spind/internal/pprof.pb.h"
 
 namespace spinctl {

@@ -2,7 +2,7 @@
 
 #include <vector>
 
-#include "proto/common/remote.h"
+#include "lib/base/remote.h"
 
 namespace spinctl {
 

@@ -5,8 +5,8 @@
 #include "absl/strings/ascii.h"
 #include "absl/strings/match.h"
 #include "client/views/call_tree.h"
-#include "proto/common/landmarks.h"
-#include "proto/common/sums.h"
+#include "lib/profile/landmarks.h"
+#include "lib/profile/sums.h"
 
 namespace spinctl {
 namespace {

@@ -3,7 +3,7 @@
 #include <memory>
 
 #include "client/live/line.h"
-#include "proto/common/status.h"
+#include "lib/base/status.h"
 
 struct screen;  // NOLINT(readability-identifier-naming): ncurses's
 

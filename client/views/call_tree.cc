@@ -4,7 +4,7 @@
 
 #include "absl/container/flat_hash_map.h"
 #include "client/views/text.h"
-#include "proto/common/stacks.h"
+#include "lib/profile/stacks.h"
 
 namespace spinctl {
 namespace {

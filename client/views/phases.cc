@@ -4,7 +4,7 @@
 
 #include "client/views/table.h"
 #include "client/views/workload.h"
-#include "proto/common/sums.h"
+#include "lib/profile/sums.h"
 
 namespace spinctl {
 namespace {

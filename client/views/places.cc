@@ -3,7 +3,7 @@
 #include <fmt/format.h>
 
 #include "client/views/table.h"
-#include "proto/common/stacks.h"
+#include "lib/profile/stacks.h"
 
 namespace spinctl {
 namespace {

@@ -4,7 +4,7 @@
 #include <array>
 
 #include "client/views/text.h"
-#include "proto/common/stacks.h"
+#include "lib/profile/stacks.h"
 
 namespace spinctl {
 

@@ -12,7 +12,7 @@
 #include "absl/strings/ascii.h"
 #include "absl/strings/match.h"
 #include "absl/strings/str_split.h"
-#include "proto/common/utf8.h"
+#include "lib/base/utf8.h"
 
 namespace spinctl {
 namespace {

@@ -5,7 +5,7 @@
 #include <string>
 #include <string_view>
 
-#include "proto/common/words.h"
+#include "lib/profile/words.h"
 
 namespace spinctl {
 

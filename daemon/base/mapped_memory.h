@@ -4,7 +4,7 @@
 
 #include <memory>
 
-#include "proto/common/status.h"
+#include "lib/base/status.h"
 
 namespace spind {
 

@@ -4,7 +4,7 @@
 #include <string>
 #include <string_view>
 
-#include "proto/common/fd.h"
+#include "lib/base/fd.h"
 
 namespace spind {
 

@@ -2,7 +2,7 @@
 
 #include <fmt/format.h>
 
-#include "proto/common/utf8.h"
+#include "lib/base/utf8.h"
 
 namespace spind {
 

@@ -14,7 +14,7 @@
 #include "absl/strings/numbers.h"
 #include "absl/strings/str_split.h"
 #include "daemon/collect/uprobes.h"
-#include "proto/common/fd.h"
+#include "lib/base/fd.h"
 
 namespace spind {
 namespace {

@@ -5,7 +5,7 @@
 #include <string_view>
 #include <vector>
 
-#include "proto/common/status.h"
+#include "lib/base/status.h"
 
 namespace spind {
 

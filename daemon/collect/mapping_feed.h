@@ -4,7 +4,7 @@
 
 #include "daemon/base/mapped_memory.h"
 #include "daemon/collect/events.h"
-#include "proto/common/fd.h"
+#include "lib/base/fd.h"
 
 struct perf_event_mmap_page;
 

@@ -3,7 +3,7 @@
 #include <linux/perf_event.h>
 #include <sys/syscall.h>
 
-#include "proto/common/fd.h"
+#include "lib/base/fd.h"
 
 namespace spind {
 

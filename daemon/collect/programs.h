@@ -8,7 +8,7 @@
 #include "bpf/abi/stack.h"
 #include "daemon/base/types.h"
 #include "daemon/collect/features.h"
-#include "proto/common/fd.h"
+#include "lib/base/fd.h"
 
 struct spind_bpf;
 

@@ -4,8 +4,8 @@
 #include <optional>
 
 #include "daemon/engine/options.h"
-#include "proto/common/remote.h"
-#include "proto/common/unix_socket.h"
+#include "lib/base/remote.h"
+#include "lib/base/unix_socket.h"
 
 namespace spind {
 

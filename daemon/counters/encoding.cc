@@ -7,7 +7,7 @@
 #include "absl/strings/match.h"
 #include "absl/strings/numbers.h"
 #include "absl/strings/str_split.h"
-#include "proto/common/fd.h"
+#include "lib/base/fd.h"
 
 namespace spind {
 namespace {

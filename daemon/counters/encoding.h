@@ -3,7 +3,7 @@
 #include <array>
 #include <filesystem>
 
-#include "proto/common/status.h"
+#include "lib/base/status.h"
 
 namespace spind {
 

@@ -4,7 +4,7 @@
 #include <string>
 #include <string_view>
 
-#include "proto/common/status.h"
+#include "lib/base/status.h"
 
 namespace spind {
 

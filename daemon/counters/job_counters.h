@@ -2,7 +2,7 @@
 
 #include "daemon/base/types.h"
 #include "daemon/counters/plan.h"
-#include "proto/common/fd.h"
+#include "lib/base/fd.h"
 
 namespace spind {
 

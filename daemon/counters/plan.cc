@@ -8,7 +8,7 @@
 
 #include "absl/strings/ascii.h"
 #include "daemon/counters/formula.h"
-#include "proto/common/fd.h"
+#include "lib/base/fd.h"
 
 namespace spind {
 namespace {

@@ -4,10 +4,10 @@
 #include <sys/stat.h>
 #include <sys/utsname.h>
 
-#include "daemon/analyze/analyze.h"
 #include "daemon/collect/machine.h"
-#include "daemon/diagnose/diagnose.h"
 #include "daemon/history/profile_builder.h"
+#include "lib/analyze/analyze.h"
+#include "lib/diagnose/diagnose.h"
 
 namespace spind {
 namespace {

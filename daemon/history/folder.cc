@@ -3,7 +3,7 @@
 #include <cmath>
 
 #include "daemon/history/totals.h"
-#include "proto/common/stacks.h"
+#include "lib/profile/stacks.h"
 
 namespace spind {
 namespace {

@@ -15,7 +15,7 @@
 #include "daemon/history/runtime_list.h"
 #include "daemon/history/stack_table.h"
 #include "daemon/history/totals.h"
-#include "proto/common/stacks.h"
+#include "lib/profile/stacks.h"
 
 namespace spind {
 namespace {

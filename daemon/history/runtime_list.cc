@@ -3,7 +3,7 @@
 #include <cmath>
 
 #include "daemon/base/text.h"
-#include "daemon/catalog/runtimes.h"
+#include "lib/catalog/runtimes.h"
 
 namespace spind {
 namespace {

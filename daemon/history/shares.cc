@@ -1,6 +1,6 @@
 #include "daemon/history/shares.h"
 
-#include "daemon/catalog/runtimes.h"
+#include "lib/catalog/runtimes.h"
 
 namespace spind {
 

@@ -1,7 +1,7 @@
 #include "daemon/history/timeline.h"
 
 #include "absl/container/flat_hash_set.h"
-#include "proto/common/stacks.h"
+#include "lib/profile/stacks.h"
 
 namespace spind {
 namespace {

@@ -8,9 +8,9 @@
 
 #include <filesystem>
 
-#include "daemon/join/join.h"
-#include "proto/common/profile_file.h"
-#include "proto/common/whole_file.h"
+#include "lib/base/whole_file.h"
+#include "lib/join/join.h"
+#include "lib/profile/profile_file.h"
 
 namespace spind {
 namespace {

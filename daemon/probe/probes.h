@@ -2,9 +2,9 @@
 
 #include <span>
 
-#include "daemon/catalog/routines.h"
 #include "daemon/collect/uprobes.h"
 #include "daemon/resolve/module.h"
+#include "lib/catalog/routines.h"
 
 namespace spind {
 

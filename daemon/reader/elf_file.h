@@ -11,7 +11,7 @@
 
 #include "absl/container/flat_hash_map.h"
 #include "daemon/base/types.h"
-#include "proto/common/fd.h"
+#include "lib/base/fd.h"
 
 namespace spind {
 

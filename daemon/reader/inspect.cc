@@ -6,10 +6,10 @@
 
 #include "absl/container/flat_hash_set.h"
 #include "absl/strings/ascii.h"
-#include "daemon/catalog/routines.h"
-#include "daemon/catalog/runtimes.h"
 #include "daemon/reader/architecture.h"
 #include "daemon/reader/python_runtime.h"
+#include "lib/catalog/routines.h"
+#include "lib/catalog/runtimes.h"
 
 namespace spind {
 namespace {

@@ -2,10 +2,10 @@
 
 #include <cstring>
 
-#include "daemon/catalog/runtimes.h"
 #include "daemon/reader/architecture.h"
 #include "daemon/reader/cfi.h"
 #include "daemon/reader/inspect.h"
+#include "lib/catalog/runtimes.h"
 
 namespace spind {
 namespace {

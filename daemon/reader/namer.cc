@@ -3,12 +3,12 @@
 #include "absl/strings/numbers.h"
 #include "absl/strings/str_split.h"
 #include "daemon/base/text.h"
-#include "daemon/catalog/routines.h"
-#include "daemon/catalog/runtimes.h"
 #include "daemon/reader/architecture.h"
 #include "daemon/reader/cfi.h"
 #include "daemon/reader/debug_files.h"
 #include "daemon/reader/demangle.h"
+#include "lib/catalog/routines.h"
+#include "lib/catalog/runtimes.h"
 
 namespace spind {
 

@@ -19,7 +19,7 @@ struct PythonLayout {
 
 #define PYTHON_LAYOUT(minor, ...) PythonLayout{minor, {__VA_ARGS__}},
 constexpr std::array kPythonLayouts = {
-#include "daemon/catalog/python_layouts.def"
+#include "lib/catalog/python_layouts.def"
 };
 #undef PYTHON_LAYOUT
 

@@ -1,7 +1,7 @@
 #include "daemon/resolve/describer.h"
 
-#include "daemon/catalog/runtimes.h"
 #include "daemon/resolve/proc_files.h"
+#include "lib/catalog/runtimes.h"
 
 namespace spind {
 namespace {

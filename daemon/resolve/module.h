@@ -7,7 +7,7 @@
 #include <vector>
 
 #include "daemon/base/types.h"
-#include "proto/common/fd.h"
+#include "lib/base/fd.h"
 #include "spind/internal/reader.pb.h"
 
 namespace spind {

@@ -13,7 +13,7 @@
 #include "absl/strings/numbers.h"
 #include "absl/strings/str_split.h"
 #include "daemon/base/text.h"
-#include "daemon/catalog/runtimes.h"
+#include "lib/catalog/runtimes.h"
 
 namespace spind {
 namespace {

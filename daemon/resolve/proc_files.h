@@ -6,9 +6,9 @@
 #include <optional>
 #include <tuple>
 
-#include "daemon/catalog/schedulers.h"
 #include "daemon/collect/events.h"
 #include "daemon/resolve/module.h"
+#include "lib/catalog/schedulers.h"
 
 namespace spind {
 

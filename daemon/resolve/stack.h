@@ -4,8 +4,8 @@
 #include <array>
 #include <optional>
 
-#include "daemon/catalog/routines.h"
 #include "daemon/resolve/module.h"
+#include "lib/catalog/routines.h"
 
 namespace spind {
 

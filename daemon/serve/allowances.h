@@ -6,7 +6,7 @@
 #include <mutex>
 
 #include "daemon/base/types.h"
-#include "proto/common/status.h"
+#include "lib/base/status.h"
 
 namespace spind {
 

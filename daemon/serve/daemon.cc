@@ -13,7 +13,7 @@
 #include "daemon/serve/metrics.h"
 #include "daemon/serve/metrics_port.h"
 #include "daemon/serve/rpc_server.h"
-#include "proto/common/unix_socket.h"
+#include "lib/base/unix_socket.h"
 
 namespace spind {
 namespace {

@@ -8,7 +8,7 @@
 #include <filesystem>
 
 #include "absl/strings/numbers.h"
-#include "proto/common/unix_socket.h"
+#include "lib/base/unix_socket.h"
 
 namespace spind {
 namespace {

@@ -4,7 +4,7 @@
 #include <optional>
 
 #include "absl/container/flat_hash_map.h"
-#include "proto/common/fd.h"
+#include "lib/base/fd.h"
 
 namespace spind {
 

@@ -4,7 +4,7 @@
 #include <gnutls/x509.h>
 
 #include "absl/cleanup/cleanup.h"
-#include "proto/common/fd.h"
+#include "lib/base/fd.h"
 
 namespace spind {
 namespace {

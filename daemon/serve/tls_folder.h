@@ -2,7 +2,7 @@
 
 #include <string>
 
-#include "proto/common/status.h"
+#include "lib/base/status.h"
 
 namespace spind {
 

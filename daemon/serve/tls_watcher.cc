@@ -5,7 +5,7 @@
 
 #include <condition_variable>
 
-#include "proto/common/whole_file.h"
+#include "lib/base/whole_file.h"
 
 namespace spind {
 namespace {

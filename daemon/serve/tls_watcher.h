@@ -5,7 +5,7 @@
 #include <thread>
 
 #include "daemon/serve/tls_folder.h"
-#include "proto/common/fd.h"
+#include "lib/base/fd.h"
 
 namespace spind {
 

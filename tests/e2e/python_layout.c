@@ -1,4 +1,4 @@
-// Prints one CPython's row of daemon/catalog/python_layouts.def, from its own headers.
+// Prints one CPython's row of lib/catalog/python_layouts.def, from its own headers.
 #define Py_BUILD_CORE 1
 #include <Python.h>
 #include <frameobject.h>

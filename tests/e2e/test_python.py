@@ -30,7 +30,7 @@ def test_the_layouts_match_the_headers(minor, folder):
     include = conda(ENVIRONMENTS[minor], f"include/python3.{minor}")
     execute("gcc", "-w", *(f"-I{include}/{part}" for part in ("", "internal", "internal/mimalloc")),
             REPOSITORY / "tests/e2e/python_layout.c", "-o", folder / "layout")
-    table = (REPOSITORY / "daemon/catalog/python_layouts.def").read_text()
+    table = (REPOSITORY / "lib/catalog/python_layouts.def").read_text()
     assert execute(folder / "layout").stdout.strip() in table.splitlines()
 
 

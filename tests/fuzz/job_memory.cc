@@ -5,12 +5,12 @@
 
 #include "bpf/unwind.h"
 #include "daemon/base/text.h"
-#include "daemon/catalog/runtimes.h"
 #include "daemon/reader/demangle.h"
 #include "daemon/reader/namer.h"
 #include "daemon/resolve/merge.h"
 #include "daemon/resolve/proc_files.h"
 #include "daemon/resolve/python_code.h"
+#include "lib/catalog/runtimes.h"
 
 namespace spind {
 namespace {

@@ -9,11 +9,11 @@
 #include "client/views/report.h"
 #include "client/views/tree.h"
 #include "client/views/workload.h"
-#include "daemon/analyze/analyze.h"
-#include "daemon/diagnose/diagnose.h"
-#include "daemon/join/join.h"
-#include "proto/common/parsed_size.h"
-#include "proto/common/profile_file.h"
+#include "lib/analyze/analyze.h"
+#include "lib/diagnose/diagnose.h"
+#include "lib/join/join.h"
+#include "lib/profile/parsed_size.h"
+#include "lib/profile/profile_file.h"
 
 namespace {
 

@@ -1,10 +1,10 @@
 // The parsers of what people type, and of the names of cgroups.
 #include "client/input/duration.h"
 #include "client/input/host_list.h"
-#include "daemon/catalog/schedulers.h"
 #include "daemon/config/config.h"
 #include "daemon/counters/formula.h"
 #include "daemon/counters/plan.h"
+#include "lib/catalog/schedulers.h"
 
 extern "C" int LLVMFuzzerTestOneInput(const uint8_t* data, size_t size) {
   const std::string text(data, data + size);

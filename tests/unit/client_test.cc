@@ -5,8 +5,8 @@
 #include "client/views/calls.h"
 #include "client/views/report.h"
 #include "daemon/base/text.h"
-#include "proto/common/profile_file.h"
-#include "proto/common/utf8.h"
+#include "lib/base/utf8.h"
+#include "lib/profile/profile_file.h"
 #include "tests/unit/support.h"
 
 namespace spinctl {

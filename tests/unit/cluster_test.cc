@@ -1,12 +1,12 @@
 #include "client/input/host_list.h"
-#include "daemon/catalog/schedulers.h"
 #include "daemon/history/profile_builder.h"
 #include "daemon/jobs/meters.h"
 #include "daemon/jobs/tracker.h"
-#include "daemon/join/join.h"
 #include "daemon/serve/allowances.h"
-#include "proto/common/profile_file.h"
-#include "proto/common/stacks.h"
+#include "lib/catalog/schedulers.h"
+#include "lib/join/join.h"
+#include "lib/profile/profile_file.h"
+#include "lib/profile/stacks.h"
 #include "tests/unit/support.h"
 
 namespace spind {

@@ -1,4 +1,4 @@
-#include "daemon/diagnose/diagnose.h"
+#include "lib/diagnose/diagnose.h"
 
 #include <random>
 

@@ -1,12 +1,12 @@
 #include <bcc/bcc_proc.h>
 #include <bcc/bcc_syms.h>
 
-#include "daemon/catalog/routines.h"
-#include "daemon/catalog/runtimes.h"
 #include "daemon/reader/architecture.h"
 #include "daemon/reader/cfi.h"
 #include "daemon/reader/demangle.h"
 #include "daemon/reader/module_reader.h"
+#include "lib/catalog/routines.h"
+#include "lib/catalog/runtimes.h"
 #include "tests/unit/support.h"
 
 namespace spind {

@@ -1,9 +1,9 @@
 #include "daemon/history/timeline.h"
 
 #include "client/views/workload.h"
-#include "daemon/analyze/analyze.h"
 #include "daemon/history/profile_builder.h"
-#include "proto/common/stacks.h"
+#include "lib/analyze/analyze.h"
+#include "lib/profile/stacks.h"
 #include "tests/unit/support.h"
 
 namespace spind {

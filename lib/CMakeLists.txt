@@ -1,0 +1,6 @@
+spind_folder(lib_base base)
+spind_folder(spind_catalog catalog PkgConfig::RE2)
+spind_folder(spind_common profile lib_base spind_profile ZLIB::ZLIB)
+spind_folder(spind_analyze analyze spind_common)
+spind_folder(spind_diagnose diagnose spind_common)
+spind_folder(spind_join join spind_analyze spind_diagnose spind_queries)

@@ -1,0 +1,73 @@
+#include "lib/analyze/analyze.h"
+#include "lib/profile/landmarks.h"
+
+namespace spind {
+namespace {
+
+constexpr int kMaxParts = 12;
+constexpr int kMaxImports = 20;
+
+// A shell, `time` or `mpirun` does next to nothing while one of its descendants runs.
+const v1::Process* FindMainProcess(const v1::Profile& profile) {
+  const v1::Process* root = nullptr;
+  const v1::Process* busiest = nullptr;
+  for (const v1::Process& process : profile.processes()) {
+    if (process.pid() == profile.pid() && root == nullptr) root = &process;
+    if (process.end_s() - process.start_s() < profile.wall_s() / 2) continue;
+    if (busiest == nullptr || process.time().work_s() > busiest->time().work_s())
+      busiest = &process;
+  }
+  if (root == nullptr || busiest == nullptr) return root != nullptr ? root : busiest;
+  const bool launcher =
+      root->python().empty() && root->time().work_s() < busiest->time().work_s() / 4;
+  return launcher ? busiest : root;
+}
+
+}  // namespace
+
+void AddMainThread(v1::Profile& profile) {
+  const v1::Process* process = profile.has_stacks() ? FindMainProcess(profile) : nullptr;
+  if (process == nullptr) return;
+  const std::vector<ThreadOf> threads = NumberThreads(profile);
+  v1::MainThread& main = *profile.mutable_main_thread();
+  main.set_pid(process->pid());
+  std::map<std::string, double> imports;
+  std::map<std::tuple<std::string_view, std::string_view, const v1::Frame*>, Tally> parts;
+  for (const v1::StackTime& time : profile.stacks().times()) {
+    const ThreadOf& whose = threads[time.thread()];
+    if (whose.process != process || whose.thread->tid() != process->pid()) continue;
+    main.set_lifetime_s(main.lifetime_s() + time.seconds());
+    const Frames frames = FramesOf(profile.stacks(), time.node());
+    if (const std::string package = PackageBeingImported(frames); !package.empty()) {
+      imports[package] += time.seconds();
+      parts[{"import", "", nullptr}].Add(nullptr, time.seconds());
+      continue;
+    }
+    // Where a thread was when it lost its CPU says nothing.
+    const v1::Frame* line = time.state() == "runqueue" ? nullptr : OwnLine(frames);
+    parts[{time.state(), time.reason(), line}].Add(
+        line != nullptr ? CalleeOf(frames, line) : nullptr, time.seconds());
+  }
+  for (const auto& [key, callees] : parts) {
+    const auto& [state, reason, line] = key;
+    v1::Part& part = *main.add_parts();
+    part.set_seconds(callees.seconds());
+    part.set_state(std::string(state));
+    part.set_reason(std::string(reason));
+    if (line != nullptr) *part.mutable_frame() = *line;
+    if (const v1::Frame* callee = callees.Main()) *part.mutable_callee() = *callee;
+  }
+  KeepLargest(*main.mutable_parts(), kMaxParts);
+  double listed_s = 0;
+  for (const v1::Part& part : main.parts()) listed_s += part.seconds();
+  main.set_other_s(std::max(0.0, main.lifetime_s() - listed_s));
+  for (const auto& [name, seconds] : imports) {
+    v1::Import& one = *main.add_imports();
+    one.set_name(name);
+    one.set_seconds(seconds);
+    main.set_importing_s(main.importing_s() + seconds);
+  }
+  KeepLargest(*main.mutable_imports(), kMaxImports);
+}
+
+}  // namespace spind

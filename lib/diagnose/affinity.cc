@@ -1,0 +1,121 @@
+#include <set>
+
+#include "absl/strings/match.h"
+#include "lib/diagnose/findings.h"
+#include "lib/profile/sums.h"
+
+namespace spind {
+namespace {
+
+// The busy threads that share one set of CPUs.
+struct Crowd {
+  std::vector<const v1::Thread*> threads;
+  std::map<const v1::Process*, std::vector<const v1::Thread*>> by_process;
+  v1::Ledger time;
+  double most_work_s = 0;
+  double most_delay_s = 0;
+};
+
+std::map<std::string, Crowd> FindCrowds(const Job& job) {
+  constexpr double kBusy = 0.2;
+  std::map<std::string, Crowd> crowds;
+  for (const auto& [process, thread] : job.threads()) {
+    if (thread == nullptr || thread->cpus_allowed() >= job.profile().machine().cpus()) continue;
+    const v1::Ledger& time = thread->time();
+    if (CpuSeconds(time) + time.runqueue_s() < kBusy * thread->lifetime_s()) continue;
+    Crowd& crowd = crowds[thread->cpus()];
+    crowd.threads.push_back(thread);
+    crowd.by_process[process].push_back(thread);
+    Add(crowd.time, time);
+    crowd.most_work_s = std::max(crowd.most_work_s, time.work_s());
+    crowd.most_delay_s = std::max(crowd.most_delay_s, time.runqueue_s() + time.spin_s());
+  }
+  return crowds;
+}
+
+// Pools that each fit the CPUs, and only together do not, are oversubscribed instead.
+bool IsConfined(const Crowd& crowd, uint32_t cpus) {
+  std::vector<const v1::Thread*> one_of_each;
+  for (const auto& [process, threads] : crowd.by_process) {
+    if (MostAtOnce(threads) > cpus) return true;
+    one_of_each.push_back(threads.front());
+  }
+  return MostAtOnce(one_of_each) > cpus;
+}
+
+// Says who bound the threads, and how to stop that.
+std::string_view Unbind(const v1::Process& process, const Teams& teams, uint32_t threads,
+                        v1::Finding& finding) {
+  auto& env = *finding.mutable_env();
+  const auto& settings = process.settings();
+  const auto is_set = [&](const char* name) {
+    const auto found = settings.find(name);
+    return found != settings.end() && found->second != "none" &&
+           !absl::EqualsIgnoreCase(found->second, "false");
+  };
+  const bool openmp =
+      std::any_of(teams.begin(), teams.end(), [](const Team* t) { return t->IsOpenMp(); });
+  const bool unbound = settings.contains("OMP_PROC_BIND") && !is_set("OMP_PROC_BIND");
+  std::string_view binder;
+  for (const char* name : {"GOMP_CPU_AFFINITY", "OMP_PLACES", "OMP_PROC_BIND", "KMP_AFFINITY"}) {
+    if (!openmp || unbound || !is_set(name)) continue;
+    env["OMP_PROC_BIND"] = "false";
+    if (is_set("KMP_AFFINITY")) env["KMP_AFFINITY"] = "none";
+    binder = name;
+  }
+  if (settings.contains("OMPI_COMM_WORLD_RANK")) {
+    env["OMPI_MCA_hwloc_base_binding_policy"] = env["PRTE_MCA_hwloc_default_binding_policy"] =
+        "none";
+    finding.set_change(fmt::format("Or mpirun --map-by slot:PE={}", threads));
+    return "mpirun";
+  }
+  finding.set_change(
+      fmt::format("{1} it {0} CPUs, as with `taskset -c` or `srun --cpus-per-task={0}`.", threads,
+                  binder.empty() ? "Allow" : "The launcher must also allow"));
+  return binder;
+}
+
+}  // namespace
+
+void FindAffinity(Job& job) {
+  const auto crowds = FindCrowds(job);
+  // On a machine that is full, other CPUs are no help.
+  uint32_t taken = 0;
+  uint32_t busy = 0;
+  for (const auto& [list, crowd] : crowds)
+    taken += crowd.threads.front()->cpus_allowed(), busy += MostAtOnce(crowd.threads);
+  if (std::min(taken + 1, busy) > job.profile().machine().cpus()) return;
+  const Crowd* worst = nullptr;
+  Teams teams;
+  std::set<const v1::Process*> seen;
+  double cpu_s = 0;
+  double wall_s = 0;
+  for (const auto& [list, crowd] : crowds) {
+    const uint32_t cpus = crowd.threads.front()->cpus_allowed();
+    if (cpus == 0 || !IsConfined(crowd, cpus) || !job.Matters(0, crowd.time.runqueue_s())) continue;
+    // With every CPU of the machine, the job can end no sooner than all its work allows.
+    const double spread_s =
+        std::max(crowd.most_work_s, job.profile().time().work_s() / job.profile().machine().cpus());
+    const double lost_s = std::min(CpuSeconds(crowd.time) / cpus - spread_s, crowd.most_delay_s);
+    if (worst == nullptr || lost_s > wall_s) worst = &crowd, wall_s = lost_s;
+    for (const auto& [process, threads] : crowd.by_process) {
+      if (!seen.insert(process).second) continue;
+      for (Team* team : job.TeamsOf(process)) cpu_s += teams.emplace_back(team)->sync_s;
+    }
+  }
+  if (worst == nullptr || !job.Matters(cpu_s, wall_s)) return;
+  const v1::Thread& one = *worst->threads.front();
+  const uint32_t threads = MostAtOnce(worst->threads);
+  v1::Finding& finding = job.Add("affinity", "launcher", cpu_s, wall_s);
+  finding.set_subject(
+      fmt::format("Confining {} busy threads to {}", threads, Plural(one.cpus_allowed(), "CPU")));
+  const std::string_view binder =
+      Unbind(*worst->by_process.begin()->first, teams, threads, finding);
+  finding.set_evidence(fmt::format(
+      "They may run only on CPU {} of this machine's {}{}, and waited {} for it.", one.cpus(),
+      job.profile().machine().cpus(), binder.empty() ? "" : fmt::format(", probably by {}", binder),
+      Duration(worst->time.runqueue_s())));
+  for (Team* team : teams) team->sync_s = 0;
+}
+
+}  // namespace spind

@@ -1,0 +1,29 @@
+#include "lib/diagnose/diagnose.h"
+
+#include "lib/diagnose/findings.h"
+
+namespace spind {
+
+void Diagnose(v1::Profile& profile) {
+  constexpr uint64_t kSamplesForADiagnosis = 10;
+  if (profile.sampling().samples() < kSamplesForADiagnosis || CpuSeconds(profile.time()) <= 0 ||
+      profile.wall_s() <= 0)
+    return;
+  Job job(profile);
+  // From causes to symptoms: spin that one finding has explained is gone for those after it.
+  for (const auto find :
+       {FindCpuQuota, FindAffinity, FindOversubscribed, FindTinyCalls, FindMpiImbalance,
+        FindDuplicatePools, FindIdleSpin, FindSyncSpin, FindSlowBlas, FindPageFaults, FindGil}) {
+    find(job);
+  }
+  std::vector<v1::Finding> findings = job.TakeFindings();
+  const auto cost = [&](const v1::Finding& finding) {
+    return finding.cpu_s() / job.cpu_s() + finding.wall_s() / profile.wall_s();
+  };
+  std::stable_sort(findings.begin(), findings.end(),
+                   [&](const auto& a, const auto& b) { return cost(a) > cost(b); });
+  profile.mutable_findings()->Add(findings.begin(), findings.end());
+  profile.set_diagnosed(true);
+}
+
+}  // namespace spind

@@ -1,0 +1,69 @@
+#include "lib/diagnose/findings.h"
+#include "lib/diagnose/timeout.h"
+
+namespace spind {
+namespace {
+
+// Pools that take turns in one process each spin on the CPUs that the other then needs.
+bool TakeTurns(const Teams& teams) {
+  uint32_t threads = 1;
+  int used = 0;
+  for (const Team* team : teams) {
+    if (team->process != teams.front()->process || team->runtime->dispatches() == 0) continue;
+    threads += team->runtime->threads() - 1;
+    ++used;
+  }
+  return used > 1 && threads > teams.front()->workers.front()->cpus_allowed();
+}
+
+}  // namespace
+
+void FindDuplicatePools(Job& job) {
+  const auto idles = [](const Team* team) {
+    return team->HasPool() && (team->IsOpenMp() || team->runtime->name() == "openblas");
+  };
+  const Teams teams = job.TeamsWhere([&](const Team& team) {
+    const Teams& all = job.TeamsOf(team.process);
+    return idles(&team) && std::count_if(all.begin(), all.end(), idles) > 1;
+  });
+  if (teams.empty()) return;
+  const bool crowded = TakeTurns(teams);
+  std::map<std::string_view, Teams> by_runtime;
+  for (Team* team : teams) by_runtime[team->runtime->name()].push_back(team);
+  std::vector<Timeout> timeouts;
+  double cpu_s = 0;
+  for (const auto& [name, same] : by_runtime) {
+    if (const auto timeout = ChooseTimeout(job, same, crowded))
+      cpu_s += timeouts.emplace_back(*timeout).saved_s;
+  }
+  // Waits inside calls are then waits for a thread that has no CPU.
+  double wall_s = WallLostToIdlers(job, teams);
+  if (!job.Matters(cpu_s, 0)) return;
+  if (crowded && teams.front()->main != nullptr) {
+    for (const Team* team : teams) cpu_s += team->sync_s;
+    wall_s = std::max(
+        wall_s, cpu_s / job.profile().cpus_allowed() - teams.front()->main->time().blocked_s());
+  }
+
+  std::vector<std::string> pools;
+  for (const Team* team : teams) {
+    if (team->process != teams.front()->process) continue;
+    pools.push_back(
+        fmt::format("{}: {} of spin", team->DescribeWorkers(), Duration(team->spin_s())));
+  }
+  v1::Finding& finding = job.Add("duplicate-pools", "library", cpu_s, wall_s);
+  finding.set_subject(by_runtime.size() == 1
+                          ? fmt::format("Loading {} copies of {}", pools.size(), TitlesOf(teams))
+                          : fmt::format("Having a pool in each of {}", TitlesOf(teams)));
+  finding.set_evidence(fmt::format("{}.", fmt::join(pools, ". ")));
+  for (const Timeout& timeout : timeouts)
+    (*finding.mutable_env())[timeout.variable] = timeout.value;
+  finding.set_change(by_runtime.size() == 1 ? "Or install packages that share one copy."
+                                            : "Or install an OpenBLAS that is built on OpenMP.");
+  for (Team* team : teams) {
+    team->idle_s = 0;
+    if (crowded) team->sync_s = 0;
+  }
+}
+
+}  // namespace spind

@@ -1,0 +1,37 @@
+#include "lib/diagnose/findings.h"
+#include "lib/diagnose/timeout.h"
+
+namespace spind {
+
+void FindIdleSpin(Job& job) {
+  std::map<std::string_view, Teams> by_runtime;
+  for (Team* team : job.TeamsWhere([](const Team& one) { return one.idle_s > 0; }))
+    by_runtime[team->runtime->name()].push_back(team);
+  for (const auto& [name, teams] : by_runtime) {
+    const Team& largest = *teams.front();
+    const auto timeout = ChooseTimeout(job, teams, false);
+    double saved_s = timeout ? timeout->saved_s : 0;
+    // It has no timeout to set, and sleeps within a millisecond by itself.
+    if (name == "tbb") {
+      for (const Team* team : teams) saved_s += team->idle_s;
+    }
+    double excused_s = 0;
+    for (const Team* team : teams)
+      excused_s += std::min(team->idle_s / 2, team->SpinFromPreemption());
+    if (!job.Matters(saved_s - excused_s, 0)) continue;
+    v1::Finding& finding = job.Add("idle-spin", "library", saved_s, WallLostToIdlers(job, teams));
+    finding.set_subject(fmt::format("{}'s idle pool", RuntimeTitle(name)));
+    finding.set_evidence(fmt::format(
+        "{}{} {}{}.{}", largest.DescribeWorkers(), largest.runtime->started_by().empty() ? "" : ",",
+        largest.runtime->threads() == 2 ? "spins" : "spin", DescribeGaps(largest, timeout),
+        teams.size() > 1 ? fmt::format(" So do {}.", Plural(teams.size() - 1, "more pool")) : ""));
+    if (timeout) {
+      (*finding.mutable_env())[timeout->variable] = timeout->value;
+    } else {
+      finding.set_change(
+          "Give it fewer and larger parallel loops, or fewer threads with tbb::global_control.");
+    }
+  }
+}
+
+}  // namespace spind

@@ -1,0 +1,96 @@
+#pragma once
+
+#include <functional>
+
+#include "lib/profile/landmarks.h"
+
+namespace spind {
+
+// One copy of a runtime in one process.
+struct Team {
+  bool IsMpi() const { return runtime->name() == "openmpi" || runtime->name() == "mpich"; }
+  bool IsOpenMp() const { return spind::IsOpenMp(*runtime); }
+  bool HasPool() const { return !workers.empty() && !IsMpi(); }
+  double spin_s() const { return idle_s + sync_s; }
+  // Empty if it is not set.
+  std::string Setting(const std::string& name) const;
+  // "1 worker of libopenblas.so.0, started by `import numpy`"
+  std::string DescribeWorkers() const;
+  // The work of one worker, on average.
+  double WorkerWork() const;
+  // As much spin as comes of members that had no CPU, which is not the pool's doing.
+  double SpinFromPreemption() const;
+
+  const v1::Runtime* runtime;
+  const v1::Process* process;
+  const v1::Thread* main;  // null if it has exited
+  std::vector<const v1::Thread*> workers;
+  // Spin that no finding has explained yet.
+  double idle_s;
+  double sync_s;
+};
+using Teams = std::vector<Team*>;
+
+// Some of a thread's time, with its stack.
+struct Stretch {
+  const v1::StackTime& time;
+  const ThreadOf& whose;
+  const Frames& frames;
+};
+
+// A profile, arranged for diagnosis, and the findings so far.
+class Job {
+ public:
+  explicit Job(const v1::Profile& profile);
+
+  const v1::Profile& profile() const { return profile_; }
+  double cpu_s() const { return CpuSeconds(profile_.time()); }
+  const std::vector<ThreadOf>& threads() const { return threads_; }
+  Teams TeamsWhere(const std::function<bool(const Team&)>& test);
+  const Teams& TeamsOf(const v1::Process* process) { return by_process_[process]; }
+  // Of one state, or of all if that is empty.
+  void ForEachStretch(std::string_view state,
+                      const std::function<void(const Stretch&)>& visit) const;
+
+  // Whether a cost is a twentieth of the job's, and rests on enough samples.
+  bool Matters(double cpu_s, double wall_s) const;
+  v1::Finding& Add(std::string id, std::string owner, double cpu_s, double wall_s);
+  std::vector<v1::Finding> TakeFindings() { return std::move(findings_); }
+
+ private:
+  const v1::Profile& profile_;
+  std::vector<ThreadOf> threads_;
+  std::vector<Team> teams_;
+  std::map<const v1::Process*, Teams> by_process_;
+  std::vector<v1::Finding> findings_;
+};
+
+double SpinOf(const Teams& teams);
+
+// The most of their processes that were alive at once; at least 1.
+uint32_t ProcessesAtOnce(const Teams& teams);
+
+// Marks their spin as explained.
+void Explain(const Teams& teams);
+
+// "OpenBLAS", or "OpenBLAS and libgomp".
+std::string TitlesOf(const Teams& teams);
+
+// The settings that give each of these runtimes so many threads. Where one has no such setting,
+// the change that does.
+void LimitThreads(const Teams& teams, uint32_t threads, v1::Finding& finding);
+
+// Seconds by thread. A cost in wall time is that of the thread which bears most.
+class ByThread {
+ public:
+  void Add(const Stretch& stretch, double share = 1);
+  double total() const { return total_; }
+  double most() const { return most_; }
+
+ private:
+  std::map<uint32_t, double> seconds_;
+  double total_ = 0;
+  double most_ = 0;
+};
+
+}  // namespace spind

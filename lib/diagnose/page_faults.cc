@@ -1,0 +1,75 @@
+#include <bit>
+
+#include "lib/diagnose/findings.h"
+
+namespace spind {
+namespace {
+
+constexpr double kPageBytes = 4096;
+// Memory that is touched once has to be brought in once.
+constexpr double kTimesOver = 3;
+// Clearing a huge page also draws it into the cache, which the program must otherwise wait for.
+constexpr double kSavedOfHugeFaults = 0.6;
+
+double ChurnOf(const v1::Process& process) {
+  return std::max(kPageBytes * static_cast<double>(process.counters().minor_faults()),
+                  static_cast<double>(process.grown_bytes()));
+}
+
+// free calls munmap from inside the C library. A program's own munmap obeys no setting.
+bool ThroughMalloc(const Frames& frames) {
+  const auto stub = std::find_if(frames.rbegin(), frames.rend(),
+                                 [](auto* frame) { return frame->kind() == "native"; });
+  return stub != frames.rend() && std::next(stub) != frames.rend() &&
+         (*std::next(stub))->library() == (*stub)->library();
+}
+
+}  // namespace
+
+void FindPageFaults(Job& job) {
+  ByThread avoidable;
+  Tally lines;
+  std::map<const v1::Process*, double> by_process;
+  double own_unmaps_s = 0;
+  double freed_s = 0;
+  job.ForEachStretch("work", [&](const Stretch& stretch) {
+    const v1::Process& process = *stretch.whose.process;
+    const auto peak = static_cast<double>(process.counters().peak_memory_bytes());
+    const MemoryWork work = MemoryWorkOf(stretch.frames);
+    // Folded processes have the faults of all and the peak of one.
+    if (work == MemoryWork::kNone || process.pid() == 0 || peak <= 0 ||
+        ChurnOf(process) < kTimesOver * peak)
+      return;
+    const bool huge = std::any_of(stretch.frames.begin(), stretch.frames.end(), [](auto* frame) {
+      return frame->name().starts_with("do_huge_pmd");
+    });
+    avoidable.Add(stretch, (1 - peak / ChurnOf(process)) * (huge ? kSavedOfHugeFaults : 1));
+    by_process[&process] += stretch.time.seconds();
+    lines.Add(OwnLine(stretch.frames), stretch.time.seconds());
+    if (work == MemoryWork::kUnmap)
+      (ThroughMalloc(stretch.frames) ? freed_s : own_unmaps_s) += stretch.time.seconds();
+  });
+  if (!job.Matters(avoidable.total(), avoidable.most())) return;
+  const v1::Process& worst =
+      *std::max_element(by_process.begin(), by_process.end(), [](auto& a, auto& b) {
+         return a.second < b.second;
+       })->first;
+  const auto peak = static_cast<double>(worst.counters().peak_memory_bytes());
+  v1::Finding& finding = job.Add("page-faults", "caller", avoidable.total(), avoidable.most());
+  finding.set_subject("Faulting in fresh temporaries");
+  if (const v1::Frame* line = lines.Heaviest()) *finding.mutable_frame() = *line;
+  finding.set_evidence(
+      fmt::format("The kernel cleared at least {} in {} for a process that never held over {}{}.",
+                  Bytes(ChurnOf(worst)), Plural(worst.counters().minor_faults(), "fault"),
+                  Bytes(peak), finding.has_frame() ? ", mostly at " + Label(finding.frame()) : ""));
+  const bool settable = own_unmaps_s <= freed_s && !worst.settings().contains("MALLOC_MMAP_MAX_");
+  if (settable) {
+    (*finding.mutable_env())["MALLOC_MMAP_MAX_"] = "0";
+    (*finding.mutable_env())["MALLOC_TRIM_THRESHOLD_"] =
+        std::to_string(std::bit_ceil(worst.counters().peak_memory_bytes()) * 2);
+  }
+  finding.set_change(fmt::format("{} the buffers{}.", settable ? "Or reuse" : "Reuse",
+                                 worst.python().empty() ? "" : ", as with `out=` and `+=`"));
+}
+
+}  // namespace spind

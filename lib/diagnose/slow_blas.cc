@@ -1,0 +1,126 @@
+#include "absl/strings/ascii.h"
+#include "lib/diagnose/findings.h"
+
+namespace spind {
+namespace {
+
+// The share of its time that a tuned library saves, where arithmetic is the limit and where memory
+// is.
+constexpr double kSavedOfLevel3 = 0.9;
+constexpr double kSavedOfOthers = 0.5;
+// Smaller calls gain little from any library.
+constexpr double kFlopsOfRealWork = 20'000;
+
+// OpenBLAS's targets that have no wider vectors than SSE.
+constexpr std::array<std::string_view, 10> kOldTargets = {
+    "_PRESCOTT", "_CORE2", "_PENRYN",  "_DUNNINGTON",   "_NEHALEM",
+    "_ATOM",     "_NANO",  "_OPTERON", "_OPTERON_SSE3", "_BARCELONA"};
+
+struct Target {
+  std::string_view vectors;
+  std::string_view name;
+  double saved;  // of the time in an old target's matrix kernels
+};
+constexpr std::array kNewTargets = {Target{"avx2", "Haswell", 0.72},
+                                    Target{"avx512", "SkylakeX", 0.8}};
+
+bool IsLevel3(std::string_view name) {
+  return name.ends_with("mm_") || name.ends_with("sm_") || name.ends_with("rk_") ||
+         name.ends_with("r2k_");
+}
+
+bool CallsAreLarge(const v1::Profile& profile) {
+  double flops = 0;
+  double large_flops = 0;
+  for (const v1::Call& call : profile.calls()) {
+    for (const v1::Shape& shape : call.shapes()) {
+      const double all = shape.flops() * static_cast<double>(shape.count());
+      flops += all;
+      if (shape.flops() >= kFlopsOfRealWork) large_flops += all;
+    }
+  }
+  return large_flops >= flops / 2;
+}
+
+std::string DescribeRate(const v1::Profile& profile) {
+  if (profile.calls().empty() || profile.calls(0).gflops() <= 0) return "";
+  return fmt::format(" {} runs at {:.1f} GFLOP/s.", profile.calls(0).routine(),
+                     profile.calls(0).gflops());
+}
+
+void FindReference(Job& job) {
+  const Teams teams =
+      job.TeamsWhere([](const Team& team) { return team.runtime->name() == "reference"; });
+  if (teams.empty()) return;
+  const std::string& library = teams.front()->runtime->library();
+  ByThread spent;
+  ByThread saved;
+  job.ForEachStretch("work", [&](const Stretch& stretch) {
+    const v1::Frame* running = RunningFunction(stretch.frames);
+    // A program that has it linked in is mostly other code.
+    if (running == nullptr || running->library() != library || !running->name().ends_with('_') ||
+        running->name().size() > std::string_view("dsyr2k_").size()) {
+      return;
+    }
+    spent.Add(stretch);
+    saved.Add(stretch, IsLevel3(running->name()) ? kSavedOfLevel3 : kSavedOfOthers);
+  });
+  if (!job.Matters(saved.total(), saved.most())) return;
+  v1::Finding& finding = job.Add("slow-blas", "library", saved.total(), saved.most());
+  finding.set_subject("The reference BLAS");
+  finding.set_evidence(fmt::format("{} is not tuned for any CPU, and does {} of work.{}", library,
+                                   Duration(spent.total()), DescribeRate(job.profile())));
+  // Another name may stand for 64-bit integers, which a preloaded library would get wrong.
+  const std::string& fast = job.profile().machine().fast_blas();
+  if (!fast.empty() && FileName(library).starts_with("libblas.so") &&
+      teams.front()->Setting("LD_PRELOAD").empty()) {
+    (*finding.mutable_env())["LD_PRELOAD"] = fast;
+    if (const uint32_t processes = ProcessesAtOnce(teams); processes > 1)
+      (*finding.mutable_env())["OPENBLAS_NUM_THREADS"] =
+          std::to_string(std::max(1U, job.profile().cpus_allowed() / processes));
+  } else {
+    finding.set_change("Install OpenBLAS, BLIS or MKL, and link with that.");
+  }
+}
+
+void FindOldKernel(Job& job) {
+  const auto* target = std::find_if(kNewTargets.begin(), kNewTargets.end(), [&](const Target& one) {
+    return one.vectors == job.profile().machine().vectors();
+  });
+  const Teams teams =
+      job.TeamsWhere([](const Team& team) { return team.runtime->name() == "openblas"; });
+  if (target == kNewTargets.end() || teams.empty()) return;
+  ByThread saved;
+  Tally kernels;
+  job.ForEachStretch("work", [&](const Stretch& stretch) {
+    const v1::Frame* running = RunningFunction(stretch.frames);
+    if (running == nullptr || running->name().find("mm_kernel") == std::string::npos ||
+        std::none_of(kOldTargets.begin(), kOldTargets.end(),
+                     [&](std::string_view old) { return running->name().ends_with(old); })) {
+      return;
+    }
+    saved.Add(stretch, target->saved);
+    kernels.Add(running, stretch.time.seconds());
+  });
+  if (!job.Matters(saved.total(), saved.most())) return;
+  const bool forced = !teams.front()->Setting("OPENBLAS_CORETYPE").empty();
+  v1::Finding& finding =
+      job.Add("slow-blas", forced ? "launcher" : "library", saved.total(), saved.most());
+  finding.set_subject("An OpenBLAS kernel for a far older CPU");
+  finding.set_evidence(fmt::format(
+      "{} does {} of work with SSE, though this CPU has {}. {}{}", kernels.Heaviest()->name(),
+      Duration(kernels.seconds()), absl::AsciiStrToUpper(std::string(target->vectors)),
+      forced ? "OPENBLAS_CORETYPE chose it." : "The library does not know this CPU.",
+      DescribeRate(job.profile())));
+  (*finding.mutable_env())["OPENBLAS_CORETYPE"] = target->name;
+}
+
+}  // namespace
+
+void FindSlowBlas(Job& job) {
+  if (!CallsAreLarge(job.profile())) return;
+  FindReference(job);
+  FindOldKernel(job);
+}
+
+}  // namespace spind

@@ -1,0 +1,76 @@
+#include "lib/diagnose/findings.h"
+
+namespace spind {
+namespace {
+
+std::string CureForWaits(const Team& team) {
+  if (team.IsMpi()) return "Send fewer and larger messages, or overlap them with work (MPI_Isend).";
+  if (team.IsOpenMp())
+    return "Share the work evenly, as with schedule(dynamic), or shorten the serial part.";
+  if (team.runtime->name() == "tbb") return "Split the work into more and smaller tasks.";
+  return "Use fewer threads, or give each call a larger problem.";
+}
+
+// Where the program was while threads spun in `library`.
+const v1::Frame* FindWaitingLine(const Job& job, const std::string& library) {
+  Tally lines;
+  job.ForEachStretch("spin", [&](const Stretch& stretch) {
+    const Frames& frames = stretch.frames;
+    const v1::Frame* line = OwnLine(frames);
+    if (line != nullptr && line->library() != library &&
+        std::any_of(frames.begin(), frames.end(),
+                    [&](auto* frame) { return frame->library() == library; })) {
+      lines.Add(line, stretch.time.seconds());
+    }
+  });
+  return lines.Heaviest();
+}
+
+void FindOwnLoop(Job& job, const v1::Spin& spin) {
+  if (spin.runtime() != "other" || !job.Matters(spin.seconds(), 0)) return;
+  Tally loops;
+  job.ForEachStretch("spin", [&](const Stretch& stretch) {
+    const auto loop = std::find_if(stretch.frames.rbegin(), stretch.frames.rend(),
+                                   [&](auto* frame) { return frame->library() == spin.library(); });
+    if (loop != stretch.frames.rend()) loops.Add(*loop, stretch.time.seconds());
+  });
+  v1::Finding& finding = job.Add("sync-spin", "caller", spin.seconds(), 0);
+  finding.set_subject(fmt::format("A busy-wait loop in {}", FileName(spin.library())));
+  if (const v1::Frame* loop = loops.Heaviest()) *finding.mutable_frame() = *loop;
+  finding.set_evidence(fmt::format("{} {} in {}.", Plural(spin.threads(), "thread"),
+                                   spin.threads() == 1 ? "polls" : "poll",
+                                   finding.has_frame() ? Label(finding.frame()) : "it"));
+  finding.set_change("Sleep there instead, on a condition variable or a timer.");
+}
+
+}  // namespace
+
+void FindSyncSpin(Job& job) {
+  std::map<std::string, Teams> by_library;
+  for (Team* team : job.TeamsWhere([](const Team& one) { return one.sync_s > 0; }))
+    by_library[team->runtime->library()].push_back(team);
+  for (const auto& [library, teams] : by_library) {
+    const Team& largest = *teams.front();
+    double spin_s = 0;
+    double excused_s = 0;
+    for (const Team* team : teams) spin_s += team->sync_s, excused_s += team->SpinFromPreemption();
+    // If it were shared evenly, every thread would gain its part of the waiting.
+    const double threads =
+        largest.IsMpi() ? static_cast<double>(teams.size()) : largest.runtime->threads();
+    const double wall_s = (largest.IsMpi() ? spin_s : largest.sync_s) / std::max(2.0, threads);
+    if (!job.Matters(spin_s - excused_s, 0)) continue;
+    const bool is_blas = !largest.runtime->threading().empty();
+    v1::Finding& finding =
+        job.Add("sync-spin", is_blas ? "library" : "caller", spin_s, is_blas ? 0 : wall_s);
+    finding.set_subject(fmt::format("Waiting inside {}", TitlesOf(teams)));
+    if (const v1::Frame* line = FindWaitingLine(job, library)) *finding.mutable_frame() = *line;
+    finding.set_evidence(fmt::format(
+        "{} of {} spin while they wait for each other{}.",
+        Plural(static_cast<uint64_t>(std::max(2.0, threads)), largest.IsMpi() ? "rank" : "thread"),
+        FileName(library), finding.has_frame() ? ", mostly at " + Label(finding.frame()) : ""));
+    finding.set_change(CureForWaits(largest));
+  }
+  for (const v1::Spin& spin : job.profile().spin()) FindOwnLoop(job, spin);
+}
+
+}  // namespace spind

@@ -1,0 +1,199 @@
+#include "lib/diagnose/timeout.h"
+
+#include <fmt/format.h>
+
+#include <cmath>
+#include <limits>
+
+#include "absl/strings/ascii.h"
+#include "absl/strings/numbers.h"
+#include "lib/profile/words.h"
+
+namespace spind {
+namespace {
+
+constexpr double kForever = std::numeric_limits<double>::infinity();
+// What putting a pool to sleep and waking it costs: the caller's delay, and each worker's CPU time.
+constexpr double kWakeDelay = 30e-6;
+constexpr double kWakeCpu = 15e-6;
+constexpr double kMostSlowdown = 0.02;
+constexpr double kShortAlready = 150e-6;
+// Of the saving, and of the work.
+constexpr double kLeftOver = 0.02;
+
+struct Knob {
+  std::string variable;
+  double now_s;
+  std::vector<std::pair<std::string, double>> choices;  // longest first
+};
+
+// The number that a setting starts with.
+std::optional<double> NumberIn(const std::string& text) {
+  double number = 0;
+  if (!absl::SimpleAtod(text.substr(0, text.find_first_not_of(" 0123456789")), &number))
+    return std::nullopt;
+  return number;
+}
+
+// Of OMP_WAIT_POLICY, which the runtime's own variable outranks.
+double ByPolicy(const Team& team, double otherwise) {
+  const std::string policy = absl::AsciiStrToLower(team.Setting("OMP_WAIT_POLICY"));
+  return policy == "active" ? kForever : policy == "passive" ? 0 : otherwise;
+}
+
+Knob OpenBlasKnob(const Team& team, const v1::Machine& machine) {
+  const auto length = [&](double exponent) { return std::exp2(exponent) / machine.tick_hz(); };
+  const double set = NumberIn(team.Setting("OPENBLAS_THREAD_TIMEOUT")).value_or(0);
+  Knob knob{"OPENBLAS_THREAD_TIMEOUT", length(set > 0 ? std::clamp(set, 4.0, 30.0) : 28)};
+  for (int exponent = 24; exponent >= 16; exponent -= 2)
+    knob.choices.emplace_back(std::to_string(exponent), length(exponent));
+  return knob;
+}
+
+Knob GompKnob(const Team& team, const v1::Machine& machine) {
+  const std::string set = absl::AsciiStrToLower(team.Setting("GOMP_SPINCOUNT"));
+  Knob knob{"GOMP_SPINCOUNT", ByPolicy(team, 300'000 * machine.pause_s())};
+  if (set.starts_with("infinit")) knob.now_s = kForever;
+  if (const auto rounds = NumberIn(set)) {
+    const size_t suffix = std::string_view("kmgt").find(set.back());
+    knob.now_s =
+        *rounds * std::pow(1000, suffix == std::string::npos ? 0 : suffix + 1) * machine.pause_s();
+  }
+  for (const int rounds : {100'000, 30'000, 10'000, 3'000, 1'000})
+    knob.choices.emplace_back(std::to_string(rounds), rounds * machine.pause_s());
+  return knob;
+}
+
+// Only bare milliseconds mean the same in every version.
+Knob LlvmKnob(const Team& team) {
+  const std::string set = absl::AsciiStrToLower(team.Setting("KMP_BLOCKTIME"));
+  Knob knob{
+      "KMP_BLOCKTIME", ByPolicy(team, 0.2), {{"5", 5e-3}, {"2", 2e-3}, {"1", 1e-3}, {"0", 0}}};
+  if (set.starts_with("infinit")) knob.now_s = kForever;
+  if (const auto number = NumberIn(set)) knob.now_s = *number * (set.ends_with("us") ? 1e-6 : 1e-3);
+  return knob;
+}
+
+std::optional<Knob> KnobOf(const Team& team, const v1::Machine& machine) {
+  if (team.runtime->name() == "openblas" && machine.tick_hz() > 0)
+    return OpenBlasKnob(team, machine);
+  if (team.runtime->name() == "libgomp") return GompKnob(team, machine);
+  return team.IsOpenMp() ? std::optional(LlvmKnob(team)) : std::nullopt;
+}
+
+// How long a worker has no job, and how often.
+std::vector<std::pair<double, double>> GapsOf(const Team& team) {
+  const v1::Runtime& runtime = *team.runtime;
+  double life_s = 0;
+  for (const v1::Thread* worker : team.workers) life_s += worker->lifetime_s();
+  life_s /= std::max(1.0, runtime.threads() - 1.0);
+  const double busy_s = (team.WorkerWork() + runtime.sync_spin_s() / runtime.threads()) /
+                        std::max(1.0, static_cast<double>(runtime.dispatches()));
+  std::vector<std::pair<double, double>> gaps;
+  for (const v1::Interval& interval : runtime.intervals()) {
+    const auto count = static_cast<double>(interval.count());
+    gaps.emplace_back(std::max(interval.seconds() - busy_s, interval.seconds() / 10), count);
+    life_s -= interval.seconds() * count;
+  }
+  // Before the first job, and after the last.
+  const double ends = runtime.dispatches() == 0 ? 1 : 2;
+  gaps.emplace_back(std::max(0.0, life_s) / ends, ends);
+  return gaps;
+}
+
+struct Outcome {
+  double saved_s = 0;
+  double delay_s = 0;
+};
+
+// The gaps only say what share of the spin goes. How much there is was measured.
+Outcome Predict(const Teams& teams, double now_s, double timeout_s) {
+  Outcome outcome;
+  for (const Team* team : teams) {
+    double before_s = 0;
+    double after_s = 0;
+    double wakes = 0;
+    for (const auto& [gap_s, count] : GapsOf(*team)) {
+      before_s += count * std::min(gap_s, now_s);
+      after_s += count * std::min(gap_s, timeout_s);
+      if (gap_s > timeout_s && gap_s <= now_s) wakes += count;
+    }
+    if (before_s > 0) outcome.saved_s += team->idle_s * (1 - after_s / before_s);
+    outcome.saved_s -= wakes * kWakeCpu * team->runtime->threads();
+    outcome.delay_s = std::max(outcome.delay_s, wakes * kWakeDelay);
+  }
+  return outcome;
+}
+
+}  // namespace
+
+std::optional<Timeout> ChooseTimeout(const Job& job, const Teams& teams, bool crowded) {
+  const auto knob = KnobOf(*teams.front(), job.profile().machine());
+  if (!knob || knob->now_s < kShortAlready || !teams.front()->runtime->dispatches_known())
+    return std::nullopt;
+  std::vector<Timeout> safe;
+  double most_s = 0;
+  for (const auto& [value, timeout_s] : knob->choices) {
+    const Outcome outcome = Predict(teams, knob->now_s, timeout_s);
+    if (timeout_s >= knob->now_s ||
+        (!crowded && outcome.delay_s > kMostSlowdown * job.profile().wall_s())) {
+      continue;
+    }
+    safe.push_back({knob->variable, value, knob->now_s, outcome.saved_s});
+    most_s = std::max(most_s, outcome.saved_s);
+  }
+  for (const Timeout& timeout : safe) {
+    if (most_s > 0 &&
+        most_s - timeout.saved_s <= kLeftOver * std::min(most_s, job.profile().time().work_s()))
+      return timeout;
+  }
+  return std::nullopt;
+}
+
+std::string DescribeGaps(const Team& team, const std::optional<Timeout>& timeout) {
+  const v1::Runtime& runtime = *team.runtime;
+  std::string text;
+  if (timeout)
+    text = timeout->now_s == kForever ? " without limit" : " for up to " + Duration(timeout->now_s);
+  if (!runtime.dispatches_known()) return text + " between jobs";
+  if (runtime.dispatches() == 0) return text + " without ever being given a job";
+  text += fmt::format(
+      " after each of {}",
+      Plural(runtime.dispatches(), team.IsOpenMp() ? "parallel region" : "threaded call"));
+  uint64_t passed = 0;
+  for (const v1::Interval& interval : runtime.intervals()) {
+    if ((passed += interval.count()) * 2 >= runtime.dispatches())
+      return text + fmt::format(", about {} apart", Duration(interval.seconds()));
+  }
+  return text;
+}
+
+double WallLostToIdlers(Job& job, const Teams& teams) {
+  double lost_s = 0;
+  for (const Team* team : teams) {
+    if (team->main == nullptr) continue;
+    std::vector<std::pair<double, int>> changes;
+    for (const Team* other : job.TeamsOf(team->process)) {
+      for (const v1::Thread* worker : other->workers) {
+        if (other->idle_s <= 0) break;
+        // Right for a pool that spins once, as it starts, and near enough for one that always does.
+        const double awake_s = worker->lifetime_s() - worker->time().blocked_s();
+        changes.emplace_back(worker->start_s(), 1);
+        changes.emplace_back(worker->start_s() + awake_s, -1);
+      }
+    }
+    std::sort(changes.begin(), changes.end());
+    // With a CPU for each, the main thread's time on a runqueue is somebody else's doing.
+    double short_s = 0;
+    double threads = 1;
+    for (size_t i = 0; i + 1 < changes.size(); ++i) {
+      threads += changes[i].second;
+      short_s += (changes[i + 1].first - changes[i].first) *
+                 std::max(0.0, 1 - team->main->cpus_allowed() / std::max(1.0, threads));
+    }
+    lost_s = std::max(lost_s, std::min(team->main->time().runqueue_s(), short_s));
+  }
+  return lost_s;
+}
+
+}  // namespace spind

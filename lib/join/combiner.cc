@@ -1,0 +1,134 @@
+#include "lib/join/combiner.h"
+
+#include "lib/profile/sums.h"
+
+namespace spind {
+namespace {
+
+constexpr std::pair kNobody(-1, -1);
+
+template <typename Message>
+void Shift(Message& message, double seconds) {
+  message.set_start_s(message.start_s() + seconds);
+  message.set_end_s(message.end_s() + seconds);
+}
+
+// The later description holds, with the earlier start.
+void Continue(v1::Thread& sum, v1::Thread later) {
+  later.set_start_s(sum.start_s());
+  Add(later, sum);
+  for (v1::Spin& spin : *later.mutable_spin()) spin.set_threads(1);
+  sum = std::move(later);
+}
+
+void Continue(v1::Process& sum, v1::Process later) {
+  later.set_start_s(sum.start_s());
+  if (!sum.probed().empty()) later.mutable_probed()->Swap(sum.mutable_probed());
+  later.mutable_threads()->Swap(sum.mutable_threads());
+  Add(later, sum);
+  sum = std::move(later);
+}
+
+}  // namespace
+
+void Combiner::Add(const v1::Profile& more, bool continues) {
+  if (!continues) live_processes_.clear();
+  const double shift_s = more.start_unix_s() - sum_.start_unix_s();
+  sum_.set_wall_s(std::max(sum_.wall_s(), shift_s + more.wall_s()));
+  AddSums(sum_, more);
+  spind::Add(*sum_.mutable_lost(), more.lost());
+  for (const std::string& note : more.notes()) {
+    if (std::count(sum_.notes().begin(), sum_.notes().end(), note) == 0) sum_.add_notes(note);
+  }
+  const std::vector<Seat> seats = AddProcesses(more, shift_s);
+  has_stacks_ = has_stacks_ || more.has_stacks();
+  AddStacks(more.stacks(), seats);
+}
+
+// Returns the seat of each thread, by its number in `more`.
+std::vector<Combiner::Seat> Combiner::AddProcesses(const v1::Profile& more, double shift_s) {
+  std::vector<Seat> seats = {kNobody};
+  std::map<uint32_t, int> still_live;
+  for (v1::Process process : more.processes()) {
+    google::protobuf::RepeatedPtrField<v1::Thread> threads;
+    threads.Swap(process.mutable_threads());
+    Shift(process, shift_s);
+    for (v1::ProbedLibrary& library : *process.mutable_probed())
+      library.set_counted_from_s(library.counted_from_s() + shift_s);
+    const auto earlier = live_processes_.extract(process.pid());
+    const int index = earlier ? earlier.mapped() : sum_.processes_size();
+    if (!process.exited() && process.pid() != 0) still_live[process.pid()] = index;
+    if (earlier) {
+      Continue(*sum_.mutable_processes(index), std::move(process));
+    } else {
+      *sum_.add_processes() = std::move(process);
+    }
+    v1::Process& home = *sum_.mutable_processes(index);
+    for (v1::Thread& thread : threads) {
+      Shift(thread, shift_s);
+      const auto before = live_threads_.extract({index, thread.tid()});
+      const int place =
+          seats.emplace_back(index, before ? before.mapped() : home.threads_size()).second;
+      if (!thread.exited() && thread.tid() != 0) live_threads_[{index, thread.tid()}] = place;
+      if (before) {
+        Continue(*home.mutable_threads(place), std::move(thread));
+      } else {
+        *home.add_threads() = std::move(thread);
+      }
+    }
+  }
+  live_processes_ = std::move(still_live);
+  return seats;
+}
+
+void Combiner::AddStacks(const v1::Stacks& more, const std::vector<Seat>& seats) {
+  v1::Stacks& stacks = *sum_.mutable_stacks();
+  std::vector<uint32_t> frames;
+  for (const v1::Frame& frame : more.frames()) {
+    const auto [entry, is_new] = frames_.try_emplace(frame.SerializeAsString(), frames_.size());
+    if (is_new) *stacks.add_frames() = frame;
+    frames.push_back(entry->second);
+  }
+  std::vector<uint32_t> nodes = {0};
+  for (int i = 0; i < more.node_frames_size(); ++i) {
+    const std::pair key(nodes[more.node_callers(i)], frames[more.node_frames(i)]);
+    const auto [entry, is_new] = nodes_.try_emplace(key, nodes_.size() + 1);
+    if (is_new) {
+      stacks.add_node_callers(key.first);
+      stacks.add_node_frames(key.second);
+    }
+    nodes.push_back(entry->second);
+  }
+  for (const v1::StackTime& time : more.times())
+    times_[{seats[time.thread()], nodes[time.node()], time.state(), time.reason(),
+            seats[time.woken_by()]}] += time.seconds();
+  for (int i = 0; i < more.creators_size() && i + 1 < std::ssize(seats); ++i) {
+    if (more.creators(i) != 0) creators_[seats[i + 1]] = nodes[more.creators(i)];
+  }
+}
+
+v1::Profile Combiner::Take() {
+  v1::Stacks& stacks = *sum_.mutable_stacks();
+  std::map<Seat, uint32_t> numbers = {{kNobody, 0}};
+  for (int process = 0; process < sum_.processes_size(); ++process) {
+    for (int thread = 0; thread < sum_.processes(process).threads_size(); ++thread) {
+      numbers.emplace(Seat(process, thread), numbers.size());
+      stacks.add_creators(creators_[{process, thread}]);
+      spind::Add(*sum_.mutable_spin(), sum_.processes(process).threads(thread).spin());
+    }
+  }
+  for (const auto& [key, seconds] : times_) {
+    const auto& [thread, node, state, reason, waker] = key;
+    v1::StackTime& time = *stacks.add_times();
+    time.set_thread(numbers.at(thread));
+    time.set_node(node);
+    time.set_state(state);
+    time.set_reason(reason);
+    time.set_woken_by(numbers.at(waker));
+    time.set_seconds(seconds);
+  }
+  if (!has_stacks_) sum_.clear_stacks();
+  return std::move(sum_);
+}
+
+}  // namespace spind

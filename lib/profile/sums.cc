@@ -1,0 +1,139 @@
+#include "lib/profile/sums.h"
+
+#include <map>
+
+#include "lib/profile/landmarks.h"
+
+namespace spind {
+namespace {
+
+using google::protobuf::FieldDescriptor;
+template <typename Message>
+using List = google::protobuf::RepeatedPtrField<Message>;
+
+// For a message whose fields are all amounts.
+void AddEachField(google::protobuf::Message& sum, const google::protobuf::Message& more) {
+  const auto& fields = *sum.GetReflection();
+  for (int i = 0; i < sum.GetDescriptor()->field_count(); ++i) {
+    const FieldDescriptor* field = sum.GetDescriptor()->field(i);
+    if (field->cpp_type() == FieldDescriptor::CPPTYPE_DOUBLE) {
+      fields.SetDouble(&sum, field, fields.GetDouble(sum, field) + fields.GetDouble(more, field));
+    } else {
+      fields.SetUInt64(&sum, field, fields.GetUInt64(sum, field) + fields.GetUInt64(more, field));
+    }
+  }
+}
+
+// Entries with the same key are added, and the others are appended.
+template <typename Message, typename KeyOfEntry, typename AddEntry>
+void Merge(List<Message>& sum, const List<Message>& more, KeyOfEntry key_of, AddEntry add) {
+  std::map<decltype(key_of(more[0])), Message*> known;
+  for (Message& entry : sum) known[key_of(entry)] = &entry;
+  for (const Message& entry : more) {
+    if (Message*& same = known[key_of(entry)]; same != nullptr) {
+      add(*same, entry);
+    } else {
+      *(same = sum.Add()) = entry;
+    }
+  }
+  KeepLargest(sum, sum.size());
+}
+
+// What a call and a shape both have. A rate is averaged over the time that has one.
+template <typename Message>
+void AddTimes(Message& sum, const Message& more) {
+  const auto rated_s = [](const Message& one) { return one.gflops() > 0 ? one.elapsed_s() : 0; };
+  if (rated_s(more) > 0)
+    sum.set_gflops((sum.gflops() * rated_s(sum) + more.gflops() * rated_s(more)) /
+                   (rated_s(sum) + rated_s(more)));
+  sum.set_count(sum.count() + more.count());
+  sum.set_seconds(sum.seconds() + more.seconds());
+  sum.set_elapsed_s(sum.elapsed_s() + more.elapsed_s());
+  Merge(
+      *sum.mutable_callers(), more.callers(),
+      [](const v1::Caller& one) { return one.frame().SerializeAsString(); },
+      [](v1::Caller& a, const v1::Caller& b) { a.set_seconds(a.seconds() + b.seconds()); });
+}
+
+template <typename Message>
+void AddLedger(Message& sum, const Message& more) {
+  AddEachField(*sum.mutable_time(), more.time());
+  AddEachField(*sum.mutable_blocked(), more.blocked());
+  sum.set_unsampled_s(sum.unsampled_s() + more.unsampled_s());
+}
+
+}  // namespace
+
+void Add(v1::Lost& sum, const v1::Lost& more) { AddEachField(sum, more); }
+void Add(v1::Ledger& sum, const v1::Ledger& more) { AddEachField(sum, more); }
+void Add(v1::Blocked& sum, const v1::Blocked& more) { AddEachField(sum, more); }
+
+void Add(v1::Counters& sum, const v1::Counters& more) {
+  const uint64_t peak = std::max(sum.peak_memory_bytes(), more.peak_memory_bytes());
+  AddEachField(sum, more);
+  sum.set_peak_memory_bytes(peak);
+}
+
+void Add(List<v1::Spin>& sum, const List<v1::Spin>& more) {
+  Merge(
+      sum, more,
+      [](const v1::Spin& one) { return std::tuple(one.runtime(), one.library(), one.kind()); },
+      [](v1::Spin& a, const v1::Spin& b) {
+        a.set_seconds(a.seconds() + b.seconds());
+        a.set_threads(a.threads() + b.threads());
+      });
+}
+
+void Add(List<v1::Call>& sum, const List<v1::Call>& more) {
+  Merge(
+      sum, more, [](const v1::Call& one) { return one.routine(); },
+      [](v1::Call& a, const v1::Call& b) {
+        AddTimes(a, b);
+        a.set_counted(a.counted() + b.counted());
+        a.set_estimated(a.estimated() || b.estimated());
+        a.set_worker_s(a.worker_s() + b.worker_s());
+        Merge(
+            *a.mutable_shapes(), b.shapes(),
+            [](const v1::Shape& one) { return std::tuple(one.m(), one.n(), one.k()); },
+            AddTimes<v1::Shape>);
+      });
+}
+
+void Add(v1::Runtime& sum, const v1::Runtime& more) {
+  sum.set_idle_spin_s(sum.idle_spin_s() + more.idle_spin_s());
+  sum.set_sync_spin_s(sum.sync_spin_s() + more.sync_spin_s());
+  sum.set_dispatches(sum.dispatches() + more.dispatches());
+  List<v1::Interval>& intervals = *sum.mutable_intervals();
+  Merge(
+      intervals, more.intervals(), [](const v1::Interval& one) { return one.seconds(); },
+      [](v1::Interval& a, const v1::Interval& b) { a.set_count(a.count() + b.count()); });
+  std::reverse(intervals.pointer_begin(), intervals.pointer_end());
+}
+
+void Add(v1::Thread& sum, const v1::Thread& more) {
+  AddLedger(sum, more);
+  Add(*sum.mutable_spin(), more.spin());
+  sum.set_lifetime_s(sum.lifetime_s() + more.lifetime_s());
+  sum.set_samples(sum.samples() + more.samples());
+  sum.set_throttled_periods(sum.throttled_periods() + more.throttled_periods());
+  sum.set_folded(sum.folded() + more.folded());
+  sum.set_folded_idle(sum.folded_idle() + more.folded_idle());
+}
+
+void Add(v1::Process& sum, const v1::Process& more) {
+  AddLedger(sum, more);
+  Add(*sum.mutable_counters(), more.counters());
+  sum.set_grown_bytes(sum.grown_bytes() + more.grown_bytes());
+  sum.set_folded(sum.folded() + more.folded());
+}
+
+void AddSums(v1::Profile& sum, const v1::Profile& more) {
+  AddLedger(sum, more);
+  Add(*sum.mutable_counters(), more.counters());
+  Add(*sum.mutable_calls(), more.calls());
+  v1::Sampling& sampling = *sum.mutable_sampling();
+  sampling.set_samples(sampling.samples() + more.sampling().samples());
+  sampling.set_unclassified_s(sampling.unclassified_s() + more.sampling().unclassified_s());
+}
+
+}  // namespace spind
