@@ -3,6 +3,7 @@ project(spind VERSION 0.1.0 LANGUAGES C CXX)
 
 option(SPIND_TESTS "Build the tests" OFF)
 option(SPIND_FUZZ "Build only the fuzzers; needs clang++" OFF)
+option(SPIND_UNITY "Compile each folder as one unit, which is faster" ON)
 option(SPIND_WERROR "Treat compiler warnings as errors" OFF)
 set(SPIND_SANITIZE "" CACHE STRING "Sanitizers for the tests, as -fsanitize takes them")
 
@@ -13,6 +14,7 @@ set(CMAKE_CXX_STANDARD 20)
 set(CMAKE_CXX_STANDARD_REQUIRED ON)
 set(CMAKE_CXX_FLAGS_RELEASE "-O2 -DNDEBUG")
 set(CMAKE_EXPORT_COMPILE_COMMANDS ON)
+set(CMAKE_OPTIMIZE_DEPENDENCIES ON)
 set(CMAKE_RUNTIME_OUTPUT_DIRECTORY ${PROJECT_BINARY_DIR}/bin)
 
 find_package(PkgConfig REQUIRED)
@@ -45,14 +47,7 @@ target_link_options(spind_options INTERFACE LINKER:--as-needed)
 target_link_libraries(spind_options INTERFACE absl::any_invocable absl::flat_hash_map
                       absl::flat_hash_set absl::statusor absl::strings fmt::fmt)
 
-# spind_folder(NAME DIR LIBS...): one library from the sources in DIR, which may use only LIBS.
-# They are compiled as one unit, since the libraries' headers are most of the build's time.
-function(spind_folder name dir)
-  file(GLOB sources CONFIGURE_DEPENDS ${dir}/*.cc)
-  add_library(${name} STATIC ${sources})
-  target_link_libraries(${name} PUBLIC spind_options ${ARGN})
-  set_target_properties(${name} PROPERTIES UNITY_BUILD ON UNITY_BUILD_BATCH_SIZE 0)
-endfunction()
+include(cmake/folders.cmake)
 
 # spind_embed(TARGET FILE): lets TARGET include FILE's text, as a string, from FILE.inc.
 function(spind_embed target file)

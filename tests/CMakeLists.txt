@@ -17,14 +17,14 @@ set_target_properties(code_samples PROPERTIES LINK_FLAGS -s)
 file(GLOB unit_sources CONFIGURE_DEPENDS unit/*_test.cc)
 add_executable(unit_tests ${unit_sources})
 add_dependencies(unit_tests code_samples blas_static)
-target_link_libraries(unit_tests PRIVATE spind_serve spind_probe spind_reader spind_analyze spind_diagnose spind_counters spinctl_input spinctl_compare spinctl_views
+target_link_libraries(unit_tests PRIVATE daemon_serve daemon_reader client_input client_compare client_views
                       GTest::gmock_main rapidcheck ${BCC})
 target_compile_options(unit_tests PRIVATE -O0)
 target_compile_definitions(unit_tests PRIVATE
   CODE_SAMPLES="$<TARGET_FILE:code_samples>"
   BLAS_STATIC="$<TARGET_FILE:blas_static>"
   SYSTEM_LIBRARIES="/usr/lib/${CMAKE_LIBRARY_ARCHITECTURE}")
-set_target_properties(unit_tests PROPERTIES UNITY_BUILD ON UNITY_BUILD_BATCH_SIZE 0
+set_target_properties(unit_tests PROPERTIES UNITY_BUILD ${SPIND_UNITY} UNITY_BUILD_BATCH_SIZE 0
                       RUNTIME_OUTPUT_DIRECTORY ${CMAKE_CURRENT_BINARY_DIR})
 
 add_test(NAME unit COMMAND unit_tests --gtest_brief=1)

@@ -13,8 +13,6 @@
 
 namespace spind {
 
-using CpuMask = std::array<uint64_t, abi::kCpuMaskWords>;
-
 struct Forked {
   abi::ThreadReading thread;
 };

@@ -2,8 +2,8 @@
 
 #include <vector>
 
-#include "daemon/collect/events.h"
 #include "daemon/collect/programs.h"
+#include "daemon/model/cpu_mask.h"
 
 namespace spind {
 

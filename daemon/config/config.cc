@@ -8,7 +8,7 @@
 #include "absl/strings/ascii.h"
 #include "daemon/base/text.h"
 #include "daemon/base/users.h"
-#include "daemon/collect/features.h"
+#include "daemon/config/features.h"
 #include "daemon/config/spelling.h"
 
 namespace spind {

@@ -3,7 +3,7 @@
 #include <map>
 #include <optional>
 
-#include "daemon/engine/options.h"
+#include "daemon/config/options.h"
 #include "lib/base/remote.h"
 #include "lib/base/unix_socket.h"
 

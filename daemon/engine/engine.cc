@@ -4,8 +4,8 @@
 #include <sys/stat.h>
 #include <sys/utsname.h>
 
+#include "daemon/assemble/profile_builder.h"
 #include "daemon/collect/machine.h"
-#include "daemon/history/profile_builder.h"
 #include "lib/analyze/analyze.h"
 #include "lib/diagnose/diagnose.h"
 

@@ -1,9 +1,9 @@
 #pragma once
 
+#include "daemon/config/options.h"
 #include "daemon/counters/job_counters.h"
-#include "daemon/engine/collector.h"
-#include "daemon/engine/options.h"
 #include "daemon/history/history.h"
+#include "daemon/ingest/collector.h"
 #include "daemon/jobs/meters.h"
 #include "daemon/jobs/store.h"
 #include "spind/v1/queries.pb.h"

@@ -1,6 +1,6 @@
 // The profiles of scheduler's jobs: for callers, for the store and for the meters.
+#include "daemon/assemble/profile_builder.h"
 #include "daemon/engine/engine.h"
-#include "daemon/history/profile_builder.h"
 
 namespace spind {
 namespace {

@@ -2,7 +2,7 @@
 
 #include <cmath>
 
-#include "daemon/history/totals.h"
+#include "daemon/classify/shares.h"
 #include "lib/profile/stacks.h"
 
 namespace spind {

@@ -3,7 +3,7 @@
 #include <map>
 
 #include "absl/container/flat_hash_set.h"
-#include "daemon/history/slice.h"
+#include "daemon/model/slice.h"
 
 namespace spind {
 

@@ -1,6 +1,6 @@
 #include "daemon/jobs/meters.h"
 
-#include "daemon/history/totals.h"
+#include "daemon/assemble/totals.h"
 
 namespace spind {
 namespace {

@@ -2,7 +2,7 @@
 
 #include <deque>
 
-#include "daemon/history/slice.h"
+#include "daemon/model/slice.h"
 
 namespace spind {
 

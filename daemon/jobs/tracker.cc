@@ -1,7 +1,8 @@
 #include "daemon/jobs/tracker.h"
 
-#include "daemon/history/profile_builder.h"
-#include "daemon/history/totals.h"
+#include "daemon/assemble/profile_builder.h"
+#include "daemon/assemble/totals.h"
+#include "lib/catalog/schedulers.h"
 
 namespace spind {
 namespace {

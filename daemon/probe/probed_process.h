@@ -4,7 +4,7 @@
 #include <set>
 
 #include "daemon/base/blocking_pool.h"
-#include "daemon/history/census.h"
+#include "daemon/ledger/census.h"
 #include "daemon/probe/pause.h"
 #include "daemon/probe/probes.h"
 

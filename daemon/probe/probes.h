@@ -3,7 +3,7 @@
 #include <span>
 
 #include "daemon/collect/uprobes.h"
-#include "daemon/resolve/module.h"
+#include "daemon/model/module.h"
 #include "lib/catalog/routines.h"
 
 namespace spind {

@@ -1,9 +1,9 @@
 #pragma once
 
 #include "daemon/base/blocking_pool.h"
+#include "daemon/model/stack.h"
 #include "daemon/resolve/kernel_symbols.h"
 #include "daemon/resolve/readers.h"
-#include "daemon/resolve/stack.h"
 
 namespace spind {
 

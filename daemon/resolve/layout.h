@@ -1,6 +1,6 @@
 #pragma once
 
-#include "daemon/resolve/module.h"
+#include "daemon/model/module.h"
 
 namespace spind {
 

@@ -7,7 +7,7 @@
 #include <tuple>
 
 #include "daemon/collect/events.h"
-#include "daemon/resolve/module.h"
+#include "daemon/model/process.h"
 #include "lib/catalog/schedulers.h"
 
 namespace spind {
@@ -39,7 +39,6 @@ std::optional<JobPlace> ReadJobPlace(pid_t pid);
 
 // The variables on the allow-list that a program was started with. Nothing if the process has gone,
 // or no longer belongs to `owner`.
-using Settings = std::map<std::string, std::string>;
 std::optional<Settings> ReadSettings(pid_t tid, uid_t owner);
 Settings ParseSettings(std::string_view environment);
 

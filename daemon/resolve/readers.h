@@ -3,7 +3,7 @@
 #include <deque>
 
 #include "daemon/base/event_loop.h"
-#include "daemon/resolve/module.h"
+#include "daemon/model/module.h"
 
 namespace spind {
 

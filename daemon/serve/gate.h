@@ -4,7 +4,7 @@
 #include <grpcpp/server_context.h>
 
 #include "daemon/config/config.h"
-#include "daemon/history/slice.h"
+#include "daemon/model/slice.h"
 #include "daemon/serve/listener.h"
 #include "daemon/serve/tls_watcher.h"
 

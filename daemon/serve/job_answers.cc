@@ -7,6 +7,7 @@
 #include "absl/cleanup/cleanup.h"
 #include "absl/strings/ascii.h"
 #include "daemon/base/users.h"
+#include "lib/catalog/schedulers.h"
 #include "lib/join/join.h"
 
 namespace spind {

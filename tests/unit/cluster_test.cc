@@ -1,5 +1,5 @@
 #include "client/input/host_list.h"
-#include "daemon/history/profile_builder.h"
+#include "daemon/assemble/profile_builder.h"
 #include "daemon/jobs/meters.h"
 #include "daemon/jobs/tracker.h"
 #include "daemon/serve/allowances.h"

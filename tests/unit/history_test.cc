@@ -2,9 +2,9 @@
 
 #include <numeric>
 
-#include "daemon/history/census.h"
-#include "daemon/history/profile_builder.h"
-#include "daemon/history/shares.h"
+#include "daemon/assemble/profile_builder.h"
+#include "daemon/classify/shares.h"
+#include "daemon/ledger/census.h"
 #include "daemon/probe/pause.h"
 #include "tests/unit/support.h"
 

@@ -1,7 +1,7 @@
 #include "daemon/history/timeline.h"
 
 #include "client/views/workload.h"
-#include "daemon/history/profile_builder.h"
+#include "daemon/assemble/profile_builder.h"
 #include "lib/analyze/analyze.h"
 #include "lib/profile/stacks.h"
 #include "tests/unit/support.h"

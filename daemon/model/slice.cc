@@ -1,4 +1,4 @@
-#include "daemon/history/slice.h"
+#include "daemon/model/slice.h"
 
 namespace spind {
 namespace {
@@ -33,6 +33,12 @@ void ThreadSums::Add(const ThreadSums& other) {
     sum.counted += count.counted;
     sum.estimated += count.estimated;
   }
+}
+
+double SystemShare(const ThreadSums& sums) {
+  const auto system_ticks = static_cast<double>(sums.counters[abi::kSystemTicks]);
+  const auto user_ticks = static_cast<double>(sums.counters[abi::kUserTicks]);
+  return system_ticks > 0 ? system_ticks / (system_ticks + user_ticks) : 0;
 }
 
 void Losses::Add(const Losses& other) {

@@ -1,4 +1,4 @@
-#include "daemon/history/stack_table.h"
+#include "daemon/assemble/stack_table.h"
 
 #include <fmt/format.h>
 

@@ -4,7 +4,7 @@
 #include <array>
 #include <optional>
 
-#include "daemon/resolve/module.h"
+#include "daemon/model/module.h"
 #include "lib/catalog/routines.h"
 
 namespace spind {

@@ -1,7 +1,7 @@
 #pragma once
 
-#include "daemon/history/slice.h"
-#include "daemon/history/spin.h"
+#include "daemon/classify/spin.h"
+#include "daemon/model/slice.h"
 
 namespace spind {
 

@@ -1,7 +1,7 @@
 #pragma once
 
 #include "daemon/collect/waits.h"
-#include "daemon/history/census.h"
+#include "daemon/ledger/census.h"
 #include "daemon/resolve/walker.h"
 
 namespace spind {

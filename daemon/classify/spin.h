@@ -2,7 +2,7 @@
 
 #include <string_view>
 
-#include "daemon/resolve/stack.h"
+#include "daemon/model/stack.h"
 
 namespace spind {
 

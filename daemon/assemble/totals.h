@@ -4,7 +4,7 @@
 #include <map>
 #include <numeric>
 
-#include "daemon/history/shares.h"
+#include "daemon/classify/shares.h"
 #include "spind/v1/profile.pb.h"
 
 namespace spind {
@@ -40,9 +40,6 @@ struct Totals {
   double unsampled_s = 0;
   double unclassified_s = 0;
 };
-
-// As getrusage has it: the ticks give the proportion of system time, and nothing more.
-double SystemShare(const ThreadSums& sums);
 
 Totals TotalsOf(const ThreadSums& sums, const std::vector<Share>& shares);
 

@@ -2,7 +2,7 @@
 
 #include <map>
 
-#include "daemon/history/shares.h"
+#include "daemon/classify/shares.h"
 #include "spind/v1/profile.pb.h"
 
 namespace spind {

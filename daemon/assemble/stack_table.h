@@ -1,6 +1,6 @@
 #pragma once
 
-#include "daemon/history/shares.h"
+#include "daemon/classify/shares.h"
 #include "spind/v1/profile.pb.h"
 
 namespace spind {

@@ -1,4 +1,4 @@
-#include "daemon/history/spin.h"
+#include "daemon/classify/spin.h"
 
 #include "lib/catalog/runtimes.h"
 

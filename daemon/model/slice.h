@@ -5,9 +5,8 @@
 #include <set>
 
 #include "absl/container/flat_hash_map.h"
-#include "daemon/history/ledger.h"
-#include "daemon/history/process.h"
-#include "daemon/resolve/stack.h"
+#include "daemon/model/process.h"
+#include "daemon/model/stack.h"
 
 namespace spind {
 
@@ -34,6 +33,7 @@ struct CallCount {
   double estimated = 0;  // on top of those, while the probes were off
 };
 
+using BucketTimes = std::array<Nanos, abi::kBuckets>;
 using Counters = std::array<uint64_t, abi::kCounters>;
 
 // How many records an entry has taken the place of.
@@ -53,6 +53,9 @@ struct ThreadSums {
   absl::flat_hash_map<StackKey, StackWeight> stacks;
   absl::flat_hash_map<CallKey, CallCount> calls;
 };
+
+// As getrusage has it: the ticks give the proportion of system time, and nothing more.
+double SystemShare(const ThreadSums& sums);
 
 struct Losses {
   void Add(const Losses& other);

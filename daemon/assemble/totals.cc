@@ -1,14 +1,8 @@
-#include "daemon/history/totals.h"
+#include "daemon/assemble/totals.h"
 
 #include <algorithm>
 
 namespace spind {
-
-double SystemShare(const ThreadSums& sums) {
-  const auto system_ticks = static_cast<double>(sums.counters[abi::kSystemTicks]);
-  const auto user_ticks = static_cast<double>(sums.counters[abi::kUserTicks]);
-  return system_ticks > 0 ? system_ticks / (system_ticks + user_ticks) : 0;
-}
 
 Totals TotalsOf(const ThreadSums& sums, const std::vector<Share>& shares) {
   Totals totals{sums.time, sums.counters};

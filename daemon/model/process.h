@@ -4,14 +4,15 @@
 #include <sys/types.h>
 
 #include <array>
+#include <map>
 #include <memory>
 #include <optional>
 #include <string>
 #include <vector>
 
 #include "bpf/abi/ledger.h"
-#include "daemon/resolve/proc_files.h"
-#include "daemon/resolve/stack.h"
+#include "daemon/model/cpu_mask.h"
+#include "daemon/model/stack.h"
 
 namespace spind {
 
@@ -23,6 +24,9 @@ struct ProbedLibrary {
   std::string error;
   Instant debugged_until = Instant::min();  // it had no probes for some time before this
 };
+
+// The environment variables of a program that are on the allow-list.
+using Settings = std::map<std::string, std::string>;
 
 // Those of one program. A forked child shares them until it runs another.
 struct LateSettings {

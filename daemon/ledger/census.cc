@@ -1,4 +1,4 @@
-#include "daemon/history/census.h"
+#include "daemon/ledger/census.h"
 
 #include <algorithm>
 #include <cstring>

@@ -1,8 +1,8 @@
 #pragma once
 
 #include "daemon/collect/kernel_side.h"
-#include "daemon/engine/sample_book.h"
-#include "daemon/jobs/placer.h"
+#include "daemon/ingest/placer.h"
+#include "daemon/ingest/sample_book.h"
 #include "daemon/probe/call_probes.h"
 
 namespace spind {

@@ -1,4 +1,4 @@
-#include "daemon/engine/sample_book.h"
+#include "daemon/ingest/sample_book.h"
 
 namespace spind {
 

@@ -1,4 +1,4 @@
-#include "daemon/engine/collector.h"
+#include "daemon/ingest/collector.h"
 
 #include <spdlog/spdlog.h>
 

@@ -1,4 +1,4 @@
-#include "daemon/history/shares.h"
+#include "daemon/classify/shares.h"
 
 #include "lib/catalog/runtimes.h"
 

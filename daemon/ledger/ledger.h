@@ -1,13 +1,8 @@
 #pragma once
 
-#include <array>
-
-#include "bpf/abi/ledger.h"
-#include "daemon/base/types.h"
+#include "daemon/model/slice.h"
 
 namespace spind {
-
-using BucketTimes = std::array<Nanos, abi::kBuckets>;
 
 // Turns a thread's running totals into the time spent between two moments.
 //

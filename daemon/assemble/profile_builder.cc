@@ -1,4 +1,4 @@
-#include "daemon/history/profile_builder.h"
+#include "daemon/assemble/profile_builder.h"
 
 #include <fmt/format.h>
 #include <sys/wait.h>
@@ -10,11 +10,11 @@
 #include <numeric>
 
 #include "absl/strings/numbers.h"
+#include "daemon/assemble/call_totals.h"
+#include "daemon/assemble/runtime_list.h"
+#include "daemon/assemble/stack_table.h"
+#include "daemon/assemble/totals.h"
 #include "daemon/base/text.h"
-#include "daemon/history/call_totals.h"
-#include "daemon/history/runtime_list.h"
-#include "daemon/history/stack_table.h"
-#include "daemon/history/totals.h"
 #include "lib/profile/stacks.h"
 
 namespace spind {

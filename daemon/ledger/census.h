@@ -1,6 +1,6 @@
 #pragma once
 
-#include "daemon/history/slice.h"
+#include "daemon/ledger/ledger.h"
 
 namespace spind {
 

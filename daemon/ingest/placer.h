@@ -1,7 +1,8 @@
 #pragma once
 
 #include "daemon/base/blocking_pool.h"
-#include "daemon/history/process.h"
+#include "daemon/model/process.h"
+#include "daemon/resolve/proc_files.h"
 
 namespace spind {
 

@@ -1,4 +1,4 @@
-#include "daemon/jobs/placer.h"
+#include "daemon/ingest/placer.h"
 
 namespace spind {
 

@@ -1,4 +1,4 @@
-#include "daemon/history/ledger.h"
+#include "daemon/ledger/ledger.h"
 
 #include <algorithm>
 

@@ -1,6 +1,6 @@
 #pragma once
 
-#include "daemon/history/slice.h"
+#include "daemon/model/slice.h"
 #include "spind/v1/profile.pb.h"
 
 namespace spind {

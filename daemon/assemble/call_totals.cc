@@ -1,10 +1,10 @@
-#include "daemon/history/call_totals.h"
+#include "daemon/assemble/call_totals.h"
 
 #include <algorithm>
 #include <cmath>
 #include <set>
 
-#include "daemon/history/stack_table.h"
+#include "daemon/assemble/stack_table.h"
 
 namespace spind {
 namespace {

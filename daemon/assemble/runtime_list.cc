@@ -1,7 +1,8 @@
-#include "daemon/history/runtime_list.h"
+#include "daemon/assemble/runtime_list.h"
 
 #include <cmath>
 
+#include "bpf/abi/calls.h"
 #include "daemon/base/text.h"
 #include "lib/catalog/runtimes.h"
 
