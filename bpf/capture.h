@@ -26,26 +26,26 @@ INLINE bool Announce(struct StackEvent* stack) {
   return true;
 }
 
-INLINE int Charge(struct Capture* capture, struct task_struct* task) {
+INLINE int AddSample(struct Capture* capture, struct task_struct* task) {
   struct UnfinishedStackEvent* record = &capture->record;
-  struct SampleKey* key = &record->charge.key;
+  struct SampleKey* key = &record->sample.key;
   Mix(capture, record->stack.status << 1 | record->stack.python_status);
   if (Announce(&record->stack)) key->stack = record->stack.hash;
-  if (record->walk.in_call) key->call = record->charge.own_call;
+  if (record->walk.in_call) key->call = record->sample.own_call;
   key->own_call = record->walk.in_call;
 
-  if (record->charge.ticket) {
-    struct TicketEvent event = {record->stack.header, record->charge};
-    event.header.type = kEventTicket;
+  if (record->sample.wait_id) {
+    struct WaitStackEvent event = {record->stack.header, record->sample};
+    event.header.type = kEventWaitStack;
     bpf_ringbuf_output(&events, &event, sizeof(event), WakeIfFilling());
   }
-  AddTime(key, record->charge.ns);
+  AddTime(key, record->sample.ns);
   key->bucket = kRunqueue;
   key->waker = 0;
-  AddTime(key, record->charge.runqueue_ns);
+  AddTime(key, record->sample.runqueue_ns);
   return kWalkRoot;
 }
-DEFINE_STEP(Charge)
+DEFINE_STEP(AddSample)
 
 INLINE int MixKernelFrame(struct Capture* capture, struct task_struct* task) {
   __u64 index = capture->frame++;
@@ -68,11 +68,11 @@ INLINE void Capture(struct Capture* capture, struct task_struct* task, const str
   stack->native_count = stack->python_count = 0;
   stack->python_status = kWalkRoot;
   record->exec_id = task->self_exec_id;
-  record->charge.key.thread_key = thread->key;
-  record->charge.key.uid = OwnerOf(task);
-  record->charge.own_call = thread->call.call;
+  record->sample.key.thread_key = thread->key;
+  record->sample.key.uid = OwnerOf(task);
+  record->sample.own_call = thread->call.call;
   const struct Call* latest = bpf_map_lookup_elem(&latest_calls, &stack->process_key);
-  if (latest) record->charge.key.call = *latest;
+  if (latest) record->sample.key.call = *latest;
   capture->frame = 0;
   REPEAT(MixKernelFrame, kMaxKernelFrames, capture, task);
 
@@ -93,5 +93,5 @@ INLINE void Capture(struct Capture* capture, struct task_struct* task, const str
   }
   if (status == kWalkMiss && REPEAT(Ship, 1, capture, task) == kWalkMiss) return;
   stack->status = status == kWalkRoot ? kWalkRoot : kWalkBroken;
-  REPEAT(Charge, 1, capture, task);
+  REPEAT(AddSample, 1, capture, task);
 }

@@ -9,12 +9,12 @@ INLINE void Enter(struct Thread* thread, __u32 bucket, __u64 now) {
   if (from >= kBuckets) return;
   if (from == kOnCpu) {
     thread->wait.requested = 0;
-    thread->wait.blocked_ns = thread->wait.runqueue_ns = thread->wait.waker = thread->wait.ticket =
+    thread->wait.blocked_ns = thread->wait.runqueue_ns = thread->wait.waker = thread->wait.wait_id =
         0;
   } else if (from == kRunqueue) {
-    thread->wait.runqueue_ns = Uncharged(thread, now);
+    thread->wait.runqueue_ns = Unreported(thread, now);
   } else {
-    thread->wait.blocked_ns = Uncharged(thread, now);
+    thread->wait.blocked_ns = Unreported(thread, now);
     thread->wait.bucket = from;
   }
   if (now > thread->since) {

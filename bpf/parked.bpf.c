@@ -9,7 +9,7 @@ struct Workspace {
 
 // Only one thread of the daemon runs this at a time.
 MAP(BPF_MAP_TYPE_ARRAY, __u32, struct Workspace, 1, 0) workspace SEC(".maps");
-MAP(BPF_MAP_TYPE_HASH, __u64, __u8, kMaxWantedTickets, 0) wanted_tickets SEC(".maps");
+MAP(BPF_MAP_TYPE_HASH, __u64, __u8, kMaxWantedWaits, 0) wanted_waits SEC(".maps");
 
 INLINE struct Workspace* Workspace(void) {
   __u32 zero = 0;
@@ -54,15 +54,15 @@ int CaptureParked(struct bpf_iter__task* context) {
   struct Thread* thread = Tracked(task);
   struct Workspace* space = Workspace();
   if (!thread || !space) return 0;
-  __u64 ticket = thread->wait.ticket;
-  if (!ticket || thread->bucket == kOnCpu || !bpf_map_lookup_elem(&wanted_tickets, &ticket))
+  __u64 wait_id = thread->wait.wait_id;
+  if (!wait_id || thread->bucket == kOnCpu || !bpf_map_lookup_elem(&wanted_waits, &wait_id))
     return 0;
   // It stays wanted, for the next pass.
   if (bpf_ringbuf_query(&events, BPF_RB_AVAIL_DATA) > settings.ring_bytes / 4) return 0;
-  bpf_map_delete_elem(&wanted_tickets, &ticket);
+  bpf_map_delete_elem(&wanted_waits, &wait_id);
 
   struct Capture* capture = &space->capture;
-  capture->record.charge = (struct Charge){.ticket = ticket, .provisional = 1};
+  capture->record.sample = (struct Sample){.wait_id = wait_id, .provisional = 1};
   long bytes =
       bpf_get_task_stack(task, capture->record.stack.kernel, kMaxKernelFrames * sizeof(__u64), 0);
   Capture(capture, task, thread, bytes);

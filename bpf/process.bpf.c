@@ -139,12 +139,12 @@ int ReadThreads(struct bpf_iter__task* context) {
         task->se.sum_exec_runtime - thread->runtime + settings.base_period < now - thread->since) {
       MendDeparture(task, thread, now);
     }
-  } else if (task->se.sum_exec_runtime > thread->runtime + kShortestClaim) {
+  } else if (task->se.sum_exec_runtime > thread->runtime + kShortestOpenWait) {
     MendArrival(task, thread, now);
   }
   ReadThread(&next_reading, task, thread, now);
   if (!next_reading.debugged) thread->debugged = 0;
-  if (TakesWaitStacks(thread)) ClaimWait(&next_reading, thread, now);
+  if (TakesWaitStacks(thread)) ReportOpenWait(&next_reading, thread, now);
   bpf_seq_write(context->meta->seq, &next_reading, sizeof(next_reading));
   return 0;
 }

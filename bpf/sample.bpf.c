@@ -61,25 +61,25 @@ int OnSample(struct bpf_perf_event_data* context) {
   NoteGrowth(task, thread);
   __u64* kernel = capture->record.stack.kernel;
   long kernel_bytes = bpf_get_stack(context, kernel, kMaxKernelFrames * sizeof(__u64), 0);
-  capture->record.charge = (struct Charge){.key = {.bucket = kOnCpu}, .ns = period};
+  capture->record.sample = (struct Sample){.key = {.bucket = kOnCpu}, .ns = period};
   Capture(capture, task, thread, kernel_bytes);
   return 0;
 }
 
 // The interrupt that RequestCapture rang for, or any other of its kind.
 SEC("tp_btf/irq_work_entry")
-int OnDoorbell(void* context) {
+int OnStackInterrupt(void* context) {
   struct task_struct* task = bpf_get_current_task_btf();
   struct Thread* thread = Tracked(task);
   struct Capture* capture = Scratch();
   if (!thread || !capture || !thread->wait.requested) return 0;
   struct Wait* wait = &thread->wait;
-  capture->record.charge = (struct Charge){.key = {.waker = wait->waker, .bucket = wait->bucket},
+  capture->record.sample = (struct Sample){.key = {.waker = wait->waker, .bucket = wait->bucket},
                                            .ns = wait->blocked_ns,
                                            .runqueue_ns = wait->runqueue_ns,
-                                           .ticket = wait->ticket};
+                                           .wait_id = wait->wait_id};
   wait->requested = 0;
-  wait->ticket = 0;
+  wait->wait_id = 0;
   long kernel_bytes =
       bpf_get_stack(context, capture->record.stack.kernel, kMaxKernelFrames * sizeof(__u64), 0);
   Capture(capture, task, thread, kernel_bytes);

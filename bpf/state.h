@@ -1,7 +1,7 @@
 // What the programs share. state.bpf.c defines it.
 #pragma once
 
-#include "bpf/abi/blas.h"
+#include "bpf/abi/calls.h"
 #include "bpf/abi/ledger.h"
 #include "bpf/arch/task.h"
 
@@ -43,8 +43,8 @@ struct Wait {
   __u64 blocked_ns;
   __u64 runqueue_ns;
   __u64 waker;
-  __u64 ticket;
-  __u64 claimed_until;
+  __u64 wait_id;
+  __u64 reported_until;
   __s64 blocked_credit;
   __s64 runqueue_credit;
   __u64 creations_spent_until;
@@ -52,7 +52,7 @@ struct Wait {
   __u32 requested;
 };
 
-struct Pace {
+struct StackRateLimit {
   __u64 window;
   __u64 taken;
   __u64 level;
@@ -95,8 +95,9 @@ SHARED volatile struct Control control;
 SHARED MAP(BPF_MAP_TYPE_TASK_STORAGE, int, struct Thread, 0, BPF_F_NO_PREALLOC)
 threads SEC(".maps");
 SHARED MAP(BPF_MAP_TYPE_PERCPU_ARRAY, __u32, __u64, kLossKinds, 0) losses SEC(".maps");
-SHARED MAP(BPF_MAP_TYPE_PERCPU_ARRAY, __u32, struct Pace, 2, 0) paces SEC(".maps");
-SHARED MAP(BPF_MAP_TYPE_PERF_EVENT_ARRAY, __u32, __u32, 0, 0) doorbells SEC(".maps");
+SHARED MAP(BPF_MAP_TYPE_PERCPU_ARRAY, __u32, struct StackRateLimit, 2, 0) stack_rate_limits
+    SEC(".maps");
+SHARED MAP(BPF_MAP_TYPE_PERF_EVENT_ARRAY, __u32, __u32, 0, 0) stack_interrupts SEC(".maps");
 SHARED MAP(BPF_MAP_TYPE_LRU_HASH, __u64, struct Call, 4096, 0) latest_calls SEC(".maps");
 SHARED struct {
   __uint(type, BPF_MAP_TYPE_RINGBUF);

@@ -74,7 +74,7 @@ INLINE void ReadThread(struct ThreadReading* reading, struct task_struct* task,
   barrier();
   for (int i = 0; i < kBuckets; ++i) reading->ns[i] = thread->ns[i];
   reading->time = now;
-  reading->ticket = reading->claimed_ns = 0;
+  reading->wait_id = reading->open_wait_ns = 0;
   reading->thread_key = thread->key;
   reading->process_key = thread->process_key;
   reading->tracked_since = thread->tracked_since;

@@ -13,10 +13,10 @@
 enum {
   kShortestPeriodShift = 19,  // half a millisecond
   kMaxPeriodLevel = 13,
-  kPaceWindowShift = 27,  // an eighth of a second
+  kRateWindowShift = 27,  // an eighth of a second
   kStacksInWindow = 13,
   kRecordedStacksInWindow = 130,
-  kShortestClaim = 1000000,
+  kShortestOpenWait = 1000000,
 };
 
 // In a thread's credit, this is one period.
@@ -31,29 +31,30 @@ INLINE bool TakesWaitStacks(const struct Thread* thread) {
 INLINE void RequestCapture(void* context, struct Thread* thread) {
   __u32 nothing = 0;
   thread->wait.requested = 1;
-  if (bpf_perf_event_output(context, &doorbells, BPF_F_CURRENT_CPU, &nothing, sizeof(nothing))) {
+  if (bpf_perf_event_output(context, &stack_interrupts, BPF_F_CURRENT_CPU, &nothing,
+                            sizeof(nothing))) {
     thread->wait.requested = 0;
   }
 }
 
 // Null if this CPU has no such thing.
-INLINE struct Pace* PaceFor(const struct Thread* thread, __u64 now, __u64* quota) {
+INLINE struct StackRateLimit* RateLimitFor(const struct Thread* thread, __u64 now, __u64* quota) {
   __u32 recorded = thread->recorded;
   *quota = recorded ? kRecordedStacksInWindow : kStacksInWindow;
-  struct Pace* pace = bpf_map_lookup_elem(&paces, &recorded);
-  __u64 window = now >> kPaceWindowShift;
-  if (!pace || pace->window == window) return pace;
-  __u64 calm = window - pace->window - (pace->taken * 3 < *quota ? 0 : 1);
-  pace->level -= calm < pace->level ? calm : pace->level;
-  pace->window = window;
-  pace->taken = 0;
-  return pace;
+  struct StackRateLimit* limit = bpf_map_lookup_elem(&stack_rate_limits, &recorded);
+  __u64 window = now >> kRateWindowShift;
+  if (!limit || limit->window == window) return limit;
+  __u64 calm = window - limit->window - (limit->taken * 3 < *quota ? 0 : 1);
+  limit->level -= calm < limit->level ? calm : limit->level;
+  limit->window = window;
+  limit->taken = 0;
+  return limit;
 }
 
-INLINE void CountCapture(struct Pace* pace, __u64 quota) {
-  if (++pace->taken <= quota || pace->level >= kMaxPeriodLevel) return;
-  ++pace->level;
-  pace->taken = quota / 2;
+INLINE void CountCapture(struct StackRateLimit* limit, __u64 quota) {
+  if (++limit->taken <= quota || limit->level >= kMaxPeriodLevel) return;
+  ++limit->level;
+  limit->taken = quota / 2;
 }
 
 // What a wait of `ns` weighs: often nothing.
@@ -70,13 +71,13 @@ INLINE __u64 Weigh(__s64* credit, __u64 ns, __u64 level) {
 INLINE void EndWait(void* context, struct Thread* thread, __u64 now) {
   struct Wait* wait = &thread->wait;
   __u64 quota = 0;
-  struct Pace* pace = PaceFor(thread, now, &quota);
-  if (!pace) return;
-  if (!wait->ticket) {
-    wait->blocked_ns = Weigh(&wait->blocked_credit, wait->blocked_ns, pace->level);
-    wait->runqueue_ns = Weigh(&wait->runqueue_credit, wait->runqueue_ns, pace->level);
+  struct StackRateLimit* limit = RateLimitFor(thread, now, &quota);
+  if (!limit) return;
+  if (!wait->wait_id) {
+    wait->blocked_ns = Weigh(&wait->blocked_credit, wait->blocked_ns, limit->level);
+    wait->runqueue_ns = Weigh(&wait->runqueue_credit, wait->runqueue_ns, limit->level);
     if (!wait->blocked_ns && !wait->runqueue_ns) return;
-    CountCapture(pace, quota);
+    CountCapture(limit, quota);
   }
   RequestCapture(context, thread);
 }
@@ -85,23 +86,23 @@ INLINE void EndWait(void* context, struct Thread* thread, __u64 now) {
 INLINE void CaptureCreator(void* context, struct Thread* creator, __u64 child_key, __u64 now) {
   enum { kCost = 10000000, kBurst = 256 };
   if (!Spend(&creator->wait.creations_spent_until, now, kCost, kBurst)) return;
-  creator->wait.ticket = child_key;
+  creator->wait.wait_id = child_key;
   creator->wait.blocked_ns = creator->wait.runqueue_ns = creator->wait.waker = 0;
   RequestCapture(context, creator);
 }
 
 // The part of the wait so far that no stack is charged for yet.
-INLINE __u64 Uncharged(const struct Thread* thread, __u64 now) {
+INLINE __u64 Unreported(const struct Thread* thread, __u64 now) {
   __u64 from =
-      thread->wait.claimed_until > thread->since ? thread->wait.claimed_until : thread->since;
+      thread->wait.reported_until > thread->since ? thread->wait.reported_until : thread->since;
   return now > from ? now - from : 0;
 }
 
-INLINE void ClaimWait(struct ThreadReading* reading, struct Thread* thread, __u64 now) {
-  if (thread->bucket == kOnCpu || now < thread->since + kShortestClaim) return;
-  if (!thread->wait.ticket)
-    thread->wait.ticket = thread->key * 0x9e3779b97f4a7c15ULL + thread->since;
-  reading->ticket = thread->wait.ticket;
-  reading->claimed_ns = Uncharged(thread, now);
-  thread->wait.claimed_until = now;
+INLINE void ReportOpenWait(struct ThreadReading* reading, struct Thread* thread, __u64 now) {
+  if (thread->bucket == kOnCpu || now < thread->since + kShortestOpenWait) return;
+  if (!thread->wait.wait_id)
+    thread->wait.wait_id = thread->key * 0x9e3779b97f4a7c15ULL + thread->since;
+  reading->wait_id = thread->wait.wait_id;
+  reading->open_wait_ns = Unreported(thread, now);
+  thread->wait.reported_until = now;
 }

@@ -23,7 +23,7 @@ enum EventType {
   kEventUnfinishedStack,
   kEventOverBudget,
   kEventCode,
-  kEventTicket,
+  kEventWaitStack,
   kEventDebugged,
 };
 

@@ -64,8 +64,8 @@ struct ThreadReading {
   __u64 tracked_since;  // the thread's birth, or the moment the daemon adopted it
   __u64 time;
   __u64 bucket_since;
-  __u64 ticket;        // of a wait in progress, which is charged for
-  __u64 claimed_ns;    // this much more
+  __u64 wait_id;       // of a wait in progress, which is charged for
+  __u64 open_wait_ns;  // this much more
   __u64 ns[kBuckets];  // up to bucket_since
   __u64 counters[kCounters];
   __u64 cpu_mask[kCpuMaskWords];

@@ -1,7 +1,7 @@
 // Samples, their stacks, and the tables that let the kernel walk a stack by itself.
 #pragma once
 
-#include "bpf/abi/blas.h"
+#include "bpf/abi/calls.h"
 #include "bpf/abi/python.h"
 #include "bpf/arch/registers.h"
 
@@ -119,23 +119,23 @@ struct SampleKey {
 ABI_SIZE(SampleKey, 48);
 
 // What a stack is taken for.
-struct Charge {
+struct Sample {
   struct SampleKey key;
   struct Call own_call;  // goes into the key if the walk finds it
   __u64 ns;
   __u64 runqueue_ns;  // on top of that, after a block
-  __u64 ticket;       // what the daemon expects this stack under; 0 if it does not
+  __u64 wait_id;      // what the daemon expects this stack under; 0 if it does not
   __u64 provisional;  // the wait goes on, and the stack will come again
 };
-ABI_SIZE(Charge, 96);
+ABI_SIZE(Sample, 96);
 
-struct TicketEvent {
+struct WaitStackEvent {
   struct EventHeader header;
-  struct Charge charge;
+  struct Sample sample;
 };
-ABI_SIZE(TicketEvent, 112);
+ABI_SIZE(WaitStackEvent, 112);
 
-enum { kMaxWantedTickets = 4096 };
+enum { kMaxWantedWaits = 4096 };
 
 struct SampleSum {
   __u64 ns;
@@ -148,13 +148,13 @@ enum { kMaxShippedBytes = 128 << 10 };
 // A walk that met code the kernel has no rule for. The rest of the thread's stack follows it.
 struct UnfinishedStackEvent {
   struct StackEvent stack;
-  struct Charge charge;
+  struct Sample sample;
   struct Walk walk;
   __u64 exec_id;
   __u64 memory_address;
   __u64 memory_bytes;
 };
 ABI_SIZE(UnfinishedStackEvent,
-         sizeof(struct StackEvent) + sizeof(struct Charge) + sizeof(struct Walk) + 24);
+         sizeof(struct StackEvent) + sizeof(struct Sample) + sizeof(struct Walk) + 24);
 
 ABI_END

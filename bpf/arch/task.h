@@ -102,6 +102,6 @@ INLINE void ReadCallerWords(__u32* to, const struct pt_regs* regs) {
   enum { kInRegisters = 6 };
   to[0] = regs->bx, to[1] = regs->bp, to[2] = regs->r12;
   to[3] = regs->r13, to[4] = regs->r14, to[5] = regs->r15;
-  bpf_probe_read_user(to + kInRegisters, (kDials - kInRegisters) * sizeof(*to),
+  bpf_probe_read_user(to + kInRegisters, (kWatchedWords - kInRegisters) * sizeof(*to),
                       (void*)(regs->sp + sizeof(__u64)));
 }

@@ -84,15 +84,15 @@ void CallTotals::Add(const ThreadSums& sums, const std::vector<Share>& shares) {
 }
 
 void CallTotals::AddTime(const Share& share, bool makes_calls) {
-  const Trace& trace = *share.trace;
-  if (trace.call.routine == 0) return;
-  BlasFrames frames = FindBlasFrames(trace.stack);
+  const SampleContext& context = *share.context;
+  if (context.call.routine == 0) return;
+  BlasFrames frames = FindBlasFrames(context.stack);
   const bool on_cpu = share.bucket == abi::kOnCpu;
   // An entry that ends in a jump leaves no frame of its own.
-  if (trace.own_call && frames.in_library) frames.routines.insert(trace.call.routine);
+  if (context.own_call && frames.in_library) frames.routines.insert(context.call.routine);
   const bool serves = frames.routines.empty() && frames.in_library && !makes_calls && on_cpu &&
                       share.activity.spin_kind != "idle";
-  if (serves) frames.routines.insert(trace.call.routine);
+  if (serves) frames.routines.insert(context.call.routine);
 
   const auto add = [&](Total& total) {
     if (serves) {
@@ -106,8 +106,8 @@ void CallTotals::AddTime(const Share& share, bool makes_calls) {
   };
   for (const RoutineId routine : frames.routines) {
     add(routines_[routine].all);
-    if (routine == trace.call.routine && trace.call.shape && (serves || trace.own_call)) {
-      add(routines_[routine].shapes[*trace.call.shape]);
+    if (routine == context.call.routine && context.call.shape && (serves || context.own_call)) {
+      add(routines_[routine].shapes[*context.call.shape]);
     }
   }
 }

@@ -80,7 +80,7 @@ class Builder {
     for (const auto& [process, threads] : processes_) {
       for (const auto& [thread, sums] : threads) {
         numbering.threads.emplace(thread->key, numbering.threads.size() + 1);
-        numbering.stacks.AddCreator(thread->creator ? thread->creator->trace.stack : nullptr);
+        numbering.stacks.AddCreator(thread->creator ? thread->creator->context.stack : nullptr);
       }
     }
     numbering_ = &numbering;
@@ -206,7 +206,7 @@ class Builder {
     std::vector<std::vector<Share>> shares;
     for (const auto& [thread, sums] : threads) {
       all_sums.push_back(&sums);
-      message.set_folded(message.folded() + sums.folded.processes);
+      message.set_folded(message.folded() + sums.merged.processes);
       shares.push_back(SharesOf(sums));
       message.set_grown_bytes(
           std::max(message.grown_bytes(), sums.counters[abi::kGrownPages] * getpagesize()));
@@ -244,8 +244,8 @@ class Builder {
     if (!sums_only_) Describe(thread, message);
     message.set_lifetime_s(Seconds(std::accumulate(sums.time.begin(), sums.time.end(), Nanos(0))));
     message.set_samples(totals.samples);
-    message.set_folded(sums.folded.threads);
-    message.set_folded_idle(sums.folded.idle_threads);
+    message.set_folded(sums.merged.threads);
+    message.set_folded_idle(sums.merged.idle_threads);
     message.set_throttled_periods(sums.counters[abi::kThrottledPeriods]);
     WriteLedger(totals, message);
     WriteSpin(totals, *message.mutable_spin());
@@ -253,7 +253,7 @@ class Builder {
     calls_.Add(sums, shares);
     if (numbering_ == nullptr) return totals;
     for (const Share& share : shares)
-      numbering_->stacks.Add(NumberOf(thread.key), share, NumberOf(share.trace->waker));
+      numbering_->stacks.Add(NumberOf(thread.key), share, NumberOf(share.context->waker));
     return totals;
   }
 

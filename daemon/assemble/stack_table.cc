@@ -92,7 +92,7 @@ uint32_t StackTable::NodeOf(const StackNode* leaf) {
 
 void StackTable::Add(uint32_t thread, const Share& share, uint32_t waker) {
   if (share.seconds <= 0) return;
-  const StackNode* leaf = share.trace->stack.get();
+  const StackNode* leaf = share.context->stack.get();
   const uint32_t node = NodeOf(share.bucket == abi::kOnCpu ? leaf : WithoutScheduler(leaf));
   const bool spin = share.activity.kind == Activity::Kind::kSpin;
   const bool blocked = share.bucket > abi::kRunqueue;

@@ -11,7 +11,7 @@ Totals TotalsOf(const ThreadSums& sums, const std::vector<Share>& shares) {
     if (share.bucket != abi::kOnCpu) continue;
     totals.samples += share.samples;
     const Activity& activity = share.activity;
-    if (share.samples == 0 && !share.trace->stack) totals.unsampled_s += share.seconds;
+    if (share.samples == 0 && !share.context->stack) totals.unsampled_s += share.seconds;
     if (activity.kind == Activity::Kind::kUnclassified) totals.unclassified_s += share.seconds;
     if (activity.kind != Activity::Kind::kSpin) continue;
     SpinTotal& spin = totals.spin[{activity.runtime, activity.library, activity.spin_kind}];

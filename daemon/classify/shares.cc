@@ -5,21 +5,21 @@
 namespace spind {
 
 std::vector<Share> SharesOf(const ThreadSums& sums) {
-  static const Trace kNoTrace;
+  static const SampleContext kNoContext;
   BucketTimes sampled{};
   for (const auto& [key, weight] : sums.stacks) sampled[key.bucket] += weight.time;
 
   std::vector<Share> shares;
   for (const auto& [key, weight] : sums.stacks) {
     const double part = Seconds(weight.time) / Seconds(sampled[key.bucket]);
-    const Trace& trace = key.Resolved();
-    shares.push_back({&trace, key.bucket, part * Seconds(sums.time[key.bucket]), weight.samples,
-                      key.bucket == abi::kOnCpu ? ActivityOf(trace.stack) : Activity{}});
+    const SampleContext& context = key.Resolved();
+    shares.push_back({&context, key.bucket, part * Seconds(sums.time[key.bucket]), weight.samples,
+                      key.bucket == abi::kOnCpu ? ActivityOf(context.stack) : Activity{}});
   }
   for (size_t bucket = 0; bucket < sampled.size(); ++bucket) {
     if (sampled[bucket] > Nanos(0) || sums.time[bucket] == Nanos(0)) continue;
     shares.push_back(
-        {&kNoTrace, static_cast<abi::Bucket>(bucket), Seconds(sums.time[bucket]), 0, {}});
+        {&kNoContext, static_cast<abi::Bucket>(bucket), Seconds(sums.time[bucket]), 0, {}});
   }
   return shares;
 }
@@ -39,7 +39,7 @@ Involvement InvolvementIn(const Module& runtime, const std::vector<Share>& share
     const StackNode* outermost = nullptr;
     bool runs_job = false;
     bool runs_program = false;  // as opposed to the runtime's own business, such as starting up
-    for (const StackNode* node = share.trace->stack.get(); node != nullptr;
+    for (const StackNode* node = share.context->stack.get(); node != nullptr;
          node = node->caller.get()) {
       const Module* module = node->location->module.get();
       if (outermost == nullptr && module != nullptr && module != &runtime)

@@ -7,7 +7,7 @@ namespace spind {
 
 // A part of a thread's time.
 struct Share {
-  const Trace* trace;  // an empty one for time that no sample stands for
+  const SampleContext* context;  // an empty one for time that no sample stands for
   abi::Bucket bucket;
   double seconds;
   uint64_t samples;

@@ -24,7 +24,7 @@ RawStack ToRawStack(const abi::StackEvent& event) {
 UnfinishedStack ToUnfinishedStack(const abi::UnfinishedStackEvent& event) {
   return {
       .stack = ToRawStack(event.stack),
-      .charge = event.charge,
+      .sample = event.sample,
       .walk = event.walk,
       .exec_id = event.exec_id,
       .memory_address = event.memory_address,
@@ -79,8 +79,8 @@ int EventRing::OnRecord(void* self, void* data, size_t bytes) {
           AnnouncedCode{code, {reinterpret_cast<const char*>(&code + 1), code.line_table_bytes}}));
       break;
     }
-    case abi::kEventTicket:
-      add(*static_cast<const abi::TicketEvent*>(data));
+    case abi::kEventWaitStack:
+      add(*static_cast<const abi::WaitStackEvent*>(data));
       break;
     case abi::kEventOverBudget:
       add(std::make_unique<abi::OverBudgetEvent>(*static_cast<const abi::OverBudgetEvent*>(data)));

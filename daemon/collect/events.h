@@ -65,7 +65,7 @@ struct AnnouncedStack {
 
 struct UnfinishedStack {
   RawStack stack;
-  abi::Charge charge;
+  abi::Sample sample;
   abi::Walk walk;
   uint64_t exec_id;
   uint64_t memory_address;
@@ -80,7 +80,7 @@ struct AnnouncedCode {
 struct Event {
   Instant time;
   std::variant<Forked, Execed, Exited, Debugged, Unmapped, MappedCode, AnnouncedStack,
-               UnfinishedStack, std::unique_ptr<AnnouncedCode>, abi::TicketEvent,
+               UnfinishedStack, std::unique_ptr<AnnouncedCode>, abi::WaitStackEvent,
                std::unique_ptr<abi::OverBudgetEvent>>
       what;
 };

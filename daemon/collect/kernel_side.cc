@@ -31,7 +31,7 @@ absl::StatusOr<KernelSide> KernelSide::Open(pid_t scope_pid, const Features& fea
                     EventStream(*std::move(ring), scope_pid == 0),
                     *std::move(tables),
                     std::move(samplers),
-                    std::vector<Doorbell>(features.wait_stacks.on() ? PossibleCpus() : 0),
+                    std::vector<StackInterrupt>(features.wait_stacks.on() ? PossibleCpus() : 0),
                     ListenForDevices()};
   for (int cpu = 0; cpu < PossibleCpus(); ++cpu) RETURN_IF_ERROR(kernel.StartCpu(cpu));
   return kernel;
@@ -40,10 +40,10 @@ absl::StatusOr<KernelSide> KernelSide::Open(pid_t scope_pid, const Features& fea
 absl::Status KernelSide::StartCpu(int cpu) {
   RETURN_IF_ERROR(events.mappings().Start(cpu));
   RETURN_IF_ERROR(samplers.Start(cpu));
-  if (doorbells.empty()) return absl::OkStatus();
-  auto doorbell = InstallDoorbell(*programs, cpu);
-  RETURN_IF_ERROR(doorbell.status());
-  doorbells[cpu] = *std::move(doorbell);
+  if (stack_interrupts.empty()) return absl::OkStatus();
+  auto interrupt = InstallStackInterrupt(*programs, cpu);
+  RETURN_IF_ERROR(interrupt.status());
+  stack_interrupts[cpu] = *std::move(interrupt);
   return absl::OkStatus();
 }
 

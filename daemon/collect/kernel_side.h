@@ -23,8 +23,8 @@ struct KernelSide {
   EventStream events;
   WalkTables tables;
   Samplers samplers;
-  std::vector<Doorbell> doorbells;  // by CPU; empty if waits get no stacks
-  Fd notices;                       // of devices that come and go
+  std::vector<StackInterrupt> stack_interrupts;  // by CPU; empty if waits get no stacks
+  Fd notices;                                    // of devices that come and go
 };
 
 }  // namespace spind

@@ -73,7 +73,7 @@ absl::StatusOr<std::unique_ptr<Programs>> Programs::Load(pid_t scope_pid,
   settings.read_user_stacks = features.user_stacks.on() ? 1 : 0;
   settings.wait_stacks = features.wait_stacks.on() ? 1 : 0;
   ClassifySyscalls(settings);
-  bpf_program__set_autoload(bpf->progs.OnDoorbell, features.wait_stacks.on());
+  bpf_program__set_autoload(bpf->progs.OnStackInterrupt, features.wait_stacks.on());
   bpf_program__set_autoload(bpf->progs.OnWaking, features.wait_stacks.on());
   bpf_program__set_autoload(bpf->progs.CaptureParked, features.parked_stacks.on());
 

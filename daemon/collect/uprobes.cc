@@ -101,7 +101,7 @@ Uprobes::Uprobes(const Programs& programs, bool in_sets)
     : in_sets_(in_sets),
       program_(bpf_program__fd(in_sets ? programs.skeleton().progs.OnCallMulti
                                        : programs.skeleton().progs.OnCall)),
-      gates_(bpf_map__fd(programs.skeleton().maps.gates)) {}
+      active_probes_(bpf_map__fd(programs.skeleton().maps.active_probes)) {}
 
 absl::StatusOr<ProbeLinks> Uprobes::Attach(pid_t pid, const Fd& file,
                                            const std::vector<Probe>& probes) const {
@@ -116,11 +116,13 @@ absl::StatusOr<ProbeLinks> Uprobes::Attach(pid_t pid, const Fd& file,
   return links;
 }
 
-absl::Status Uprobes::SetGate(ProcessKey process, const abi::Gate& gate) const {
-  if (bpf_map_update_elem(gates_, &process, &gate, BPF_ANY) == 0) return absl::OkStatus();
+absl::Status Uprobes::SetActiveProbes(ProcessKey process, const abi::ActiveProbes& active) const {
+  if (bpf_map_update_elem(active_probes_, &process, &active, BPF_ANY) == 0) return absl::OkStatus();
   return SystemError("too many processes are probed already");
 }
 
-void Uprobes::DropGate(ProcessKey process) const { bpf_map_delete_elem(gates_, &process); }
+void Uprobes::DropActiveProbes(ProcessKey process) const {
+  bpf_map_delete_elem(active_probes_, &process);
+}
 
 }  // namespace spind

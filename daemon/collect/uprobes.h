@@ -45,13 +45,13 @@ class Uprobes {
   // Times probes on two functions of the daemon's own. It leaves their links in `links`.
   absl::StatusOr<ProbeCost> MeasureCost(ProbeLinks& links) const;
 
-  absl::Status SetGate(ProcessKey process, const abi::Gate& gate) const;
-  void DropGate(ProcessKey process) const;
+  absl::Status SetActiveProbes(ProcessKey process, const abi::ActiveProbes& active) const;
+  void DropActiveProbes(ProcessKey process) const;
 
  private:
   bool in_sets_;
   int program_;
-  int gates_;
+  int active_probes_;
 };
 
 }  // namespace spind

@@ -9,13 +9,13 @@
 namespace spind {
 
 // A perf buffer on each CPU that nobody reads. Writing to it raises an interrupt on that CPU.
-struct Doorbell {
+struct StackInterrupt {
   Fd event;
   MappedMemory<char> memory;
 };
 
 // An offline CPU gets an empty one.
-absl::StatusOr<Doorbell> InstallDoorbell(const Programs& programs, int cpu);
+absl::StatusOr<StackInterrupt> InstallStackInterrupt(const Programs& programs, int cpu);
 
 // A copyable handle for asking after threads that are still waiting.
 class ParkedStacks {
@@ -23,7 +23,7 @@ class ParkedStacks {
   explicit ParkedStacks(const Programs& programs);
 
   // The stacks come as events. It may block for ever; only one thread at a time may call it.
-  void Capture(const std::vector<uint64_t>& tickets) const;
+  void Capture(const std::vector<uint64_t>& wait_ids) const;
 
  private:
   int iterator_;

@@ -56,12 +56,12 @@ absl::StatusOr<std::unique_ptr<Engine>> Engine::Start(EventLoop& loop, const Eng
   engine->Tick();
 
   // Finding a process that must be there proves that ids are translated rightly.
-  if (options.scope_pid != 0 && !engine->collector_.census().Find(options.scope_pid)) {
+  if (options.scope_pid != 0 && !engine->collector_.thread_table().Find(options.scope_pid)) {
     return absl::NotFoundError(fmt::format(
         "--scope-pid: no process {} is running. Give the id of a running process, not of a thread",
         options.scope_pid));
   }
-  if (options.scope_pid == 0 && !engine->collector_.census().Find(getpid())) {
+  if (options.scope_pid == 0 && !engine->collector_.thread_table().Find(getpid())) {
     return absl::InternalError(
         "the daemon cannot find its own process, so it cannot trust this kernel");
   }
@@ -85,7 +85,8 @@ Engine::Engine(EventLoop& loop, EngineOptions options, Features features, Kernel
 bool Engine::MayRest() {
   collector_.CatchUp();
   const Instant now = Clock::now();
-  if (!recordings_.empty() || !collector_.census().open_slice().threads.empty()) last_active_ = now;
+  if (!recordings_.empty() || !collector_.thread_table().open_slice().threads.empty())
+    last_active_ = now;
   return now - last_active_ > kRestAfter && now - last_cut_ < kLongestRest;
 }
 
@@ -148,7 +149,8 @@ void Engine::CutForPhases() {
 
 std::vector<pid_t> Engine::LiveThreads(const Selection& selection) const {
   std::vector<pid_t> tids;
-  for (const Thread* thread : collector_.census().Live(selection)) tids.push_back(thread->tid);
+  for (const Thread* thread : collector_.thread_table().Live(selection))
+    tids.push_back(thread->tid);
   return tids;
 }
 
@@ -270,7 +272,7 @@ v1::Status Engine::Status(const Selection& viewer) {
   if (struct stat own{}; stat("/proc/self/ns/pid", &own) == 0) status.set_pid_namespace(own.st_ino);
 
   absl::flat_hash_set<const Process*> processes;
-  for (const Thread* thread : collector_.census().Live(viewer)) {
+  for (const Thread* thread : collector_.thread_table().Live(viewer)) {
     processes.insert(thread->process.get());
     status.set_threads(status.threads() + 1);
   }
@@ -284,8 +286,8 @@ v1::Status Engine::Status(const Selection& viewer) {
   status.set_history_s(Seconds(history_.span()));
   status.set_history_bytes(history_.bytes());
   status.set_history_limit_bytes(history_.max_bytes());
-  status.set_stacks_in_kernel(collector_.book().stacks_in_kernel());
-  status.set_stacks_in_daemon(collector_.book().stacks_in_daemon());
+  status.set_stacks_in_kernel(collector_.samples().stacks_in_kernel());
+  status.set_stacks_in_daemon(collector_.samples().stacks_in_daemon());
   for (const Feature* feature : features_.All()) {
     v1::Feature& message = *status.add_features();
     message.set_name(std::string(feature->name));

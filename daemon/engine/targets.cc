@@ -9,8 +9,8 @@ absl::StatusOr<std::shared_ptr<const Process>> Engine::FindProcess(const Selecti
                                                                    uint32_t id) {
   if (id > INT32_MAX) return absl::InvalidArgumentError("the pid is out of range");
   const auto pid = static_cast<pid_t>(id);
-  std::shared_ptr<const Process> process = collector_.census().Find(pid);
-  if (!process) process = collector_.census().open_slice().Find(pid);
+  std::shared_ptr<const Process> process = collector_.thread_table().Find(pid);
+  if (!process) process = collector_.thread_table().open_slice().Find(pid);
   if (!process) process = history_.Find(pid);
   if (!process) {
     return absl::NotFoundError(
@@ -61,8 +61,9 @@ absl::StatusOr<Selection> Engine::Select(const Selection& viewer, const v1::Targ
 }
 
 bool Engine::Running(const Selection& selection) const {
-  if (selection.job) return !collector_.census().Live({.job = selection.job}).empty();
-  return !selection.root || !selection.root->end || !collector_.census().Live(selection).empty();
+  if (selection.job) return !collector_.thread_table().Live({.job = selection.job}).empty();
+  return !selection.root || !selection.root->end ||
+         !collector_.thread_table().Live(selection).empty();
 }
 
 Nanos Engine::Age(const Selection& selection) const {

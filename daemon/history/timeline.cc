@@ -26,7 +26,7 @@ void Timeline::Append(const Slice& slice) {
     phases_.push_back(std::move(own));
   }
   // A thread's last samples can come in the slice after its exit.
-  folder_.Fold(phases_, std::exchange(previous_begin_, slice.begin), selection_.root);
+  merger_.Merge(phases_, std::exchange(previous_begin_, slice.begin), selection_.root);
   while (true) {
     bytes_ = 0;
     for (const Slice& phase : phases_) bytes_ += phase.Bytes();
@@ -81,7 +81,7 @@ void Timeline::NoteCrowding(const Slice& slice) {
 
 const std::map<std::string, Crowding>& Timeline::crowding() const {
   static const std::map<std::string, Crowding> kNone;
-  return folder_.has_folded() ? crowding_ : kNone;
+  return merger_.has_merged() ? crowding_ : kNone;
 }
 
 }  // namespace spind

@@ -2,7 +2,7 @@
 
 #include <map>
 
-#include "daemon/history/folder.h"
+#include "daemon/history/exited_thread_merger.h"
 
 namespace spind {
 
@@ -16,13 +16,13 @@ struct Crowding {
 // threads are folded once there are many. No time or count is lost by either.
 class Timeline {
  public:
-  explicit Timeline(Selection selection, size_t max_kept = Folder::kKeptInARecording)
-      : selection_(std::move(selection)), folder_(max_kept) {}
+  explicit Timeline(Selection selection, size_t max_kept = ExitedThreadMerger::kKeptInARecording)
+      : selection_(std::move(selection)), merger_(max_kept) {}
 
   // `slice` must begin where the last one ended.
   void Append(const Slice& slice);
   // After the last slice.
-  void Close() { folder_.Fold(phases_, Instant::max(), selection_.root); }
+  void Close() { merger_.Merge(phases_, Instant::max(), selection_.root); }
 
   const Selection& selection() const { return selection_; }
   const std::vector<Slice>& phases() const { return phases_; }
@@ -42,7 +42,7 @@ class Timeline {
   Selection selection_;
   std::vector<Slice> phases_;
   Nanos phase_length_ = std::chrono::milliseconds(100);
-  Folder folder_;
+  ExitedThreadMerger merger_;
   Instant previous_begin_;
   std::map<std::string, Crowding> crowding_;
   size_t bytes_ = 0;

@@ -22,26 +22,26 @@ Collector::Collector(EventLoop& loop, BlockingPool& pool, KernelSide kernel,
       kernel_(std::move(kernel)),
       readers_(loop, Readers::Purpose::kCode),
       name_readers_(loop, Readers::Purpose::kNames),
-      describer_(pool, readers_, name_readers_),
+      symbolizer_(pool, readers_, name_readers_),
       modules_(pool, readers_),
       spaces_(pool, modules_, kernel_.tables,
               {.on_mapped = std::bind_front(&Collector::OnMapped, this),
                .on_progress = [this] { walker_.Resume(); }}),
-      stacks_(modules_, describer_, max_stack_bytes),
+      stacks_(modules_, symbolizer_, max_stack_bytes),
       walker_(spaces_, readers_, kernel_.tables, stacks_),
-      placer_(loop),
-      census_(Clock::now(), {.on_process = std::bind_front(&Collector::OnProcess, this),
-                             .on_process_end =
-                                 [this](const Process& process) {
-                                   ForgetProgram(process.key, process.end.value_or(Clock::now()));
-                                   spaces_.Remove(process.key);
-                                 },
-                             .on_moved = std::bind_front(&Placer::Place, &placer_)}),
-      book_(census_, stacks_, walker_, pool,
-            features.parked_stacks.on() ? std::optional(ParkedStacks(*kernel_.programs))
-                                        : std::nullopt) {
+      job_locator_(loop),
+      threads_(Clock::now(), {.on_process = std::bind_front(&Collector::OnProcess, this),
+                              .on_process_end =
+                                  [this](const Process& process) {
+                                    ForgetProgram(process.key, process.end.value_or(Clock::now()));
+                                    spaces_.Remove(process.key);
+                                  },
+                              .on_moved = std::bind_front(&JobLocator::Place, &job_locator_)}),
+      samples_(threads_, stacks_, walker_, pool,
+               features.parked_stacks.on() ? std::optional(ParkedStacks(*kernel_.programs))
+                                           : std::nullopt) {
   if (features.calls.on()) {
-    probes_.emplace(loop, census_, Uprobes(*kernel_.programs, features.uprobe_multi.on()));
+    probes_.emplace(loop, threads_, Uprobes(*kernel_.programs, features.uprobe_multi.on()));
   }
   WatchEvents();
   loop.Watch(kernel_.notices.get(), [this] { OnDeviceNotice(); });
@@ -90,8 +90,8 @@ absl::Status Collector::Adopt(bool follow) {
 
 void Collector::OnReadings(const std::vector<abi::ThreadReading>& readings, Instant time) {
   if (probes_) probes_->OnReadings(readings);
-  census_.OnReadings(readings, time);
-  book_.AddClaims(readings);
+  threads_.OnReadings(readings, time);
+  samples_.AddOpenWaits(readings);
 }
 
 void Collector::OnProcess(const std::shared_ptr<Process>& process, const abi::ThreadReading& thread,
@@ -108,7 +108,7 @@ void Collector::OnProcess(const std::shared_ptr<Process>& process, const abi::Th
 void Collector::OnMapped(const AddressSpace& space, const Mapping& mapping, Instant time) {
   if (probes_) probes_->OnMapped(space.process, mapping, time);
   const internal::ModuleInfo& info = mapping.backing->module()->info;
-  const auto process = census_.Find(space.process);
+  const auto process = threads_.Find(space.process);
   if (!process || (!info.has_python() && info.runtime() == 0)) return;
   if (!process->settings) {
     const auto settings = std::make_shared<LateSettings>();
@@ -146,14 +146,14 @@ void Collector::Drain(Instant until) {
 
 void Collector::Handle(Instant /*time*/, const Forked& event) {
   const bool is_thread = event.thread.tid != event.thread.pid;
-  census_.OnFork(event.thread,
-                 is_thread ? book_.ExpectCreator(ThreadKey{event.thread.thread_key}) : nullptr);
+  threads_.OnFork(event.thread,
+                  is_thread ? samples_.ExpectCreator(ThreadKey{event.thread.thread_key}) : nullptr);
 }
 
-void Collector::Handle(Instant /*time*/, const Exited& event) { census_.OnExit(event.thread); }
+void Collector::Handle(Instant /*time*/, const Exited& event) { threads_.OnExit(event.thread); }
 
 void Collector::Handle(Instant time, const Execed& event) {
-  census_.OnExec(event.thread, event.arguments);
+  threads_.OnExec(event.thread, event.arguments);
   if (!spaces_.OnExecDone(event.thread)) ForgetProgram(ProcessKey{event.thread.process_key}, time);
 }
 
@@ -162,7 +162,7 @@ void Collector::Handle(Instant /*time*/, const Debugged& event) {
 }
 
 void Collector::Handle(Instant time, const Unmapped& event) {
-  if (const auto process = census_.Find(event.pid)) {
+  if (const auto process = threads_.Find(event.pid)) {
     ForgetProgram(process->key, time);
     std::erase_if(process->probed,
                   [](const ProbedLibrary& library) { return !library.counted_from; });
@@ -174,7 +174,7 @@ void Collector::Handle(Instant time, const Unmapped& event) {
 }
 
 void Collector::Handle(Instant time, const MappedCode& event) {
-  if (const auto process = census_.Find(event.pid)) spaces_.OnMapped(process->key, event, time);
+  if (const auto process = threads_.Find(event.pid)) spaces_.OnMapped(process->key, event, time);
 }
 
 void Collector::Handle(Instant /*time*/, const AnnouncedStack& event) { stacks_.Announce(event); }
@@ -183,9 +183,11 @@ void Collector::Handle(Instant /*time*/, const std::unique_ptr<AnnouncedCode>& e
   stacks_.Announce(*event);
 }
 
-void Collector::Handle(Instant /*time*/, UnfinishedStack& event) { book_.Add(std::move(event)); }
+void Collector::Handle(Instant /*time*/, UnfinishedStack& event) { samples_.Add(std::move(event)); }
 
-void Collector::Handle(Instant /*time*/, const abi::TicketEvent& event) { book_.Add(event.charge); }
+void Collector::Handle(Instant /*time*/, const abi::WaitStackEvent& event) {
+  samples_.Add(event.sample);
+}
 
 void Collector::Handle(Instant /*time*/, const std::unique_ptr<abi::OverBudgetEvent>& event) {
   if (probes_) probes_->OnOverBudget(*event);
@@ -193,7 +195,7 @@ void Collector::Handle(Instant /*time*/, const std::unique_ptr<abi::OverBudgetEv
 
 Losses Collector::TakeLosses() {
   Losses total{kernel_.programs->Losses(), kernel_.events.lost_mappings()};
-  total.kernel[abi::kLossSample] += book_.unplaced();
+  total.kernel[abi::kLossSample] += samples_.unplaced();
   Losses fresh{.mappings = total.mappings - losses_.mappings};
   for (size_t i = 0; i < total.kernel.size(); ++i)
     fresh.kernel[i] = total.kernel[i] - losses_.kernel[i];
@@ -207,7 +209,7 @@ void Collector::MarkRecorded(const std::vector<const Selection*>& recorded, Inst
   absl::flat_hash_set<ProcessKey> processes;
   CpuMask cpus{};
   for (const Selection* selection : recorded) {
-    for (const Thread* thread : census_.Live(*selection)) {
+    for (const Thread* thread : threads_.Live(*selection)) {
       processes.insert(thread->process->key);
       for (size_t i = 0; i < cpus.size(); ++i) cpus[i] |= thread->cpus[i];
     }
@@ -227,10 +229,10 @@ Slice Collector::Cut(const std::vector<const Selection*>& recorded) {
   } else {
     spdlog::warn("{}", MessageOf(readings.status()));
   }
-  book_.Add(kernel_.programs->TakeSums());
+  samples_.Add(kernel_.programs->TakeSums());
   if (probes_) probes_->Settle(now);
-  describer_.AskAll();
-  Slice slice = census_.Cut(now);
+  symbolizer_.AskAll();
+  Slice slice = threads_.Cut(now);
   slice.losses = TakeLosses();
   return slice;
 }
@@ -253,9 +255,9 @@ bool Collector::Complete(const Slice& slice, uid_t user, bool with_stacks) {
   CatchUp();
   // A waiting thread's stack is taken only once, so its interpreter has to be known first.
   if (with_stacks && spaces_.Opening(user)) return false;
-  if (with_stacks) book_.CaptureParked(slice);
-  describer_.AskAll();
-  return !Busy(user) && !(with_stacks && book_.capturing());
+  if (with_stacks) samples_.CaptureParked(slice);
+  symbolizer_.AskAll();
+  return !Busy(user) && !(with_stacks && samples_.capturing());
 }
 
 }  // namespace spind

@@ -1,8 +1,8 @@
 #pragma once
 
 #include "daemon/collect/kernel_side.h"
-#include "daemon/ingest/placer.h"
-#include "daemon/ingest/sample_book.h"
+#include "daemon/ingest/job_locator.h"
+#include "daemon/ingest/sample_accumulator.h"
 #include "daemon/probe/call_probes.h"
 
 namespace spind {
@@ -30,13 +30,13 @@ class Collector {
   bool Complete(const Slice& slice, uid_t user, bool with_stacks);
 
   // Whether a walk or a question about their code is still open.
-  bool Busy(uid_t user) const { return walker_.Walking(user) || describer_.Busy(user); }
+  bool Busy(uid_t user) const { return walker_.Walking(user) || symbolizer_.Busy(user); }
 
-  const Census& census() const { return census_; }
+  const ThreadTable& thread_table() const { return threads_; }
   const Losses& losses() const { return losses_; }
   size_t stack_bytes() const { return stacks_.bytes(); }
   void set_max_stack_bytes(size_t bytes) { stacks_.set_max_bytes(bytes); }
-  const SampleBook& book() const { return book_; }
+  const SampleAccumulator& samples() const { return samples_; }
 
  private:
   void WatchEvents();
@@ -52,7 +52,7 @@ class Collector {
   void Handle(Instant time, const AnnouncedStack& event);
   void Handle(Instant time, UnfinishedStack& event);
   void Handle(Instant time, const std::unique_ptr<AnnouncedCode>& event);
-  void Handle(Instant time, const abi::TicketEvent& event);
+  void Handle(Instant time, const abi::WaitStackEvent& event);
   void Handle(Instant time, const std::unique_ptr<abi::OverBudgetEvent>& event);
   void OnReadings(const std::vector<abi::ThreadReading>& readings, Instant time);
   void OnProcess(const std::shared_ptr<Process>& process, const abi::ThreadReading& thread,
@@ -66,14 +66,14 @@ class Collector {
   KernelSide kernel_;
   Readers readers_;
   Readers name_readers_;
-  Describer describer_;
+  Symbolizer symbolizer_;
   Modules modules_;
   AddressSpaces spaces_;
   StackStore stacks_;
   Walker walker_;
-  Placer placer_;
-  Census census_;
-  SampleBook book_;
+  JobLocator job_locator_;
+  ThreadTable threads_;
+  SampleAccumulator samples_;
   std::optional<CallProbes> probes_;
 
   Losses losses_;

@@ -88,7 +88,7 @@ struct Thread {
   pid_t tid;
   std::shared_ptr<Process> process;
   std::string comm;
-  std::shared_ptr<const LateTrace> creator;
+  std::shared_ptr<const PendingContext> creator;
   CpuMask cpus{};
   uint32_t quota_millicpus = 0;
   uint32_t last_cpu = 0;

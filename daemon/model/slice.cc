@@ -16,7 +16,7 @@ size_t TableBytes(const Map& map) {
 }  // namespace
 
 void ThreadSums::AddStack(StackKey key, const StackWeight& weight) {
-  if (key.late && key.late->done) key.trace = std::exchange(key.late, nullptr)->trace;
+  if (key.pending && key.pending->done) key.context = std::exchange(key.pending, nullptr)->context;
   StackWeight& sum = stacks[std::move(key)];
   sum.time += weight.time;
   sum.samples += weight.samples;
@@ -25,8 +25,8 @@ void ThreadSums::AddStack(StackKey key, const StackWeight& weight) {
 void ThreadSums::Add(const ThreadSums& other) {
   AddEach(time, other.time);
   AddEach(counters, other.counters);
-  folded = {folded.processes + other.folded.processes, folded.threads + other.folded.threads,
-            folded.idle_threads + other.folded.idle_threads};
+  merged = {merged.processes + other.merged.processes, merged.threads + other.merged.threads,
+            merged.idle_threads + other.merged.idle_threads};
   for (const auto& [key, weight] : other.stacks) AddStack(key, weight);
   for (const auto& [key, count] : other.calls) {
     CallCount& sum = calls[key];

@@ -11,15 +11,15 @@
 namespace spind {
 
 struct StackKey {
-  const Trace& Resolved() const { return late ? late->trace : trace; }
+  const SampleContext& Resolved() const { return pending ? pending->context : context; }
   bool operator==(const StackKey&) const = default;
   template <typename Hash>
   friend Hash AbslHashValue(Hash hash, const StackKey& key) {
-    return Hash::combine(std::move(hash), key.trace, key.late, key.bucket);
+    return Hash::combine(std::move(hash), key.context, key.pending, key.bucket);
   }
 
-  Trace trace;
-  std::shared_ptr<const LateTrace> late;  // instead of `trace`
+  SampleContext context;
+  std::shared_ptr<const PendingContext> pending;  // instead of `trace`
   abi::Bucket bucket;
 };
 
@@ -37,7 +37,7 @@ using BucketTimes = std::array<Nanos, abi::kBuckets>;
 using Counters = std::array<uint64_t, abi::kCounters>;
 
 // How many records an entry has taken the place of.
-struct Folded {
+struct MergedCounts {
   uint64_t processes = 0;
   uint64_t threads = 0;
   uint64_t idle_threads = 0;
@@ -49,7 +49,7 @@ struct ThreadSums {
 
   BucketTimes time{};
   Counters counters{};
-  Folded folded;
+  MergedCounts merged;
   absl::flat_hash_map<StackKey, StackWeight> stacks;
   absl::flat_hash_map<CallKey, CallCount> calls;
 };

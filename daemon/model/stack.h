@@ -47,11 +47,12 @@ struct CallKey {
 };
 
 // A stack, with what else was true when it was taken.
-struct Trace {
-  bool operator==(const Trace&) const = default;
+struct SampleContext {
+  bool operator==(const SampleContext&) const = default;
   template <typename Hash>
-  friend Hash AbslHashValue(Hash hash, const Trace& trace) {
-    return Hash::combine(std::move(hash), trace.stack, trace.waker, trace.call, trace.own_call);
+  friend Hash AbslHashValue(Hash hash, const SampleContext& context) {
+    return Hash::combine(std::move(hash), context.stack, context.waker, context.call,
+                         context.own_call);
   }
 
   Stack stack;
@@ -62,11 +63,11 @@ struct Trace {
 };
 
 // Stands in for a trace that is still to come. Until `done`, it may hold a provisional one.
-struct LateTrace {
+struct PendingContext {
   bool done = false;
-  Trace trace;
+  SampleContext context;
 };
 
-using LateTraceRef = std::shared_ptr<LateTrace>;
+using PendingContextRef = std::shared_ptr<PendingContext>;
 
 }  // namespace spind

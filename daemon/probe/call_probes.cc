@@ -10,13 +10,13 @@ constexpr auto kForkGrace = std::chrono::milliseconds(5);
 
 }  // namespace
 
-CallProbes::CallProbes(EventLoop& loop, Census& census, Uprobes uprobes)
-    : pool_(loop, kMaxThreads), context_{loop, pool_, census, uprobes} {}
+CallProbes::CallProbes(EventLoop& loop, ThreadTable& thread_table, Uprobes uprobes)
+    : pool_(loop, kMaxThreads), context_{loop, pool_, thread_table, uprobes} {}
 
 void CallProbes::OnMapped(ProcessKey process, const Mapping& mapping, Instant time) {
   const ModuleRef& module = mapping.backing->module();
   if (module->info.entry_points().empty()) return;
-  const std::shared_ptr<Process> record = context_.census.Find(process);
+  const std::shared_ptr<Process> record = context_.thread_table.Find(process);
   if (!record) return;
   std::shared_ptr<ProbedProcess>& probed = processes_[process];
   if (!probed)

@@ -8,7 +8,7 @@ namespace spind {
 // Counts BLAS and LAPACK calls in every process that maps a library which has them.
 class CallProbes {
  public:
-  CallProbes(EventLoop& loop, Census& census, Uprobes uprobes);
+  CallProbes(EventLoop& loop, ThreadTable& thread_table, Uprobes uprobes);
 
   void OnMapped(ProcessKey process, const Mapping& mapping, Instant time);
   void OnOverBudget(const abi::OverBudgetEvent& event);

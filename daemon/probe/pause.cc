@@ -22,23 +22,25 @@ double CostOfProbes(const abi::OverBudgetEvent& event, const ProbeCost& cost) {
 // One thread's calls a second since its last window, or 0 if no word counts them. A counter that
 // has restarted shows too few, and a pointer that has moved to another array too many. So a word is
 // believed only as far as the window's timing allows, and the most modest of those that are.
-double ReadOdometer(const abi::Odometer& odometer, double probes_s) {
+double RateFromLoopCounters(const abi::LoopCounters& loop_counters, double probes_s) {
   constexpr double kShortestCallS = 8e-9;
-  if (odometer.calls < 2 || odometer.pause_ns == 0) return 0;
+  if (loop_counters.calls < 2 || loop_counters.pause_ns == 0) return 0;
   const double probed_s =
-      Seconds(Nanos(odometer.window_cpu_ns)) / static_cast<double>(odometer.calls - 1);
+      Seconds(Nanos(loop_counters.window_cpu_ns)) / static_cast<double>(loop_counters.calls - 1);
   const double longest_s = 1.25 * std::max(probed_s - probes_s, probed_s / 5);
   const double shortest_s = std::max(kShortestCallS, probed_s / 2 - probes_s);
   double calls = 0;
-  for (const abi::Dial& dial : odometer.dials) {
-    if (dial.changed_at == abi::kErratic || dial.period == 0 || dial.step == 0) continue;
-    const double steps = static_cast<double>(dial.jump) / dial.step;
-    const double shown = steps * dial.period;
+  for (const abi::WatchedWord& watched_word : loop_counters.watched) {
+    if (watched_word.changed_at == abi::kErratic || watched_word.period == 0 ||
+        watched_word.step == 0)
+      continue;
+    const double steps = static_cast<double>(watched_word.jump) / watched_word.step;
+    const double shown = steps * watched_word.period;
     if (steps != std::floor(steps) || shown <= 0 || (calls > 0 && shown > calls)) continue;
-    const double call_s = Seconds(Nanos(odometer.pause_cpu_ns)) / shown;
+    const double call_s = Seconds(Nanos(loop_counters.pause_cpu_ns)) / shown;
     if (call_s >= shortest_s && call_s <= longest_s) calls = shown;
   }
-  return calls / Seconds(Nanos(odometer.pause_ns));
+  return calls / Seconds(Nanos(loop_counters.pause_ns));
 }
 
 }  // namespace
@@ -52,7 +54,7 @@ void Pause::Measure(const abi::OverBudgetEvent& event, const ProbeCost& cost) {
   const auto calls = static_cast<double>(event.calls);
   rate_ = calls / std::max(window_s - probes_s * calls / threads, kLeastOwnShare * window_s);
 
-  const double counted_rate = threads * ReadOdometer(event.odometer, probes_s);
+  const double counted_rate = threads * RateFromLoopCounters(event.loop_counters, probes_s);
   if (counted_rate == 0) return;
   rate_ = counted_rate;
   owed_ += rate_ * lasted_s_ - std::exchange(estimate_, rate_ * lasted_s_);

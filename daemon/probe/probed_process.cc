@@ -20,7 +20,7 @@ void ProbedProcess::AddFirstGroups() {
 }
 
 ProbedProcess::~ProbedProcess() {
-  context_.uprobes.DropGate(process_->key);
+  context_.uprobes.DropActiveProbes(process_->key);
   for (auto& [serial, group] : groups_) Close(std::move(group.links));
 }
 
@@ -44,8 +44,9 @@ void ProbedProcess::AddLibrary(const ModuleRef& module, abi::AddressRange range,
     libraries_.push_back({module, process_->probed.size() - 1});
   }
   if (suspended_) SetDebuggedUntil(Instant::max());
-  gate_.libraries[index] = range;
-  if (const absl::Status status = context_.uprobes.SetGate(process_->key, gate_); !status.ok()) {
+  active_.libraries[index] = range;
+  if (const absl::Status status = context_.uprobes.SetActiveProbes(process_->key, active_);
+      !status.ok()) {
     process_->probed[libraries_[index].record].error = MessageOf(status);
     return;
   }
@@ -60,8 +61,8 @@ void ProbedProcess::Suspend() {
   for (auto& [serial, group] : std::exchange(groups_, {})) Close(std::move(group.links));
   hot_.clear();
   pauses_.clear();
-  std::fill(std::begin(gate_.serial), std::end(gate_.serial), 0);
-  context_.uprobes.SetGate(process_->key, gate_).IgnoreError();
+  std::fill(std::begin(active_.serial), std::end(active_.serial), 0);
+  context_.uprobes.SetActiveProbes(process_->key, active_).IgnoreError();
   SetDebuggedUntil(Instant::max());
 }
 
@@ -98,8 +99,8 @@ void ProbedProcess::DropGroup(Serial serial) {
   if (!dropped) return;
   Close(std::move(dropped.mapped().links));
   for (const RoutineId routine : dropped.mapped().routines) {
-    if (gate_.serial[routine] != serial) continue;
-    gate_.serial[routine] = 0;
+    if (active_.serial[routine] != serial) continue;
+    active_.serial[routine] = 0;
     hot_.erase(routine);
     const Instant now = Clock::now();
     context_.loop.After(pauses_[routine].Begin(now) - now,
@@ -110,12 +111,12 @@ void ProbedProcess::DropGroup(Serial serial) {
                           }
                         });
   }
-  context_.uprobes.SetGate(process_->key, gate_).IgnoreError();
+  context_.uprobes.SetActiveProbes(process_->key, active_).IgnoreError();
 }
 
 void ProbedProcess::OnOverBudget(const abi::OverBudgetEvent& event) {
   const auto routine = static_cast<RoutineId>(event.routine);
-  const auto group = groups_.find(gate_.serial[routine]);
+  const auto group = groups_.find(active_.serial[routine]);
   if (group == groups_.end()) return;
   pauses_[routine].Measure(event, context_.cost);
   hot_.insert(routine);
@@ -125,7 +126,7 @@ void ProbedProcess::OnOverBudget(const abi::OverBudgetEvent& event) {
 
 void ProbedProcess::SplitOffHot() {
   std::set<Serial> serials;
-  for (const RoutineId routine : hot_) serials.insert(gate_.serial[routine]);
+  for (const RoutineId routine : hot_) serials.insert(active_.serial[routine]);
   for (const Serial serial : serials) {
     std::vector<RoutineId> rest = groups_[serial].routines;
     std::erase_if(rest, [this](RoutineId routine) { return hot_.contains(routine); });
@@ -193,11 +194,11 @@ void ProbedProcess::StartCounting(Serial serial) {
   const auto group = groups_.find(serial);
   if (group == groups_.end() || std::exchange(group->second.counting, true)) return;
   for (const RoutineId routine : group->second.routines) {
-    gate_.serial[routine] = serial;
+    active_.serial[routine] = serial;
     if (const auto pause = pauses_.find(routine); pause != pauses_.end())
       pause->second.End(Clock::now());
   }
-  context_.uprobes.SetGate(process_->key, gate_).IgnoreError();
+  context_.uprobes.SetActiveProbes(process_->key, active_).IgnoreError();
   DropGroup(group->second.replaces);
 }
 
@@ -205,7 +206,7 @@ void ProbedProcess::Settle(Instant now) {
   for (auto& [routine, pause] : pauses_) {
     const double missed = pause.TakeMissed(now);
     if (missed <= 0) continue;
-    if (ThreadSums* sums = context_.census.SumsOf(pause.thread()))
+    if (ThreadSums* sums = context_.thread_table.SumsOf(pause.thread()))
       sums->calls[{routine}].estimated += missed;
   }
 }

@@ -4,7 +4,7 @@
 #include <set>
 
 #include "daemon/base/blocking_pool.h"
-#include "daemon/ledger/census.h"
+#include "daemon/ledger/thread_table.h"
 #include "daemon/probe/pause.h"
 #include "daemon/probe/probes.h"
 
@@ -14,7 +14,7 @@ namespace spind {
 struct ProbeContext {
   EventLoop& loop;
   BlockingPool& pool;
-  Census& census;
+  ThreadTable& thread_table;
   Uprobes uprobes;
   ProbeCost cost{};
 };
@@ -81,7 +81,7 @@ class ProbedProcess : public std::enable_shared_from_this<ProbedProcess> {
   std::shared_ptr<Process> process_;
   Instant not_before_;
   std::vector<Library> libraries_;
-  abi::Gate gate_{};
+  abi::ActiveProbes active_{};
   Serial last_serial_ = 0;
   std::map<Serial, Group> groups_;
   std::set<RoutineId> hot_;  // over budget, and not yet detached

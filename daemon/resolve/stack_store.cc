@@ -18,15 +18,15 @@ CallKey ToCallKey(const abi::Call& call) {
           call.has_shape != 0 ? std::optional(std::to_array(call.dimensions)) : std::nullopt};
 }
 
-StackStore::StackStore(Modules& modules, Describer& describer, size_t max_bytes)
-    : modules_(modules), describer_(describer), max_bytes_(max_bytes) {}
+StackStore::StackStore(Modules& modules, Symbolizer& symbolizer, size_t max_bytes)
+    : modules_(modules), symbolizer_(symbolizer), max_bytes_(max_bytes) {}
 
 LocationRef StackStore::Locate(Location::Kind kind, const ModuleRef& module, uint64_t offset,
                                bool is_return) {
   LocationRef& location = locations_[{kind, module ? module->id : ModuleId{}, offset, is_return}];
   if (!location) {
     location = std::make_shared<Location>(Location{kind, module, offset, is_return});
-    describer_.Add(module, location);
+    symbolizer_.Add(module, location);
   }
   return location;
 }
@@ -118,13 +118,13 @@ void StackStore::Announce(const AnnouncedCode& code) {
       (announced.codes[code.head.code] = std::make_unique<PythonCode>(code))->bytes();
 }
 
-Trace StackStore::TraceOf(const abi::SampleKey& key) const {
-  Trace trace{nullptr, ThreadKey{key.waker}, ToCallKey(key.call), key.own_call != 0};
+SampleContext StackStore::ContextOf(const abi::SampleKey& key) const {
+  SampleContext context{nullptr, ThreadKey{key.waker}, ToCallKey(key.call), key.own_call != 0};
   for (const Announced& announced : announced_) {
     if (const auto found = announced.stacks.find(key.stack); found != announced.stacks.end())
-      trace.stack = found->second;
+      context.stack = found->second;
   }
-  return trace;
+  return context;
 }
 
 bool StackStore::HoldsTooMuch() const {

@@ -1,22 +1,22 @@
 #pragma once
 
-#include "daemon/resolve/describer.h"
 #include "daemon/resolve/modules.h"
 #include "daemon/resolve/python_code.h"
+#include "daemon/resolve/symbolizer.h"
 
 namespace spind {
 
 // Makes stacks from raw frames, and remembers what the kernel has announced under its hashes.
 class StackStore {
  public:
-  StackStore(Modules& modules, Describer& describer, size_t max_bytes);
+  StackStore(Modules& modules, Symbolizer& symbolizer, size_t max_bytes);
 
   // Past the limit on memory, a new stack keeps only its innermost frames, which decide on spin.
   Stack Intern(const RawStack& raw);
 
   void Announce(const AnnouncedStack& stack);
   void Announce(const AnnouncedCode& code);
-  Trace TraceOf(const abi::SampleKey& key) const;
+  SampleContext ContextOf(const abi::SampleKey& key) const;
 
   // What has been announced cannot be freed until the kernel has been told to forget it. Age drops
   // what was announced before the last time that it was called.
@@ -44,7 +44,7 @@ class StackStore {
   Stack Push(const Stack& caller, const LocationRef& location);
 
   Modules& modules_;
-  Describer& describer_;
+  Symbolizer& symbolizer_;
   size_t max_bytes_;
   absl::flat_hash_map<LocationKey, LocationRef> locations_;
   absl::flat_hash_map<NodeKey, Stack> nodes_;

@@ -38,14 +38,14 @@ std::vector<abi::Rule> CheckedRules(const std::string& bytes) {
 
 }  // namespace
 
-void Walker::Finish(UnfinishedStack unfinished, LateTraceRef result) {
+void Walker::Finish(UnfinishedStack unfinished, PendingContextRef result) {
   const AddressSpaceRef space = spaces_.Find(unfinished.stack.process);
   Walk walk{std::move(unfinished), space, space ? space->layout : nullptr, std::move(result),
             Clock::now()};
   if (!space || Advance(walk) || waiting_bytes_ > kMaxWaitingBytes) {
     Complete(walk);
   } else {
-    waiting_bytes_ += walk.sample.memory.size() + sizeof(walk);
+    waiting_bytes_ += walk.unfinished.memory.size() + sizeof(walk);
     waiting_.push_back(std::move(walk));
   }
 }
@@ -53,7 +53,7 @@ void Walker::Finish(UnfinishedStack unfinished, LateTraceRef result) {
 const Mapping* Walker::FindMapping(Walk& walk, uint64_t pc) {
   if (const Mapping* mapping = walk.layout->Find(pc)) return mapping;
   // A return address may be garbage, but the thread really was at its leaf.
-  if (walk.sample.stack.native.empty()) spaces_.ReadMaps(walk.space);
+  if (walk.unfinished.stack.native.empty()) spaces_.ReadMaps(walk.space);
   return walk.space->layout->Find(pc);
 }
 
@@ -78,8 +78,8 @@ const abi::Rule* Walker::FindRule(const ModuleRef& module, FileOffset offset) {
 }
 
 bool Walker::Advance(Walk& walk) {
-  abi::Walk& state = walk.sample.walk;
-  RawStack& stack = walk.sample.stack;
+  abi::Walk& state = walk.unfinished.walk;
+  RawStack& stack = walk.unfinished.stack;
   while (stack.native.size() < abi::kMaxNativeFrames) {
     const uint32_t is_return = state.interrupted ^ 1;
     const uint64_t pc = state.pc - is_return;
@@ -94,7 +94,7 @@ bool Walker::Advance(Walk& walk) {
     walk.visited.push_back(pc);
     stack.native.push_back({Raw(module->id), static_cast<uint32_t>(Raw(offset)), is_return,
                             state.registers[abi::kRegisterSp]});
-    const abi::WalkStatus status = abi::StepOut(&state, rule, ShippedMemory{walk.sample});
+    const abi::WalkStatus status = abi::StepOut(&state, rule, ShippedMemory{walk.unfinished});
     stack.reached_root = status == abi::kWalkRoot;
     if (status != abi::kWalkOn) break;
   }
@@ -102,28 +102,28 @@ bool Walker::Advance(Walk& walk) {
 }
 
 void Walker::Complete(Walk& walk) {
-  const abi::Charge& charge = walk.sample.charge;
-  const bool in_call = walk.sample.walk.in_call != 0;
+  const abi::Sample& sample = walk.unfinished.sample;
+  const bool in_call = walk.unfinished.walk.in_call != 0;
   if (!walk.result->done) {
-    *walk.result = {charge.provisional == 0,
-                    {store_.Intern(walk.sample.stack), ThreadKey{charge.key.waker},
-                     ToCallKey(in_call ? charge.own_call : charge.key.call), in_call}};
+    *walk.result = {sample.provisional == 0,
+                    {store_.Intern(walk.unfinished.stack), ThreadKey{sample.key.waker},
+                     ToCallKey(in_call ? sample.own_call : sample.key.call), in_call}};
   }
-  if (!walk.visited.empty()) spaces_.Teach(*walk.space, walk.sample.exec_id, walk.visited);
+  if (!walk.visited.empty()) spaces_.Teach(*walk.space, walk.unfinished.exec_id, walk.visited);
 }
 
 void Walker::Resume() {
   waiting_.remove_if([this](Walk& walk) {
     if (!Advance(walk) && Clock::now() - walk.started < kMaxWait) return false;
     Complete(walk);
-    waiting_bytes_ -= walk.sample.memory.size() + sizeof(walk);
+    waiting_bytes_ -= walk.unfinished.memory.size() + sizeof(walk);
     return true;
   });
 }
 
 bool Walker::Walking(uid_t user) const {
   return std::any_of(waiting_.begin(), waiting_.end(), [&](const Walk& walk) {
-    return user == 0 || walk.sample.charge.key.uid == user;
+    return user == 0 || walk.unfinished.sample.key.uid == user;
   });
 }
 

@@ -14,7 +14,7 @@ class Walker {
   Walker(AddressSpaces& spaces, Readers& readers, WalkTables& tables, StackStore& store)
       : spaces_(spaces), readers_(readers), tables_(tables), store_(store) {}
 
-  void Finish(UnfinishedStack unfinished, LateTraceRef result);
+  void Finish(UnfinishedStack unfinished, PendingContextRef result);
 
   // Tries again every walk that was waiting for a module or a rule. One that has waited too long
   // is cut short.
@@ -25,10 +25,10 @@ class Walker {
 
  private:
   struct Walk {
-    UnfinishedStack sample;
+    UnfinishedStack unfinished;
     AddressSpaceRef space;
     std::shared_ptr<const Layout> layout;  // as it was when the sample was taken
-    LateTraceRef result;
+    PendingContextRef result;
     Instant started;
     std::vector<uint64_t> visited;
   };

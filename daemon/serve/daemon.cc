@@ -110,18 +110,17 @@ absl::Status Serve(const Config& config, const Fd& lifeline) {
   const auto engine = Engine::Start(loop, options, **store);
   RETURN_IF_ERROR(engine.status());
 
-  Bridge bridge(loop, **engine);
-  Allowances allowances;
-  const auto gate = std::make_shared<Gate>(config, **listener, tls->get());
-  Service service(bridge, **store, *gate, allowances);
+  EngineProxy proxy(loop, **engine);
+  RateLimiter limiter;
+  const auto authenticator = std::make_shared<Authenticator>(config, **listener, tls->get());
+  Service service(proxy, **store, *authenticator, limiter);
   Health health(service);
   Outbox outbox(**listener);
-  const auto server = StartRpcServer(config, service, health, gate, tls->get(), outbox);
+  const auto server = StartRpcServer(config, service, health, authenticator, tls->get(), outbox);
   RETURN_IF_ERROR(server.status());
   absl::StatusOr<std::unique_ptr<MetricsPort>> metrics(nullptr);
   if (config.metrics)
-    metrics =
-        MetricsPort::Open(config, tls->get(), [&] { return MetricsText(bridge, allowances); });
+    metrics = MetricsPort::Open(config, tls->get(), [&] { return MetricsText(proxy, limiter); });
 
   loop.Watch((*listener)->fd(), [&] {
     if (Fd connection = (*listener)->Accept(); connection.valid()) {
@@ -145,7 +144,7 @@ absl::Status Serve(const Config& config, const Fd& lifeline) {
     ReturnMemory(loop);
     loop.Run();
   }
-  bridge.Close();
+  proxy.Close();
   (*server)->Shutdown(std::chrono::system_clock::now() + std::chrono::milliseconds(100));
   return metrics.status();
 }

@@ -22,7 +22,7 @@ grpc::Status Health::Check(grpc::ServerContext* /*context*/, const Request* requ
 
 grpc::Status Health::Watch(grpc::ServerContext* context, const Request* request,
                            grpc::ServerWriter<Response>* writer) {
-  return service_.Serve(*context, Allowances::kStream, [&](const Caller& /*caller*/) {
+  return service_.Serve(*context, RateLimiter::kStream, [&](const Caller& /*caller*/) {
     writer->Write(HealthOf(request->service()));
     return service_.Sleep(*context, Instant::max());
   });

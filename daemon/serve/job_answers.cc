@@ -49,9 +49,10 @@ absl::Status CheckJobId(const std::string& id) {
   return absl::InvalidArgumentError("that is not a job id. `spinctl jobs` lists yours");
 }
 
-absl::StatusOr<v1::Profile> WholeJob(Bridge& bridge, const JobStore& store, const Selection& viewer,
-                                     const std::string& id, bool with_stacks) {
-  auto open = bridge.Await<Engine::OpenPart>([&](Engine& engine, auto reply) {
+absl::StatusOr<v1::Profile> WholeJob(EngineProxy& proxy, const JobStore& store,
+                                     const Selection& viewer, const std::string& id,
+                                     bool with_stacks) {
+  auto open = proxy.Await<Engine::OpenPart>([&](Engine& engine, auto reply) {
     engine.QueryJob(viewer, id, with_stacks, std::move(reply));
   });
   if (absl::IsUnavailable(open.status())) return open.status();
@@ -82,13 +83,13 @@ absl::StatusOr<v1::Profile> WholeJob(Bridge& bridge, const JobStore& store, cons
   return profile;
 }
 
-absl::StatusOr<v1::JobList> ListJobs(Bridge& bridge, const JobStore& store, const Selection& viewer,
-                                     const v1::ListJobsRequest& request) {
+absl::StatusOr<v1::JobList> ListJobs(EngineProxy& proxy, const JobStore& store,
+                                     const Selection& viewer, const v1::ListJobsRequest& request) {
   const std::optional<uid_t> user =
       request.user().empty() ? std::nullopt : FindUser(request.user());
   if (!request.user().empty() && !user)
     return absl::NotFoundError("there is no such user. Give a name that `id` knows, or a number");
-  const auto open = bridge.Await<std::vector<JobStore::Listed>>(
+  const auto open = proxy.Await<std::vector<JobStore::Listed>>(
       [&](Engine& engine, auto reply) { engine.ListJobs(viewer, std::move(reply)); });
   RETURN_IF_ERROR(open.status());
   const auto wanted = [&](const v1::Job& job) {

@@ -2,16 +2,17 @@
 // wait, so they are for serving threads.
 #pragma once
 
-#include "daemon/serve/bridge.h"
+#include "daemon/serve/engine_proxy.h"
 
 namespace spind {
 
 absl::Status CheckJobId(const std::string& id);
 
-absl::StatusOr<v1::Profile> WholeJob(Bridge& bridge, const JobStore& store, const Selection& viewer,
-                                     const std::string& id, bool with_stacks);
+absl::StatusOr<v1::Profile> WholeJob(EngineProxy& proxy, const JobStore& store,
+                                     const Selection& viewer, const std::string& id,
+                                     bool with_stacks);
 
-absl::StatusOr<v1::JobList> ListJobs(Bridge& bridge, const JobStore& store, const Selection& viewer,
-                                     const v1::ListJobsRequest& request);
+absl::StatusOr<v1::JobList> ListJobs(EngineProxy& proxy, const JobStore& store,
+                                     const Selection& viewer, const v1::ListJobsRequest& request);
 
 }  // namespace spind

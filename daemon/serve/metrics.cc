@@ -115,14 +115,14 @@ void AddDaemon(const v1::Status& status, uint64_t refused, Families& families) {
 
 }  // namespace
 
-absl::StatusOr<std::string> MetricsText(Bridge& bridge, const Allowances& allowances) {
+absl::StatusOr<std::string> MetricsText(EngineProxy& proxy, const RateLimiter& limiter) {
   using Reading = std::pair<v1::Status, std::map<Meters::Key, Meters::Meter>>;
-  const auto reading = bridge.Call<Reading>(
+  const auto reading = proxy.Call<Reading>(
       [](Engine& engine) { return Reading(engine.Status({}), engine.meters().all()); });
   RETURN_IF_ERROR(reading.status());
   Families families;
   for (const auto& [key, meter] : reading->second) AddMeter(key, meter, families);
-  AddDaemon(reading->first, allowances.refused(), families);
+  AddDaemon(reading->first, limiter.refused(), families);
   return families.Text();
 }
 

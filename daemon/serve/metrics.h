@@ -1,11 +1,11 @@
 #pragma once
 
-#include "daemon/serve/allowances.h"
-#include "daemon/serve/bridge.h"
+#include "daemon/serve/engine_proxy.h"
+#include "daemon/serve/rate_limiter.h"
 
 namespace spind {
 
 // In Prometheus's text format. docs/metrics.md lists them.
-absl::StatusOr<std::string> MetricsText(Bridge& bridge, const Allowances& allowances);
+absl::StatusOr<std::string> MetricsText(EngineProxy& proxy, const RateLimiter& limiter);
 
 }  // namespace spind

@@ -13,7 +13,7 @@ namespace {
 
 constexpr int kMaxRequestBytes = 64 << 10;
 constexpr size_t kMaxIncomingBytes = 96 << 20;
-constexpr int kMaxServingThreads = Allowances::kMaxOpenCalls + 1024;
+constexpr int kMaxServingThreads = RateLimiter::kMaxOpenCalls + 1024;
 constexpr int kMaxCallsOfConnection = 64;
 constexpr int kHandshakeMs = 10'000;
 constexpr int kShortestPingMs = 4'000;
@@ -34,11 +34,9 @@ std::shared_ptr<grpc::ServerCredentials> TlsCredentials(const TlsWatcher& watche
 
 }  // namespace
 
-absl::StatusOr<std::unique_ptr<grpc::Server>> StartRpcServer(const Config& config, Service& service,
-                                                             Health& health,
-                                                             const std::shared_ptr<Gate>& gate,
-                                                             const TlsWatcher* tls,
-                                                             Outbox& outbox) {
+absl::StatusOr<std::unique_ptr<grpc::Server>> StartRpcServer(
+    const Config& config, Service& service, Health& health,
+    const std::shared_ptr<Authenticator>& authenticator, const TlsWatcher* tls, Outbox& outbox) {
   // Anyone who can reach the port can make it complain.
   gpr_set_log_function([](gpr_log_func_args* entry) {
     spdlog::debug("gRPC: {:?}", std::string_view(entry->message));
@@ -61,7 +59,7 @@ absl::StatusOr<std::unique_ptr<grpc::Server>> StartRpcServer(const Config& confi
   builder.experimental().SetInterceptorCreators(std::move(watchers));
   if (config.listen) {
     const auto credentials = TlsCredentials(*tls);
-    credentials->SetAuthMetadataProcessor(gate);
+    credentials->SetAuthMetadataProcessor(authenticator);
     builder.AddListeningPort(config.listen->Text(), credentials);
     builder.AddChannelArgument(GRPC_ARG_ALLOW_REUSEPORT, 0);
     builder.AddChannelArgument(GRPC_ARG_SERVER_HANDSHAKE_TIMEOUT_MS, kHandshakeMs);

@@ -37,13 +37,13 @@ absl::Status CheckTarget(const v1::Target& target) {
 
 }  // namespace
 
-grpc::Status Service::Serve(const grpc::ServerContext& context, Allowances::Kind kind,
+grpc::Status Service::Serve(const grpc::ServerContext& context, RateLimiter::Kind kind,
                             const std::function<absl::Status(const Caller&)>& serve) {
   const absl::Status status = [&] {
-    const auto caller = gate_.Identify(context);
+    const auto caller = authenticator_.Identify(context);
     RETURN_IF_ERROR(caller.status());
-    const auto pass = caller->is_local_root ? Allowances::Pass()
-                                            : allowances_.Admit(caller->name, kind, Clock::now());
+    const auto pass = caller->is_local_root ? RateLimiter::Pass()
+                                            : limiter_.Admit(caller->name, kind, Clock::now());
     RETURN_IF_ERROR(pass.status());
     return serve(*caller);
   }();
@@ -51,7 +51,7 @@ grpc::Status Service::Serve(const grpc::ServerContext& context, Allowances::Kind
 }
 
 Nanos Service::Charge(const Caller& caller, size_t bytes) {
-  return caller.is_local_root ? Nanos(0) : allowances_.Charge(caller.name, bytes, Clock::now());
+  return caller.is_local_root ? Nanos(0) : limiter_.Charge(caller.name, bytes, Clock::now());
 }
 
 absl::StatusOr<Nanos> Service::Finish(const Caller& caller, bool with_stacks,
@@ -73,15 +73,15 @@ absl::Status Service::Sleep(const grpc::ServerContext& context, Instant until,
                             const std::function<bool()>& done) {
   for (bool over = false; !over && Clock::now() < until;) {
     if (context.IsCancelled()) return absl::CancelledError();
-    RETURN_IF_ERROR(bridge_.SleepUntil(std::min(until, Clock::now() + kPollInterval),
-                                       [&] { return over = done && done(); }));
+    RETURN_IF_ERROR(proxy_.SleepUntil(std::min(until, Clock::now() + kPollInterval),
+                                      [&] { return over = done && done(); }));
   }
   return context.IsCancelled() ? absl::CancelledError() : absl::OkStatus();
 }
 
 absl::StatusOr<Selection> Service::Select(const Caller& caller, const v1::Target& target) {
   RETURN_IF_ERROR(CheckTarget(target));
-  return bridge_.Call<Selection>(
+  return proxy_.Call<Selection>(
       [&](Engine& engine) { return engine.Select(caller.viewer, target); });
 }
 
@@ -94,20 +94,20 @@ absl::StatusOr<v1::Profile> Service::Query(const Caller& caller,
   if (job.empty() || *since) {
     const auto selection = Select(caller, request.target());
     if (selection.ok()) {
-      return bridge_.Await<v1::Profile>([&](Engine& engine, auto reply) {
+      return proxy_.Await<v1::Profile>([&](Engine& engine, auto reply) {
         engine.Query(*selection, *since, request.stacks(), std::move(reply));
       });
     }
     if (job.empty()) return selection.status();
   }
-  auto whole = WholeJob(bridge_, store_, caller.viewer, job, request.stacks());
+  auto whole = WholeJob(proxy_, store_, caller.viewer, job, request.stacks());
   if (whole.ok() && *since) whole->add_notes("The job is over, so this is all of it.");
   return whole;
 }
 
 grpc::Status Service::GetProfile(grpc::ServerContext* context, const v1::GetProfileRequest* request,
                                  v1::Profile* response) {
-  return Serve(*context, Allowances::kQuery, [&](const Caller& caller) {
+  return Serve(*context, RateLimiter::kQuery, [&](const Caller& caller) {
     auto profile = Query(caller, *request);
     RETURN_IF_ERROR(profile.status());
     return Finish(caller, request->stacks(), *response = *std::move(profile)).status();
@@ -124,14 +124,14 @@ absl::Status Service::StreamProfiles(const grpc::ServerContext& context, const C
   const auto selection = Select(caller, request.target());
   RETURN_IF_ERROR(selection.status());
 
-  const auto age = bridge_.Call<Nanos>([&](Engine& engine) { return engine.Age(*selection); });
+  const auto age = proxy_.Call<Nanos>([&](Engine& engine) { return engine.Age(*selection); });
   RETURN_IF_ERROR(age.status());
   RETURN_IF_ERROR(Sleep(context, Clock::now() + kFirstWindow - *age));
   while (true) {
     const Instant next =
         Clock::now() + std::max(interval->value_or(kDefaultInterval), kShortestInterval);
     bool running = false;
-    auto profile = bridge_.Await<v1::Profile>([&](Engine& engine, auto reply) {
+    auto profile = proxy_.Await<v1::Profile>([&](Engine& engine, auto reply) {
       running = engine.Running(*selection);
       engine.Query(*selection, window->value_or(kDefaultWindow), false, std::move(reply));
     });
@@ -145,7 +145,7 @@ absl::Status Service::StreamProfiles(const grpc::ServerContext& context, const C
 
 grpc::Status Service::Watch(grpc::ServerContext* context, const v1::WatchRequest* request,
                             grpc::ServerWriter<v1::Profile>* writer) {
-  return Serve(*context, Allowances::kStream, [&](const Caller& caller) {
+  return Serve(*context, RateLimiter::kStream, [&](const Caller& caller) {
     return StreamProfiles(*context, caller, *request, *writer);
   });
 }
@@ -162,16 +162,16 @@ absl::Status Service::RecordTarget(const grpc::ServerContext& context, const Cal
   RETURN_IF_ERROR(selection.status());
   if (!selection->HasTarget())
     return absl::InvalidArgumentError("a recording needs a pid or a job");
-  const auto started = bridge_.Await<RecordingId>(
+  const auto started = proxy_.Await<RecordingId>(
       [&](Engine& engine, auto reply) { engine.StartRecording(*selection, std::move(reply)); });
   RETURN_IF_ERROR(started.status());
   const RecordingId id = *started;
   const Instant end = *duration ? Clock::now() + duration->value_or(Nanos(0)) : Instant::max();
 
-  bridge_.Change([&] { stops_[id] = {caller.name}; });
+  proxy_.Change([&] { stops_[id] = {caller.name}; });
   const absl::Cleanup drop = [&] {
-    bridge_.Post([id](Engine& engine) { engine.DropRecording(id); });
-    bridge_.Change([&] { stops_.erase(id); });
+    proxy_.Post([id](Engine& engine) { engine.DropRecording(id); });
+    proxy_.Change([&] { stops_.erase(id); });
   };
   v1::RecordResponse response;
   response.set_recording_id(Raw(id));
@@ -182,9 +182,9 @@ absl::Status Service::RecordTarget(const grpc::ServerContext& context, const Cal
                           [&] { return over = stops_[id].asked; }));
     over =
         over ||
-        bridge_.Call<bool>([&](Engine& engine) { return engine.RecordingOver(id); }).value_or(true);
+        proxy_.Call<bool>([&](Engine& engine) { return engine.RecordingOver(id); }).value_or(true);
   }
-  auto profile = bridge_.Await<v1::Profile>(
+  auto profile = proxy_.Await<v1::Profile>(
       [&](Engine& engine, auto reply) { engine.FinishRecording(id, std::move(reply)); });
   RETURN_IF_ERROR(profile.status());
   RETURN_IF_ERROR(Finish(caller, true, *response.mutable_profile() = *std::move(profile)).status());
@@ -194,7 +194,7 @@ absl::Status Service::RecordTarget(const grpc::ServerContext& context, const Cal
 
 grpc::Status Service::Record(grpc::ServerContext* context, const v1::RecordRequest* request,
                              grpc::ServerWriter<v1::RecordResponse>* writer) {
-  return Serve(*context, Allowances::kRecording, [&](const Caller& caller) {
+  return Serve(*context, RateLimiter::kRecording, [&](const Caller& caller) {
     return RecordTarget(*context, caller, *request, *writer);
   });
 }
@@ -203,10 +203,10 @@ grpc::Status Service::Record(grpc::ServerContext* context, const v1::RecordReque
 grpc::Status Service::StopRecording(grpc::ServerContext* context,
                                     const v1::StopRecordingRequest* request,
                                     v1::StopRecordingResponse* /*response*/) {
-  const auto caller = gate_.Identify(*context);
+  const auto caller = authenticator_.Identify(*context);
   if (!caller.ok()) return {grpc::StatusCode::UNAUTHENTICATED, MessageOf(caller.status())};
   bool asked = false;
-  bridge_.Change([&] {
+  proxy_.Change([&] {
     const auto found = stops_.find(RecordingId{request->recording_id()});
     if (found != stops_.end() && found->second.owner == caller->name)
       asked = found->second.asked = true;
@@ -217,9 +217,9 @@ grpc::Status Service::StopRecording(grpc::ServerContext* context,
 
 grpc::Status Service::GetStatus(grpc::ServerContext* context,
                                 const v1::GetStatusRequest* /*request*/, v1::Status* response) {
-  return Serve(*context, Allowances::kStatus, [&](const Caller& caller) {
+  return Serve(*context, RateLimiter::kStatus, [&](const Caller& caller) {
     auto status =
-        bridge_.Call<v1::Status>([&](Engine& engine) { return engine.Status(caller.viewer); });
+        proxy_.Call<v1::Status>([&](Engine& engine) { return engine.Status(caller.viewer); });
     RETURN_IF_ERROR(status.status());
     (*response = *std::move(status)).set_saved_jobs(store_.CountJobs(caller.viewer));
     return absl::OkStatus();
@@ -228,10 +228,10 @@ grpc::Status Service::GetStatus(grpc::ServerContext* context,
 
 grpc::Status Service::ListJobs(grpc::ServerContext* context, const v1::ListJobsRequest* request,
                                v1::JobList* response) {
-  return Serve(*context, Allowances::kQuery, [&](const Caller& caller) {
+  return Serve(*context, RateLimiter::kQuery, [&](const Caller& caller) {
     RETURN_IF_ERROR(Duration("since_s", request->since_s()).status());
     RETURN_IF_ERROR(CheckJobId(request->job()));
-    auto list = spind::ListJobs(bridge_, store_, caller.viewer, *request);
+    auto list = spind::ListJobs(proxy_, store_, caller.viewer, *request);
     RETURN_IF_ERROR(list.status());
     Charge(caller, (*response = *std::move(list)).ByteSizeLong());
     return absl::OkStatus();

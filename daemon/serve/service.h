@@ -1,8 +1,8 @@
 #pragma once
 
-#include "daemon/serve/allowances.h"
-#include "daemon/serve/bridge.h"
-#include "daemon/serve/gate.h"
+#include "daemon/serve/authenticator.h"
+#include "daemon/serve/engine_proxy.h"
+#include "daemon/serve/rate_limiter.h"
 #include "spind/v1/service.grpc.pb.h"
 
 namespace spind {
@@ -10,8 +10,9 @@ namespace spind {
 // The RPCs. They run on gRPC's threads.
 class Service final : public v1::Spind::Service {
  public:
-  Service(Bridge& bridge, const JobStore& store, Gate& gate, Allowances& allowances)
-      : bridge_(bridge), store_(store), gate_(gate), allowances_(allowances) {}
+  Service(EngineProxy& proxy, const JobStore& store, Authenticator& authenticator,
+          RateLimiter& limiter)
+      : proxy_(proxy), store_(store), authenticator_(authenticator), limiter_(limiter) {}
 
   grpc::Status GetProfile(grpc::ServerContext* context, const v1::GetProfileRequest* request,
                           v1::Profile* response) override;
@@ -35,7 +36,7 @@ class Service final : public v1::Spind::Service {
   };
 
   // Every RPC but StopRecording goes through this.
-  grpc::Status Serve(const grpc::ServerContext& context, Allowances::Kind kind,
+  grpc::Status Serve(const grpc::ServerContext& context, RateLimiter::Kind kind,
                      const std::function<absl::Status(const Caller&)>& serve);
   // Readies a profile for its caller. Returns how long that one has to wait for another.
   absl::StatusOr<Nanos> Finish(const Caller& caller, bool with_stacks, v1::Profile& profile);
@@ -54,10 +55,10 @@ class Service final : public v1::Spind::Service {
   absl::Status Sleep(const grpc::ServerContext& context, Instant until,
                      const std::function<bool()>& done = nullptr);
 
-  Bridge& bridge_;
+  EngineProxy& proxy_;
   const JobStore& store_;
-  Gate& gate_;
-  Allowances& allowances_;
+  Authenticator& authenticator_;
+  RateLimiter& limiter_;
   absl::flat_hash_map<RecordingId, Stop> stops_;  // under the bridge's lock
 };
 

@@ -16,11 +16,12 @@ struct Crowd {
   double most_delay_s = 0;
 };
 
-std::map<std::string, Crowd> FindCrowds(const Job& job) {
+std::map<std::string, Crowd> FindCrowds(const Diagnosis& diagnosis) {
   constexpr double kBusy = 0.2;
   std::map<std::string, Crowd> crowds;
-  for (const auto& [process, thread] : job.threads()) {
-    if (thread == nullptr || thread->cpus_allowed() >= job.profile().machine().cpus()) continue;
+  for (const auto& [process, thread] : diagnosis.threads()) {
+    if (thread == nullptr || thread->cpus_allowed() >= diagnosis.profile().machine().cpus())
+      continue;
     const v1::Ledger& time = thread->time();
     if (CpuSeconds(time) + time.runqueue_s() < kBusy * thread->lifetime_s()) continue;
     Crowd& crowd = crowds[thread->cpus()];
@@ -77,14 +78,14 @@ std::string_view Unbind(const v1::Process& process, const Teams& teams, uint32_t
 
 }  // namespace
 
-void FindAffinity(Job& job) {
-  const auto crowds = FindCrowds(job);
+void FindAffinity(Diagnosis& diagnosis) {
+  const auto crowds = FindCrowds(diagnosis);
   // On a machine that is full, other CPUs are no help.
   uint32_t taken = 0;
   uint32_t busy = 0;
   for (const auto& [list, crowd] : crowds)
     taken += crowd.threads.front()->cpus_allowed(), busy += MostAtOnce(crowd.threads);
-  if (std::min(taken + 1, busy) > job.profile().machine().cpus()) return;
+  if (std::min(taken + 1, busy) > diagnosis.profile().machine().cpus()) return;
   const Crowd* worst = nullptr;
   Teams teams;
   std::set<const v1::Process*> seen;
@@ -92,29 +93,31 @@ void FindAffinity(Job& job) {
   double wall_s = 0;
   for (const auto& [list, crowd] : crowds) {
     const uint32_t cpus = crowd.threads.front()->cpus_allowed();
-    if (cpus == 0 || !IsConfined(crowd, cpus) || !job.Matters(0, crowd.time.runqueue_s())) continue;
+    if (cpus == 0 || !IsConfined(crowd, cpus) || !diagnosis.Matters(0, crowd.time.runqueue_s()))
+      continue;
     // With every CPU of the machine, the job can end no sooner than all its work allows.
-    const double spread_s =
-        std::max(crowd.most_work_s, job.profile().time().work_s() / job.profile().machine().cpus());
+    const double spread_s = std::max(crowd.most_work_s, diagnosis.profile().time().work_s() /
+                                                            diagnosis.profile().machine().cpus());
     const double lost_s = std::min(CpuSeconds(crowd.time) / cpus - spread_s, crowd.most_delay_s);
     if (worst == nullptr || lost_s > wall_s) worst = &crowd, wall_s = lost_s;
     for (const auto& [process, threads] : crowd.by_process) {
       if (!seen.insert(process).second) continue;
-      for (Team* team : job.TeamsOf(process)) cpu_s += teams.emplace_back(team)->sync_s;
+      for (Team* team : diagnosis.TeamsOf(process)) cpu_s += teams.emplace_back(team)->sync_s;
     }
   }
-  if (worst == nullptr || !job.Matters(cpu_s, wall_s)) return;
+  if (worst == nullptr || !diagnosis.Matters(cpu_s, wall_s)) return;
   const v1::Thread& one = *worst->threads.front();
   const uint32_t threads = MostAtOnce(worst->threads);
-  v1::Finding& finding = job.Add("affinity", "launcher", cpu_s, wall_s);
+  v1::Finding& finding = diagnosis.Add("affinity", "launcher", cpu_s, wall_s);
   finding.set_subject(
       fmt::format("Confining {} busy threads to {}", threads, Plural(one.cpus_allowed(), "CPU")));
   const std::string_view binder =
       Unbind(*worst->by_process.begin()->first, teams, threads, finding);
-  finding.set_evidence(fmt::format(
-      "They may run only on CPU {} of this machine's {}{}, and waited {} for it.", one.cpus(),
-      job.profile().machine().cpus(), binder.empty() ? "" : fmt::format(", probably by {}", binder),
-      Duration(worst->time.runqueue_s())));
+  finding.set_evidence(
+      fmt::format("They may run only on CPU {} of this machine's {}{}, and waited {} for it.",
+                  one.cpus(), diagnosis.profile().machine().cpus(),
+                  binder.empty() ? "" : fmt::format(", probably by {}", binder),
+                  Duration(worst->time.runqueue_s())));
   for (Team* team : teams) team->sync_s = 0;
 }
 

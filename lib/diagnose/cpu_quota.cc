@@ -4,8 +4,8 @@
 
 namespace spind {
 
-void FindCpuQuota(Job& job) {
-  Teams teams = job.TeamsWhere([](const Team& team) {
+void FindCpuQuota(Diagnosis& diagnosis) {
+  Teams teams = diagnosis.TeamsWhere([](const Team& team) {
     return team.main != nullptr && team.main->quota_cpus() > 0 &&
            team.main->throttled_periods() > 0 && !team.IsMpi() && team.runtime->threads() > 1;
   });
@@ -24,12 +24,12 @@ void FindCpuQuota(Job& job) {
   const double spin_s = SpinOf(teams);
   // Spin spends quota that work could have had. A quota that never holds the job up is no cause.
   const double lost_s = std::min(spin_s / quota, throttled_s + main.time().spin_s());
-  if (!job.Matters(0, throttled_s)) return;
-  const bool spins = job.Matters(spin_s, 0);
+  if (!diagnosis.Matters(0, throttled_s)) return;
+  const bool spins = diagnosis.Matters(spin_s, 0);
   // A pool that neither spins nor works is not what uses up the quota.
   if (!spins && teams.front()->WorkerWork() < main.time().work_s() / 4) return;
   v1::Finding& finding =
-      job.Add("cpu-quota", "launcher", spins ? spin_s : 0, spins ? lost_s : throttled_s);
+      diagnosis.Add("cpu-quota", "launcher", spins ? spin_s : 0, spins ? lost_s : throttled_s);
   finding.set_subject(fmt::format("Running {} threads on a quota of {:g} CPU{}", threads, quota,
                                   quota > 1 ? "s" : ""));
   finding.set_evidence(fmt::format(

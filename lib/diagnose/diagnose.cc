@@ -9,16 +9,16 @@ void Diagnose(v1::Profile& profile) {
   if (profile.sampling().samples() < kSamplesForADiagnosis || CpuSeconds(profile.time()) <= 0 ||
       profile.wall_s() <= 0)
     return;
-  Job job(profile);
+  Diagnosis diagnosis(profile);
   // From causes to symptoms: spin that one finding has explained is gone for those after it.
   for (const auto find :
        {FindCpuQuota, FindAffinity, FindOversubscribed, FindTinyCalls, FindMpiImbalance,
         FindDuplicatePools, FindIdleSpin, FindSyncSpin, FindSlowBlas, FindPageFaults, FindGil}) {
-    find(job);
+    find(diagnosis);
   }
-  std::vector<v1::Finding> findings = job.TakeFindings();
+  std::vector<v1::Finding> findings = diagnosis.TakeFindings();
   const auto cost = [&](const v1::Finding& finding) {
-    return finding.cpu_s() / job.cpu_s() + finding.wall_s() / profile.wall_s();
+    return finding.cpu_s() / diagnosis.cpu_s() + finding.wall_s() / profile.wall_s();
   };
   std::stable_sort(findings.begin(), findings.end(),
                    [&](const auto& a, const auto& b) { return cost(a) > cost(b); });

@@ -18,12 +18,12 @@ bool TakeTurns(const Teams& teams) {
 
 }  // namespace
 
-void FindDuplicatePools(Job& job) {
+void FindDuplicatePools(Diagnosis& diagnosis) {
   const auto idles = [](const Team* team) {
     return team->HasPool() && (team->IsOpenMp() || team->runtime->name() == "openblas");
   };
-  const Teams teams = job.TeamsWhere([&](const Team& team) {
-    const Teams& all = job.TeamsOf(team.process);
+  const Teams teams = diagnosis.TeamsWhere([&](const Team& team) {
+    const Teams& all = diagnosis.TeamsOf(team.process);
     return idles(&team) && std::count_if(all.begin(), all.end(), idles) > 1;
   });
   if (teams.empty()) return;
@@ -33,16 +33,16 @@ void FindDuplicatePools(Job& job) {
   std::vector<Timeout> timeouts;
   double cpu_s = 0;
   for (const auto& [name, same] : by_runtime) {
-    if (const auto timeout = ChooseTimeout(job, same, crowded))
+    if (const auto timeout = ChooseTimeout(diagnosis, same, crowded))
       cpu_s += timeouts.emplace_back(*timeout).saved_s;
   }
   // Waits inside calls are then waits for a thread that has no CPU.
-  double wall_s = WallLostToIdlers(job, teams);
-  if (!job.Matters(cpu_s, 0)) return;
+  double wall_s = WallLostToIdlers(diagnosis, teams);
+  if (!diagnosis.Matters(cpu_s, 0)) return;
   if (crowded && teams.front()->main != nullptr) {
     for (const Team* team : teams) cpu_s += team->sync_s;
-    wall_s = std::max(
-        wall_s, cpu_s / job.profile().cpus_allowed() - teams.front()->main->time().blocked_s());
+    wall_s = std::max(wall_s, cpu_s / diagnosis.profile().cpus_allowed() -
+                                  teams.front()->main->time().blocked_s());
   }
 
   std::vector<std::string> pools;
@@ -51,7 +51,7 @@ void FindDuplicatePools(Job& job) {
     pools.push_back(
         fmt::format("{}: {} of spin", team->DescribeWorkers(), Duration(team->spin_s())));
   }
-  v1::Finding& finding = job.Add("duplicate-pools", "library", cpu_s, wall_s);
+  v1::Finding& finding = diagnosis.Add("duplicate-pools", "library", cpu_s, wall_s);
   finding.set_subject(by_runtime.size() == 1
                           ? fmt::format("Loading {} copies of {}", pools.size(), TitlesOf(teams))
                           : fmt::format("Having a pool in each of {}", TitlesOf(teams)));

@@ -3,21 +3,21 @@
 
 #include <fmt/format.h>
 
-#include "lib/diagnose/job.h"
+#include "lib/diagnose/diagnosis.h"
 #include "lib/profile/words.h"
 
 namespace spind {
 
-void FindCpuQuota(Job& job);
-void FindAffinity(Job& job);
-void FindOversubscribed(Job& job);
-void FindTinyCalls(Job& job);
-void FindMpiImbalance(Job& job);
-void FindDuplicatePools(Job& job);
-void FindIdleSpin(Job& job);
-void FindSyncSpin(Job& job);
-void FindSlowBlas(Job& job);
-void FindPageFaults(Job& job);
-void FindGil(Job& job);
+void FindCpuQuota(Diagnosis& diagnosis);
+void FindAffinity(Diagnosis& diagnosis);
+void FindOversubscribed(Diagnosis& diagnosis);
+void FindTinyCalls(Diagnosis& diagnosis);
+void FindMpiImbalance(Diagnosis& diagnosis);
+void FindDuplicatePools(Diagnosis& diagnosis);
+void FindIdleSpin(Diagnosis& diagnosis);
+void FindSyncSpin(Diagnosis& diagnosis);
+void FindSlowBlas(Diagnosis& diagnosis);
+void FindPageFaults(Diagnosis& diagnosis);
+void FindGil(Diagnosis& diagnosis);
 
 }  // namespace spind

@@ -23,16 +23,16 @@ struct Contender {
 
 }  // namespace
 
-void FindGil(Job& job) {
+void FindGil(Diagnosis& diagnosis) {
   std::map<const v1::Process*, std::map<uint32_t, Contender>> processes;
-  job.ForEachStretch("blocked", [&](const Stretch& stretch) {
+  diagnosis.ForEachStretch("blocked", [&](const Stretch& stretch) {
     if (!WaitsForGil(stretch.frames)) return;
     auto& contenders = processes[stretch.whose.process];
     contenders[stretch.time.thread()].waited_s += stretch.time.seconds();
     if (stretch.time.woken_by() != 0)
       contenders[stretch.time.woken_by()].kept_waiting_s += stretch.time.seconds();
   });
-  job.ForEachStretch("work", [&](const Stretch& stretch) {
+  diagnosis.ForEachStretch("work", [&](const Stretch& stretch) {
     const auto found = processes.find(stretch.whose.process);
     const v1::Frame* line = OwnLine(stretch.frames);
     if (found != processes.end() && line != nullptr && IsPython(*line) &&
@@ -55,14 +55,14 @@ void FindGil(Job& job) {
       most_work_s = std::max(most_work_s, one.work.seconds());
       waited_s += one.waited_s;
       longest_s = std::max(longest_s, one.waited_s);
-      if (job.threads()[entry.first].thread->tid() == process->pid()) main_s = one.waited_s;
-      if (job.Matters(0, one.waited_s)) ++waiters;
+      if (diagnosis.threads()[entry.first].thread->tid() == process->pid()) main_s = one.waited_s;
+      if (diagnosis.Matters(0, one.waited_s)) ++waiters;
       const auto hold = [](const Contender& c) { return c.kept_waiting_s + c.work.seconds(); };
       if (holder == nullptr || hold(one) > hold(holder->second)) holder = &entry;
     }
     // A helper thread that waits a lot and does little holds nobody up, unless it is the main one.
     const double apart_s =
-        std::max(most_work_s, work_s / std::max(1U, job.profile().cpus_allowed()));
+        std::max(most_work_s, work_s / std::max(1U, diagnosis.profile().cpus_allowed()));
     const double lost_s = std::max(std::min(longest_s, work_s - apart_s), main_s);
     if (holder == nullptr || lost_s <= worst.wall_s()) continue;
     worst.set_wall_s(lost_s);
@@ -70,11 +70,11 @@ void FindGil(Job& job) {
     if (line != nullptr) *worst.mutable_frame() = *line;
     worst.set_evidence(fmt::format("{} waited {} for it. Thread {} held it most{}.",
                                    Plural(waiters, "thread"), Duration(waited_s),
-                                   job.threads()[holder->first].thread->tid(),
+                                   diagnosis.threads()[holder->first].thread->tid(),
                                    line != nullptr ? ", in " + Label(*line) : ""));
   }
-  if (!job.Matters(0, worst.wall_s())) return;
-  v1::Finding& finding = job.Add("gil", "caller", 0, worst.wall_s());
+  if (!diagnosis.Matters(0, worst.wall_s())) return;
+  v1::Finding& finding = diagnosis.Add("gil", "caller", 0, worst.wall_s());
   finding.MergeFrom(worst);
   finding.set_subject("Queueing for Python's GIL");
   finding.set_change("Use processes (ProcessPoolExecutor), or code that releases the GIL.");

@@ -3,13 +3,13 @@
 
 namespace spind {
 
-void FindIdleSpin(Job& job) {
+void FindIdleSpin(Diagnosis& diagnosis) {
   std::map<std::string_view, Teams> by_runtime;
-  for (Team* team : job.TeamsWhere([](const Team& one) { return one.idle_s > 0; }))
+  for (Team* team : diagnosis.TeamsWhere([](const Team& one) { return one.idle_s > 0; }))
     by_runtime[team->runtime->name()].push_back(team);
   for (const auto& [name, teams] : by_runtime) {
     const Team& largest = *teams.front();
-    const auto timeout = ChooseTimeout(job, teams, false);
+    const auto timeout = ChooseTimeout(diagnosis, teams, false);
     double saved_s = timeout ? timeout->saved_s : 0;
     // It has no timeout to set, and sleeps within a millisecond by itself.
     if (name == "tbb") {
@@ -18,8 +18,9 @@ void FindIdleSpin(Job& job) {
     double excused_s = 0;
     for (const Team* team : teams)
       excused_s += std::min(team->idle_s / 2, team->SpinFromPreemption());
-    if (!job.Matters(saved_s - excused_s, 0)) continue;
-    v1::Finding& finding = job.Add("idle-spin", "library", saved_s, WallLostToIdlers(job, teams));
+    if (!diagnosis.Matters(saved_s - excused_s, 0)) continue;
+    v1::Finding& finding =
+        diagnosis.Add("idle-spin", "library", saved_s, WallLostToIdlers(diagnosis, teams));
     finding.set_subject(fmt::format("{}'s idle pool", RuntimeTitle(name)));
     finding.set_evidence(fmt::format(
         "{}{} {}{}.{}", largest.DescribeWorkers(), largest.runtime->started_by().empty() ? "" : ",",

@@ -19,9 +19,9 @@ std::string NameRank(const Team& team) {
 
 }  // namespace
 
-void FindMpiImbalance(Job& job) {
+void FindMpiImbalance(Diagnosis& diagnosis) {
   constexpr double kBalanced = 0.9;
-  Teams teams = job.TeamsWhere([](const Team& team) { return team.IsMpi(); });
+  Teams teams = diagnosis.TeamsWhere([](const Team& team) { return team.IsMpi(); });
   if (teams.empty()) return;
   // Launchers and drivers load the library too, and another step's ranks live at another time.
   std::set<uint32_t> parents;
@@ -43,7 +43,7 @@ void FindMpiImbalance(Job& job) {
         team, {name.empty() ? fmt::format("Process {}", team->process->pid()) : name}};
   }
   // Useful time is the main thread's outside MPI, in any state: a rank can be late from I/O.
-  job.ForEachStretch("", [&](const Stretch& stretch) {
+  diagnosis.ForEachStretch("", [&](const Stretch& stretch) {
     const auto found = ranks.find(stretch.whose.process);
     if (found == ranks.end() || stretch.whose.thread != found->second.first->main) return;
     auto& [team, rank] = found->second;
@@ -63,9 +63,9 @@ void FindMpiImbalance(Job& job) {
   double cpu_s = 0;
   for (const auto& [process, entry] : ranks)
     cpu_s += std::min(entry.first->sync_s, late->useful_s - entry.second.useful_s);
-  if (mean_s >= kBalanced * late->useful_s || !job.Matters(cpu_s, 0)) return;
+  if (mean_s >= kBalanced * late->useful_s || !diagnosis.Matters(cpu_s, 0)) return;
 
-  v1::Finding& finding = job.Add("mpi-imbalance", "caller", cpu_s, late->useful_s - mean_s);
+  v1::Finding& finding = diagnosis.Add("mpi-imbalance", "caller", cpu_s, late->useful_s - mean_s);
   finding.set_subject("Imbalance between MPI ranks");
   if (const v1::Frame* line = late->doing.Heaviest()) *finding.mutable_frame() = *line;
   finding.set_evidence(fmt::format(

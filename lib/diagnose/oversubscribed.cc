@@ -4,7 +4,7 @@
 
 namespace spind {
 
-void FindOversubscribed(Job& job) {
+void FindOversubscribed(Diagnosis& diagnosis) {
   constexpr double kShareOnRunqueue = 0.1;
   // A pool that is never used costs what any idle pool does.
   const auto in_use = [](const Team* team) {
@@ -16,9 +16,9 @@ void FindOversubscribed(Job& job) {
   std::vector<const v1::Thread*> threads;
   uint32_t widest = 1;
   Teams teams;
-  for (const v1::Process& process : job.profile().processes()) {
+  for (const v1::Process& process : diagnosis.profile().processes()) {
     const Team* largest = nullptr;
-    const Teams& all = job.TeamsOf(&process);
+    const Teams& all = diagnosis.TeamsOf(&process);
     for (const Team* team : all) {
       if (in_use(team) && (largest == nullptr || largest->IsMpi() ||
                            team->workers.size() > largest->workers.size()))
@@ -42,14 +42,14 @@ void FindOversubscribed(Job& job) {
     cpu_s += CpuSeconds(thread->time());
     runqueue_s += thread->time().runqueue_s();
   }
-  cpus = std::max(1U, std::min(cpus, job.profile().cpus_allowed()));
+  cpus = std::max(1U, std::min(cpus, diagnosis.profile().cpus_allowed()));
   const uint32_t processes = std::max(1U, MostAtOnce(mains));
   // Fewer threads in each rank do nothing for the ranks' waits for each other.
   if (processes <= cpus || widest > 1)
     std::erase_if(teams, [](const Team* team) { return team->IsMpi(); });
   const double spin_s = SpinOf(teams);
   if (MostAtOnce(threads) <= cpus || runqueue_s < kShareOnRunqueue * cpu_s ||
-      !job.Matters(spin_s, 0))
+      !diagnosis.Matters(spin_s, 0))
     return;
 
   // While threads queue, every CPU is taken, so spin holds up work by just as much.
@@ -57,7 +57,7 @@ void FindOversubscribed(Job& job) {
   for (const v1::Thread* main : mains)
     delay_s = std::max(delay_s, main->time().runqueue_s() + main->time().spin_s());
   v1::Finding& finding =
-      job.Add("oversubscribed", "launcher", spin_s, std::min(spin_s / cpus, delay_s));
+      diagnosis.Add("oversubscribed", "launcher", spin_s, std::min(spin_s / cpus, delay_s));
   finding.set_subject(
       fmt::format("Running {} on {}", Plural(MostAtOnce(threads), "thread"), Plural(cpus, "CPU")));
   std::erase_if(teams,

@@ -26,13 +26,13 @@ bool ThroughMalloc(const Frames& frames) {
 
 }  // namespace
 
-void FindPageFaults(Job& job) {
+void FindPageFaults(Diagnosis& diagnosis) {
   ByThread avoidable;
   Tally lines;
   std::map<const v1::Process*, double> by_process;
   double own_unmaps_s = 0;
   double freed_s = 0;
-  job.ForEachStretch("work", [&](const Stretch& stretch) {
+  diagnosis.ForEachStretch("work", [&](const Stretch& stretch) {
     const v1::Process& process = *stretch.whose.process;
     const auto peak = static_cast<double>(process.counters().peak_memory_bytes());
     const MemoryWork work = MemoryWorkOf(stretch.frames);
@@ -49,13 +49,14 @@ void FindPageFaults(Job& job) {
     if (work == MemoryWork::kUnmap)
       (ThroughMalloc(stretch.frames) ? freed_s : own_unmaps_s) += stretch.time.seconds();
   });
-  if (!job.Matters(avoidable.total(), avoidable.most())) return;
+  if (!diagnosis.Matters(avoidable.total(), avoidable.most())) return;
   const v1::Process& worst =
       *std::max_element(by_process.begin(), by_process.end(), [](auto& a, auto& b) {
          return a.second < b.second;
        })->first;
   const auto peak = static_cast<double>(worst.counters().peak_memory_bytes());
-  v1::Finding& finding = job.Add("page-faults", "caller", avoidable.total(), avoidable.most());
+  v1::Finding& finding =
+      diagnosis.Add("page-faults", "caller", avoidable.total(), avoidable.most());
   finding.set_subject("Faulting in fresh temporaries");
   if (const v1::Frame* line = lines.Heaviest()) *finding.mutable_frame() = *line;
   finding.set_evidence(

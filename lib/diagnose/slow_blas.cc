@@ -48,14 +48,14 @@ std::string DescribeRate(const v1::Profile& profile) {
                      profile.calls(0).gflops());
 }
 
-void FindReference(Job& job) {
+void FindReference(Diagnosis& diagnosis) {
   const Teams teams =
-      job.TeamsWhere([](const Team& team) { return team.runtime->name() == "reference"; });
+      diagnosis.TeamsWhere([](const Team& team) { return team.runtime->name() == "reference"; });
   if (teams.empty()) return;
   const std::string& library = teams.front()->runtime->library();
   ByThread spent;
   ByThread saved;
-  job.ForEachStretch("work", [&](const Stretch& stretch) {
+  diagnosis.ForEachStretch("work", [&](const Stretch& stretch) {
     const v1::Frame* running = RunningFunction(stretch.frames);
     // A program that has it linked in is mostly other code.
     if (running == nullptr || running->library() != library || !running->name().ends_with('_') ||
@@ -65,34 +65,34 @@ void FindReference(Job& job) {
     spent.Add(stretch);
     saved.Add(stretch, IsLevel3(running->name()) ? kSavedOfLevel3 : kSavedOfOthers);
   });
-  if (!job.Matters(saved.total(), saved.most())) return;
-  v1::Finding& finding = job.Add("slow-blas", "library", saved.total(), saved.most());
+  if (!diagnosis.Matters(saved.total(), saved.most())) return;
+  v1::Finding& finding = diagnosis.Add("slow-blas", "library", saved.total(), saved.most());
   finding.set_subject("The reference BLAS");
   finding.set_evidence(fmt::format("{} is not tuned for any CPU, and does {} of work.{}", library,
-                                   Duration(spent.total()), DescribeRate(job.profile())));
+                                   Duration(spent.total()), DescribeRate(diagnosis.profile())));
   // Another name may stand for 64-bit integers, which a preloaded library would get wrong.
-  const std::string& fast = job.profile().machine().fast_blas();
+  const std::string& fast = diagnosis.profile().machine().fast_blas();
   if (!fast.empty() && FileName(library).starts_with("libblas.so") &&
       teams.front()->Setting("LD_PRELOAD").empty()) {
     (*finding.mutable_env())["LD_PRELOAD"] = fast;
     if (const uint32_t processes = ProcessesAtOnce(teams); processes > 1)
       (*finding.mutable_env())["OPENBLAS_NUM_THREADS"] =
-          std::to_string(std::max(1U, job.profile().cpus_allowed() / processes));
+          std::to_string(std::max(1U, diagnosis.profile().cpus_allowed() / processes));
   } else {
     finding.set_change("Install OpenBLAS, BLIS or MKL, and link with that.");
   }
 }
 
-void FindOldKernel(Job& job) {
+void FindOldKernel(Diagnosis& diagnosis) {
   const auto* target = std::find_if(kNewTargets.begin(), kNewTargets.end(), [&](const Target& one) {
-    return one.vectors == job.profile().machine().vectors();
+    return one.vectors == diagnosis.profile().machine().vectors();
   });
   const Teams teams =
-      job.TeamsWhere([](const Team& team) { return team.runtime->name() == "openblas"; });
+      diagnosis.TeamsWhere([](const Team& team) { return team.runtime->name() == "openblas"; });
   if (target == kNewTargets.end() || teams.empty()) return;
   ByThread saved;
   Tally kernels;
-  job.ForEachStretch("work", [&](const Stretch& stretch) {
+  diagnosis.ForEachStretch("work", [&](const Stretch& stretch) {
     const v1::Frame* running = RunningFunction(stretch.frames);
     if (running == nullptr || running->name().find("mm_kernel") == std::string::npos ||
         std::none_of(kOldTargets.begin(), kOldTargets.end(),
@@ -102,25 +102,25 @@ void FindOldKernel(Job& job) {
     saved.Add(stretch, target->saved);
     kernels.Add(running, stretch.time.seconds());
   });
-  if (!job.Matters(saved.total(), saved.most())) return;
+  if (!diagnosis.Matters(saved.total(), saved.most())) return;
   const bool forced = !teams.front()->Setting("OPENBLAS_CORETYPE").empty();
   v1::Finding& finding =
-      job.Add("slow-blas", forced ? "launcher" : "library", saved.total(), saved.most());
+      diagnosis.Add("slow-blas", forced ? "launcher" : "library", saved.total(), saved.most());
   finding.set_subject("An OpenBLAS kernel for a far older CPU");
   finding.set_evidence(fmt::format(
       "{} does {} of work with SSE, though this CPU has {}. {}{}", kernels.Heaviest()->name(),
       Duration(kernels.seconds()), absl::AsciiStrToUpper(std::string(target->vectors)),
       forced ? "OPENBLAS_CORETYPE chose it." : "The library does not know this CPU.",
-      DescribeRate(job.profile())));
+      DescribeRate(diagnosis.profile())));
   (*finding.mutable_env())["OPENBLAS_CORETYPE"] = target->name;
 }
 
 }  // namespace
 
-void FindSlowBlas(Job& job) {
-  if (!CallsAreLarge(job.profile())) return;
-  FindReference(job);
-  FindOldKernel(job);
+void FindSlowBlas(Diagnosis& diagnosis) {
+  if (!CallsAreLarge(diagnosis.profile())) return;
+  FindReference(diagnosis);
+  FindOldKernel(diagnosis);
 }
 
 }  // namespace spind

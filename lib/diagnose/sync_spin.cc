@@ -12,9 +12,9 @@ std::string CureForWaits(const Team& team) {
 }
 
 // Where the program was while threads spun in `library`.
-const v1::Frame* FindWaitingLine(const Job& job, const std::string& library) {
+const v1::Frame* FindWaitingLine(const Diagnosis& diagnosis, const std::string& library) {
   Tally lines;
-  job.ForEachStretch("spin", [&](const Stretch& stretch) {
+  diagnosis.ForEachStretch("spin", [&](const Stretch& stretch) {
     const Frames& frames = stretch.frames;
     const v1::Frame* line = OwnLine(frames);
     if (line != nullptr && line->library() != library &&
@@ -26,15 +26,15 @@ const v1::Frame* FindWaitingLine(const Job& job, const std::string& library) {
   return lines.Heaviest();
 }
 
-void FindOwnLoop(Job& job, const v1::Spin& spin) {
-  if (spin.runtime() != "other" || !job.Matters(spin.seconds(), 0)) return;
+void FindOwnLoop(Diagnosis& diagnosis, const v1::Spin& spin) {
+  if (spin.runtime() != "other" || !diagnosis.Matters(spin.seconds(), 0)) return;
   Tally loops;
-  job.ForEachStretch("spin", [&](const Stretch& stretch) {
+  diagnosis.ForEachStretch("spin", [&](const Stretch& stretch) {
     const auto loop = std::find_if(stretch.frames.rbegin(), stretch.frames.rend(),
                                    [&](auto* frame) { return frame->library() == spin.library(); });
     if (loop != stretch.frames.rend()) loops.Add(*loop, stretch.time.seconds());
   });
-  v1::Finding& finding = job.Add("sync-spin", "caller", spin.seconds(), 0);
+  v1::Finding& finding = diagnosis.Add("sync-spin", "caller", spin.seconds(), 0);
   finding.set_subject(fmt::format("A busy-wait loop in {}", FileName(spin.library())));
   if (const v1::Frame* loop = loops.Heaviest()) *finding.mutable_frame() = *loop;
   finding.set_evidence(fmt::format("{} {} in {}.", Plural(spin.threads(), "thread"),
@@ -45,9 +45,9 @@ void FindOwnLoop(Job& job, const v1::Spin& spin) {
 
 }  // namespace
 
-void FindSyncSpin(Job& job) {
+void FindSyncSpin(Diagnosis& diagnosis) {
   std::map<std::string, Teams> by_library;
-  for (Team* team : job.TeamsWhere([](const Team& one) { return one.sync_s > 0; }))
+  for (Team* team : diagnosis.TeamsWhere([](const Team& one) { return one.sync_s > 0; }))
     by_library[team->runtime->library()].push_back(team);
   for (const auto& [library, teams] : by_library) {
     const Team& largest = *teams.front();
@@ -58,19 +58,20 @@ void FindSyncSpin(Job& job) {
     const double threads =
         largest.IsMpi() ? static_cast<double>(teams.size()) : largest.runtime->threads();
     const double wall_s = (largest.IsMpi() ? spin_s : largest.sync_s) / std::max(2.0, threads);
-    if (!job.Matters(spin_s - excused_s, 0)) continue;
+    if (!diagnosis.Matters(spin_s - excused_s, 0)) continue;
     const bool is_blas = !largest.runtime->threading().empty();
     v1::Finding& finding =
-        job.Add("sync-spin", is_blas ? "library" : "caller", spin_s, is_blas ? 0 : wall_s);
+        diagnosis.Add("sync-spin", is_blas ? "library" : "caller", spin_s, is_blas ? 0 : wall_s);
     finding.set_subject(fmt::format("Waiting inside {}", TitlesOf(teams)));
-    if (const v1::Frame* line = FindWaitingLine(job, library)) *finding.mutable_frame() = *line;
+    if (const v1::Frame* line = FindWaitingLine(diagnosis, library))
+      *finding.mutable_frame() = *line;
     finding.set_evidence(fmt::format(
         "{} of {} spin while they wait for each other{}.",
         Plural(static_cast<uint64_t>(std::max(2.0, threads)), largest.IsMpi() ? "rank" : "thread"),
         FileName(library), finding.has_frame() ? ", mostly at " + Label(finding.frame()) : ""));
     finding.set_change(CureForWaits(largest));
   }
-  for (const v1::Spin& spin : job.profile().spin()) FindOwnLoop(job, spin);
+  for (const v1::Spin& spin : diagnosis.profile().spin()) FindOwnLoop(diagnosis, spin);
 }
 
 }  // namespace spind

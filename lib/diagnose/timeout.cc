@@ -127,8 +127,8 @@ Outcome Predict(const Teams& teams, double now_s, double timeout_s) {
 
 }  // namespace
 
-std::optional<Timeout> ChooseTimeout(const Job& job, const Teams& teams, bool crowded) {
-  const auto knob = KnobOf(*teams.front(), job.profile().machine());
+std::optional<Timeout> ChooseTimeout(const Diagnosis& diagnosis, const Teams& teams, bool crowded) {
+  const auto knob = KnobOf(*teams.front(), diagnosis.profile().machine());
   if (!knob || knob->now_s < kShortAlready || !teams.front()->runtime->dispatches_known())
     return std::nullopt;
   std::vector<Timeout> safe;
@@ -136,15 +136,15 @@ std::optional<Timeout> ChooseTimeout(const Job& job, const Teams& teams, bool cr
   for (const auto& [value, timeout_s] : knob->choices) {
     const Outcome outcome = Predict(teams, knob->now_s, timeout_s);
     if (timeout_s >= knob->now_s ||
-        (!crowded && outcome.delay_s > kMostSlowdown * job.profile().wall_s())) {
+        (!crowded && outcome.delay_s > kMostSlowdown * diagnosis.profile().wall_s())) {
       continue;
     }
     safe.push_back({knob->variable, value, knob->now_s, outcome.saved_s});
     most_s = std::max(most_s, outcome.saved_s);
   }
   for (const Timeout& timeout : safe) {
-    if (most_s > 0 &&
-        most_s - timeout.saved_s <= kLeftOver * std::min(most_s, job.profile().time().work_s()))
+    if (most_s > 0 && most_s - timeout.saved_s <=
+                          kLeftOver * std::min(most_s, diagnosis.profile().time().work_s()))
       return timeout;
   }
   return std::nullopt;
@@ -168,12 +168,12 @@ std::string DescribeGaps(const Team& team, const std::optional<Timeout>& timeout
   return text;
 }
 
-double WallLostToIdlers(Job& job, const Teams& teams) {
+double WallLostToIdlers(Diagnosis& diagnosis, const Teams& teams) {
   double lost_s = 0;
   for (const Team* team : teams) {
     if (team->main == nullptr) continue;
     std::vector<std::pair<double, int>> changes;
-    for (const Team* other : job.TeamsOf(team->process)) {
+    for (const Team* other : diagnosis.TeamsOf(team->process)) {
       for (const v1::Thread* worker : other->workers) {
         if (other->idle_s <= 0) break;
         // Right for a pool that spins once, as it starts, and near enough for one that always does.

@@ -45,14 +45,14 @@ std::string DescribeCalls(const Small& small, v1::Finding& finding) {
                      finding.has_frame() ? " from " + Label(finding.frame()) : "");
 }
 
-void FindThreadedTrifles(Job& job) {
-  const Teams pools = job.TeamsWhere([](const Team& team) {
+void FindThreadedTrifles(Diagnosis& diagnosis) {
+  const Teams pools = diagnosis.TeamsWhere([](const Team& team) {
     const auto jobs = static_cast<double>(team.runtime->dispatches());
     return team.HasPool() && jobs >= kManyCalls && team.WorkerWork() < kTimeForAThread * jobs;
   });
   double served_s = 0;
   Small small;
-  for (const v1::Call& call : job.profile().calls()) {
+  for (const v1::Call& call : diagnosis.profile().calls()) {
     served_s += call.worker_s();
     if (!pools.empty())
       small = FindSmall(call, kFlopsForAThread * pools.front()->runtime->threads(), small);
@@ -65,21 +65,22 @@ void FindThreadedTrifles(Job& job) {
   Teams teams;
   std::set<const Team*> seen;
   for (const Team* pool : pools) {
-    for (Team* team : job.TeamsOf(pool->process)) {
+    for (Team* team : diagnosis.TeamsOf(pool->process)) {
       if ((team == pool || (pool->IsOpenMp() && team->runtime->threading() == "openmp")) &&
           seen.insert(team).second)
         teams.push_back(team);
     }
   }
   const auto enough = static_cast<uint32_t>(std::max(1.0, small.shape->flops() / kFlopsForAThread));
-  if (enough > pools.front()->runtime->threads() / 2 || !job.Matters(SpinOf(teams), 0)) return;
+  if (enough > pools.front()->runtime->threads() / 2 || !diagnosis.Matters(SpinOf(teams), 0))
+    return;
   // The caller then waits less, but it does more of the work.
   const v1::Thread* main = pools.front()->main;
   const double gained_s =
       main == nullptr
           ? 0
           : main->time().spin_s() - worker_s / static_cast<double>(pools.size()) / enough;
-  v1::Finding& finding = job.Add(
+  v1::Finding& finding = diagnosis.Add(
       "tiny-calls", "library",
       SpinOf(teams) * (1 - (enough - 1.0) / (pools.front()->runtime->threads() - 1)), gained_s);
   finding.set_subject("Threading tiny matrices");
@@ -92,12 +93,12 @@ void FindThreadedTrifles(Job& job) {
   Explain(teams);
 }
 
-void FindCallOverhead(Job& job) {
+void FindCallOverhead(Diagnosis& diagnosis) {
   std::vector<std::string> lines;
   Small worst;
   double native_s = 0;
   double arithmetic_s = 0;
-  for (const v1::Call& call : job.profile().calls()) {
+  for (const v1::Call& call : diagnosis.profile().calls()) {
     const Small small = FindSmall(call, kFlopsOfATrifle);
     // Past the governor's budget, or else the probes are most of the overhead.
     if (!Dominates(small) || !call.estimated()) continue;
@@ -114,16 +115,16 @@ void FindCallOverhead(Job& job) {
   if (worst.call == nullptr) return;
   // From Python, most of a call's cost is the wrapper's.
   ByThread wrapped;
-  job.ForEachStretch("work", [&](const Stretch& stretch) {
+  diagnosis.ForEachStretch("work", [&](const Stretch& stretch) {
     const v1::Frame* line = InnermostPython(stretch.frames);
     if (line != nullptr && std::count(lines.begin(), lines.end(), Label(*line)) > 0)
       wrapped.Add(stretch);
   });
   const double spent_s = native_s + wrapped.total();
   const double overhead_s = spent_s - arithmetic_s;
-  if (overhead_s < spent_s / 2 || !job.Matters(overhead_s, 0)) return;
-  v1::Finding& finding = job.Add("tiny-calls", "caller", overhead_s,
-                                 overhead_s / spent_s * (native_s + wrapped.most()));
+  if (overhead_s < spent_s / 2 || !diagnosis.Matters(overhead_s, 0)) return;
+  v1::Finding& finding = diagnosis.Add("tiny-calls", "caller", overhead_s,
+                                       overhead_s / spent_s * (native_s + wrapped.most()));
   finding.set_subject("The overhead of tiny BLAS calls");
   finding.set_evidence(fmt::format("{} take {}, of which the arithmetic needs about {}.",
                                    DescribeCalls(worst, finding), Duration(spent_s),
@@ -135,9 +136,9 @@ void FindCallOverhead(Job& job) {
 
 }  // namespace
 
-void FindTinyCalls(Job& job) {
-  FindThreadedTrifles(job);
-  FindCallOverhead(job);
+void FindTinyCalls(Diagnosis& diagnosis) {
+  FindThreadedTrifles(diagnosis);
+  FindCallOverhead(diagnosis);
 }
 
 }  // namespace spind

@@ -2,7 +2,7 @@
 #include "daemon/assemble/profile_builder.h"
 #include "daemon/jobs/meters.h"
 #include "daemon/jobs/tracker.h"
-#include "daemon/serve/allowances.h"
+#include "daemon/serve/rate_limiter.h"
 #include "lib/catalog/schedulers.h"
 #include "lib/join/join.h"
 #include "lib/profile/profile_file.h"
@@ -50,24 +50,24 @@ TEST(Schedulers, CountOnlyPathsFromTheRootAndNotSlurmsOwnDaemons) {
   EXPECT_FALSE(NamesJob("4", "41", "41"));
 }
 
-TEST(Allowances, RefuseAFloodUntilItIsPaidForAndServeOthers) {
-  Allowances allowances;
+TEST(RateLimiter, RefuseAFloodUntilItIsPaidForAndServeOthers) {
+  RateLimiter limiter;
   const Instant now = Clock::now();
   int served = 0;
-  while (allowances.Admit("a", Allowances::kQuery, now).ok()) ++served;
+  while (limiter.Admit("a", RateLimiter::kQuery, now).ok()) ++served;
   EXPECT_EQ(served, 2001);
-  EXPECT_TRUE(allowances.Admit("b", Allowances::kQuery, now).ok());
-  EXPECT_TRUE(allowances.Admit("a", Allowances::kQuery, now + std::chrono::seconds(1)).ok());
-  EXPECT_NEAR(Seconds(allowances.Charge("b", 100 << 20, now)), 30, 0.1);
-  EXPECT_THAT(MessageOf(allowances.Admit("b", Allowances::kQuery, now).status()),
+  EXPECT_TRUE(limiter.Admit("b", RateLimiter::kQuery, now).ok());
+  EXPECT_TRUE(limiter.Admit("a", RateLimiter::kQuery, now + std::chrono::seconds(1)).ok());
+  EXPECT_NEAR(Seconds(limiter.Charge("b", 100 << 20, now)), 30, 0.1);
+  EXPECT_THAT(MessageOf(limiter.Admit("b", RateLimiter::kQuery, now).status()),
               testing::HasSubstr("again in 30 s"));
 }
 
-TEST(Allowances, KeepRoomForQueriesWhenRecordingsAreAtTheirLimit) {
-  Allowances allowances;
-  std::vector<Allowances::Pass> held;
+TEST(RateLimiter, KeepRoomForQueriesWhenRecordingsAreAtTheirLimit) {
+  RateLimiter limiter;
+  std::vector<RateLimiter::Pass> held;
   for (int i = 0; i < 9 * 300; ++i) {
-    if (auto pass = allowances.Admit(std::to_string(i / 300), Allowances::kRecording, Clock::now());
+    if (auto pass = limiter.Admit(std::to_string(i / 300), RateLimiter::kRecording, Clock::now());
         pass.ok())
       held.push_back(*pass);
     if (i == 299) {
@@ -75,7 +75,7 @@ TEST(Allowances, KeepRoomForQueriesWhenRecordingsAreAtTheirLimit) {
     }
   }
   EXPECT_EQ(held.size(), 2048);
-  EXPECT_TRUE(allowances.Admit("other", Allowances::kQuery, Clock::now()).ok());
+  EXPECT_TRUE(limiter.Admit("other", RateLimiter::kQuery, Clock::now()).ok());
 }
 
 // A job whose threads are on a CPU all the time.

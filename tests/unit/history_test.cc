@@ -4,7 +4,7 @@
 
 #include "daemon/assemble/profile_builder.h"
 #include "daemon/classify/shares.h"
-#include "daemon/ledger/census.h"
+#include "daemon/ledger/thread_table.h"
 #include "daemon/probe/pause.h"
 #include "tests/unit/support.h"
 
@@ -66,21 +66,21 @@ abi::ThreadReading Sleeper(uint32_t pid, uint32_t parent, uid_t uid, Instant bor
           .bucket = abi::kBlockedSleep};
 }
 
-Census QuietCensus() {
-  return Census(Instant(), {[](auto&&...) {}, [](auto&&...) {}});
+ThreadTable QuietThreadTable() {
+  return ThreadTable(Instant(), {[](auto&&...) {}, [](auto&&...) {}});
 }
 
 RC_GTEST_PROP(History, StaysInBoundsAndLosesNoTimeThatItStillCovers, ()) {
   const auto limit = *rc::gen::inRange<size_t>(20'000, 200'000);
-  Census census = QuietCensus();
+  ThreadTable thread_table = QuietThreadTable();
   History history(limit);
   std::vector<abi::ThreadReading> threads(*rc::gen::inRange(1, 8));
   for (size_t i = 0; i < threads.size(); ++i) threads[i] = Sleeper(i + 1, 0, 0, Instant());
   Instant now;
   for (int cut = 0; cut < 40; ++cut) {
     now += milliseconds(*rc::gen::inRange(1, 3000));
-    census.OnReadings(threads, now);
-    history.Add(census.Cut(now));
+    thread_table.OnReadings(threads, now);
+    history.Add(thread_table.Cut(now));
     RC_ASSERT(history.bytes() <= limit);
   }
   const Nanos asked = milliseconds(*rc::gen::inRange(1, 60'000));
@@ -107,20 +107,20 @@ RC_GTEST_PROP(Shares, SumToTheLedgerInEveryBucket, ()) {
 }
 
 TEST(Selection, FollowsDescendantsPastAnExitedParentAndHidesOtherUsers) {
-  Census census = QuietCensus();
+  ThreadTable thread_table = QuietThreadTable();
   const Instant start(seconds(1));
   const std::vector<abi::ThreadReading> living = {Sleeper(1, 0, 7, start), Sleeper(3, 2, 7, start),
                                                   Sleeper(4, 3, 8, start), Sleeper(5, 0, 7, start)};
-  census.OnFork(living[0]);
-  census.OnFork(Sleeper(2, 1, 7, start));
-  census.OnFork(living[1]);
-  census.OnExit(Sleeper(2, 1, 7, start));
-  census.OnReadings(living, start + seconds(1));
-  const Slice all = census.Cut(start + seconds(1));
+  thread_table.OnFork(living[0]);
+  thread_table.OnFork(Sleeper(2, 1, 7, start));
+  thread_table.OnFork(living[1]);
+  thread_table.OnExit(Sleeper(2, 1, 7, start));
+  thread_table.OnReadings(living, start + seconds(1));
+  const Slice all = thread_table.Cut(start + seconds(1));
 
   const auto pids = [&](uid_t caller) {
     Slice part;
-    part.Append(all, {caller, census.Find(pid_t{1})});
+    part.Append(all, {caller, thread_table.Find(pid_t{1})});
     const v1::Profile profile = BuildProfile(part, nullptr);
     std::vector<uint32_t> found;
     for (const v1::Process& process : profile.processes()) found.push_back(process.pid());
@@ -151,7 +151,8 @@ TEST(Pause, ExtrapolatesAWindowLessItsProbesButNotTheFirstBurst) {
 }
 
 // The calls in a pause of 10 ms and in the 10 ms after the next window, where each took 1.5 us.
-std::pair<double, double> MissedWith(const abi::Dial& dial, const abi::Dial& other = {}) {
+std::pair<double, double> MissedWith(const abi::WatchedWord& watched_word,
+                                     const abi::WatchedWord& other = {}) {
   const ProbeCost cost{Nanos(1000)};
   Pause pause;
   const Instant opened = pause.Begin(Instant(seconds(100)));
@@ -161,7 +162,7 @@ std::pair<double, double> MissedWith(const abi::Dial& dial, const abi::Dial& oth
                  .calls = 1000,
                  .emulated = 1,
                  .threads = 1,
-                 .odometer = {10'000'000, 10'000'000, 1'500'000, 1001, {dial, other}}},
+                 .loop_counters = {10'000'000, 10'000'000, 1'500'000, 1001, {watched_word, other}}},
                 cost);
   const Instant tripped = opened + milliseconds(2);
   pause.Begin(tripped);
@@ -176,7 +177,7 @@ TEST(Pause, BelievesALoopCounterOnlyAsFarAsTheTimingAllows) {
   EXPECT_EQ(MissedWith({.step = 8, .jump = 8'000'000, .period = 1},
                        {.step = 1, .jump = 200'000, .period = 1}),
             counted);
-  for (const abi::Dial& doubtful : std::vector<abi::Dial>{
+  for (const abi::WatchedWord& doubtful : std::vector<abi::WatchedWord>{
            {.step = 1, .jump = 200'000, .period = 1, .changed_at = abi::kErratic},
            {.step = 1, .jump = 200'000},
            {.step = 3, .jump = 200'000, .period = 1},

@@ -1,4 +1,4 @@
-#include "daemon/serve/allowances.h"
+#include "daemon/serve/rate_limiter.h"
 
 #include <fmt/format.h>
 
@@ -8,9 +8,9 @@ namespace spind {
 namespace {
 
 // Every rank of a job may start `spinctl run` at once, which asks for the status and then records.
-constexpr std::array<int, Allowances::kKinds> kMaxOpenOfCaller = {256, 16, 16, 256};
-constexpr std::array<const char*, Allowances::kKinds> kKindNames = {"status queries", "queries",
-                                                                    "live views", "recordings"};
+constexpr std::array<int, RateLimiter::kKinds> kMaxOpenOfCaller = {256, 16, 16, 256};
+constexpr std::array<const char*, RateLimiter::kKinds> kKindNames = {"status queries", "queries",
+                                                                     "live views", "recordings"};
 // The rest is kept for queries, which end soon.
 constexpr int kMaxLastingCalls = 2048;
 
@@ -21,7 +21,7 @@ constexpr Nanos kSavings = std::chrono::seconds(20);
 
 }  // namespace
 
-absl::Status Allowances::Check(const Account& account, Kind kind, Instant now) const {
+absl::Status RateLimiter::Check(const Account& account, Kind kind, Instant now) const {
   if (account.open[kind] >= kMaxOpenOfCaller[kind]) {
     return absl::ResourceExhaustedError(
         fmt::format("you have {} {} open, which is the limit. End one first", account.open[kind],
@@ -39,8 +39,8 @@ absl::Status Allowances::Check(const Account& account, Kind kind, Instant now) c
   return absl::OkStatus();
 }
 
-absl::StatusOr<Allowances::Pass> Allowances::Admit(const std::string& caller, Kind kind,
-                                                   Instant now) {
+absl::StatusOr<RateLimiter::Pass> RateLimiter::Admit(const std::string& caller, Kind kind,
+                                                     Instant now) {
   const std::lock_guard lock(mutex_);
   std::erase_if(accounts_, [&](const auto& entry) {
     return entry.second.paid_until < now && entry.second.open == decltype(Account::open){};
@@ -60,14 +60,14 @@ absl::StatusOr<Allowances::Pass> Allowances::Admit(const std::string& caller, Ki
   });
 }
 
-Nanos Allowances::Charge(const std::string& caller, size_t bytes, Instant now) {
+Nanos RateLimiter::Charge(const std::string& caller, size_t bytes, Instant now) {
   const std::lock_guard lock(mutex_);
   Instant& paid_until = accounts_[caller].paid_until;
   paid_until = std::max(paid_until, now) + FromSeconds(static_cast<double>(bytes) / kBytesASecond);
   return std::max(Nanos(0), paid_until - now - kSavings);
 }
 
-uint64_t Allowances::refused() const {
+uint64_t RateLimiter::refused() const {
   const std::lock_guard lock(mutex_);
   return refused_;
 }

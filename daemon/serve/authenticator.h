@@ -19,10 +19,10 @@ struct Caller {
 
 // Says who is calling. On the TLS port it also turns unknown callers away from every service,
 // health and reflection included. Any thread may call.
-class Gate : public grpc::AuthMetadataProcessor {
+class Authenticator : public grpc::AuthMetadataProcessor {
  public:
   // `tls` is null if there is no TLS port.
-  Gate(const Config& config, const Listener& listener, const TlsWatcher* tls)
+  Authenticator(const Config& config, const Listener& listener, const TlsWatcher* tls)
       : config_(config), listener_(listener), tls_(tls) {}
 
   absl::StatusOr<Caller> Identify(const grpc::ServerContext& context);

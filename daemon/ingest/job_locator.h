@@ -7,9 +7,9 @@
 namespace spind {
 
 // Finds out which job a process is in, each time that its cgroups change.
-class Placer {
+class JobLocator {
  public:
-  explicit Placer(const EventLoop& loop) : pool_(loop, 2) {}
+  explicit JobLocator(const EventLoop& loop) : pool_(loop, 2) {}
 
   void Place(Process& process, uint64_t cgroups);
 

@@ -5,7 +5,7 @@
 namespace spind {
 
 // The threads and processes that are alive, and the slice that they are filling.
-class Census {
+class ThreadTable {
  public:
   struct Listener {
     // `thread` is the first of the process to be seen.
@@ -17,9 +17,9 @@ class Census {
     std::function<void(Process&, uint64_t cgroups)> on_moved;
   };
 
-  Census(Instant start, Listener listener);
+  ThreadTable(Instant start, Listener listener);
 
-  void OnFork(const abi::ThreadReading& reading, LateTraceRef creator = nullptr);
+  void OnFork(const abi::ThreadReading& reading, PendingContextRef creator = nullptr);
   void OnExec(const abi::ThreadReading& reading, std::string_view arguments);
   void OnExit(const abi::ThreadReading& reading);
 

@@ -39,9 +39,9 @@ struct Stretch {
 };
 
 // A profile, arranged for diagnosis, and the findings so far.
-class Job {
+class Diagnosis {
  public:
-  explicit Job(const v1::Profile& profile);
+  explicit Diagnosis(const v1::Profile& profile);
 
   const v1::Profile& profile() const { return profile_; }
   double cpu_s() const { return CpuSeconds(profile_.time()); }

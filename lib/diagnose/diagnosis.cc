@@ -1,4 +1,4 @@
-#include "lib/diagnose/job.h"
+#include "lib/diagnose/diagnosis.h"
 
 #include <fmt/format.h>
 
@@ -32,7 +32,8 @@ double Team::SpinFromPreemption() const {
   return runqueue_s;
 }
 
-Job::Job(const v1::Profile& profile) : profile_(profile), threads_(NumberThreads(profile)) {
+Diagnosis::Diagnosis(const v1::Profile& profile)
+    : profile_(profile), threads_(NumberThreads(profile)) {
   std::map<std::pair<uint32_t, uint32_t>, const v1::Thread*> by_id;
   std::map<uint32_t, const v1::Process*> processes;
   for (const v1::Process& process : profile.processes()) {
@@ -69,7 +70,7 @@ Job::Job(const v1::Profile& profile) : profile_(profile), threads_(NumberThreads
   }
 }
 
-Teams Job::TeamsWhere(const std::function<bool(const Team&)>& test) {
+Teams Diagnosis::TeamsWhere(const std::function<bool(const Team&)>& test) {
   Teams teams;
   for (Team& team : teams_) {
     if (test(team)) teams.push_back(&team);
@@ -79,15 +80,15 @@ Teams Job::TeamsWhere(const std::function<bool(const Team&)>& test) {
   return teams;
 }
 
-void Job::ForEachStretch(std::string_view state,
-                         const std::function<void(const Stretch&)>& visit) const {
+void Diagnosis::ForEachStretch(std::string_view state,
+                               const std::function<void(const Stretch&)>& visit) const {
   for (const v1::StackTime& time : profile_.stacks().times()) {
     if (state.empty() || time.state() == state)
       visit({time, threads_[time.thread()], FramesOf(profile_.stacks(), time.node())});
   }
 }
 
-bool Job::Matters(double cpu_s, double wall_s) const {
+bool Diagnosis::Matters(double cpu_s, double wall_s) const {
   constexpr double kShare = 0.05;
   constexpr double kSamples = 5;
   const double least_s =
@@ -96,7 +97,7 @@ bool Job::Matters(double cpu_s, double wall_s) const {
          wall_s >= std::max(kShare * profile_.wall_s(), least_s);
 }
 
-v1::Finding& Job::Add(std::string id, std::string owner, double cpu_s, double wall_s) {
+v1::Finding& Diagnosis::Add(std::string id, std::string owner, double cpu_s, double wall_s) {
   v1::Finding& finding = findings_.emplace_back();
   finding.set_id(std::move(id));
   finding.set_owner(std::move(owner));

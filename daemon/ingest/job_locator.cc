@@ -1,8 +1,8 @@
-#include "daemon/ingest/placer.h"
+#include "daemon/ingest/job_locator.h"
 
 namespace spind {
 
-void Placer::Place(Process& process, uint64_t cgroups) {
+void JobLocator::Place(Process& process, uint64_t cgroups) {
   constexpr size_t kMaxBacklog = 4096;
   if (pool_.backlog() > kMaxBacklog) return;
   // Until the answer comes, and if none does, it is taken to be where it was.
@@ -20,7 +20,7 @@ void Placer::Place(Process& process, uint64_t cgroups) {
             });
 }
 
-std::shared_ptr<BatchJob> Placer::JobAt(const JobPlace& place) {
+std::shared_ptr<BatchJob> JobLocator::JobAt(const JobPlace& place) {
   const std::string key = place.scheduler + " " + place.cgroup_id;
   std::shared_ptr<BatchJob> job = jobs_[key].lock();
   if (!job) {

@@ -1,4 +1,4 @@
-#include "daemon/ledger/census.h"
+#include "daemon/ledger/thread_table.h"
 
 #include <algorithm>
 #include <cstring>
@@ -16,17 +16,17 @@ constexpr int kMaxMissedReadings = 30;
 
 }  // namespace
 
-Census::Census(Instant start, Listener listener)
+ThreadTable::ThreadTable(Instant start, Listener listener)
     : listener_(std::move(listener)), slice_{.begin = start} {}
 
-void Census::LinkToParent(Process& process, ProcessKey parent_key) const {
+void ThreadTable::LinkToParent(Process& process, ProcessKey parent_key) const {
   std::shared_ptr<const Process> parent = Find(parent_key);
   if (!parent || process.parent || parent->IsOrDescendsFrom(process)) return;
   process.parent = parent->depth < kMaxDepth ? parent : parent->parent;
   process.depth = process.parent->depth + 1;
 }
 
-Census::Account& Census::Open(const abi::ThreadReading& reading, bool forked) {
+ThreadTable::Account& ThreadTable::Open(const abi::ThreadReading& reading, bool forked) {
   const ThreadKey key{reading.thread_key};
   if (const auto found = accounts_.find(key); found != accounts_.end()) return found->second;
 
@@ -55,7 +55,7 @@ Census::Account& Census::Open(const abi::ThreadReading& reading, bool forked) {
   return accounts_.emplace(key, std::move(account)).first->second;
 }
 
-void Census::Update(Account& account, const abi::ThreadReading& reading, Instant time) {
+void ThreadTable::Update(Account& account, const abi::ThreadReading& reading, Instant time) {
   Thread& thread = *account.thread;
   Process& process = *thread.process;
   thread.tid = static_cast<pid_t>(reading.tid);
@@ -88,7 +88,7 @@ void Census::Update(Account& account, const abi::ThreadReading& reading, Instant
   slice_.threads[{account.thread, account.uid}].Add(step);
 }
 
-void Census::Close(Account& account, Instant time) {
+void ThreadTable::Close(Account& account, Instant time) {
   account.thread->end = time;
   const std::shared_ptr<Process>& process = account.thread->process;
   if (--process->live_threads > 0) return;
@@ -98,19 +98,19 @@ void Census::Close(Account& account, Instant time) {
   listener_.on_process_end(*process);
 }
 
-void Census::OnFork(const abi::ThreadReading& reading, LateTraceRef creator) {
+void ThreadTable::OnFork(const abi::ThreadReading& reading, PendingContextRef creator) {
   Account& account = Open(reading, true);
   account.thread->creator = std::move(creator);
   Update(account, reading, KernelTime(reading.time));
 }
 
-void Census::OnExec(const abi::ThreadReading& reading, std::string_view arguments) {
+void ThreadTable::OnExec(const abi::ThreadReading& reading, std::string_view arguments) {
   Account& account = Open(reading, false);
   Update(account, reading, KernelTime(reading.time));
   account.thread->process->command = JoinArguments(arguments);
 }
 
-void Census::OnExit(const abi::ThreadReading& reading) {
+void ThreadTable::OnExit(const abi::ThreadReading& reading) {
   Account& account = Open(reading, false);
   if (account.thread->end) return;
   Update(account, reading, KernelTime(reading.time));
@@ -118,7 +118,7 @@ void Census::OnExit(const abi::ThreadReading& reading) {
   Close(account, KernelTime(reading.time));
 }
 
-void Census::OnReadings(const std::vector<abi::ThreadReading>& readings, Instant time) {
+void ThreadTable::OnReadings(const std::vector<abi::ThreadReading>& readings, Instant time) {
   for (auto& [key, account] : accounts_) ++account.missed_readings;
   for (const abi::ThreadReading& reading : readings) {
     // A thread born since `time` has its fork still to come.
@@ -138,13 +138,13 @@ void Census::OnReadings(const std::vector<abi::ThreadReading>& readings, Instant
   }
 }
 
-ThreadSums* Census::SumsOf(ThreadKey thread, std::optional<uid_t> owner) {
+ThreadSums* ThreadTable::SumsOf(ThreadKey thread, std::optional<uid_t> owner) {
   const auto found = accounts_.find(thread);
   if (found == accounts_.end()) return nullptr;
   return &slice_.threads[{found->second.thread, owner.value_or(found->second.uid)}];
 }
 
-Slice Census::Cut(Instant time) {
+Slice ThreadTable::Cut(Instant time) {
   // A thread's last samples can reach the sums just after they were swapped, so it stays a while.
   absl::erase_if(accounts_, [&](const auto& entry) {
     const std::optional<Instant>& end = entry.second.thread->end;
@@ -154,17 +154,17 @@ Slice Census::Cut(Instant time) {
   return std::exchange(slice_, Slice{.begin = time});
 }
 
-std::shared_ptr<Process> Census::Find(pid_t pid) const {
+std::shared_ptr<Process> ThreadTable::Find(pid_t pid) const {
   const auto found = by_pid_.find(pid);
   return found == by_pid_.end() ? nullptr : found->second;
 }
 
-std::shared_ptr<Process> Census::Find(ProcessKey key) const {
+std::shared_ptr<Process> ThreadTable::Find(ProcessKey key) const {
   const auto found = processes_.find(key);
   return found == processes_.end() ? nullptr : found->second;
 }
 
-std::vector<const Thread*> Census::Live(const Selection& selection) const {
+std::vector<const Thread*> ThreadTable::Live(const Selection& selection) const {
   std::vector<const Thread*> threads;
   for (const auto& [key, account] : accounts_) {
     const Thread& thread = *account.thread;

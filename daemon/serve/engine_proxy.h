@@ -7,9 +7,9 @@
 namespace spind {
 
 // How serving threads reach the engine: they post to its event loop, and wait.
-class Bridge {
+class EngineProxy {
  public:
-  Bridge(const EventLoop& loop, Engine& engine) : mailbox_(loop.mailbox()), engine_(engine) {}
+  EngineProxy(const EventLoop& loop, Engine& engine) : mailbox_(loop.mailbox()), engine_(engine) {}
 
   // The event loop has stopped, so nobody may wait for it any more.
   void Close() {

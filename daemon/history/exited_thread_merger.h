@@ -9,15 +9,15 @@ namespace spind {
 
 // Keeps the first threads that exit, and any that used much CPU time. It sums the others into
 // stand-ins, by parent and name.
-class Folder {
+class ExitedThreadMerger {
  public:
   static constexpr size_t kKeptInARecording = 10'000;
 
-  explicit Folder(size_t max_kept) : max_kept_(max_kept) {}
+  explicit ExitedThreadMerger(size_t max_kept) : max_kept_(max_kept) {}
 
   // Takes on the threads that ended before `time`. `root` is the target.
-  void Fold(std::vector<Slice>& phases, Instant time, const std::shared_ptr<const Process>& root);
-  bool has_folded() const { return !threads_.empty(); }
+  void Merge(std::vector<Slice>& phases, Instant time, const std::shared_ptr<const Process>& root);
+  bool has_merged() const { return !threads_.empty(); }
 
  private:
   std::shared_ptr<Process> StandInFor(const Process& process,

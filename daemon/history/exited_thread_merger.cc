@@ -1,4 +1,4 @@
-#include "daemon/history/folder.h"
+#include "daemon/history/exited_thread_merger.h"
 
 #include <cmath>
 
@@ -33,8 +33,8 @@ bool IsIdle(const Thread& thread, const ThreadSums& sums) {
 
 }  // namespace
 
-std::shared_ptr<Process> Folder::StandInFor(const Process& process,
-                                            const std::shared_ptr<const Process>& root) {
+std::shared_ptr<Process> ExitedThreadMerger::StandInFor(
+    const Process& process, const std::shared_ptr<const Process>& root) {
   std::shared_ptr<const Process> parent = process.parent;
   while (parent && parent != root && parent->end && !kept_processes_.contains(parent.get()))
     parent = parent->parent;
@@ -60,8 +60,8 @@ std::shared_ptr<Process> Folder::StandInFor(const Process& process,
   return stand_in;
 }
 
-std::shared_ptr<Thread> Folder::StandInFor(const Thread& thread,
-                                           const std::shared_ptr<Process>& process) {
+std::shared_ptr<Thread> ExitedThreadMerger::StandInFor(const Thread& thread,
+                                                       const std::shared_ptr<Process>& process) {
   auto key = std::pair<const Process*, std::string>(process.get(), thread.comm);
   if (threads_.size() >= kMaxStandIns && !threads_.contains(key)) key.second = kOthers;
   std::shared_ptr<Thread>& stand_in = threads_[key];
@@ -78,8 +78,8 @@ std::shared_ptr<Thread> Folder::StandInFor(const Thread& thread,
   return stand_in;
 }
 
-void Folder::Fold(std::vector<Slice>& phases, Instant time,
-                  const std::shared_ptr<const Process>& root) {
+void ExitedThreadMerger::Merge(std::vector<Slice>& phases, Instant time,
+                               const std::shared_ptr<const Process>& root) {
   // In the order of their starts, so that parents are kept before their children.
   std::map<std::pair<Instant, const Thread*>, std::vector<std::pair<Slice*, Slice::Key>>> ended;
   for (Slice& phase : phases) {
@@ -123,11 +123,11 @@ void Folder::Fold(std::vector<Slice>& phases, Instant time,
       counters[abi::kUserTicks] = counters[abi::kRuntime] - counters[abi::kSystemTicks];
       (last = &phase->threads[{stand_in, key.second}])->Add(sums.mapped());
     }
-    ++last->folded.threads;
-    if (IsIdle(thread, all)) ++last->folded.idle_threads;
-    if (!keeps_process && counted.insert(process).second) ++last->folded.processes;
+    ++last->merged.threads;
+    if (IsIdle(thread, all)) ++last->merged.idle_threads;
+    if (!keeps_process && counted.insert(process).second) ++last->merged.processes;
   }
-  if (has_folded() && !ended.empty()) {
+  if (has_merged() && !ended.empty()) {
     for (Slice& phase : phases) phase.threads.rehash(0);
   }
 }

@@ -1,4 +1,4 @@
-#include "daemon/resolve/describer.h"
+#include "daemon/resolve/symbolizer.h"
 
 #include "daemon/resolve/proc_files.h"
 #include "lib/catalog/runtimes.h"
@@ -20,7 +20,7 @@ void AddSites(const Module& module, const std::vector<LocationRef>& locations,
 
 }  // namespace
 
-void Describer::Add(const ModuleRef& module, const LocationRef& location) {
+void Symbolizer::Add(const ModuleRef& module, const LocationRef& location) {
   if (location->kind == Location::Kind::kKernel) new_in_kernel_.push_back(location);
   if (!module) return;
   if (module->path == "[uprobes]") {
@@ -30,7 +30,7 @@ void Describer::Add(const ModuleRef& module, const LocationRef& location) {
   }
 }
 
-void Describer::AskAll() {
+void Symbolizer::AskAll() {
   NameKernelCode();
   for (const auto& [module, all] : std::exchange(new_, {})) {
     for (size_t first = 0; first < all.size(); first += kSitesPerQuestion) {
@@ -46,11 +46,11 @@ void Describer::AskAll() {
   }
 }
 
-void Describer::Close(uid_t user) {
+void Symbolizer::Close(uid_t user) {
   if (--open_questions_[user] == 0) open_questions_.erase(user);
 }
 
-void Describer::Classify(const ModuleRef& module, const Locations& locations) {
+void Symbolizer::Classify(const ModuleRef& module, const Locations& locations) {
   internal::Request request;
   AddSites(*module, locations, *request.mutable_classify());
   ++open_questions_[module->owner.uid];
@@ -61,8 +61,8 @@ void Describer::Classify(const ModuleRef& module, const Locations& locations) {
   });
 }
 
-void Describer::Name(const ModuleRef& module, const Locations& locations,
-                     std::shared_ptr<const Fd> perf_map) {
+void Symbolizer::Name(const ModuleRef& module, const Locations& locations,
+                      std::shared_ptr<const Fd> perf_map) {
   internal::Request request;
   AddSites(*module, locations,
            perf_map ? *request.mutable_name_from_perf_map() : *request.mutable_name());
@@ -77,7 +77,7 @@ void Describer::Name(const ModuleRef& module, const Locations& locations,
       std::move(perf_map));
 }
 
-void Describer::NameJitCode(const ModuleRef& module, const Locations& locations) {
+void Symbolizer::NameJitCode(const ModuleRef& module, const Locations& locations) {
   ++open_questions_[module->owner.uid];
   pool_.Run([pid = module->pid, uid = module->owner.uid,
              mapped = module->first_mapped] { return OpenPerfMap(pid, uid, mapped); },
@@ -87,7 +87,7 @@ void Describer::NameJitCode(const ModuleRef& module, const Locations& locations)
             });
 }
 
-void Describer::NameKernelCode() {
+void Symbolizer::NameKernelCode() {
   if (new_in_kernel_.empty() || reading_kernel_symbols_) return;
   if (!kernel_symbols_) {
     reading_kernel_symbols_ = true;
@@ -104,7 +104,7 @@ void Describer::NameKernelCode() {
   }
 }
 
-bool Describer::Busy(uid_t user) const {
+bool Symbolizer::Busy(uid_t user) const {
   return reading_kernel_symbols_ ||
          (user == 0 ? !open_questions_.empty() : open_questions_.contains(user));
 }

@@ -1,4 +1,4 @@
-#include "daemon/serve/gate.h"
+#include "daemon/serve/authenticator.h"
 
 #include <fmt/format.h>
 #include <grpc/grpc_security_constants.h>
@@ -21,7 +21,7 @@ std::string CredentialIn(const std::multimap<grpc::string_ref, grpc::string_ref>
 
 }  // namespace
 
-std::optional<Caller> Gate::MonitorOn(const grpc::AuthContext& connection) const {
+std::optional<Caller> Authenticator::MonitorOn(const grpc::AuthContext& connection) const {
   // A certificate gets this far only if the node's authority has signed it.
   for (const grpc::string_ref& name : connection.FindPropertyValues(GRPC_PEER_DNS_PROPERTY_NAME)) {
     const auto found = config_.monitors.find(absl::AsciiStrToLower({name.data(), name.size()}));
@@ -34,7 +34,7 @@ std::optional<Caller> Gate::MonitorOn(const grpc::AuthContext& connection) const
   return std::nullopt;
 }
 
-absl::StatusOr<uid_t> Gate::Decode(const std::string& credential) const {
+absl::StatusOr<uid_t> Authenticator::Decode(const std::string& credential) const {
   if (!config_.munge || credential.empty()) {
     return absl::UnauthenticatedError(
         fmt::format("the daemon does not know who is calling. {} a certificate that its settings "
@@ -67,8 +67,8 @@ absl::StatusOr<uid_t> Gate::Decode(const std::string& credential) const {
                   kMungePrefix));
 }
 
-grpc::Status Gate::Process(const InputMetadata& metadata, grpc::AuthContext* connection,
-                           OutputMetadata* /*consumed*/, OutputMetadata* /*response*/) {
+grpc::Status Authenticator::Process(const InputMetadata& metadata, grpc::AuthContext* connection,
+                                    OutputMetadata* /*consumed*/, OutputMetadata* /*response*/) {
   if (MonitorOn(*connection)) return grpc::Status::OK;
   const std::string credential = CredentialIn(metadata);
   const absl::StatusOr<uid_t> uid = Decode(credential);
@@ -84,7 +84,7 @@ grpc::Status Gate::Process(const InputMetadata& metadata, grpc::AuthContext* con
   return grpc::Status::OK;
 }
 
-absl::StatusOr<Caller> Gate::Identify(const grpc::ServerContext& context) {
+absl::StatusOr<Caller> Authenticator::Identify(const grpc::ServerContext& context) {
   if (const auto fd = Listener::DescriptorOf(context.peer())) {
     // A descriptor is reused only after its connection has closed, which cancels that one's calls.
     // So a call that is still live after the look-up got its own user.

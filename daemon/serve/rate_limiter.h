@@ -11,7 +11,7 @@
 namespace spind {
 
 // Keeps one caller from starving the others. Any thread may call.
-class Allowances {
+class RateLimiter {
  public:
   enum Kind { kStatus, kQuery, kStream, kRecording, kKinds };
   // A call counts as open for as long as its pass is held.

@@ -1,27 +1,27 @@
 #pragma once
 
 #include "daemon/collect/waits.h"
-#include "daemon/ledger/census.h"
+#include "daemon/ledger/thread_table.h"
 #include "daemon/resolve/walker.h"
 
 namespace spind {
 
 // Enters samples, waits and calls in the open slice, also those whose stack is still to come.
-class SampleBook {
+class SampleAccumulator {
  public:
-  SampleBook(Census& census, StackStore& stacks, Walker& walker, BlockingPool& pool,
-             std::optional<ParkedStacks> parked)
-      : census_(census), stacks_(stacks), walker_(walker), pool_(pool), parked_(parked) {}
+  SampleAccumulator(ThreadTable& thread_table, StackStore& stacks, Walker& walker,
+                    BlockingPool& pool, std::optional<ParkedStacks> parked)
+      : threads_(thread_table), stacks_(stacks), walker_(walker), pool_(pool), parked_(parked) {}
 
   void Add(const Sums& sums);
-  void Add(UnfinishedStack sample);
-  void Add(const abi::Charge& ticketed);
+  void Add(UnfinishedStack unfinished);
+  void Add(const abi::Sample& sample);
 
   // The waits that are in progress.
-  void AddClaims(const std::vector<abi::ThreadReading>& readings);
+  void AddOpenWaits(const std::vector<abi::ThreadReading>& readings);
 
   // The stack that has just started `thread`, once it comes.
-  LateTraceRef ExpectCreator(ThreadKey thread);
+  PendingContextRef ExpectCreator(ThreadKey thread);
 
   // Asks for the stacks of the waits in `slice` that have none yet.
   void CaptureParked(const Slice& slice);
@@ -35,22 +35,22 @@ class SampleBook {
   uint64_t stacks_in_daemon() const { return stacks_in_daemon_; }
 
  private:
-  struct Ticket {
-    LateTraceRef trace = std::make_shared<LateTrace>();
+  struct OpenWait {
+    PendingContextRef context = std::make_shared<PendingContext>();
     uint64_t last_cut = 0;
     bool asked = false;
   };
 
-  LateTraceRef Expect(uint64_t ticket);
+  PendingContextRef Expect(uint64_t wait_id);
   void AddTime(const abi::SampleKey& key, StackKey stack, const StackWeight& weight);
   void CaptureWanted();
 
-  Census& census_;
+  ThreadTable& threads_;
   StackStore& stacks_;
   Walker& walker_;
   BlockingPool& pool_;
   std::optional<ParkedStacks> parked_;
-  absl::flat_hash_map<uint64_t, Ticket> tickets_;
+  absl::flat_hash_map<uint64_t, OpenWait> open_waits_;
   std::vector<uint64_t> wanted_;
   std::optional<Instant> capturing_since_;
   uint64_t cuts_ = 0;

@@ -23,7 +23,7 @@ union ProbeCookie {
     __u16 serial;     // the probe counts while this equals the gate's
     __u16 arguments;  // four bits for each dimension: its place among the arguments
     __u8 flags;
-    __u8 library;  // index into Gate.libraries
+    __u8 library;  // index into ActiveProbes.libraries
   } fields;
 };
 enum ProbeFlag {
@@ -47,11 +47,11 @@ struct AddressRange {
 
 // One for each probed process. Writing it hands a routine from one set of probes to the next in
 // a single step, so no call is missed or counted twice while both sets are attached.
-struct Gate {
+struct ActiveProbes {
   struct AddressRange libraries[kMaxProbedLibraries];
   __u16 serial[kMaxRoutines];
 };
-ABI_SIZE(Gate, 16 * kMaxProbedLibraries + 2 * kMaxRoutines);
+ABI_SIZE(ActiveProbes, 16 * kMaxProbedLibraries + 2 * kMaxRoutines);
 
 struct Call {
   __u32 dimensions[kDimensions];
@@ -69,8 +69,8 @@ struct CallKey {
 ABI_SIZE(CallKey, 32);
 
 // One 32-bit word of a caller's. A loop's counter moves by the same step every so many calls.
-enum { kDials = 70, kErratic = 0xffff };
-struct Dial {
+enum { kWatchedWords = 70, kErratic = 0xffff };
+struct WatchedWord {
   __u32 word;
   __s32 step;
   __s32 jump;        // across the last pause
@@ -79,14 +79,14 @@ struct Dial {
 };
 
 // Of one thread's calls to one routine.
-struct Odometer {
+struct LoopCounters {
   __u64 pause_ns;  // since its last window; 0 if there was none
   __u64 pause_cpu_ns;
   __u64 window_cpu_ns;
   __u64 calls;  // in this window
-  struct Dial dials[kDials];
+  struct WatchedWord watched[kWatchedWords];
 };
-ABI_SIZE(Odometer, 32 + 16 * kDials);
+ABI_SIZE(LoopCounters, 32 + 16 * kWatchedWords);
 
 struct OverBudgetEvent {
   struct EventHeader header;
@@ -98,8 +98,8 @@ struct OverBudgetEvent {
   __u8 emulated;  // probes of each kind that one of them passed through
   __u8 single_stepped;
   __u16 threads;  // 1, or more if several threads were calling
-  struct Odometer odometer;
+  struct LoopCounters loop_counters;
 };
-ABI_SIZE(OverBudgetEvent, 56 + sizeof(struct Odometer));
+ABI_SIZE(OverBudgetEvent, 56 + sizeof(struct LoopCounters));
 
 ABI_END

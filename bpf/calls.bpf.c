@@ -1,6 +1,6 @@
 // Counts BLAS and LAPACK calls by routine and shape, and the jobs that pools are given by the time
 // between them. It tells the governor of any excess.
-#include "bpf/odometer.h"
+#include "bpf/loop_counters.h"
 
 enum { kSecond = 1000000000, kSavedSeconds = 2 };
 
@@ -19,7 +19,8 @@ struct Excess {
   __u64 calls_of_first;
 };
 
-MAP(BPF_MAP_TYPE_HASH, __u64, struct Gate, 4096, BPF_F_NO_PREALLOC) gates SEC(".maps");
+MAP(BPF_MAP_TYPE_HASH, __u64, struct ActiveProbes, 4096, BPF_F_NO_PREALLOC)
+active_probes SEC(".maps");
 MAP(BPF_MAP_TYPE_HASH, struct CallKey, __u64, 1, 0) calls0 SEC(".maps"), calls1 SEC(".maps");
 MAP(BPF_MAP_TYPE_LRU_HASH, struct ExcessKey, struct Excess, 4096, 0) excess SEC(".maps");
 
@@ -36,12 +37,12 @@ INLINE bool IsWithin(const struct LastProbe* hit, __u64 sp, __u64 return_address
 // Whether this hit is the previous one's call passing through a second layer, as when cblas_dgemm
 // calls dgemm_, or jumps to it.
 INLINE bool IsInnerLayer(const struct LastProbe* last, const struct LastProbe* hit,
-                         const struct Gate* gate) {
+                         const struct ActiveProbes* active) {
   if (last->routine != hit->routine || last->pc == hit->pc || last->outer_pc == hit->pc)
     return false;
   if (hit->sp == last->sp) return hit->return_address == last->return_address;
   return IsWithin(hit, last->sp, last->return_address,
-                  &gate->libraries[last->library % kMaxProbedLibraries]);
+                  &active->libraries[last->library % kMaxProbedLibraries]);
 }
 
 // Integers are little-endian, so the low half is right for an ILP64 library that does not say so.
@@ -76,10 +77,10 @@ INLINE void Count(const struct CallKey* key) {
 
 // Time is charged to the call that the job made, and not to those that it makes in turn.
 INLINE void NoteOuterCall(struct Thread* thread, const struct Call* call,
-                          const struct LastProbe* hit, const struct Gate* gate) {
+                          const struct LastProbe* hit, const struct ActiveProbes* active) {
   struct OuterCall* outer = &thread->call;
   if (IsWithin(hit, outer->sp, outer->return_address,
-               &gate->libraries[outer->library % kMaxProbedLibraries]))
+               &active->libraries[outer->library % kMaxProbedLibraries]))
     return;
   *outer = (struct OuterCall){*call, hit->sp, hit->return_address, hit->library};
   struct Call* latest = FindOrAdd(&latest_calls, &thread->process_key, call);
@@ -96,7 +97,7 @@ INLINE void Govern(const struct Thread* thread, __u64* budget, const __u64 per_s
   const bool within_budget = Spend(budget, now, kSecond / per_second, kSavedSeconds * per_second);
   const bool in_window = cookie.fields.flags & kInWindow;
   if (!in_window && *budget < now + kSecond / 4) return;
-  const struct Odometer* odometer = Wind(thread, cookie, regs, now);
+  const struct LoopCounters* loop_counters = WatchLoopCounters(thread, cookie, regs, now);
   if (within_budget && !in_window) return;
   struct ExcessKey key = {thread->process_key, cookie.fields.routine, cookie.fields.serial};
   struct Excess fresh = {.since = now, .first_thread = thread->key};
@@ -127,7 +128,7 @@ INLINE void Govern(const struct Thread* thread, __u64* budget, const __u64 per_s
   event->emulated = last->emulated;
   event->single_stepped = last->single_stepped;
   event->threads = (run->calls + run->calls_of_first / 2) / (run->calls_of_first | 1);
-  bpf_probe_read_kernel(&event->odometer, sizeof(event->odometer), odometer);
+  bpf_probe_read_kernel(&event->loop_counters, sizeof(event->loop_counters), loop_counters);
   bpf_ringbuf_submit(event, BPF_RB_FORCE_WAKEUP);
 }
 
@@ -167,10 +168,11 @@ INLINE int OnEntry(struct pt_regs* regs) {
   struct task_struct* task = bpf_get_current_task_btf();
   struct Thread* thread = Tracked(task);
   if (!thread) return 0;
-  struct Gate* gate = bpf_map_lookup_elem(&gates, &thread->process_key);
+  struct ActiveProbes* active = bpf_map_lookup_elem(&active_probes, &thread->process_key);
   __u64 routine = cookie.fields.routine;
   barrier_var(routine);
-  if (!gate || routine >= kMaxRoutines || gate->serial[routine] != cookie.fields.serial) return 0;
+  if (!active || routine >= kMaxRoutines || active->serial[routine] != cookie.fields.serial)
+    return 0;
 
   __u64 now = bpf_ktime_get_ns();
   if (cookie.fields.flags & kDispatch) return OnDispatch(task, thread, cookie, regs, now);
@@ -181,7 +183,7 @@ INLINE int OnEntry(struct pt_regs* regs) {
       ProgramCounter(regs),  ProgramCounter(regs),  StackPointer(regs), entry.return_address,
       cookie.fields.routine, cookie.fields.library, !stepped,           stepped};
   const struct LastProbe last = thread->probe;
-  bool inner = IsInnerLayer(&last, &hit, gate);
+  bool inner = IsInnerLayer(&last, &hit, active);
   if (inner) {
     hit.outer_pc = last.outer_pc;
     hit.emulated += last.emulated;
@@ -194,7 +196,7 @@ INLINE int OnEntry(struct pt_regs* regs) {
   if (!ReadShape(&key.call, &entry, cookie)) key.call = (struct Call){};
   key.call.routine = cookie.fields.routine;
   Count(&key);
-  NoteOuterCall(thread, &key.call, &hit, gate);
+  NoteOuterCall(thread, &key.call, &hit, active);
 
   Govern(thread, &thread->budget_spent_until, kCallsPerSecond, cookie, &last, regs, now);
   return 0;

@@ -9,10 +9,10 @@ namespace spind {
 
 // Has each new location looked at once: whether it polls, and what it is called. That happens soon
 // after it is first sampled, so that its name outlives the file and the process.
-class Describer {
+class Symbolizer {
  public:
   // Names have their own readers. They can be slow, and must not hold up probes and walks.
-  Describer(BlockingPool& pool, Readers& quick, Readers& slow)
+  Symbolizer(BlockingPool& pool, Readers& quick, Readers& slow)
       : pool_(pool), quick_(quick), slow_(slow) {}
 
   void Add(const ModuleRef& module, const LocationRef& location);

@@ -1,0 +1,96 @@
+#include "daemon/ingest/sample_accumulator.h"
+
+namespace spind {
+
+void SampleAccumulator::AddTime(const abi::SampleKey& key, StackKey stack,
+                                const StackWeight& weight) {
+  if (weight.time == Nanos(0)) return;
+  if (ThreadSums* sums = threads_.SumsOf(ThreadKey{key.thread_key}, key.uid)) {
+    sums->AddStack(std::move(stack), weight);
+  } else {
+    unplaced_ += weight.samples;
+  }
+}
+
+void SampleAccumulator::Add(const Sums& sums) {
+  for (const auto& [key, sum] : sums.samples) {
+    if (key.bucket == abi::kOnCpu) stacks_in_kernel_ += sum.count;
+    AddTime(key, {stacks_.ContextOf(key), nullptr, static_cast<abi::Bucket>(key.bucket)},
+            {Nanos(sum.ns), sum.count});
+  }
+  for (const auto& [key, count] : sums.calls) {
+    if (ThreadSums* thread = threads_.SumsOf(ThreadKey{key.thread_key}, key.uid)) {
+      thread->calls[ToCallKey(key.call)].counted += count;
+    }
+  }
+}
+
+void SampleAccumulator::Add(UnfinishedStack unfinished) {
+  const abi::Sample sample = unfinished.sample;
+  if (sample.key.bucket == abi::kOnCpu && sample.wait_id == 0 && sample.runqueue_ns == 0)
+    ++stacks_in_daemon_;
+  const PendingContextRef pending =
+      sample.wait_id != 0 ? Expect(sample.wait_id) : std::make_shared<PendingContext>();
+  walker_.Finish(std::move(unfinished), pending);
+  AddTime(sample.key, {{}, pending, static_cast<abi::Bucket>(sample.key.bucket)},
+          {Nanos(sample.ns), 1});
+  AddTime(sample.key, {{}, pending, abi::kRunqueue}, {Nanos(sample.runqueue_ns), 1});
+}
+
+void SampleAccumulator::Add(const abi::Sample& sample) {
+  PendingContext& pending = *Expect(sample.wait_id);
+  if (!pending.done) pending = {sample.provisional == 0, stacks_.ContextOf(sample.key)};
+}
+
+PendingContextRef SampleAccumulator::Expect(uint64_t wait_id) {
+  OpenWait& entry = open_waits_[wait_id];
+  entry.last_cut = cuts_;
+  return entry.context;
+}
+
+PendingContextRef SampleAccumulator::ExpectCreator(ThreadKey thread) { return Expect(Raw(thread)); }
+
+void SampleAccumulator::AddOpenWaits(const std::vector<abi::ThreadReading>& readings) {
+  ++cuts_;
+  for (const abi::ThreadReading& reading : readings) {
+    if (reading.wait_id == 0 || reading.bucket == abi::kOnCpu || reading.bucket == abi::kExited)
+      continue;
+    AddTime({.thread_key = reading.thread_key, .uid = reading.uid},
+            {{}, Expect(reading.wait_id), static_cast<abi::Bucket>(reading.bucket)},
+            {Nanos(reading.open_wait_ns), 0});
+  }
+  // A stack comes at most a moment after its wait was last seen.
+  absl::erase_if(open_waits_,
+                 [this](const auto& entry) { return entry.second.last_cut + 2 < cuts_; });
+}
+
+void SampleAccumulator::CaptureParked(const Slice& slice) {
+  if (!parked_ || (capturing_since_ && !capturing())) return;
+  absl::flat_hash_set<const PendingContext*> lacking;
+  for (const auto& [thread, sums] : slice.threads) {
+    for (const auto& [key, weight] : sums.stacks) {
+      if (key.pending && !key.pending->context.stack) lacking.insert(key.pending.get());
+    }
+  }
+  for (auto& [number, wait_id] : open_waits_) {
+    if (lacking.contains(wait_id.context.get()) && !std::exchange(wait_id.asked, true))
+      wanted_.push_back(number);
+  }
+  CaptureWanted();
+}
+
+void SampleAccumulator::CaptureWanted() {
+  if (capturing_since_ || wanted_.empty() || !parked_) return;
+  capturing_since_ = Clock::now();
+  pool_.Run(
+      [parked = *parked_, wait_ids = std::exchange(wanted_, {})] {
+        parked.Capture(wait_ids);
+        return std::monostate();
+      },
+      [this](std::monostate /*done*/) {
+        capturing_since_.reset();
+        CaptureWanted();
+      });
+}
+
+}  // namespace spind
