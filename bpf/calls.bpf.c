@@ -1,4 +1,4 @@
-// Counts BLAS and LAPACK calls by routine and shape, and the jobs that pools are given by the time
+// Counts BLAS and LAPACK calls by function and shape, and the jobs that pools are given by the time
 // between them. It tells the governor of any excess.
 #include "bpf/loop_counters.h"
 
@@ -6,7 +6,7 @@ enum { kSecond = 1000000000, kSavedSeconds = 2 };
 
 struct ExcessKey {
   __u64 process_key;
-  __u32 routine;
+  __u32 probe_id;
   __u32 serial;
 };
 
@@ -38,7 +38,7 @@ INLINE bool IsWithin(const struct LastProbe* hit, __u64 sp, __u64 return_address
 // calls dgemm_, or jumps to it.
 INLINE bool IsInnerLayer(const struct LastProbe* last, const struct LastProbe* hit,
                          const struct ActiveProbes* active) {
-  if (last->routine != hit->routine || last->pc == hit->pc || last->outer_pc == hit->pc)
+  if (last->probe_id != hit->probe_id || last->pc == hit->pc || last->outer_pc == hit->pc)
     return false;
   if (hit->sp == last->sp) return hit->return_address == last->return_address;
   return IsWithin(hit, last->sp, last->return_address,
@@ -99,7 +99,7 @@ INLINE void Govern(const struct Thread* thread, __u64* budget, const __u64 per_s
   if (!in_window && *budget < now + kSecond / 4) return;
   const struct LoopCounters* loop_counters = WatchLoopCounters(thread, cookie, regs, now);
   if (within_budget && !in_window) return;
-  struct ExcessKey key = {thread->process_key, cookie.fields.routine, cookie.fields.serial};
+  struct ExcessKey key = {thread->process_key, cookie.fields.probe_id, cookie.fields.serial};
   struct Excess fresh = {.since = now, .first_thread = thread->key};
   struct Excess* run = FindOrAdd(&excess, &key, &fresh);
   if (!run) return;
@@ -124,7 +124,7 @@ INLINE void Govern(const struct Thread* thread, __u64* budget, const __u64 per_s
   event->thread_key = thread->key;
   event->calls = run->calls;
   event->program_ns = run->program_ns;
-  event->routine = cookie.fields.routine;
+  event->probe_id = cookie.fields.probe_id;
   event->emulated = last->emulated;
   event->single_stepped = last->single_stepped;
   event->threads = (run->calls + run->calls_of_first / 2) / (run->calls_of_first | 1);
@@ -147,7 +147,7 @@ INLINE __u32 ClassOfInterval(__u64 ns) {
 INLINE int OnDispatch(struct task_struct* task, struct Thread* thread, union ProbeCookie cookie,
                       const struct pt_regs* regs, __u64 now) {
   __u64* last = &thread->dispatched_at[cookie.fields.library % kMaxProbedLibraries];
-  struct CallKey key = {thread->key, {{}, cookie.fields.routine, 1}, OwnerOf(task)};
+  struct CallKey key = {thread->key, {{}, cookie.fields.probe_id, 1}, OwnerOf(task)};
   // The governor's pause is no interval of the job's.
   bool follows = *last && (!(cookie.fields.flags & kInWindow) ||
                            thread->dispatch_serial == cookie.fields.serial);
@@ -169,9 +169,9 @@ INLINE int OnEntry(struct pt_regs* regs) {
   struct Thread* thread = Tracked(task);
   if (!thread) return 0;
   struct ActiveProbes* active = bpf_map_lookup_elem(&active_probes, &thread->process_key);
-  __u64 routine = cookie.fields.routine;
-  barrier_var(routine);
-  if (!active || routine >= kMaxRoutines || active->serial[routine] != cookie.fields.serial)
+  __u64 probe_id = cookie.fields.probe_id;
+  barrier_var(probe_id);
+  if (!active || probe_id >= kMaxProbeIds || active->serial[probe_id] != cookie.fields.serial)
     return 0;
 
   __u64 now = bpf_ktime_get_ns();
@@ -180,8 +180,8 @@ INLINE int OnEntry(struct pt_regs* regs) {
   ReadEntry(&entry, regs);
   bool stepped = cookie.fields.flags & kSingleStepped;
   struct LastProbe hit = {
-      ProgramCounter(regs),  ProgramCounter(regs),  StackPointer(regs), entry.return_address,
-      cookie.fields.routine, cookie.fields.library, !stepped,           stepped};
+      ProgramCounter(regs),   ProgramCounter(regs),  StackPointer(regs), entry.return_address,
+      cookie.fields.probe_id, cookie.fields.library, !stepped,           stepped};
   const struct LastProbe last = thread->probe;
   bool inner = IsInnerLayer(&last, &hit, active);
   if (inner) {
@@ -194,7 +194,7 @@ INLINE int OnEntry(struct pt_regs* regs) {
 
   struct CallKey key = {.thread_key = thread->key, .uid = OwnerOf(task)};
   if (!ReadShape(&key.call, &entry, cookie)) key.call = (struct Call){};
-  key.call.routine = cookie.fields.routine;
+  key.call.probe_id = cookie.fields.probe_id;
   Count(&key);
   NoteOuterCall(thread, &key.call, &hit, active);
 

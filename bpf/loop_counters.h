@@ -7,7 +7,7 @@ struct Watch {
   struct LoopCounters loop_counters;
   __u32 words[kWatchedWords];
   __u32 serial;
-  __u32 routine;
+  __u32 probe_id;
   __u64 opened_cpu_ns;
   __u64 last_call;
 };
@@ -20,20 +20,20 @@ struct Watches {
 };
 MAP(BPF_MAP_TYPE_TASK_STORAGE, int, struct Watches, 0, BPF_F_NO_PREALLOC) watches SEC(".maps");
 
-INLINE struct Watch* WatchOf(__u32 routine) {
+INLINE struct Watch* WatchOf(__u32 probe_id) {
   struct Watches* own =
       bpf_task_storage_get(&watches, bpf_get_current_task_btf(), 0, BPF_LOCAL_STORAGE_GET_F_CREATE);
   if (!own) return 0;
   __u64 index = own->next;
 #pragma unroll
   for (__u64 i = 0; i < kWatches; ++i) {
-    if (own->watches[i].routine == routine) index = i;
+    if (own->watches[i].probe_id == probe_id) index = i;
   }
   barrier_var(index);
   struct Watch* watch = &own->watches[index % kWatches];
-  if (watch->routine != routine) {
+  if (watch->probe_id != probe_id) {
     ++own->next;
-    watch->routine = routine;
+    watch->probe_id = probe_id;
     watch->serial = 0;
   }
   return watch;
@@ -70,7 +70,7 @@ __noinline int UpdateWatchedWord(struct WatchedWord* watched_word, __u32 word, _
 INLINE const struct LoopCounters* WatchLoopCounters(const struct Thread* thread,
                                                     union ProbeCookie cookie,
                                                     const struct pt_regs* regs, __u64 now) {
-  struct Watch* watch = WatchOf(cookie.fields.routine);
+  struct Watch* watch = WatchOf(cookie.fields.probe_id);
   if (!watch) return 0;
   struct LoopCounters* loop_counters = &watch->loop_counters;
   const __u64 cpu_ns = thread->ns[kOnCpu] + (now - thread->since);

@@ -24,7 +24,7 @@ struct LastProbe {
   __u64 outer_pc;  // of the first layer of this call
   __u64 sp;
   __u64 return_address;
-  __u16 routine;
+  __u16 probe_id;
   __u16 library;
   __u16 emulated;  // hits of each kind so far that belong to this one call
   __u16 single_stepped;

@@ -357,7 +357,9 @@ class Parser {
     tree.add_option("--state", chosen.states, "Only work, spin, runqueue or blocked; or a list")
         ->delimiter(',')
         ->allow_extra_args(false)
-        ->check(CLI::IsMember(std::vector<std::string>(kStates.begin(), kStates.end())))
+        ->check(CLI::IsMember(std::vector<std::string>{NameOf(State::kWork), NameOf(State::kSpin),
+                                                       NameOf(State::kRunqueue),
+                                                       NameOf(State::kBlocked)}))
         ->option_text("STATE");
     tree.add_option("--thread", chosen.thread, "Only this thread id, or names that contain this")
         ->option_text("THREAD");

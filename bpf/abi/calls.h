@@ -6,7 +6,7 @@
 ABI_BEGIN
 
 enum {
-  kMaxRoutines = 384,  // routine 0 means none
+  kMaxProbeIds = 384,  // function 0 means none
   kDimensions = 3,     // m, n, k
   kNoArgument = 15,
   kCallsPerSecond = 2000,  // the budget of one thread
@@ -19,7 +19,7 @@ enum {
 union ProbeCookie {
   __u64 bits;
   struct {
-    __u16 routine;
+    __u16 probe_id;
     __u16 serial;     // the probe counts while this equals the gate's
     __u16 arguments;  // four bits for each dimension: its place among the arguments
     __u8 flags;
@@ -45,17 +45,17 @@ struct AddressRange {
   __u64 end;
 };
 
-// One for each probed process. Writing it hands a routine from one set of probes to the next in
+// One for each probed process. Writing it hands a function from one set of probes to the next in
 // a single step, so no call is missed or counted twice while both sets are attached.
 struct ActiveProbes {
   struct AddressRange libraries[kMaxProbedLibraries];
-  __u16 serial[kMaxRoutines];
+  __u16 serial[kMaxProbeIds];
 };
-ABI_SIZE(ActiveProbes, 16 * kMaxProbedLibraries + 2 * kMaxRoutines);
+ABI_SIZE(ActiveProbes, 16 * kMaxProbedLibraries + 2 * kMaxProbeIds);
 
 struct Call {
   __u32 dimensions[kDimensions];
-  __u16 routine;
+  __u16 probe_id;
   __u16 has_shape;
 } __attribute__((aligned(8)));
 ABI_SIZE(Call, 16);
@@ -78,7 +78,7 @@ struct WatchedWord {
   __u16 changed_at;  // at which call of this window; or kErratic
 };
 
-// Of one thread's calls to one routine.
+// Of one thread's calls to one function.
 struct LoopCounters {
   __u64 pause_ns;  // since its last window; 0 if there was none
   __u64 pause_cpu_ns;
@@ -94,7 +94,7 @@ struct OverBudgetEvent {
   __u64 thread_key;
   __u64 calls;       // since the probes were attached, if they have kInWindow
   __u64 program_ns;  // what counting them took, apart from the traps
-  __u32 routine;
+  __u32 probe_id;
   __u8 emulated;  // probes of each kind that one of them passed through
   __u8 single_stepped;
   __u16 threads;  // 1, or more if several threads were calling

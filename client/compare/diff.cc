@@ -11,6 +11,10 @@ namespace spinctl {
 namespace {
 
 namespace v1 = spind::v1;
+using spind::ReasonOf;
+using spind::State;
+using spind::StateOf;
+using spind::WaitReason;
 
 constexpr int kMaxChanges = 40;
 // Runs of one program differ by about this share, apart from what sampling adds.
@@ -38,14 +42,14 @@ std::string NameOf(const v1::Frame& frame, bool line) { return spind::Label(fram
 
 std::string DescribeCause(const v1::StackTime& time, const spind::Frames& frames,
                           const v1::Frame* line, const std::vector<spind::Tally>& running) {
-  if (time.state() == "runqueue") return "waiting for a CPU";
+  if (StateOf(time) == State::kRunqueue) return "waiting for a CPU";
   const v1::Frame* callee = spind::CalleeOf(frames, line);
   const std::string where = callee == nullptr ? "" : " in " + NameOf(*callee, false);
-  if (time.state() == "blocked") {
+  if (StateOf(time) == State::kBlocked) {
     const v1::Frame* waker = time.woken_by() == 0 ? nullptr : running[time.woken_by()].Heaviest();
-    if (waker != nullptr && time.reason() != "child")
+    if (waker != nullptr && ReasonOf(time) != WaitReason::kChild)
       return "waiting for threads that run " + NameOf(*waker, false);
-    return fmt::format("blocked ({}){}", spind::StateText(time.state(), time.reason()), where);
+    return fmt::format("blocked ({}){}", spind::StateText(StateOf(time), ReasonOf(time)), where);
   }
   const spind::MemoryWork memory = spind::MemoryWorkOf(frames);
   if (memory == spind::MemoryWork::kNone) return time.state() + where;
@@ -57,7 +61,7 @@ void AddStacks(const v1::Profile& profile, Side& side) {
   const std::vector<spind::ThreadOf> threads = spind::NumberThreads(profile);
   std::vector<spind::Tally> running(threads.size());
   for (const v1::StackTime& time : profile.stacks().times()) {
-    if (time.state() != "work") continue;
+    if (StateOf(time) != State::kWork) continue;
     const v1::Frame* function =
         spind::RunningFunction(spind::FramesOf(profile.stacks(), time.node()));
     running[time.thread()].Add(function, time.seconds());
@@ -71,10 +75,10 @@ void AddStacks(const v1::Profile& profile, Side& side) {
     const std::string package = spind::PackageBeingImported(frames);
     Entry& entry = side.lines[package.empty() ? NameOf(*line, true) : "import " + package];
     entry.seconds += time.seconds();
-    entry.causes[package.empty()              ? DescribeCause(time, frames, line, running)
-                 : time.state() == "runqueue" ? "waiting for a CPU"
-                                              : spind::StateText(time.state(), time.reason())] +=
-        time.seconds();
+    entry.causes[package.empty() ? DescribeCause(time, frames, line, running)
+                 : StateOf(time) == State::kRunqueue
+                     ? "waiting for a CPU"
+                     : spind::StateText(StateOf(time), ReasonOf(time))] += time.seconds();
   }
 }
 

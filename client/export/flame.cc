@@ -27,8 +27,8 @@ void Flame::Add(const spind::v1::Profile& profile, int column) {
   for (const auto& frame : profile.stacks().frames())
     labels[&frame] = LabelOf(Label(frame, true, false));
   for (const spind::v1::StackTime& time : profile.stacks().times()) {
-    const auto state = std::find(kStates.begin(), kStates.end(), time.state()) - kStates.begin();
-    if (state == std::ssize(kStates)) continue;
+    const auto state = static_cast<int>(StateOf(time));
+    if (state >= std::ssize(kStates)) continue;
     spind::Frames frames = spind::FramesOf(profile.stacks(), time.node());
     HideInterpreter(frames);
     const auto& [process, thread] = threads[time.thread()];

@@ -17,12 +17,12 @@ class PprofWriter {
  public:
   explicit PprofWriter(const spind::v1::Profile& profile) : profile_(profile) {
     Text("");
-    for (const std::string_view state : kStates) {
+    for (const State state : kStates) {
       spind::pprof::Quantity& quantity = *file_.add_quantities();
-      quantity.set_name(Text(state));
+      quantity.set_name(Text(NameOf(state)));
       quantity.set_unit(Text("nanoseconds"));
     }
-    file_.set_default_quantity(Text(kStates[0]));
+    file_.set_default_quantity(Text(NameOf(State::kWork)));
     file_.set_start_unix_ns(Nanoseconds(profile.start_unix_s()));
     file_.set_duration_ns(Nanoseconds(profile.wall_s()));
     // The first one is taken for the program.
@@ -93,8 +93,8 @@ class PprofWriter {
          node = static_cast<int>(stacks.node_callers(node - 1)))
       sample.add_places(stacks.node_frames(node - 1) + 1);
     if (time.node() == 0) sample.add_places(file_.places_size());
-    for (const std::string_view state : kStates)
-      sample.add_values(state == time.state() ? Nanoseconds(time.seconds()) : 0);
+    for (const State state : kStates)
+      sample.add_values(state == StateOf(time) ? Nanoseconds(time.seconds()) : 0);
     const auto tag = [&](std::string_view key, const std::string& text) {
       if (text.empty()) return;
       spind::pprof::Tag& one = *sample.add_tags();

@@ -63,7 +63,7 @@ nlohmann::json StatesOver(const std::array<double, 4>& seconds, double divisor,
                           const std::string& suffix) {
   nlohmann::json values;
   for (size_t i = 0; i < kStates.size(); ++i)
-    values[std::string(kStates[i]) + suffix] = seconds[i] / std::max(divisor, 1e-9);
+    values[std::string(NameOf(kStates[i])) + suffix] = seconds[i] / std::max(divisor, 1e-9);
   return values;
 }
 
@@ -95,7 +95,7 @@ std::string ToTrace(const Profile& profile) {
     for (const ThreadPhase& phase : phases[number]) {
       const auto most =
           std::max_element(phase.seconds.begin(), phase.seconds.end()) - phase.seconds.begin();
-      trace.Slice("mostly " + std::string(kStates[most]), threads[number], phase.start_s,
+      trace.Slice("mostly " + std::string(NameOf(kStates[most])), threads[number], phase.start_s,
                   phase.end_s, StatesOver(phase.seconds, 1, "_s"));
     }
   }

@@ -83,12 +83,12 @@ Line TotalsLine(const Browser::Level& level, const Screen& screen) {
     const bool in_cores = level.place.kind == Kind::kNode;
     const std::string amount =
         !in_cores ? Percent(seconds[state], TotalSeconds(*time))
-        : kStates[state] == "blocked"
+        : kStates[state] == State::kBlocked
             ? ""
             : fmt::format("{:.2f}", seconds[state] / std::max(profile.wall_s(), 1e-9));
     line.spans.push_back(
         {fmt::format("{0}{0}", GlyphOf(state, screen)), static_cast<Style>(state)});
-    line.spans.push_back({fmt::format(" {} ", kStates[state])});
+    line.spans.push_back({fmt::format(" {} ", NameOf(kStates[state]))});
     line.spans.push_back({amount + "   ", Style::kStrong});
   }
   if (level.place.kind == Kind::kNode) line.spans.push_back({"in CPUs", Style::kFaint});
@@ -183,7 +183,7 @@ void AddHelp(std::vector<Line>& lines, const Screen& screen) {
   AddText(lines, kKeyHelp);
   for (size_t state = 0; state < kStates.size(); ++state) {
     lines.push_back({{{fmt::format("  {0}{0}", GlyphOf(state, screen)), static_cast<Style>(state)},
-                      {fmt::format(" {:17}{}", kStates[state], kMeanings[state])}}});
+                      {fmt::format(" {:17}{}", NameOf(kStates[state]), kMeanings[state])}}});
   }
   AddText(lines,
           "Trend\n  A mark for each refresh. Height is work, unless another state has more.");

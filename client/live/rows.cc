@@ -165,7 +165,7 @@ std::vector<Row> StackRows(const Place& place, const Profile& profile) {
     const v1::Frame* callee =
         line != nullptr ? spind::CalleeOf(frames, line) : spind::RunningFunction(frames);
     std::string name =
-        StateText(time.state(), time.reason()) + ": " + (line != nullptr ? Label(*line) : "");
+        StateText(StateOf(time), ReasonOf(time)) + ": " + (line != nullptr ? Label(*line) : "");
     if (callee != nullptr) name += (line != nullptr ? ", in " : "") + Label(*callee, true, false);
     if (line == nullptr && callee == nullptr)
       name += frames.empty() ? "[no stack]" : Label(*frames.back());
@@ -173,10 +173,10 @@ std::vector<Row> StackRows(const Place& place, const Profile& profile) {
     row.key = row.name = name;
     row.whole_s = thread->lifetime_s();
     v1::Ledger part;
-    time.state() == "work"       ? part.set_work_s(time.seconds())
-    : time.state() == "spin"     ? part.set_spin_s(time.seconds())
-    : time.state() == "runqueue" ? part.set_runqueue_s(time.seconds())
-                                 : part.set_blocked_s(time.seconds());
+    StateOf(time) == State::kWork       ? part.set_work_s(time.seconds())
+    : StateOf(time) == State::kSpin     ? part.set_spin_s(time.seconds())
+    : StateOf(time) == State::kRunqueue ? part.set_runqueue_s(time.seconds())
+                                        : part.set_blocked_s(time.seconds());
     spind::Add(row.time, part);
     if (time.seconds() <= heaviest_s) continue;
     heaviest_s = time.seconds();

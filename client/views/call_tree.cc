@@ -28,7 +28,7 @@ Path PathOf(std::vector<const spind::v1::Frame*> frames, const Labels& labels,
             const TreeOptions& options) {
   static const std::string kNoStack = "[no stack]";
   if (options.python && HideInterpreter(frames))
-    std::erase_if(frames, [](const auto* frame) { return frame->kind() == "kernel"; });
+    std::erase_if(frames, [](const auto* frame) { return KindOf(*frame) == FrameKind::kKernel; });
   Path path;
   for (const auto* frame : frames) path.push_back(&labels.at(frame));
   if (path.empty()) path.push_back(&kNoStack);
@@ -46,7 +46,7 @@ bool HideInterpreter(std::vector<const spind::v1::Frame*>& frames) {
   const auto first =
       std::find_if(frames.begin(), frames.end(), [](const auto* f) { return spind::IsPython(*f); });
   if (first == frames.end()) return false;
-  frames.erase(frames.begin() + (frames.front()->kind() == "marker" ? 1 : 0), first);
+  frames.erase(frames.begin() + (KindOf(*frames.front()) == FrameKind::kMarker ? 1 : 0), first);
   std::erase_if(frames, [](const auto* frame) { return frame->interpreter(); });
   return true;
 }
@@ -59,8 +59,8 @@ CallTree BuildCallTree(const spind::v1::Profile& profile, const TreeOptions& opt
 
   CallTree root;
   for (const spind::v1::StackTime& time : profile.stacks().times()) {
-    const size_t state = std::find(kStates.begin(), kStates.end(), time.state()) - kStates.begin();
-    if (state == kStates.size() || !Selects(options, time, *threads[time.thread()].thread))
+    const auto state = static_cast<size_t>(StateOf(time));
+    if (state >= kStates.size() || !Selects(options, time, *threads[time.thread()].thread))
       continue;
     const Path path = PathOf(spind::FramesOf(profile.stacks(), time.node()), labels, options);
     if (path.empty()) continue;

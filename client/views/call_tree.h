@@ -5,11 +5,9 @@
 #include <string>
 #include <vector>
 
-#include "spind/v1/profile.pb.h"
+#include "client/views/text.h"
 
 namespace spinctl {
-
-inline constexpr std::array<std::string_view, 4> kStates = {"work", "spin", "runqueue", "blocked"};
 
 struct TreeOptions {
   enum class Order { kTopDown, kBottomUp, kFlat };

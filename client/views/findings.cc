@@ -80,7 +80,7 @@ std::string Diagnosis(const Profile& profile, int in_full, const Screen& screen,
       return "Nothing is wasted that we can find, and no setting will help.\n";
     return SpinVerdict(profile, screen) +
            (time.runqueue_s() > time.spin_s() / 2 && !profile.spin().empty() &&
-                    profile.spin(0).kind() != "idle"
+                    KindOf(profile.spin(0)) != SpinKind::kIdle
                 ? "No setting will help: threads that had no CPU kept the others waiting.\n"
                 : "No setting will help: these waits are too short or too few to sleep through.\n");
   }

@@ -19,7 +19,7 @@ std::string Wakers(const spind::v1::Wait& wait) {
   std::string text = fmt::format("woken by {} {}", first.comm(), first.tid());
   if (wait.woken_by_size() > 1) text += fmt::format(" (+{})", wait.woken_by_size() - 1);
   // A process that ends a wait for a child may have left all the work to its own children.
-  if (first.has_running() && wait.reason() != "child")
+  if (first.has_running() && ReasonOf(wait) != WaitReason::kChild)
     text += ", running " + Label(first.running(), true, false);
   return text;
 }
@@ -34,7 +34,7 @@ std::string WakersOf(const Profile& profile, const spind::v1::Part& part) {
     return Label(a) == Label(b);
   };
   for (const spind::v1::Wait& wait : profile.waits()) {
-    if (IsOfMainThread(profile, wait) && wait.reason() == part.reason() &&
+    if (IsOfMainThread(profile, wait) && ReasonOf(wait) == ReasonOf(part) &&
         (same(wait.has_python() ? wait.python() : wait.frame(), part.frame()) ||
          same(wait.frame(), part.callee()))) {
       return Wakers(wait);
@@ -80,7 +80,7 @@ std::string WaitPlaces(const Profile& profile, int max_rows, const Screen& scree
     std::string where = Label(wait.has_python() ? wait.python() : wait.frame());
     if (wait.has_python() && wait.has_frame()) where += ", in " + Label(wait.frame(), true, false);
     table.Add({Duration(wait.seconds()),
-               fmt::format("{}: {}", StateText("blocked", wait.reason()), where)});
+               fmt::format("{}: {}", StateText(State::kBlocked, ReasonOf(wait)), where)});
     if (const std::string wakers = Wakers(wait); !wakers.empty()) table.Add({"", wakers});
     ++rows;
   }
@@ -88,8 +88,8 @@ std::string WaitPlaces(const Profile& profile, int max_rows, const Screen& scree
 }
 
 std::string DescribePart(const spind::v1::MainThread& main, const spind::v1::Part& part) {
-  std::string what = StateText(part.state(), part.reason());
-  if (part.state() == "import") what += ": " + Imports(main);
+  std::string what = StateText(StateOf(part), ReasonOf(part));
+  if (StateOf(part) == State::kImport) what += ": " + Imports(main);
   if (part.has_frame()) what += ": " + Label(part.frame());
   if (part.has_callee()) what += ", in " + Label(part.callee(), true, false);
   return what;

@@ -5,6 +5,7 @@
 #include <algorithm>
 
 #include "client/views/table.h"
+#include "lib/catalog/runtimes.h"
 
 namespace spinctl {
 namespace {
@@ -18,8 +19,9 @@ constexpr uint64_t kSamplesForAVerdict = 10;
 
 std::string Describe(const v1::Spin& spin) {
   if (spin.runtime() == "other") return "a busy-wait loop";
-  if (spin.kind() == "idle") return fmt::format("{}'s idle pool", RuntimeTitle(spin.runtime()));
-  if (spin.kind() == "sync")
+  if (KindOf(spin) == SpinKind::kIdle)
+    return fmt::format("{}'s idle pool", RuntimeTitle(spin.runtime()));
+  if (KindOf(spin) == SpinKind::kSync)
     return fmt::format("{}'s waits inside calls", RuntimeTitle(spin.runtime()));
   return fmt::format("{}'s waits", RuntimeTitle(spin.runtime()));
 }
@@ -124,7 +126,8 @@ std::string SpinVerdict(const Profile& profile, const Screen& screen) {
   for (int i = 0; i < std::min(kSpinRows, profile.spin_size()); ++i) {
     const v1::Spin& spin = profile.spin(i);
     if (i > 0 && spin.seconds() < kSpinWorthALine * cpu_s) break;
-    table.Add({Duration(spin.seconds()), spin.kind() == "unknown" ? "spin" : spin.kind() + " spin",
+    table.Add({Duration(spin.seconds()),
+               KindOf(spin) == SpinKind::kUnknown ? "spin" : spin.kind() + " spin",
                Plural(spin.threads(), "thread"),
                spin.runtime() == "other" ? "own loop" : spin.runtime(),
                std::string(FileName(spin.library()))});

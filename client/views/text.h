@@ -13,11 +13,20 @@ using spind::Bytes;
 using spind::Count;
 using spind::Duration;
 using spind::FileName;
+using spind::FrameKind;
+using spind::KindOf;
+using spind::kStates;
 using spind::Label;
+using spind::NameOf;
 using spind::Percent;
 using spind::Plural;
+using spind::ReasonOf;
 using spind::RuntimeTitle;
+using spind::SpinKind;
+using spind::State;
+using spind::StateOf;
 using spind::StateText;
+using spind::WaitReason;
 
 struct Screen {
   // What the terminal behind `fd` offers. Anything else counts as 80 columns, and endless.

@@ -26,8 +26,8 @@ std::vector<const Branch*> LargestFirst(const CallTree& node, double least) {
 
 std::string MainState(const CallTree& node) {
   const auto* largest = std::max_element(node.by_state.begin(), node.by_state.end());
-  return std::string(*largest < 0.9 * node.total() ? "mixed"
-                                                   : kStates[largest - node.by_state.begin()]);
+  return std::string(
+      *largest < 0.9 * node.total() ? "mixed" : NameOf(kStates[largest - node.by_state.begin()]));
 }
 
 class TreePrinter {
@@ -94,7 +94,7 @@ void AddNodes(const CallTree& node, int depth, nlohmann::ordered_json& list) {
                                     {"total_s", child.total()},
                                     {"self_s", child.self}};
     for (size_t i = 0; i < kStates.size(); ++i)
-      entry["time"][fmt::format("{}_s", kStates[i])] = child.by_state[i];
+      entry["time"][fmt::format("{}_s", NameOf(kStates[i]))] = child.by_state[i];
     list.push_back(std::move(entry));
     AddNodes(child, depth + 1, list);
   }

@@ -14,7 +14,7 @@ constexpr int kMaxCallers = 10;
 
 // What a stack says about BLAS.
 struct BlasFrames {
-  std::set<RoutineId> routines;
+  std::set<ProbeId> routines;
   bool in_library = false;  // a program with BLAS linked in is mostly other code
   const Location* caller = nullptr;
 };
@@ -24,10 +24,10 @@ BlasFrames FindBlasFrames(const Stack& stack) {
   const StackNode* outermost = nullptr;
   for (const StackNode* node = stack.get(); node != nullptr; node = node->caller.get()) {
     const Location& location = *node->location;
-    if (!location.module || !location.module->info.has_blas()) continue;
-    const bool is_routine =
-        location.name.routine() != 0 && location.name.routine() < Routines().size();
-    if (is_routine) found.routines.insert(location.name.routine());
+    if (!location.module || !location.module->info.counts_calls()) continue;
+    const bool is_routine = location.name.probe_id() < ProbedFunctions().size() &&
+                            ProbedFunctions()[location.name.probe_id()].routine != nullptr;
+    if (is_routine) found.routines.insert(location.name.probe_id());
     if (!location.module->info.is_program()) found.in_library = true;
     if (is_routine || !location.module->info.is_program()) outermost = node;
   }
@@ -73,9 +73,9 @@ void WriteTime(const CallTotals::Total& total, double flops, Message& message) {
 void CallTotals::Add(const ThreadSums& sums, const std::vector<Share>& shares) {
   bool makes_calls = false;
   for (const auto& [key, count] : sums.calls) {
-    if (Routines()[key.routine].dispatches) continue;
+    if (ProbedFunctions()[key.probe_id].routine == nullptr) continue;
     makes_calls = true;
-    RoutineTotal& total = routines_[key.routine];
+    RoutineTotal& total = routines_[key.probe_id];
     total.all.count.counted += count.counted;
     total.all.count.estimated += count.estimated;
     if (key.shape) total.shapes[*key.shape].count.counted += count.counted;
@@ -85,14 +85,14 @@ void CallTotals::Add(const ThreadSums& sums, const std::vector<Share>& shares) {
 
 void CallTotals::AddTime(const Share& share, bool makes_calls) {
   const SampleContext& context = *share.context;
-  if (context.call.routine == 0) return;
+  if (context.call.probe_id == 0) return;
   BlasFrames frames = FindBlasFrames(context.stack);
   const bool on_cpu = share.bucket == abi::kOnCpu;
   // An entry that ends in a jump leaves no frame of its own.
-  if (context.own_call && frames.in_library) frames.routines.insert(context.call.routine);
+  if (context.own_call && frames.in_library) frames.routines.insert(context.call.probe_id);
   const bool serves = frames.routines.empty() && frames.in_library && !makes_calls && on_cpu &&
-                      share.activity.spin_kind != "idle";
-  if (serves) frames.routines.insert(context.call.routine);
+                      share.activity.spin_kind != SpinKind::kIdle;
+  if (serves) frames.routines.insert(context.call.probe_id);
 
   const auto add = [&](Total& total) {
     if (serves) {
@@ -104,9 +104,9 @@ void CallTotals::AddTime(const Share& share, bool makes_calls) {
     if (on_cpu) total.caller_cpu_s += share.seconds;
     if (frames.caller != nullptr) total.callers[frames.caller] += share.seconds;
   };
-  for (const RoutineId routine : frames.routines) {
+  for (const ProbeId routine : frames.routines) {
     add(routines_[routine].all);
-    if (routine == context.call.routine && context.call.shape && (serves || context.own_call)) {
+    if (routine == context.call.probe_id && context.call.shape && (serves || context.own_call)) {
       add(routines_[routine].shapes[*context.call.shape]);
     }
   }
@@ -117,7 +117,7 @@ void CallTotals::WriteTo(v1::Profile& profile) const {
     return std::pair(message.seconds(), message.count());
   };
   for (const auto& [id, total] : routines_) {
-    const Routine& routine = Routines()[id];
+    const Routine& routine = *ProbedFunctions()[id].routine;
     const CallCount& count = total.all.count;
     v1::Call& call = *profile.add_calls();
     call.set_routine(routine.name);

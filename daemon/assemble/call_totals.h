@@ -30,7 +30,7 @@ class CallTotals {
 
   void AddTime(const Share& share, bool makes_calls);
 
-  std::map<RoutineId, RoutineTotal> routines_;
+  std::map<ProbeId, RoutineTotal> routines_;
 };
 
 }  // namespace spind

@@ -75,8 +75,8 @@ class Builder {
   }
 
   v1::Profile BuildWithStacks(const std::vector<Slice>& phases) {
-    v1::Stacks stacks;
-    Numbering numbering{StackTable(stacks)};
+    Numbering numbering;
+    v1::Stacks& stacks = numbering.stacks.sums().stacks();
     for (const auto& [process, threads] : processes_) {
       for (const auto& [thread, sums] : threads) {
         numbering.threads.emplace(thread->key, numbering.threads.size() + 1);
@@ -85,12 +85,14 @@ class Builder {
     }
     numbering_ = &numbering;
     v1::Profile profile = Build();
+    auto times = numbering.stacks.sums().TakeTimes();
     for (const Slice& phase : phases) {
       if (phase.end > begin_ && phase.begin < end_)
         AddPhase(phase, static_cast<int>(phases.size()), *profile.add_phases(),
                  *stacks.add_phases());
     }
     numbering_ = nullptr;
+    stacks.mutable_times()->Swap(&times);
     *profile.mutable_stacks() = std::move(stacks);
     return profile;
   }
@@ -135,10 +137,8 @@ class Builder {
     for (auto& [process, threads] : part.processes_)
       std::erase_if(threads, [&](const auto& entry) { return NumberOf(entry.first->key) == 0; });
     std::erase_if(part.processes_, [](const auto& entry) { return entry.second.empty(); });
-    v1::Stacks times;
-    numbering_->stacks.WriteTimesTo(times);
     v1::Profile& sums = *detail.mutable_sums() = part.Build();
-    *sums.mutable_stacks() = std::move(times);
+    *sums.mutable_stacks()->mutable_times() = numbering_->stacks.sums().TakeTimes();
     std::map<std::string, double> programs;
     int index = 0;
     for (const auto& [process, threads] : part.processes_) {
@@ -176,7 +176,7 @@ class Builder {
                           : message.set_exit_status(WEXITSTATUS(status));
     }
     for (const ProbedLibrary& library : process.probed) {
-      if (library.has_blas) AddProbed(library, *message.add_probed());
+      if (library.counts_calls) AddProbed(library, *message.add_probed());
     }
     if (process.settings && process.settings->values) {
       message.set_settings_known(true);

@@ -5,9 +5,15 @@
 #include "bpf/abi/calls.h"
 #include "daemon/base/text.h"
 #include "lib/catalog/runtimes.h"
+#include "lib/profile/kinds.h"
 
 namespace spind {
 namespace {
+
+bool IsDispatcher(uint32_t id) {
+  return id < ProbedFunctions().size() &&
+         ProbedFunctions()[id].purpose == ProbedFunction::Purpose::kIntervals;
+}
 
 double MiddleOf(uint32_t interval_class) {
   return std::ldexp(1.125 + (interval_class % 4) / 4.0, static_cast<int>(interval_class / 4)) *
@@ -17,30 +23,30 @@ double MiddleOf(uint32_t interval_class) {
 void AddDispatches(const Module& module, const std::vector<const ThreadSums*>& threads,
                    v1::Runtime& runtime) {
   std::map<uint32_t, double> counts;
-  std::map<RoutineId, double> missed;
-  std::map<RoutineId, std::pair<double, double>> quick;  // this library's, and any library's
+  std::map<ProbeId, double> missed;
+  std::map<ProbeId, std::pair<double, double>> quick;  // this library's, and any library's
   const auto is_quick = [](uint32_t interval) {
     return interval != 0 && MiddleOf(interval) < 1.0 / double{abi::kDispatchesPerSecond};
   };
   for (const ThreadSums* sums : threads) {
     for (const auto& [key, count] : sums->calls) {
-      if (!Routines()[key.routine].dispatches) continue;
-      missed[key.routine] += count.estimated;
+      if (!IsDispatcher(key.probe_id)) continue;
+      missed[key.probe_id] += count.estimated;
       if (!key.shape) continue;
       const uint32_t interval = (*key.shape)[abi::kDispatchInterval];
       const bool own = (*key.shape)[abi::kDispatchLibrary] == module.ShortId();
       const auto counted = static_cast<double>(count.counted);
       if (own) counts[interval] += counted;
-      if (is_quick(interval)) quick[key.routine].second += counted;
-      if (is_quick(interval) && own) quick[key.routine].first += counted;
+      if (is_quick(interval)) quick[key.probe_id].second += counted;
+      if (is_quick(interval) && own) quick[key.probe_id].first += counted;
     }
   }
   // The governor pauses only when they come quickly, so those are the ones that it missed.
   double seen = 0;
   double unseen = 0;
-  for (const auto& [routine, parts] : quick) {
+  for (const auto& [probe_id, parts] : quick) {
     seen += parts.first;
-    unseen += missed[routine] * parts.first / parts.second;
+    unseen += missed[probe_id] * parts.first / parts.second;
   }
   for (const auto& [interval, counted] : counts) {
     const auto count = std::llround(counted * (is_quick(interval) ? 1 + unseen / seen : 1));
@@ -55,10 +61,7 @@ void AddDispatches(const Module& module, const std::vector<const ThreadSums*>& t
 bool CountsDispatches(const Process& process, const Module& module) {
   const auto& entries = module.info.entry_points();
   return std::any_of(entries.begin(), entries.end(),
-                     [](const auto& entry) {
-                       return entry.routine() < Routines().size() &&
-                              Routines()[entry.routine()].dispatches;
-                     }) &&
+                     [](const auto& entry) { return IsDispatcher(entry.probe_id()); }) &&
          std::any_of(process.probed.begin(), process.probed.end(), [&](const ProbedLibrary& one) {
            return one.path == module.path && one.counted_from && one.error.empty() &&
                   one.debugged_until != Instant::max();
@@ -69,8 +72,10 @@ void AddSpin(const v1::Process& process, const Module& module, v1::Runtime& runt
   for (const v1::Thread& thread : process.threads()) {
     for (const v1::Spin& spin : thread.spin()) {
       if (spin.library() != module.path || spin.runtime() != runtime.name()) continue;
-      if (spin.kind() == "idle") runtime.set_idle_spin_s(runtime.idle_spin_s() + spin.seconds());
-      if (spin.kind() == "sync") runtime.set_sync_spin_s(runtime.sync_spin_s() + spin.seconds());
+      if (KindOf(spin) == SpinKind::kIdle)
+        runtime.set_idle_spin_s(runtime.idle_spin_s() + spin.seconds());
+      if (KindOf(spin) == SpinKind::kSync)
+        runtime.set_sync_spin_s(runtime.sync_spin_s() + spin.seconds());
     }
   }
 }

@@ -5,8 +5,18 @@
 namespace spind {
 namespace {
 
-constexpr std::array<const char*, abi::kBuckets> kReasons = {
-    "", "", "lock", "sleep", "io", "pipe", "child", "page_fault", "stopped", "other"};
+WaitReason ReasonOf(abi::Bucket bucket) {
+  using enum WaitReason;
+  constexpr std::array<WaitReason, abi::kBuckets> kReasons = {
+      kNone, kNone, kLock, kSleep, kIo, kPipe, kChild, kPageFault, kStopped, kOther};
+  return kReasons[bucket];
+}
+
+State StateOf(const Share& share) {
+  if (share.bucket > abi::kRunqueue) return State::kBlocked;
+  if (share.bucket == abi::kRunqueue) return State::kRunqueue;
+  return share.activity.kind == Activity::Kind::kSpin ? State::kSpin : State::kWork;
+}
 
 bool InKernel(const StackNode* node) {
   return node != nullptr && node->location->kind == Location::Kind::kKernel;
@@ -31,17 +41,17 @@ v1::Frame ToFrame(const Location& location) {
   frame.set_file(name.file());
   frame.set_line(name.line());
   frame.set_inferred(name.inferred());
-  const auto set = [&](const char* kind, const std::string& unnamed) {
-    frame.set_kind(kind);
+  const auto set = [&](FrameKind kind, const std::string& unnamed) {
+    frame.set_kind(NameOf(kind));
     if (frame.name().empty()) frame.set_name(unnamed);
   };
-  if (location.kind == Location::Kind::kTruncated) set("marker", "[truncated]");
-  if (location.kind == Location::Kind::kKernel) set("kernel", "[kernel]");
-  if (location.kind == Location::Kind::kPython) set("python", "[unreadable]");
+  if (location.kind == Location::Kind::kTruncated) set(FrameKind::kMarker, "[truncated]");
+  if (location.kind == Location::Kind::kKernel) set(FrameKind::kKernel, "[kernel]");
+  if (location.kind == Location::Kind::kPython) set(FrameKind::kPython, "[unreadable]");
   if (location.kind == Location::Kind::kNative) {
     const std::string& path = location.module->path;
     const uint64_t start = location.offset - std::min(location.offset, name.into_function());
-    set("native", fmt::format("{}+{:#x}", path.substr(path.rfind('/') + 1), start));
+    set(FrameKind::kNative, fmt::format("{}+{:#x}", path.substr(path.rfind('/') + 1), start));
     frame.set_library(path);
     frame.set_interpreter(location.module->info.has_python());
   }
@@ -50,25 +60,12 @@ v1::Frame ToFrame(const Location& location) {
 
 uint32_t StackTable::Push(uint32_t caller, const Location& location) {
   const auto [known, is_new] = frame_of_location_.try_emplace(&location);
-  if (is_new) {
-    v1::Frame frame = ToFrame(location);
-    const auto [same, is_first] =
-        frames_.try_emplace(frame.SerializeAsString(), table_.frames_size());
-    if (is_first) *table_.add_frames() = std::move(frame);
-    known->second = same->second;
-  }
+  if (is_new) known->second = sums_.AddFrame(ToFrame(location));
   const uint32_t frame = known->second;
   const bool repeats_unknown =
-      caller != 0 && table_.node_frames(static_cast<int>(caller) - 1) == frame &&
+      caller != 0 && sums_.stacks().node_frames(static_cast<int>(caller) - 1) == frame &&
       location.kind == Location::Kind::kKernel && location.name.function().empty();
-  if (repeats_unknown) return caller;
-  uint32_t& node = nodes_[{caller, frame}];
-  if (node == 0) {
-    table_.add_node_callers(caller);
-    table_.add_node_frames(frame);
-    node = table_.node_frames_size();
-  }
-  return node;
+  return repeats_unknown ? caller : sums_.AddNode(caller, frame);
 }
 
 // Past a stray return address the native frames are garbage. Python's were read another way.
@@ -94,28 +91,15 @@ void StackTable::Add(uint32_t thread, const Share& share, uint32_t waker) {
   if (share.seconds <= 0) return;
   const StackNode* leaf = share.context->stack.get();
   const uint32_t node = NodeOf(share.bucket == abi::kOnCpu ? leaf : WithoutScheduler(leaf));
-  const bool spin = share.activity.kind == Activity::Kind::kSpin;
-  const bool blocked = share.bucket > abi::kRunqueue;
-  if (!blocked) waker = 0;
-  v1::StackTime*& time = times_[{thread, node, share.bucket, spin, waker}];
-  if (time == nullptr) {
-    time = times_of_->add_times();
-    time->set_thread(thread);
-    time->set_node(node);
-    time->set_state(blocked                          ? "blocked"
-                    : share.bucket == abi::kRunqueue ? "runqueue"
-                    : spin                           ? "spin"
-                                                     : "work");
-    time->set_reason(kReasons[share.bucket]);
-    time->set_woken_by(waker);
-  }
-  time->set_seconds(time->seconds() + share.seconds);
+  const State state = StateOf(share);
+  sums_.AddTime({thread, node, state, ReasonOf(share.bucket), state == State::kBlocked ? waker : 0},
+                share.seconds);
 }
 
 void StackTable::AddCreator(const Stack& stack) {
   const StackNode* leaf = stack.get();
   while (InKernel(leaf)) leaf = leaf->caller.get();
-  table_.add_creators(NodeOf(leaf));
+  sums_.stacks().add_creators(NodeOf(leaf));
 }
 
 }  // namespace spind

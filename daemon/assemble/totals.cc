@@ -41,7 +41,7 @@ void WriteSpin(const Totals& totals, google::protobuf::RepeatedPtrField<v1::Spin
     v1::Spin& spin = *list.Add();
     spin.set_runtime(std::string(std::get<0>(key)));
     spin.set_library(std::string(std::get<1>(key)));
-    spin.set_kind(std::string(std::get<2>(key)));
+    spin.set_kind(NameOf(std::get<2>(key)));
     spin.set_seconds(total.seconds);
     spin.set_threads(total.threads);
   }

@@ -9,7 +9,7 @@
 
 namespace spind {
 
-using SpinKey = std::tuple<std::string_view, std::string_view, std::string_view>;
+using SpinKey = std::tuple<std::string_view, std::string_view, SpinKind>;
 
 struct SpinTotal {
   double seconds = 0;

@@ -45,12 +45,12 @@ Involvement InvolvementIn(const Module& runtime, const std::vector<Share>& share
       if (outermost == nullptr && module != nullptr && module != &runtime)
         runs_program = runs_program || module->path.find("/libc.so") == std::string::npos;
       if (module != &runtime) continue;
-      runs_job = runs_job || (outermost == nullptr && KindInTeam(node) != "idle");
+      runs_job = runs_job || (outermost == nullptr && KindInTeam(node) != SpinKind::kIdle);
       outermost = node;
     }
     if (outermost == nullptr) continue;
     const bool works = share.bucket == abi::kOnCpu && share.activity.kind != Activity::Kind::kSpin;
-    if (KindInTeam(outermost) == "sync") {
+    if (KindInTeam(outermost) == SpinKind::kSync) {
       if (!works || runs_program) involvement.leading_s += share.seconds;
     } else if (works || runs_job) {
       involvement.serving_s += share.seconds;
@@ -77,9 +77,10 @@ void SplitEarlyFinishes(const Module& runtime, std::vector<std::vector<Share>>& 
     const double part = std::min(1.0, (regions_s - worker.serving_s) / worker.idle_awake_s);
     std::vector<Share> early;
     for (Share& share : threads[i]) {
-      if (share.activity.spin_kind != "idle" || share.activity.library != runtime.path) continue;
+      if (share.activity.spin_kind != SpinKind::kIdle || share.activity.library != runtime.path)
+        continue;
       Share& copy = early.emplace_back(share);
-      copy.activity.spin_kind = "sync";
+      copy.activity.spin_kind = SpinKind::kSync;
       copy.seconds *= part;
       copy.samples = 0;
       share.seconds -= copy.seconds;

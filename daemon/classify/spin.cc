@@ -31,7 +31,7 @@ WaitFrame MeaningOf(const StackNode& node) {
   return static_cast<WaitFrame>(node.location->name.wait_frame());
 }
 
-Activity SpinIn(const Module& module, std::string_view kind) {
+Activity SpinIn(const Module& module, SpinKind kind) {
   const RuntimeId id = WaitingOf(&module) == Waiting::kNever ? 0 : module.info.runtime();
   return {Activity::Kind::kSpin, RuntimeOf(id).name, module.path, kind};
 }
@@ -40,14 +40,14 @@ Activity SpinAt(const StackNode* node, bool timed) {
   const Module& module = *ModuleOf(node);
   switch (WaitingOf(&module)) {
     case Waiting::kNever:
-      return SpinIn(module, "unknown");
+      return SpinIn(module, SpinKind::kUnknown);
     case Waiting::kIdleIfTimed:
-      return SpinIn(module, timed ? "idle" : "sync");
+      return SpinIn(module, timed ? SpinKind::kIdle : SpinKind::kSync);
     case Waiting::kTeam:
     case Waiting::kTasks:
       return SpinIn(module, KindInTeam(node));
     default:
-      return SpinIn(module, "sync");
+      return SpinIn(module, SpinKind::kSync);
   }
 }
 
@@ -93,7 +93,8 @@ std::optional<Activity> FindProgressPolling(const StackNode* leaf) {
             node->location->kind == Location::Kind::kPython;
     if (works) break;
     blocking = blocking || MeaningOf(*node) == WaitFrame::kBlocking;
-    if (blocking && WaitingOf(module) == Waiting::kProgress) return SpinIn(*module, "sync");
+    if (blocking && WaitingOf(module) == Waiting::kProgress)
+      return SpinIn(*module, SpinKind::kSync);
     // The C library can be run too, so the name has to tell.
     works = module != nullptr && module->info.is_program() &&
             WaitingOf(module) != Waiting::kProgress &&
@@ -113,16 +114,17 @@ Activity ActivityOf(const Stack& stack) {
   return {readable ? Activity::Kind::kWork : Activity::Kind::kUnclassified};
 }
 
-std::string_view KindInTeam(const StackNode* node) {
+SpinKind KindInTeam(const StackNode* node) {
   const Module* runtime = ModuleOf(node);
   for (; ModuleOf(node) == runtime; node = node->caller.get()) {
-    if (MeaningOf(*node) == WaitFrame::kTeamBarrier) return "sync";
+    if (MeaningOf(*node) == WaitFrame::kTeamBarrier) return SpinKind::kSync;
   }
   int outer = 0;
   for (; node != nullptr && outer <= kThreadStartFrames; node = node->caller.get(), ++outer) {
-    if (node->location->kind == Location::Kind::kTruncated) return outer == 0 ? "unknown" : "sync";
+    if (node->location->kind == Location::Kind::kTruncated)
+      return outer == 0 ? SpinKind::kUnknown : SpinKind::kSync;
   }
-  return outer <= kThreadStartFrames ? "idle" : "sync";
+  return outer <= kThreadStartFrames ? SpinKind::kIdle : SpinKind::kSync;
 }
 
 }  // namespace spind

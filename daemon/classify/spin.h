@@ -3,6 +3,7 @@
 #include <string_view>
 
 #include "daemon/model/stack.h"
+#include "lib/profile/kinds.h"
 
 namespace spind {
 
@@ -14,7 +15,7 @@ struct Activity {
   // For spin:
   std::string_view runtime;
   std::string_view library;
-  std::string_view spin_kind;
+  SpinKind spin_kind = SpinKind::kUnknown;
 };
 
 // The views stay valid as long as the stack does.
@@ -22,6 +23,6 @@ Activity ActivityOf(const Stack& stack);
 
 // The kind of a wait at `node`, in a runtime with a team of threads. A worker with nothing of the
 // program's above it has no job, unless it is at its team's barrier.
-std::string_view KindInTeam(const StackNode* node);
+SpinKind KindInTeam(const StackNode* node);
 
 }  // namespace spind

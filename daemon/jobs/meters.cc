@@ -13,11 +13,11 @@ constexpr size_t kMaxMeters = 1024;
 
 void CountCalls(const ThreadSums& sums, Meters::Meter& meter) {
   for (const auto& [key, count] : sums.calls) {
-    const Routine& routine = Routines()[key.routine];
-    if (routine.dispatches) continue;
-    Meters::Calls& calls = meter.calls[routine.name];
+    const Routine* routine = ProbedFunctions()[key.probe_id].routine;
+    if (routine == nullptr) continue;
+    Meters::Calls& calls = meter.calls[routine->name];
     const auto counted = static_cast<double>(count.counted);
-    const double flops = key.shape ? routine.Flops(*key.shape).value_or(0) * counted : 0;
+    const double flops = key.shape ? routine->Flops(*key.shape).value_or(0) * counted : 0;
     calls.counted += counted;
     calls.counted_flops += flops;
     calls.estimated += count.estimated;

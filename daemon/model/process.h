@@ -19,7 +19,7 @@ namespace spind {
 struct ProbedLibrary {
   std::string path;
   Instant mapped;
-  bool has_blas;  // or else only its dispatches are counted
+  bool counts_calls;  // or else only the intervals between its dispatches are measured
   std::optional<Instant> counted_from;
   std::string error;
   Instant debugged_until = Instant::min();  // it had no probes for some time before this

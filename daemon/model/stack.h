@@ -5,7 +5,7 @@
 #include <optional>
 
 #include "daemon/model/module.h"
-#include "lib/catalog/routines.h"
+#include "lib/catalog/probes.h"
 
 namespace spind {
 
@@ -39,10 +39,10 @@ struct CallKey {
   auto operator<=>(const CallKey&) const = default;
   template <typename Hash>
   friend Hash AbslHashValue(Hash hash, const CallKey& key) {
-    return Hash::combine(std::move(hash), key.routine, key.shape.value_or(Shape()));
+    return Hash::combine(std::move(hash), key.probe_id, key.shape.value_or(Shape()));
   }
 
-  RoutineId routine = 0;
+  ProbeId probe_id = 0;
   std::optional<Shape> shape;
 };
 

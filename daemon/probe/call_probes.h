@@ -5,7 +5,7 @@
 
 namespace spind {
 
-// Counts BLAS and LAPACK calls in every process that maps a library which has them.
+// Puts probes on every process that maps a library with probed functions.
 class CallProbes {
  public:
   CallProbes(EventLoop& loop, ThreadTable& thread_table, Uprobes uprobes);

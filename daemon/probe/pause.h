@@ -4,7 +4,7 @@
 
 namespace spind {
 
-// The governor's arithmetic for one routine of one process: how long its probes stay off, and how
+// The governor's arithmetic for one function of one process: how long its probes stay off, and how
 // many calls it makes meanwhile.
 //
 // The rate comes from the window before the pause, from its opening to the moment it went over

@@ -10,11 +10,11 @@ ProbedProcess::ProbedProcess(ProbeContext& context, std::shared_ptr<Process> pro
 }
 
 void ProbedProcess::AddFirstGroups() {
-  std::vector<RoutineId> all;
-  const auto count = static_cast<RoutineId>(Routines().size());
-  for (RoutineId routine = 1; routine < count; ++routine) {
-    all.push_back(routine);
-    if (!context_.uprobes.in_sets() && Routines()[routine].essential) AddGroup({routine});
+  std::vector<ProbeId> all;
+  const auto count = static_cast<ProbeId>(ProbedFunctions().size());
+  for (ProbeId probe_id = 1; probe_id < count; ++probe_id) {
+    all.push_back(probe_id);
+    if (!context_.uprobes.in_sets() && ProbedFunctions()[probe_id].essential) AddGroup({probe_id});
   }
   if (context_.uprobes.in_sets()) AddGroup(std::move(all));
 }
@@ -36,9 +36,9 @@ void ProbedProcess::AddLibrary(const ModuleRef& module, abi::AddressRange range,
   if (known == libraries_.end()) {
     constexpr size_t kMaxRecords = 4 * size_t{abi::kMaxProbedLibraries};
     if (process_->probed.size() == kMaxRecords) return;
-    process_->probed.push_back({module->path, mapped, module->info.has_blas()});
+    process_->probed.push_back({module->path, mapped, module->info.counts_calls()});
     if (index == abi::kMaxProbedLibraries) {
-      process_->probed.back().error = "the process has too many BLAS libraries";
+      process_->probed.back().error = "the process has too many libraries to probe";
       return;
     }
     libraries_.push_back({module, process_->probed.size() - 1});
@@ -85,28 +85,28 @@ bool ProbedProcess::HasHadProbesLike(const ProbedProcess& other) const {
   });
 }
 
-ProbedProcess::Serial ProbedProcess::AddGroup(std::vector<RoutineId> routines, Serial replaces) {
+ProbedProcess::Serial ProbedProcess::AddGroup(std::vector<ProbeId> probe_ids, Serial replaces) {
   do {
     ++last_serial_;
   } while (last_serial_ == 0 || groups_.contains(last_serial_));
-  groups_[last_serial_] = {.routines = std::move(routines), .replaces = replaces};
+  groups_[last_serial_] = {.probe_ids = std::move(probe_ids), .replaces = replaces};
   return last_serial_;
 }
 
-// Its routines that no other group has taken over are paused.
+// Its functions that no other group has taken over are paused.
 void ProbedProcess::DropGroup(Serial serial) {
   auto dropped = groups_.extract(serial);
   if (!dropped) return;
   Close(std::move(dropped.mapped().links));
-  for (const RoutineId routine : dropped.mapped().routines) {
-    if (active_.serial[routine] != serial) continue;
-    active_.serial[routine] = 0;
-    hot_.erase(routine);
+  for (const ProbeId probe_id : dropped.mapped().probe_ids) {
+    if (active_.serial[probe_id] != serial) continue;
+    active_.serial[probe_id] = 0;
+    hot_.erase(probe_id);
     const Instant now = Clock::now();
-    context_.loop.After(pauses_[routine].Begin(now) - now,
-                        [weak = weak_from_this(), routine, then = suspensions_] {
+    context_.loop.After(pauses_[probe_id].Begin(now) - now,
+                        [weak = weak_from_this(), probe_id, then = suspensions_] {
                           if (const auto self = weak.lock(); self && self->suspensions_ == then) {
-                            self->groups_[self->AddGroup({routine})].window = true;
+                            self->groups_[self->AddGroup({probe_id})].window = true;
                             self->Advance();
                           }
                         });
@@ -115,21 +115,21 @@ void ProbedProcess::DropGroup(Serial serial) {
 }
 
 void ProbedProcess::OnOverBudget(const abi::OverBudgetEvent& event) {
-  const auto routine = static_cast<RoutineId>(event.routine);
-  const auto group = groups_.find(active_.serial[routine]);
+  const auto probe_id = static_cast<ProbeId>(event.probe_id);
+  const auto group = groups_.find(active_.serial[probe_id]);
   if (group == groups_.end()) return;
-  pauses_[routine].Measure(event, context_.cost);
-  hot_.insert(routine);
-  if (group->second.routines.size() == 1) return DropGroup(group->first);
+  pauses_[probe_id].Measure(event, context_.cost);
+  hot_.insert(probe_id);
+  if (group->second.probe_ids.size() == 1) return DropGroup(group->first);
   Advance();
 }
 
 void ProbedProcess::SplitOffHot() {
   std::set<Serial> serials;
-  for (const RoutineId routine : hot_) serials.insert(active_.serial[routine]);
+  for (const ProbeId probe_id : hot_) serials.insert(active_.serial[probe_id]);
   for (const Serial serial : serials) {
-    std::vector<RoutineId> rest = groups_[serial].routines;
-    std::erase_if(rest, [this](RoutineId routine) { return hot_.contains(routine); });
+    std::vector<ProbeId> rest = groups_[serial].probe_ids;
+    std::erase_if(rest, [this](ProbeId probe_id) { return hot_.contains(probe_id); });
     AddGroup(std::move(rest), serial);
   }
 }
@@ -149,7 +149,7 @@ void ProbedProcess::Advance() {
       const Module& module = *libraries_[group.libraries].module;
       attachments.push_back(
           {serial, group.libraries, module.file,
-           ProbesFor(module, group.routines, serial, group.libraries, group.window)});
+           ProbesFor(module, group.probe_ids, serial, group.libraries, group.window)});
     }
   }
   if (attachments.empty()) return;
@@ -193,9 +193,9 @@ void ProbedProcess::OnAttached(std::vector<Attachment> attachments) {
 void ProbedProcess::StartCounting(Serial serial) {
   const auto group = groups_.find(serial);
   if (group == groups_.end() || std::exchange(group->second.counting, true)) return;
-  for (const RoutineId routine : group->second.routines) {
-    active_.serial[routine] = serial;
-    if (const auto pause = pauses_.find(routine); pause != pauses_.end())
+  for (const ProbeId probe_id : group->second.probe_ids) {
+    active_.serial[probe_id] = serial;
+    if (const auto pause = pauses_.find(probe_id); pause != pauses_.end())
       pause->second.End(Clock::now());
   }
   context_.uprobes.SetActiveProbes(process_->key, active_).IgnoreError();
@@ -203,11 +203,11 @@ void ProbedProcess::StartCounting(Serial serial) {
 }
 
 void ProbedProcess::Settle(Instant now) {
-  for (auto& [routine, pause] : pauses_) {
+  for (auto& [probe_id, pause] : pauses_) {
     const double missed = pause.TakeMissed(now);
     if (missed <= 0) continue;
     if (ThreadSums* sums = context_.thread_table.SumsOf(pause.thread()))
-      sums->calls[{routine}].estimated += missed;
+      sums->calls[{probe_id}].estimated += missed;
   }
 }
 

@@ -21,8 +21,8 @@ struct ProbeContext {
 
 // The probes of one process, and its governor.
 //
-// Routines are attached and detached in groups. Where the kernel can attach many probes at once,
-// all start in one group, and a routine that goes over budget is split off, so that the counts of
+// Functions are attached and detached in groups. Where the kernel can attach many probes at once,
+// all start in one group, and a function that goes over budget is split off, so that the counts of
 // the others stay exact. Its group is then detached for a pause, attached until it goes over budget
 // again, and so on.
 class ProbedProcess : public std::enable_shared_from_this<ProbedProcess> {
@@ -51,7 +51,7 @@ class ProbedProcess : public std::enable_shared_from_this<ProbedProcess> {
     size_t record;  // in Process.probed
   };
   struct Group {
-    std::vector<RoutineId> routines;
+    std::vector<ProbeId> probe_ids;
     ProbeLinks links;
     size_t libraries = 0;  // how many of them it is attached to
     bool window = false;   // it follows a pause
@@ -68,7 +68,7 @@ class ProbedProcess : public std::enable_shared_from_this<ProbedProcess> {
 
   void SetDebuggedUntil(Instant time);
   void AddFirstGroups();
-  Serial AddGroup(std::vector<RoutineId> routines, Serial replaces = 0);
+  Serial AddGroup(std::vector<ProbeId> probe_ids, Serial replaces = 0);
   void DropGroup(Serial serial);
   void SplitOffHot();
   void Advance();
@@ -84,8 +84,8 @@ class ProbedProcess : public std::enable_shared_from_this<ProbedProcess> {
   abi::ActiveProbes active_{};
   Serial last_serial_ = 0;
   std::map<Serial, Group> groups_;
-  std::set<RoutineId> hot_;  // over budget, and not yet detached
-  std::map<RoutineId, Pause> pauses_;
+  std::set<ProbeId> hot_;  // over budget, and not yet detached
+  std::map<ProbeId, Pause> pauses_;
   bool attaching_ = false;
   bool suspended_ = false;
   int suspensions_ = 0;

@@ -5,40 +5,39 @@
 namespace spind {
 namespace {
 
-// No real library has more than a few spellings of each routine.
-constexpr size_t kMaxProbes = 8 * size_t{abi::kMaxRoutines};
+// No real library has more than a few spellings of each function.
+constexpr size_t kMaxProbes = 8 * size_t{abi::kMaxProbeIds};
 
-uint16_t PackPlaces(const Routine& routine, bool cblas) {
+// A reader's answer may be wrong, so anything out of range becomes no argument.
+uint16_t PackArguments(const internal::EntryPoint& entry) {
   unsigned packed = 0;
-  for (size_t i = 0; i < routine.places.size(); ++i) {
-    const int place = routine.places[i] == kNoPlace
-                          ? abi::kNoArgument
-                          : routine.places[i] + (cblas && routine.takes_layout ? 1 : 0);
-    packed |= static_cast<unsigned>(place) << (4 * i);
+  for (int i = 0; i < abi::kDimensions; ++i) {
+    const unsigned place = i < entry.arguments_size() ? entry.arguments(i) : kNoPlace;
+    packed |= std::min<unsigned>(place, abi::kNoArgument) << (4 * i);
   }
   return packed;
 }
 
 }  // namespace
 
-std::vector<Probe> ProbesFor(const Module& module, std::span<const RoutineId> routines,
+std::vector<Probe> ProbesFor(const Module& module, std::span<const ProbeId> probe_ids,
                              uint16_t serial, uint8_t library, bool in_window) {
   std::vector<Probe> probes;
   for (const internal::EntryPoint& entry : module.info.entry_points()) {
     if (probes.size() == kMaxProbes) break;
-    if (!std::binary_search(routines.begin(), routines.end(), entry.routine())) continue;
+    if (!std::binary_search(probe_ids.begin(), probe_ids.end(), entry.probe_id())) continue;
     Probe probe{FileOffset{entry.offset()}};
     probe.cookie.fields = {
-        .routine = static_cast<RoutineId>(entry.routine()),
+        .probe_id = static_cast<ProbeId>(entry.probe_id()),
         .serial = serial,
-        .arguments = PackPlaces(Routines()[entry.routine()], entry.cblas()),
-        .flags = static_cast<uint8_t>((entry.cblas() ? 0 : abi::kByReference) |
+        .arguments = PackArguments(entry),
+        .flags = static_cast<uint8_t>((entry.by_reference() ? abi::kByReference : 0) |
                                       (entry.wide_integers() ? abi::kWideIntegers : 0) |
                                       (entry.single_stepped() ? abi::kSingleStepped : 0) |
                                       (in_window ? abi::kInWindow : 0)),
         .library = library,
     };
-    if (Routines()[entry.routine()].dispatches) {
+    if (ProbedFunctions()[entry.probe_id()].purpose == ProbedFunction::Purpose::kIntervals) {
       probe.cookie.fields.flags |= abi::kDispatch;
       probe.cookie.fields.arguments = module.ShortId();
     }

@@ -8,7 +8,7 @@
 #include "absl/strings/ascii.h"
 #include "daemon/reader/architecture.h"
 #include "daemon/reader/python_runtime.h"
-#include "lib/catalog/routines.h"
+#include "lib/catalog/probes.h"
 #include "lib/catalog/runtimes.h"
 
 namespace spind {
@@ -113,7 +113,9 @@ void DescribeRuntime(const ElfFile& file, const std::optional<Symbol>& dgemm, bo
   if (info.runtime() == 0 && dgemm &&
       CountMultiplications(file, dgemm->address, dgemm->address + dgemm->size) >=
           kMultiplicationsOfReference) {
-    info.set_runtime(RuntimeNamed("reference"));
+    const auto untuned =
+        std::find_if(Runtimes().begin(), Runtimes().end(), std::mem_fn(&Runtime::untuned));
+    info.set_runtime(untuned - Runtimes().begin());
     info.set_threading("serial");
     return;
   }
@@ -138,18 +140,20 @@ internal::ModuleInfo InspectFile(ElfFile& file) {
       if (info.runtime() == 0 || runtime < info.runtime()) info.set_runtime(runtime);
       has_first_marker = has_first_marker || RuntimeOf(runtime).markers.starts_with(symbol.name);
     }
-    const auto routine = ParseRoutineSymbol(symbol.name);
-    if (!routine) return;
+    const auto probed = FindProbedSymbol(symbol.name);
+    if (!probed) return;
     const auto offset = file.OffsetOf(symbol.address);
     if (!offset || Raw(*offset) > UINT32_MAX || !seen.insert(*offset).second) return;
     internal::EntryPoint& entry = *info.add_entry_points();
     entry.set_offset(Raw(*offset));
-    entry.set_routine(routine->routine);
-    entry.set_cblas(routine->cblas);
-    entry.set_wide_integers(routine->wide_integers);
+    entry.set_probe_id(probed->id);
+    entry.mutable_arguments()->Add(probed->arguments.begin(), probed->arguments.end());
+    entry.set_by_reference(probed->by_reference);
+    entry.set_wide_integers(probed->wide_integers);
     entry.set_single_stepped(IsSingleStepped(file, symbol.address));
-    if (!Routines()[routine->routine].dispatches) info.set_has_blas(true);
-    if (Routines()[routine->routine].name == "dgemm" && !routine->cblas) dgemm = symbol;
+    const ProbedFunction& function = ProbedFunctions()[probed->id];
+    if (function.purpose == ProbedFunction::Purpose::kCalls) info.set_counts_calls(true);
+    if (function.name == "dgemm" && probed->by_reference) dgemm = symbol;
   });
   DescribeRuntime(file, dgemm, has_first_marker, info);
   if (auto python = has_python ? FindPython(file) : std::nullopt)

@@ -7,7 +7,7 @@
 #include "daemon/reader/cfi.h"
 #include "daemon/reader/debug_files.h"
 #include "daemon/reader/demangle.h"
-#include "lib/catalog/routines.h"
+#include "lib/catalog/probes.h"
 #include "lib/catalog/runtimes.h"
 
 namespace spind {
@@ -66,8 +66,7 @@ internal::Name Namer::NameOf(FileOffset offset) {
   }
   if (symbol != nullptr) {
     name.set_function(BoundedText(Demangle(symbol->name)));
-    const auto routine = ParseRoutineSymbol(symbol->name);
-    if (routine && !Routines()[routine->routine].dispatches) name.set_routine(routine->routine);
+    if (const auto probed = FindProbedSymbol(symbol->name)) name.set_probe_id(probed->id);
   } else if (function) {
     name.set_into_function(*address - function->start);
     if (const auto inferred = inferred_.find(function->start); inferred != inferred_.end()) {

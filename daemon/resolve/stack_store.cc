@@ -14,7 +14,7 @@ constexpr size_t kMaxCodeBytes = 8 << 20;
 }  // namespace
 
 CallKey ToCallKey(const abi::Call& call) {
-  return {call.routine,
+  return {call.probe_id,
           call.has_shape != 0 ? std::optional(std::to_array(call.dimensions)) : std::nullopt};
 }
 

@@ -12,9 +12,10 @@ void AddFunctions(v1::Profile& profile) {
   std::map<FunctionKey, Function> functions;
   double rooted_s = 0;
   for (const v1::StackTime& time : profile.stacks().times()) {
-    if (time.state() != "work") continue;
+    if (StateOf(time) != State::kWork) continue;
     const Frames frames = FramesOf(profile.stacks(), time.node());
-    if (!frames.empty() && frames.front()->kind() != "marker") rooted_s += time.seconds();
+    if (!frames.empty() && KindOf(*frames.front()) != FrameKind::kMarker)
+      rooted_s += time.seconds();
     const v1::Frame* running = RunningFunction(frames);
     if (running == nullptr) continue;
     Function& function = functions[KeyOf(*running)];

@@ -32,7 +32,7 @@ void AddMainThread(v1::Profile& profile) {
   v1::MainThread& main = *profile.mutable_main_thread();
   main.set_pid(process->pid());
   std::map<std::string, double> imports;
-  std::map<std::tuple<std::string_view, std::string_view, const v1::Frame*>, Tally> parts;
+  std::map<std::tuple<State, WaitReason, const v1::Frame*>, Tally> parts;
   for (const v1::StackTime& time : profile.stacks().times()) {
     const ThreadOf& whose = threads[time.thread()];
     if (whose.process != process || whose.thread->tid() != process->pid()) continue;
@@ -40,20 +40,20 @@ void AddMainThread(v1::Profile& profile) {
     const Frames frames = FramesOf(profile.stacks(), time.node());
     if (const std::string package = PackageBeingImported(frames); !package.empty()) {
       imports[package] += time.seconds();
-      parts[{"import", "", nullptr}].Add(nullptr, time.seconds());
+      parts[{State::kImport, WaitReason::kNone, nullptr}].Add(nullptr, time.seconds());
       continue;
     }
     // Where a thread was when it lost its CPU says nothing.
-    const v1::Frame* line = time.state() == "runqueue" ? nullptr : OwnLine(frames);
-    parts[{time.state(), time.reason(), line}].Add(
+    const v1::Frame* line = StateOf(time) == State::kRunqueue ? nullptr : OwnLine(frames);
+    parts[{StateOf(time), ReasonOf(time), line}].Add(
         line != nullptr ? CalleeOf(frames, line) : nullptr, time.seconds());
   }
   for (const auto& [key, callees] : parts) {
     const auto& [state, reason, line] = key;
     v1::Part& part = *main.add_parts();
     part.set_seconds(callees.seconds());
-    part.set_state(std::string(state));
-    part.set_reason(std::string(reason));
+    part.set_state(NameOf(state));
+    part.set_reason(NameOf(reason));
     if (line != nullptr) *part.mutable_frame() = *line;
     if (const v1::Frame* callee = callees.Main()) *part.mutable_callee() = *callee;
   }

@@ -25,7 +25,7 @@ void AddPools(v1::Profile& profile) {
   std::vector<Tally> entries(threads.size());
   for (const v1::StackTime& time : stacks.times()) {
     const Frames frames = FramesOf(stacks, time.node());
-    if (frames.empty() || frames.front()->kind() == "marker") continue;
+    if (frames.empty() || KindOf(*frames.front()) == FrameKind::kMarker) continue;
     const auto entry = std::find_if(frames.begin(), frames.end(), [](const v1::Frame* f) {
       return IsPython(*f) || IsOwnNative(*f);
     });

@@ -22,7 +22,7 @@ const v1::Frame* WaitingCall(const Frames& frames) {
   const v1::Frame* any_native = nullptr;
   for (auto frame = frames.rbegin(); frame != frames.rend() && !IsPython(**frame); ++frame) {
     if (IsOwnNative(**frame)) return *frame;
-    if ((*frame)->kind() == "native" && !(*frame)->interpreter()) any_native = *frame;
+    if (KindOf(**frame) == FrameKind::kNative && !(*frame)->interpreter()) any_native = *frame;
   }
   return any_native;
 }
@@ -32,17 +32,18 @@ const v1::Frame* WaitingCall(const Frames& frames) {
 void AddWaits(v1::Profile& profile) {
   const std::vector<ThreadOf> threads = NumberThreads(profile);
   std::vector<Tally> running(threads.size());
-  std::map<std::tuple<bool, const v1::Frame*, std::string_view>, Site> sites;
+  std::map<std::tuple<bool, const v1::Frame*, WaitReason>, Site> sites;
   for (const v1::StackTime& time : profile.stacks().times()) {
     const Frames frames = FramesOf(profile.stacks(), time.node());
-    if (time.state() == "work") running[time.thread()].Add(RunningFunction(frames), time.seconds());
-    if (time.state() != "blocked") continue;
+    if (StateOf(time) == State::kWork)
+      running[time.thread()].Add(RunningFunction(frames), time.seconds());
+    if (StateOf(time) != State::kBlocked) continue;
     const v1::Frame* python = InnermostPython(frames);
     const v1::Frame* call = WaitingCall(frames);
     if (python == nullptr && call == nullptr) continue;
     const auto& [process, thread] = threads[time.thread()];
     const bool worker = python == nullptr && thread->tid() != process->pid();
-    Site& site = sites[{worker, python != nullptr ? python : call, time.reason()}];
+    Site& site = sites[{worker, python != nullptr ? python : call, ReasonOf(time)}];
     site.calls.Add(call, time.seconds());
     site.threads.insert(time.thread());
     if (time.woken_by() != 0) site.wakers[time.woken_by()] += time.seconds();
@@ -55,7 +56,7 @@ void AddWaits(v1::Profile& profile) {
     if (site.calls.seconds() < kShareOfWall * profile.wall_s()) continue;
     v1::Wait& wait = *lists[worker ? 1 : 0].Add();
     wait.set_seconds(site.calls.seconds());
-    wait.set_reason(std::string(reason));
+    wait.set_reason(NameOf(reason));
     wait.set_worker(worker);
     if (IsPython(*frame)) *wait.mutable_python() = *frame;
     if (const v1::Frame* call = site.calls.Heaviest()) *wait.mutable_frame() = *call;

@@ -1,6 +1,7 @@
 #include <fmt/format.h>
 
 #include "lib/analyze/analyze.h"
+#include "lib/catalog/runtimes.h"
 #include "lib/profile/landmarks.h"
 #include "lib/profile/words.h"
 
@@ -13,7 +14,7 @@ std::vector<std::string_view> FindHomes(const v1::Profile& profile, size_t threa
   for (const v1::StackTime& time : profile.stacks().times()) {
     if (!homes[time.thread()].empty()) continue;
     const Frames frames = FramesOf(profile.stacks(), time.node());
-    if (frames.empty() || frames.front()->kind() == "marker") continue;
+    if (frames.empty() || KindOf(*frames.front()) == FrameKind::kMarker) continue;
     const auto entry = std::find_if(frames.begin(), frames.end(), [](const v1::Frame* frame) {
       return frame->interpreter() || IsOwnNative(*frame);
     });
@@ -67,11 +68,13 @@ void AddWorkers(v1::Profile& profile) {
     if (runtime.started_by().empty()) runtime.set_started_by(DescribeOrigin(creator));
   }
 
+  // A BLAS that runs on another runtime has as many threads as that one.
   std::map<std::pair<uint32_t, std::string_view>, uint32_t> layers;
   for (v1::Runtime& runtime : *profile.mutable_runtimes()) {
     runtime.set_threads(MostAtOnce(workers[&runtime]) + 1);
-    uint32_t& most =
-        layers[{runtime.pid(), IsOpenMp(runtime) ? std::string_view("openmp") : runtime.name()}];
+    const std::string_view layer = RuntimeOf(RuntimeNamed(runtime.name())).layer;
+    if (layer.empty()) continue;
+    uint32_t& most = layers[{runtime.pid(), layer}];
     most = std::max(most, runtime.threads());
   }
   for (v1::Runtime& runtime : *profile.mutable_runtimes())

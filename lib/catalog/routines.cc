@@ -1,8 +1,8 @@
 #include "lib/catalog/routines.h"
 
+#include <algorithm>
 #include <cmath>
 
-#include "absl/container/flat_hash_map.h"
 #include "absl/strings/str_split.h"
 
 namespace spind {
@@ -10,7 +10,7 @@ namespace {
 
 enum Level { kLevel1, kLevel2, kLevel3, kLapack };
 
-struct Family {
+struct RoutineGroup {
   Level level;
   // "?" stands for each of `precisions` in turn.
   const char* names;
@@ -22,64 +22,55 @@ struct Family {
 
 // In the solvers k is the number of right-hand sides. A complex dot product has no shape, because
 // some compilers pass its result as a hidden first argument.
-constexpr std::array kFamilies = {
-    Family{kLevel1, "?axpy", "sdcz", "n", "d"},
-    Family{kLevel1, "?dot", "sd", "n", "d"},
-    Family{kLevel1, "?dotu ?dotc", "cz", ""},
-    Family{kLevel1, "?scal ?copy ?swap i?amax", "sdcz", "n"},
-    Family{kLevel1, "?nrm2 ?asum ?rot ?rotm", "sd", "n"},
-    Family{kLevel1, "scnrm2 dznrm2 scasum dzasum csscal zdscal", "-", "n"},
+constexpr std::array kGroups = {
+    RoutineGroup{kLevel1, "?axpy", "sdcz", "n", "d"},
+    RoutineGroup{kLevel1, "?dot", "sd", "n", "d"},
+    RoutineGroup{kLevel1, "?dotu ?dotc", "cz", ""},
+    RoutineGroup{kLevel1, "?scal ?copy ?swap i?amax", "sdcz", "n"},
+    RoutineGroup{kLevel1, "?nrm2 ?asum ?rot ?rotm", "sd", "n"},
+    RoutineGroup{kLevel1, "scnrm2 dznrm2 scasum dzasum csscal zdscal", "-", "n"},
 
-    Family{kLevel2, "?gemv", "sdcz", ".mn", "d"},
-    Family{kLevel2, "?gbmv", "sdcz", ".mn"},
-    Family{kLevel2, "?ger", "sd", "mn"},
-    Family{kLevel2, "?geru ?gerc", "cz", "mn"},
-    Family{kLevel2, "?symv ?spmv ?syr ?syr2 ?spr ?spr2", "sd", ".n"},
-    Family{kLevel2, "?hemv ?hpmv ?her ?her2 ?hpr ?hpr2", "cz", ".n"},
-    Family{kLevel2, "?sbmv", "sd", ".nk"},
-    Family{kLevel2, "?hbmv", "cz", ".nk"},
-    Family{kLevel2, "?trmv ?trsv ?tpmv ?tpsv", "sdcz", "...n"},
-    Family{kLevel2, "?tbmv ?tbsv", "sdcz", "...nk"},
+    RoutineGroup{kLevel2, "?gemv", "sdcz", ".mn", "d"},
+    RoutineGroup{kLevel2, "?gbmv", "sdcz", ".mn"},
+    RoutineGroup{kLevel2, "?ger", "sd", "mn"},
+    RoutineGroup{kLevel2, "?geru ?gerc", "cz", "mn"},
+    RoutineGroup{kLevel2, "?symv ?spmv ?syr ?syr2 ?spr ?spr2", "sd", ".n"},
+    RoutineGroup{kLevel2, "?hemv ?hpmv ?her ?her2 ?hpr ?hpr2", "cz", ".n"},
+    RoutineGroup{kLevel2, "?sbmv", "sd", ".nk"},
+    RoutineGroup{kLevel2, "?hbmv", "cz", ".nk"},
+    RoutineGroup{kLevel2, "?trmv ?trsv ?tpmv ?tpsv", "sdcz", "...n"},
+    RoutineGroup{kLevel2, "?tbmv ?tbsv", "sdcz", "...nk"},
 
-    Family{kLevel3, "?gemm", "sdcz", "..mnk", "sdcz"},
-    Family{kLevel3, "?symm", "sdcz", "..mn"},
-    Family{kLevel3, "?hemm", "cz", "..mn"},
-    Family{kLevel3, "?syrk", "sdcz", "..nk", "d"},
-    Family{kLevel3, "?syr2k", "sdcz", "..nk"},
-    Family{kLevel3, "?herk ?her2k", "cz", "..nk"},
-    Family{kLevel3, "?trmm ?trsm", "sdcz", "....mn"},
+    RoutineGroup{kLevel3, "?gemm", "sdcz", "..mnk", "sdcz"},
+    RoutineGroup{kLevel3, "?symm", "sdcz", "..mn"},
+    RoutineGroup{kLevel3, "?hemm", "cz", "..mn"},
+    RoutineGroup{kLevel3, "?syrk", "sdcz", "..nk", "d"},
+    RoutineGroup{kLevel3, "?syr2k", "sdcz", "..nk"},
+    RoutineGroup{kLevel3, "?herk ?her2k", "cz", "..nk"},
+    RoutineGroup{kLevel3, "?trmm ?trsm", "sdcz", "....mn"},
 
-    Family{kLapack, "?gesv", "sdcz", "nk", "d"},
-    Family{kLapack, "?gtsv", "sdcz", "nk"},
-    Family{kLapack, "?gbsv", "sdcz", "n..k"},
-    Family{kLapack, "?getrf", "sdcz", "mn", "d"},
-    Family{kLapack, "?geqrf ?geqp3", "sdcz", "mn"},
-    Family{kLapack, "?getri", "sdcz", "n"},
-    Family{kLapack, "?getrs ?posv ?potrs ?sysv", "sdcz", ".nk"},
-    Family{kLapack, "?potrf", "sdcz", ".n", "d"},
-    Family{kLapack, "?potri ?sytrf", "sdcz", ".n"},
-    Family{kLapack, "?trtrs", "sdcz", "...nk"},
-    Family{kLapack, "?trtri ?geev", "sdcz", "..n"},
-    Family{kLapack, "?orgqr", "sd", "mnk"},
-    Family{kLapack, "?ungqr", "cz", "mnk"},
-    Family{kLapack, "?gels", "sdcz", ".mnk"},
-    Family{kLapack, "?gelsd", "sdcz", "mnk"},
-    Family{kLapack, "?gesvd", "sdcz", "..mn"},
-    Family{kLapack, "?gesdd", "sdcz", ".mn"},
-    Family{kLapack, "?syev ?syevd", "sd", "..n"},
-    Family{kLapack, "?heev ?heevd", "cz", "..n"},
-    Family{kLapack, "?syevr ?sygvd", "sd", "...n"},
-    Family{kLapack, "?heevr ?hegvd", "cz", "...n"},
+    RoutineGroup{kLapack, "?gesv", "sdcz", "nk", "d"},
+    RoutineGroup{kLapack, "?gtsv", "sdcz", "nk"},
+    RoutineGroup{kLapack, "?gbsv", "sdcz", "n..k"},
+    RoutineGroup{kLapack, "?getrf", "sdcz", "mn", "d"},
+    RoutineGroup{kLapack, "?geqrf ?geqp3", "sdcz", "mn"},
+    RoutineGroup{kLapack, "?getri", "sdcz", "n"},
+    RoutineGroup{kLapack, "?getrs ?posv ?potrs ?sysv", "sdcz", ".nk"},
+    RoutineGroup{kLapack, "?potrf", "sdcz", ".n", "d"},
+    RoutineGroup{kLapack, "?potri ?sytrf", "sdcz", ".n"},
+    RoutineGroup{kLapack, "?trtrs", "sdcz", "...nk"},
+    RoutineGroup{kLapack, "?trtri ?geev", "sdcz", "..n"},
+    RoutineGroup{kLapack, "?orgqr", "sd", "mnk"},
+    RoutineGroup{kLapack, "?ungqr", "cz", "mnk"},
+    RoutineGroup{kLapack, "?gels", "sdcz", ".mnk"},
+    RoutineGroup{kLapack, "?gelsd", "sdcz", "mnk"},
+    RoutineGroup{kLapack, "?gesvd", "sdcz", "..mn"},
+    RoutineGroup{kLapack, "?gesdd", "sdcz", ".mn"},
+    RoutineGroup{kLapack, "?syev ?syevd", "sd", "..n"},
+    RoutineGroup{kLapack, "?heev ?heevd", "cz", "..n"},
+    RoutineGroup{kLapack, "?syevr ?sygvd", "sd", "...n"},
+    RoutineGroup{kLapack, "?heevr ?hegvd", "cz", "...n"},
 };
-
-constexpr std::array<std::string_view, 7> kDispatchers = {
-    "exec_blas_async",
-    "__kmpc_fork_call",
-    "GOMP_parallel",
-    "GOMP_parallel_sections",
-    "GOMP_parallel_loop_nonmonotonic_dynamic",
-    "GOMP_parallel_loop_nonmonotonic_guided",
-    "GOMP_parallel_loop_maybe_nonmonotonic_runtime"};
 
 using Formula = double (*)(double m, double n, double k);
 
@@ -127,30 +118,24 @@ int PlaceOf(std::string_view arguments, char dimension) {
   return place == std::string_view::npos ? kNoPlace : static_cast<int>(place);
 }
 
-std::vector<Routine> ExpandFamilies() {
-  std::vector<Routine> routines(1);
-  for (const Family& family : kFamilies) {
-    for (const absl::string_view pattern : absl::StrSplit(family.names, ' ')) {
-      for (const char precision : std::string_view(family.precisions)) {
+std::vector<Routine> ExpandGroups() {
+  std::vector<Routine> routines;
+  for (const RoutineGroup& group : kGroups) {
+    for (const absl::string_view pattern : absl::StrSplit(group.names, ' ')) {
+      for (const char precision : std::string_view(group.precisions)) {
         std::string name(pattern);
         std::replace(name.begin(), name.end(), '?', precision);
         routines.push_back({
             .name = name,
-            .places = {PlaceOf(family.arguments, 'm'), PlaceOf(family.arguments, 'n'),
-                       PlaceOf(family.arguments, 'k')},
-            .takes_layout = family.level == kLevel2 || family.level == kLevel3,
-            .essential = PlaceOf(family.essential_precisions, precision) != kNoPlace,
+            .places = {PlaceOf(group.arguments, 'm'), PlaceOf(group.arguments, 'n'),
+                       PlaceOf(group.arguments, 'k')},
+            .takes_layout = group.level == kLevel2 || group.level == kLevel3,
+            .essential = PlaceOf(group.essential_precisions, precision) != kNoPlace,
             .real_flops = FormulaOf(pattern),
             .complex = precision == 'c' || precision == 'z',
         });
       }
     }
-  }
-  for (const std::string_view name : kDispatchers) {
-    routines.push_back({.name = std::string(name),
-                        .places = {kNoPlace, kNoPlace, kNoPlace},
-                        .essential = true,
-                        .dispatches = true});
   }
   return routines;
 }
@@ -175,20 +160,19 @@ std::optional<double> Routine::Flops(const std::array<uint32_t, 3>& shape) const
 }
 
 const std::vector<Routine>& Routines() {
-  static const std::vector<Routine> kRoutines = ExpandFamilies();
+  static const std::vector<Routine> kRoutines = ExpandGroups();
   return kRoutines;
 }
 
-std::optional<RoutineSymbol> ParseRoutineSymbol(std::string_view symbol) {
-  static const auto kByName = [] {
-    absl::flat_hash_map<std::string_view, RoutineId> by_name;
-    for (size_t id = 1; id < Routines().size(); ++id) by_name[Routines()[id].name] = id;
-    return by_name;
-  }();
+std::array<int, 3> Routine::Arguments(bool cblas) const {
+  std::array<int, 3> arguments = places;
+  for (int& place : arguments) {
+    if (place != kNoPlace && cblas && takes_layout) ++place;
+  }
+  return arguments;
+}
 
-  TakePrefix(symbol, "scipy_");
-  if (std::find(kDispatchers.begin(), kDispatchers.end(), symbol) != kDispatchers.end())
-    return RoutineSymbol{kByName.at(symbol), false, false};
+std::optional<RoutineSpelling> ParseRoutineSpelling(std::string_view symbol) {
   const bool cblas = TakePrefix(symbol, "cblas_");
   const bool wide =
       TakeSuffix(symbol, "_64_") || TakeSuffix(symbol, "64_") || TakeSuffix(symbol, "_64");
@@ -197,9 +181,7 @@ std::optional<RoutineSymbol> ParseRoutineSymbol(std::string_view symbol) {
   } else if (!wide && !TakeSuffix(symbol, "_")) {
     return std::nullopt;
   }
-  const auto found = kByName.find(symbol);
-  if (found == kByName.end() || Routines()[found->second].dispatches) return std::nullopt;
-  return RoutineSymbol{found->second, cblas, wide};
+  return RoutineSpelling{symbol, cblas, wide};
 }
 
 }  // namespace spind

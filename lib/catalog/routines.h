@@ -1,4 +1,4 @@
-// The routines that are counted, and the names that libraries give them.
+// The BLAS and LAPACK routines that are counted, and the names that libraries give them.
 #pragma once
 
 #include <array>
@@ -10,14 +10,13 @@
 
 namespace spind {
 
-// An index into Routines(). 0 is no routine.
-using RoutineId = uint16_t;
-
 inline constexpr int kNoPlace = -1;
 
 struct Routine {
   // The floating-point operations of one call, by the usual counts, if its shape settles them.
   std::optional<double> Flops(const std::array<uint32_t, 3>& shape) const;
+  // Where m, n and k are among the arguments of the CBLAS or the Fortran interface.
+  std::array<int, 3> Arguments(bool cblas) const;
 
   std::string name;
   // Where m, n and k are among the arguments of the Fortran interface.
@@ -29,19 +28,17 @@ struct Routine {
   // For real numbers. Negative if the shape is not enough.
   double (*real_flops)(double m, double n, double k);
   bool complex;
-  // It is no BLAS routine, but where a runtime hands a job to its pool.
-  bool dispatches = false;
 };
 
 const std::vector<Routine>& Routines();
 
-struct RoutineSymbol {
-  RoutineId routine;
+struct RoutineSpelling {
+  std::string_view name;
   bool cblas;
   bool wide_integers;
 };
 
-// Recognises dgemm_, cblas_dgemm, dgemm_64_, scipy_cblas_dgemm64_ and the like.
-std::optional<RoutineSymbol> ParseRoutineSymbol(std::string_view symbol);
+// Takes apart a symbol such as dgemm_, cblas_dgemm or dgemm_64_. The name may be no known routine.
+std::optional<RoutineSpelling> ParseRoutineSpelling(std::string_view symbol);
 
 }  // namespace spind

@@ -12,70 +12,132 @@ constexpr std::string_view kLlvmSettings =
     "OMP_NUM_THREADS OMP_WAIT_POLICY OMP_PROC_BIND OMP_PLACES OMP_DYNAMIC OMP_THREAD_LIMIT "
     "OMP_SCHEDULE KMP_BLOCKTIME KMP_AFFINITY KMP_LIBRARY KMP_USE_YIELD GOMP_CPU_AFFINITY";
 
+// Only bare milliseconds mean the same in every version.
+constexpr IdleTimeout kLlvmTimeout = {"KMP_BLOCKTIME", IdleTimeout::Unit::kMilliseconds, 200,
+                                      "5 2 1 0"};
+
+constexpr std::string_view kOpenMpCure =
+    "Share the work evenly, as with schedule(dynamic), or shorten the serial part.";
+constexpr std::string_view kMpiCure =
+    "Send fewer and larger messages, or overlap them with work (MPI_Isend).";
+
 constexpr std::array kRuntimes = {
     Runtime{.name = "other"},
     Runtime{.name = "flexiblas",
+            .title = "FlexiBLAS",
+            .family = Family::kBlas,
             .markers = "flexiblas_current_backend",
-            .settings = "FLEXIBLAS FLEXIBLAS_NUM_THREADS",
-            .version_after = "FlexiBLAS, version "},
+            .version_after = "FlexiBLAS, version ",
+            .settings = "FLEXIBLAS FLEXIBLAS_NUM_THREADS"},
     Runtime{.name = "openblas",
-            .markers = "openblas_get_num_threads",
+            .title = "OpenBLAS",
+            .family = Family::kBlas,
             .waiting = Waiting::kIdleIfTimed,
-            .settings = "OPENBLAS_NUM_THREADS OPENBLAS_DEFAULT_NUM_THREADS GOTO_NUM_THREADS "
-                        "OMP_NUM_THREADS OPENBLAS_THREAD_TIMEOUT OPENBLAS_CORETYPE",
+            .markers = "openblas_get_num_threads",
             .version_after = "OpenBLAS ",
             .giveaway = "blas_thread_init",
-            .given_away = "blas_thread_server"},
+            .given_away = "blas_thread_server",
+            .dispatchers = "exec_blas_async",
+            .settings = "OPENBLAS_NUM_THREADS OPENBLAS_DEFAULT_NUM_THREADS GOTO_NUM_THREADS "
+                        "OMP_NUM_THREADS OPENBLAS_THREAD_TIMEOUT OPENBLAS_CORETYPE",
+            .thread_variable = "OPENBLAS_NUM_THREADS",
+            .openmp_overrides_threads = true,
+            .idle_timeout = {"OPENBLAS_THREAD_TIMEOUT", IdleTimeout::Unit::kLog2Ticks, 28,
+                             "24 22 20 18 16"},
+            .kernel_variable = "OPENBLAS_CORETYPE"},
     Runtime{.name = "blis",
-            .markers = "bli_thread_get_num_threads",
+            .title = "BLIS",
+            .family = Family::kBlas,
             .waiting = Waiting::kInCalls,
+            .markers = "bli_thread_get_num_threads",
+            .signature = "libblis:",
+            .version_symbol = "bli_info_get_version_str",
             .settings = "BLIS_NUM_THREADS BLIS_NT BLIS_JC_NT BLIS_PC_NT BLIS_IC_NT BLIS_JR_NT "
                         "BLIS_IR_NT OMP_NUM_THREADS BLIS_THREAD_IMPL BLIS_ARCH_TYPE",
-            .version_symbol = "bli_info_get_version_str",
-            .signature = "libblis:"},
+            .thread_variable = "BLIS_NUM_THREADS",
+            .loop_variables = "BLIS_IC_NT BLIS_JC_NT BLIS_PC_NT BLIS_JR_NT BLIS_IR_NT"},
     Runtime{.name = "mkl",
+            .title = "MKL",
+            .family = Family::kBlas,
+            .waiting = Waiting::kInCalls,
             .markers = "mkl_serv_get_max_threads MKL_Get_Max_Threads mkl_serv_get_version "
                        "dll_cpu_version",
-            .waiting = Waiting::kInCalls,
+            .in_parts = true,
+            .version_symbol = "mkl_serv_get_version",
             .settings = "MKL_NUM_THREADS MKL_DOMAIN_NUM_THREADS MKL_THREADING_LAYER MKL_DYNAMIC "
                         "OMP_NUM_THREADS",
-            .version_symbol = "mkl_serv_get_version",
-            .in_parts = true},
-    // LLVM's and Intel's runtimes export libgomp's interface too.
+            .thread_variable = "MKL_NUM_THREADS"},
+    // LLVM's and Intel's runtimes export libgomp's interface too, so they come before it.
     Runtime{.name = "libomp",
+            .family = Family::kOpenMp,
+            .waiting = Waiting::kTasks,
             .markers = "__kmpc_fork_call",
-            .waiting = Waiting::kTasks,
-            .settings = kLlvmSettings,
-            .version_after = "OMP version: "},
-    Runtime{.name = "libiomp5",
-            .waiting = Waiting::kTasks,
-            .settings = kLlvmSettings,
             .version_after = "OMP version: ",
-            .signature = "Intel(R) OMP version: "},
-    Runtime{.name = "libgomp",
-            .markers = "GOMP_parallel",
-            .waiting = Waiting::kTeam,
-            .settings = "OMP_NUM_THREADS OMP_WAIT_POLICY OMP_PROC_BIND OMP_PLACES OMP_DYNAMIC "
-                        "OMP_THREAD_LIMIT OMP_SCHEDULE GOMP_SPINCOUNT GOMP_CPU_AFFINITY",
-            .giveaway = "GOMP_barrier",
-            .given_away = "gomp_team_barrier_wait_end"},
-    Runtime{.name = "tbb",
-            .markers = "TBB_runtime_interface_version",
+            .dispatchers = "__kmpc_fork_call",
+            .layer = "openmp",
+            .settings = kLlvmSettings,
+            .thread_variable = "OMP_NUM_THREADS",
+            .idle_timeout = kLlvmTimeout,
+            .to_cure_sync_spin = kOpenMpCure},
+    Runtime{.name = "libiomp5",
+            .family = Family::kOpenMp,
             .waiting = Waiting::kTasks,
-            .version_symbol = "TBB_runtime_version"},
+            .signature = "Intel(R) OMP version: ",
+            .version_after = "OMP version: ",
+            .layer = "openmp",
+            .settings = kLlvmSettings,
+            .thread_variable = "OMP_NUM_THREADS",
+            .idle_timeout = kLlvmTimeout,
+            .to_cure_sync_spin = kOpenMpCure},
+    Runtime{
+        .name = "libgomp",
+        .family = Family::kOpenMp,
+        .waiting = Waiting::kTeam,
+        .markers = "GOMP_parallel",
+        .giveaway = "GOMP_barrier",
+        .given_away = "gomp_team_barrier_wait_end",
+        .dispatchers =
+            "GOMP_parallel GOMP_parallel_sections GOMP_parallel_loop_nonmonotonic_dynamic "
+            "GOMP_parallel_loop_nonmonotonic_guided GOMP_parallel_loop_maybe_nonmonotonic_runtime",
+        .layer = "openmp",
+        .settings = "OMP_NUM_THREADS OMP_WAIT_POLICY OMP_PROC_BIND OMP_PLACES OMP_DYNAMIC "
+                    "OMP_THREAD_LIMIT OMP_SCHEDULE GOMP_SPINCOUNT GOMP_CPU_AFFINITY",
+        .thread_variable = "OMP_NUM_THREADS",
+        .idle_timeout = {"GOMP_SPINCOUNT", IdleTimeout::Unit::kPauses, 300'000,
+                         "100000 30000 10000 3000 1000"},
+        .to_cure_sync_spin = kOpenMpCure},
+    Runtime{
+        .name = "tbb",
+        .title = "oneTBB",
+        .family = Family::kTasks,
+        .waiting = Waiting::kTasks,
+        .markers = "TBB_runtime_interface_version",
+        .version_symbol = "TBB_runtime_version",
+        .layer = "tbb",
+        .to_limit_threads =
+            "tbb::global_control limit(tbb::global_control::max_allowed_parallelism, {});",
+        .to_cure_idle_spin =
+            "Give it fewer and larger parallel loops, or fewer threads with tbb::global_control.",
+        .to_cure_sync_spin = "Split the work into more and smaller tasks."},
     Runtime{.name = "openmpi",
+            .title = "Open MPI",
+            .family = Family::kMpi,
+            .waiting = Waiting::kProgress,
             .markers = "ompi_mpi_init",
-            .waiting = Waiting::kProgress,
-            .settings = "OMPI_MCA_mpi_yield_when_idle",
             .version_after = "Open MPI v",
-            .version_symbol = "ompi_version_string"},
+            .version_symbol = "ompi_version_string",
+            .settings = "OMPI_MCA_mpi_yield_when_idle",
+            .to_cure_sync_spin = kMpiCure},
     Runtime{.name = "mpich",
-            .markers = "MPIR_Err_create_code",
+            .title = "MPICH",
+            .family = Family::kMpi,
             .waiting = Waiting::kProgress,
+            .markers = "MPIR_Err_create_code",
+            .version_symbol = "MPII_Version_string",
             .settings = "MPIR_CVAR_CH4_PROGRESS_THROTTLE MPIR_CVAR_POLLS_BEFORE_YIELD",
-            .version_symbol = "MPII_Version_string"},
-    // It has no marker: its dgemm does its own arithmetic.
-    Runtime{.name = "reference"},
+            .to_cure_sync_spin = kMpiCure},
+    Runtime{
+        .name = "reference", .title = "Reference BLAS", .family = Family::kBlas, .untuned = true},
 };
 
 // Those that belong to no one runtime.
@@ -121,6 +183,12 @@ bool Lists(std::string_view list, std::string_view wanted) {
 }
 
 }  // namespace
+
+std::vector<std::string_view> WordsOf(std::string_view list) {
+  std::vector<std::string_view> words;
+  AnyWord(list, [&](std::string_view word) { return words.emplace_back(word).empty(); });
+  return words;
+}
 
 std::span<const Runtime> Runtimes() { return kRuntimes; }
 std::span<const Layer> Layers() { return kLayers; }

@@ -5,6 +5,7 @@
 #include <cstdint>
 #include <span>
 #include <string_view>
+#include <vector>
 
 namespace spind {
 
@@ -22,25 +23,72 @@ enum class Waiting {
   kProgress,     // it polls a progress engine inside blocking calls
 };
 
+enum class Family { kOther, kBlas, kOpenMp, kTasks, kMpi };
+
+// The setting that says how long an idle pool spins before it sleeps.
+struct IdleTimeout {
+  enum class Unit {
+    kLog2Ticks,     // the value is a power of two of the time stamp counter's ticks
+    kPauses,        // a number of pause instructions, perhaps with a suffix such as k
+    kMilliseconds,  // perhaps with the suffix us
+  };
+
+  std::string_view variable;  // empty if the runtime has no such setting
+  Unit unit = Unit::kMilliseconds;
+  double default_value = 0;
+  std::string_view choices;  // the values that we may advise, longest first
+};
+
+// Everything that the product knows about one runtime. Lists have spaces between their words.
 struct Runtime {
+  // The name is what profiles store. The title is what people read, where it differs.
   std::string_view name;
-  // Lists, with spaces between. Any one of these exports marks a library.
-  std::string_view markers;
+  std::string_view title;
+  Family family = Family::kOther;
   Waiting waiting = Waiting::kNever;
-  // The environment variables that it obeys.
-  std::string_view settings;
-  // The text that comes before its version in its constants.
-  std::string_view version_after;
-  // Or an export that is the version, or whose first reference is to it.
-  std::string_view version_symbol;
-  // Text that marks it, in a BLAS that hides its exports or a library that has the same ones.
+
+  // How to recognise it. A library that exports any one of the markers belongs to it.
+  std::string_view markers;
+  // Text in its constants that marks it, where the exports are hidden or are another runtime's.
   std::string_view signature;
+  // It is a BLAS with no marker, whose dgemm does its own arithmetic in plain loops.
+  bool untuned = false;
   // Several libraries make up one copy. The first marker is that of its threading layer.
   bool in_parts = false;
-  // An export that gives away a stripped function, by taking its address or by jumping to it.
+  // Its version follows this text in its constants, or else is at this export.
+  std::string_view version_after;
+  std::string_view version_symbol;
+  // In a stripped build, the export `giveaway` refers to the function `given_away`, and so names
+  // it.
   std::string_view giveaway;
   std::string_view given_away;
+
+  // The functions that hand a job to its pool. Probes on them measure the gaps between jobs.
+  std::string_view dispatchers;
+  // What a BLAS that runs on this runtime's threads calls its threading.
+  std::string_view layer;
+
+  // The environment variables that it obeys. The daemon reads no others.
+  std::string_view settings;
+  // The variable that sets its number of threads. Some builds on OpenMP ignore it.
+  std::string_view thread_variable;
+  bool openmp_overrides_threads = false;
+  // Variables that share threads between its loops, and override `thread_variable` if they are set.
+  // We give all threads to the first.
+  std::string_view loop_variables;
+  IdleTimeout idle_timeout;
+  // The variable that chooses its kernels for a CPU.
+  std::string_view kernel_variable;
+
+  // Advice. The first two are for a runtime with no thread variable, or no idle timeout. In the
+  // first, {} stands for the number of threads.
+  std::string_view to_limit_threads;
+  std::string_view to_cure_idle_spin;
+  std::string_view to_cure_sync_spin = "Use fewer threads, or give each call a larger problem.";
 };
+
+// The words of one of a row's lists.
+std::vector<std::string_view> WordsOf(std::string_view list);
 
 std::span<const Runtime> Runtimes();
 

@@ -8,8 +8,8 @@
 
 namespace spind {
 
-std::string Team::Setting(const std::string& name) const {
-  const auto found = process->settings().find(name);
+std::string Team::Setting(std::string_view name) const {
+  const auto found = process->settings().find(std::string(name));
   return found == process->settings().end() ? "" : found->second;
 }
 
@@ -54,16 +54,17 @@ Diagnosis::Diagnosis(const v1::Profile& profile)
     }
   }
   // Processes that were folded list no runtimes. They are taken to be like those that do.
-  std::map<std::pair<std::string_view, std::string_view>, std::pair<double, double>> listed_and_all;
+  std::map<std::pair<std::string_view, SpinKind>, std::pair<double, double>> listed_and_all;
   for (const v1::Spin& spin : profile.spin())
-    listed_and_all[{spin.library(), spin.kind()}].second += spin.seconds();
+    listed_and_all[{spin.library(), KindOf(spin)}].second += spin.seconds();
   for (const Team& team : teams_) {
-    listed_and_all[{team.runtime->library(), "idle"}].first += team.idle_s;
-    listed_and_all[{team.runtime->library(), "sync"}].first += team.sync_s;
+    listed_and_all[{team.runtime->library(), SpinKind::kIdle}].first += team.idle_s;
+    listed_and_all[{team.runtime->library(), SpinKind::kSync}].first += team.sync_s;
   }
   for (Team& team : teams_) {
     by_process_[team.process].push_back(&team);
-    for (auto [kind, spin_s] : {std::pair("idle", &team.idle_s), {"sync", &team.sync_s}}) {
+    for (auto [kind, spin_s] :
+         {std::pair(SpinKind::kIdle, &team.idle_s), {SpinKind::kSync, &team.sync_s}}) {
       const auto [listed_s, all_s] = listed_and_all[{team.runtime->library(), kind}];
       if (listed_s > 0 && all_s > listed_s) *spin_s *= all_s / listed_s;
     }
@@ -80,10 +81,10 @@ Teams Diagnosis::TeamsWhere(const std::function<bool(const Team&)>& test) {
   return teams;
 }
 
-void Diagnosis::ForEachStretch(std::string_view state,
+void Diagnosis::ForEachStretch(std::optional<State> state,
                                const std::function<void(const Stretch&)>& visit) const {
   for (const v1::StackTime& time : profile_.stacks().times()) {
-    if (state.empty() || time.state() == state)
+    if (!state || StateOf(time) == *state)
       visit({time, threads_[time.thread()], FramesOf(profile_.stacks(), time.node())});
   }
 }
@@ -133,29 +134,22 @@ std::string TitlesOf(const Teams& teams) {
 }
 
 void LimitThreads(const Teams& teams, uint32_t threads, v1::Finding& finding) {
-  const auto set = [&](const std::string& name, uint32_t value) {
-    (*finding.mutable_env())[name] = std::to_string(value);
+  const auto set = [&](std::string_view name, uint32_t value) {
+    (*finding.mutable_env())[std::string(name)] = std::to_string(value);
   };
   for (const Team* team : teams) {
-    const v1::Runtime& runtime = *team->runtime;
-    if (runtime.threads() <= threads || team->IsMpi()) continue;
-    // OpenBLAS on OpenMP ignores its own variable.
-    if (team->IsOpenMp() || (runtime.name() == "openblas" && runtime.threading() == "openmp")) {
+    if (team->runtime->threads() <= threads) continue;
+    const Runtime& known = team->known();
+    if (known.openmp_overrides_threads && team->RunsOnOpenMp()) {
       set("OMP_NUM_THREADS", threads);
-    } else if (runtime.name() == "openblas") {
-      set("OPENBLAS_NUM_THREADS", threads);
-    } else if (runtime.name() == "mkl") {
-      set("MKL_NUM_THREADS", threads);
-    } else if (runtime.name() == "blis") {
-      set("BLIS_NUM_THREADS", threads);
-      for (const char* loop :
-           {"BLIS_JC_NT", "BLIS_PC_NT", "BLIS_IC_NT", "BLIS_JR_NT", "BLIS_IR_NT"}) {
-        if (!team->Setting(loop).empty())
-          set(loop, std::string_view(loop) == "BLIS_IC_NT" ? threads : 1);
-      }
-    } else if (runtime.name() == "tbb") {
-      finding.set_change(fmt::format(
-          "tbb::global_control limit(tbb::global_control::max_allowed_parallelism, {});", threads));
+    } else if (!known.thread_variable.empty()) {
+      set(known.thread_variable, threads);
+    } else if (!known.to_limit_threads.empty()) {
+      finding.set_change(fmt::format(fmt::runtime(known.to_limit_threads), threads));
+    }
+    const std::vector<std::string_view> loops = WordsOf(known.loop_variables);
+    for (const std::string_view loop : loops) {
+      if (!team->Setting(loop).empty()) set(loop, loop == loops.front() ? threads : 1);
     }
   }
 }

@@ -1,19 +1,25 @@
 #pragma once
 
 #include <functional>
+#include <optional>
 
+#include "lib/catalog/runtimes.h"
 #include "lib/profile/landmarks.h"
 
 namespace spind {
 
 // One copy of a runtime in one process.
 struct Team {
-  bool IsMpi() const { return runtime->name() == "openmpi" || runtime->name() == "mpich"; }
-  bool IsOpenMp() const { return spind::IsOpenMp(*runtime); }
+  // The runtime's row in the catalog.
+  const Runtime& known() const { return RuntimeOf(RuntimeNamed(runtime->name())); }
+  bool IsMpi() const { return known().family == Family::kMpi; }
+  bool IsOpenMp() const { return known().family == Family::kOpenMp; }
+  // Whether it is a BLAS that uses an OpenMP runtime's threads.
+  bool RunsOnOpenMp() const { return runtime->threading() == "openmp"; }
   bool HasPool() const { return !workers.empty() && !IsMpi(); }
   double spin_s() const { return idle_s + sync_s; }
   // Empty if it is not set.
-  std::string Setting(const std::string& name) const;
+  std::string Setting(std::string_view name) const;
   // "1 worker of libopenblas.so.0, started by `import numpy`"
   std::string DescribeWorkers() const;
   // The work of one worker, on average.
@@ -48,8 +54,8 @@ class Diagnosis {
   const std::vector<ThreadOf>& threads() const { return threads_; }
   Teams TeamsWhere(const std::function<bool(const Team&)>& test);
   const Teams& TeamsOf(const v1::Process* process) { return by_process_[process]; }
-  // Of one state, or of all if that is empty.
-  void ForEachStretch(std::string_view state,
+  // Visits the time in one state, or all of it if no state is given.
+  void ForEachStretch(std::optional<State> state,
                       const std::function<void(const Stretch&)>& visit) const;
 
   // Whether a cost is a twentieth of the job's, and rests on enough samples.

@@ -20,7 +20,7 @@ bool TakeTurns(const Teams& teams) {
 
 void FindDuplicatePools(Diagnosis& diagnosis) {
   const auto idles = [](const Team* team) {
-    return team->HasPool() && (team->IsOpenMp() || team->runtime->name() == "openblas");
+    return team->HasPool() && !team->known().idle_timeout.variable.empty();
   };
   const Teams teams = diagnosis.TeamsWhere([&](const Team& team) {
     const Teams& all = diagnosis.TeamsOf(team.process);

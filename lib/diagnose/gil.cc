@@ -25,14 +25,14 @@ struct Contender {
 
 void FindGil(Diagnosis& diagnosis) {
   std::map<const v1::Process*, std::map<uint32_t, Contender>> processes;
-  diagnosis.ForEachStretch("blocked", [&](const Stretch& stretch) {
+  diagnosis.ForEachStretch(State::kBlocked, [&](const Stretch& stretch) {
     if (!WaitsForGil(stretch.frames)) return;
     auto& contenders = processes[stretch.whose.process];
     contenders[stretch.time.thread()].waited_s += stretch.time.seconds();
     if (stretch.time.woken_by() != 0)
       contenders[stretch.time.woken_by()].kept_waiting_s += stretch.time.seconds();
   });
-  diagnosis.ForEachStretch("work", [&](const Stretch& stretch) {
+  diagnosis.ForEachStretch(State::kWork, [&](const Stretch& stretch) {
     const auto found = processes.find(stretch.whose.process);
     const v1::Frame* line = OwnLine(stretch.frames);
     if (found != processes.end() && line != nullptr && IsPython(*line) &&

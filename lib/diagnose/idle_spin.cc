@@ -11,8 +11,9 @@ void FindIdleSpin(Diagnosis& diagnosis) {
     const Team& largest = *teams.front();
     const auto timeout = ChooseTimeout(diagnosis, teams, false);
     double saved_s = timeout ? timeout->saved_s : 0;
-    // It has no timeout to set, and sleeps within a millisecond by itself.
-    if (name == "tbb") {
+    // A runtime with no timeout has another cure, which saves all its idle spin.
+    const std::string_view other_cure = largest.known().to_cure_idle_spin;
+    if (!other_cure.empty()) {
       for (const Team* team : teams) saved_s += team->idle_s;
     }
     double excused_s = 0;
@@ -29,8 +30,7 @@ void FindIdleSpin(Diagnosis& diagnosis) {
     if (timeout) {
       (*finding.mutable_env())[timeout->variable] = timeout->value;
     } else {
-      finding.set_change(
-          "Give it fewer and larger parallel loops, or fewer threads with tbb::global_control.");
+      finding.set_change(std::string(other_cure));
     }
   }
 }

@@ -43,7 +43,7 @@ void FindMpiImbalance(Diagnosis& diagnosis) {
         team, {name.empty() ? fmt::format("Process {}", team->process->pid()) : name}};
   }
   // Useful time is the main thread's outside MPI, in any state: a rank can be late from I/O.
-  diagnosis.ForEachStretch("", [&](const Stretch& stretch) {
+  diagnosis.ForEachStretch(std::nullopt, [&](const Stretch& stretch) {
     const auto found = ranks.find(stretch.whose.process);
     if (found == ranks.end() || stretch.whose.thread != found->second.first->main) return;
     auto& [team, rank] = found->second;

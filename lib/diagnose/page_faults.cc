@@ -19,7 +19,7 @@ double ChurnOf(const v1::Process& process) {
 // free calls munmap from inside the C library. A program's own munmap obeys no setting.
 bool ThroughMalloc(const Frames& frames) {
   const auto stub = std::find_if(frames.rbegin(), frames.rend(),
-                                 [](auto* frame) { return frame->kind() == "native"; });
+                                 [](auto* frame) { return KindOf(*frame) == FrameKind::kNative; });
   return stub != frames.rend() && std::next(stub) != frames.rend() &&
          (*std::next(stub))->library() == (*stub)->library();
 }
@@ -32,7 +32,7 @@ void FindPageFaults(Diagnosis& diagnosis) {
   std::map<const v1::Process*, double> by_process;
   double own_unmaps_s = 0;
   double freed_s = 0;
-  diagnosis.ForEachStretch("work", [&](const Stretch& stretch) {
+  diagnosis.ForEachStretch(State::kWork, [&](const Stretch& stretch) {
     const v1::Process& process = *stretch.whose.process;
     const auto peak = static_cast<double>(process.counters().peak_memory_bytes());
     const MemoryWork work = MemoryWorkOf(stretch.frames);

@@ -49,13 +49,12 @@ std::string DescribeRate(const v1::Profile& profile) {
 }
 
 void FindReference(Diagnosis& diagnosis) {
-  const Teams teams =
-      diagnosis.TeamsWhere([](const Team& team) { return team.runtime->name() == "reference"; });
+  const Teams teams = diagnosis.TeamsWhere([](const Team& team) { return team.known().untuned; });
   if (teams.empty()) return;
   const std::string& library = teams.front()->runtime->library();
   ByThread spent;
   ByThread saved;
-  diagnosis.ForEachStretch("work", [&](const Stretch& stretch) {
+  diagnosis.ForEachStretch(State::kWork, [&](const Stretch& stretch) {
     const v1::Frame* running = RunningFunction(stretch.frames);
     // A program that has it linked in is mostly other code.
     if (running == nullptr || running->library() != library || !running->name().ends_with('_') ||
@@ -88,11 +87,11 @@ void FindOldKernel(Diagnosis& diagnosis) {
     return one.vectors == diagnosis.profile().machine().vectors();
   });
   const Teams teams =
-      diagnosis.TeamsWhere([](const Team& team) { return team.runtime->name() == "openblas"; });
+      diagnosis.TeamsWhere([](const Team& team) { return !team.known().kernel_variable.empty(); });
   if (target == kNewTargets.end() || teams.empty()) return;
   ByThread saved;
   Tally kernels;
-  diagnosis.ForEachStretch("work", [&](const Stretch& stretch) {
+  diagnosis.ForEachStretch(State::kWork, [&](const Stretch& stretch) {
     const v1::Frame* running = RunningFunction(stretch.frames);
     if (running == nullptr || running->name().find("mm_kernel") == std::string::npos ||
         std::none_of(kOldTargets.begin(), kOldTargets.end(),
@@ -103,16 +102,17 @@ void FindOldKernel(Diagnosis& diagnosis) {
     kernels.Add(running, stretch.time.seconds());
   });
   if (!diagnosis.Matters(saved.total(), saved.most())) return;
-  const bool forced = !teams.front()->Setting("OPENBLAS_CORETYPE").empty();
+  const std::string variable(teams.front()->known().kernel_variable);
+  const bool forced = !teams.front()->Setting(variable).empty();
   v1::Finding& finding =
       diagnosis.Add("slow-blas", forced ? "launcher" : "library", saved.total(), saved.most());
-  finding.set_subject("An OpenBLAS kernel for a far older CPU");
+  finding.set_subject(fmt::format("An {} kernel for a far older CPU", TitlesOf({teams.front()})));
   finding.set_evidence(fmt::format(
       "{} does {} of work with SSE, though this CPU has {}. {}{}", kernels.Heaviest()->name(),
       Duration(kernels.seconds()), absl::AsciiStrToUpper(std::string(target->vectors)),
-      forced ? "OPENBLAS_CORETYPE chose it." : "The library does not know this CPU.",
+      forced ? variable + " chose it." : "The library does not know this CPU.",
       DescribeRate(diagnosis.profile())));
-  (*finding.mutable_env())["OPENBLAS_CORETYPE"] = target->name;
+  (*finding.mutable_env())[variable] = target->name;
 }
 
 }  // namespace

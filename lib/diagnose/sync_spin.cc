@@ -3,18 +3,10 @@
 namespace spind {
 namespace {
 
-std::string CureForWaits(const Team& team) {
-  if (team.IsMpi()) return "Send fewer and larger messages, or overlap them with work (MPI_Isend).";
-  if (team.IsOpenMp())
-    return "Share the work evenly, as with schedule(dynamic), or shorten the serial part.";
-  if (team.runtime->name() == "tbb") return "Split the work into more and smaller tasks.";
-  return "Use fewer threads, or give each call a larger problem.";
-}
-
 // Where the program was while threads spun in `library`.
 const v1::Frame* FindWaitingLine(const Diagnosis& diagnosis, const std::string& library) {
   Tally lines;
-  diagnosis.ForEachStretch("spin", [&](const Stretch& stretch) {
+  diagnosis.ForEachStretch(State::kSpin, [&](const Stretch& stretch) {
     const Frames& frames = stretch.frames;
     const v1::Frame* line = OwnLine(frames);
     if (line != nullptr && line->library() != library &&
@@ -27,9 +19,9 @@ const v1::Frame* FindWaitingLine(const Diagnosis& diagnosis, const std::string& 
 }
 
 void FindOwnLoop(Diagnosis& diagnosis, const v1::Spin& spin) {
-  if (spin.runtime() != "other" || !diagnosis.Matters(spin.seconds(), 0)) return;
+  if (spin.runtime() != RuntimeOf(0).name || !diagnosis.Matters(spin.seconds(), 0)) return;
   Tally loops;
-  diagnosis.ForEachStretch("spin", [&](const Stretch& stretch) {
+  diagnosis.ForEachStretch(State::kSpin, [&](const Stretch& stretch) {
     const auto loop = std::find_if(stretch.frames.rbegin(), stretch.frames.rend(),
                                    [&](auto* frame) { return frame->library() == spin.library(); });
     if (loop != stretch.frames.rend()) loops.Add(*loop, stretch.time.seconds());
@@ -69,7 +61,7 @@ void FindSyncSpin(Diagnosis& diagnosis) {
         "{} of {} spin while they wait for each other{}.",
         Plural(static_cast<uint64_t>(std::max(2.0, threads)), largest.IsMpi() ? "rank" : "thread"),
         FileName(library), finding.has_frame() ? ", mostly at " + Label(finding.frame()) : ""));
-    finding.set_change(CureForWaits(largest));
+    finding.set_change(std::string(largest.known().to_cure_sync_spin));
   }
   for (const v1::Spin& spin : diagnosis.profile().spin()) FindOwnLoop(diagnosis, spin);
 }

@@ -35,50 +35,47 @@ std::optional<double> NumberIn(const std::string& text) {
   return number;
 }
 
-// Of OMP_WAIT_POLICY, which the runtime's own variable outranks.
-double ByPolicy(const Team& team, double otherwise) {
-  const std::string policy = absl::AsciiStrToLower(team.Setting("OMP_WAIT_POLICY"));
-  return policy == "active" ? kForever : policy == "passive" ? 0 : otherwise;
-}
-
-Knob OpenBlasKnob(const Team& team, const v1::Machine& machine) {
-  const auto length = [&](double exponent) { return std::exp2(exponent) / machine.tick_hz(); };
-  const double set = NumberIn(team.Setting("OPENBLAS_THREAD_TIMEOUT")).value_or(0);
-  Knob knob{"OPENBLAS_THREAD_TIMEOUT", length(set > 0 ? std::clamp(set, 4.0, 30.0) : 28)};
-  for (int exponent = 24; exponent >= 16; exponent -= 2)
-    knob.choices.emplace_back(std::to_string(exponent), length(exponent));
-  return knob;
-}
-
-Knob GompKnob(const Team& team, const v1::Machine& machine) {
-  const std::string set = absl::AsciiStrToLower(team.Setting("GOMP_SPINCOUNT"));
-  Knob knob{"GOMP_SPINCOUNT", ByPolicy(team, 300'000 * machine.pause_s())};
-  if (set.starts_with("infinit")) knob.now_s = kForever;
-  if (const auto rounds = NumberIn(set)) {
-    const size_t suffix = std::string_view("kmgt").find(set.back());
-    knob.now_s =
-        *rounds * std::pow(1000, suffix == std::string::npos ? 0 : suffix + 1) * machine.pause_s();
+// How long a pool spins if its timeout is set to `value`, which starts with a number.
+double SecondsOf(const std::string& value, IdleTimeout::Unit unit, const v1::Machine& machine) {
+  const double number = NumberIn(value).value_or(0);
+  switch (unit) {
+    case IdleTimeout::Unit::kLog2Ticks:
+      return std::exp2(std::clamp(number, 4.0, 30.0)) / machine.tick_hz();
+    case IdleTimeout::Unit::kPauses: {
+      const size_t suffix = std::string_view("kmgt").find(value.back());
+      return number * std::pow(1000, suffix == std::string::npos ? 0 : suffix + 1) *
+             machine.pause_s();
+    }
+    default:
+      return number * (value.ends_with("us") ? 1e-6 : 1e-3);
   }
-  for (const int rounds : {100'000, 30'000, 10'000, 3'000, 1'000})
-    knob.choices.emplace_back(std::to_string(rounds), rounds * machine.pause_s());
-  return knob;
 }
 
-// Only bare milliseconds mean the same in every version.
-Knob LlvmKnob(const Team& team) {
-  const std::string set = absl::AsciiStrToLower(team.Setting("KMP_BLOCKTIME"));
-  Knob knob{
-      "KMP_BLOCKTIME", ByPolicy(team, 0.2), {{"5", 5e-3}, {"2", 2e-3}, {"1", 1e-3}, {"0", 0}}};
-  if (set.starts_with("infinit")) knob.now_s = kForever;
-  if (const auto number = NumberIn(set)) knob.now_s = *number * (set.ends_with("us") ? 1e-6 : 1e-3);
-  return knob;
+// The timeout that is in force. A runtime's own variable outranks OMP_WAIT_POLICY.
+double CurrentTimeout(const Team& team, const v1::Machine& machine) {
+  const IdleTimeout& timeout = team.known().idle_timeout;
+  const std::string value = absl::AsciiStrToLower(team.Setting(timeout.variable));
+  const std::optional<double> number = NumberIn(value);
+  // An exponent of 0 asks for the default.
+  if (number && (*number > 0 || timeout.unit != IdleTimeout::Unit::kLog2Ticks))
+    return SecondsOf(value, timeout.unit, machine);
+  if (team.IsOpenMp()) {
+    const std::string policy = absl::AsciiStrToLower(team.Setting("OMP_WAIT_POLICY"));
+    if (value.starts_with("infinit") || policy == "active") return kForever;
+    if (policy == "passive") return 0;
+  }
+  return SecondsOf(fmt::format("{:.0f}", timeout.default_value), timeout.unit, machine);
 }
 
 std::optional<Knob> KnobOf(const Team& team, const v1::Machine& machine) {
-  if (team.runtime->name() == "openblas" && machine.tick_hz() > 0)
-    return OpenBlasKnob(team, machine);
-  if (team.runtime->name() == "libgomp") return GompKnob(team, machine);
-  return team.IsOpenMp() ? std::optional(LlvmKnob(team)) : std::nullopt;
+  const IdleTimeout& timeout = team.known().idle_timeout;
+  if (timeout.variable.empty() ||
+      (timeout.unit == IdleTimeout::Unit::kLog2Ticks && machine.tick_hz() <= 0))
+    return std::nullopt;
+  Knob knob{std::string(timeout.variable), CurrentTimeout(team, machine)};
+  for (const std::string_view choice : WordsOf(timeout.choices))
+    knob.choices.emplace_back(choice, SecondsOf(std::string(choice), timeout.unit, machine));
+  return knob;
 }
 
 // How long a worker has no job, and how often.

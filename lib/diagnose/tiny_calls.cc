@@ -66,8 +66,7 @@ void FindThreadedTrifles(Diagnosis& diagnosis) {
   std::set<const Team*> seen;
   for (const Team* pool : pools) {
     for (Team* team : diagnosis.TeamsOf(pool->process)) {
-      if ((team == pool || (pool->IsOpenMp() && team->runtime->threading() == "openmp")) &&
-          seen.insert(team).second)
+      if ((team == pool || (pool->IsOpenMp() && team->RunsOnOpenMp())) && seen.insert(team).second)
         teams.push_back(team);
     }
   }
@@ -115,7 +114,7 @@ void FindCallOverhead(Diagnosis& diagnosis) {
   if (worst.call == nullptr) return;
   // From Python, most of a call's cost is the wrapper's.
   ByThread wrapped;
-  diagnosis.ForEachStretch("work", [&](const Stretch& stretch) {
+  diagnosis.ForEachStretch(State::kWork, [&](const Stretch& stretch) {
     const v1::Frame* line = InnermostPython(stretch.frames);
     if (line != nullptr && std::count(lines.begin(), lines.end(), Label(*line)) > 0)
       wrapped.Add(stretch);

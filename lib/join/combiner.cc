@@ -5,8 +5,6 @@
 namespace spind {
 namespace {
 
-constexpr std::pair kNobody(-1, -1);
-
 template <typename Message>
 void Shift(Message& message, double seconds) {
   message.set_start_s(message.start_s() + seconds);
@@ -40,14 +38,14 @@ void Combiner::Add(const v1::Profile& more, bool continues) {
   for (const std::string& note : more.notes()) {
     if (std::count(sum_.notes().begin(), sum_.notes().end(), note) == 0) sum_.add_notes(note);
   }
-  const std::vector<Seat> seats = AddProcesses(more, shift_s);
+  const std::vector<ThreadId> ids = AddProcesses(more, shift_s);
   has_stacks_ = has_stacks_ || more.has_stacks();
-  AddStacks(more.stacks(), seats);
+  AddStacks(more.stacks(), ids);
 }
 
-// Returns the seat of each thread, by its number in `more`.
-std::vector<Combiner::Seat> Combiner::AddProcesses(const v1::Profile& more, double shift_s) {
-  std::vector<Seat> seats = {kNobody};
+// Returns the id of each thread, by its number in `more`.
+std::vector<Combiner::ThreadId> Combiner::AddProcesses(const v1::Profile& more, double shift_s) {
+  std::vector<ThreadId> ids = {0};
   std::map<uint32_t, int> still_live;
   for (v1::Process process : more.processes()) {
     google::protobuf::RepeatedPtrField<v1::Thread> threads;
@@ -67,8 +65,8 @@ std::vector<Combiner::Seat> Combiner::AddProcesses(const v1::Profile& more, doub
     for (v1::Thread& thread : threads) {
       Shift(thread, shift_s);
       const auto before = live_threads_.extract({index, thread.tid()});
-      const int place =
-          seats.emplace_back(index, before ? before.mapped() : home.threads_size()).second;
+      const int place = before ? before.mapped() : home.threads_size();
+      ids.push_back(ids_.try_emplace({index, place}, ids_.size() + 1).first->second);
       if (!thread.exited() && thread.tid() != 0) live_threads_[{index, thread.tid()}] = place;
       if (before) {
         Continue(*home.mutable_threads(place), std::move(thread));
@@ -78,56 +76,38 @@ std::vector<Combiner::Seat> Combiner::AddProcesses(const v1::Profile& more, doub
     }
   }
   live_processes_ = std::move(still_live);
-  return seats;
+  return ids;
 }
 
-void Combiner::AddStacks(const v1::Stacks& more, const std::vector<Seat>& seats) {
-  v1::Stacks& stacks = *sum_.mutable_stacks();
+void Combiner::AddStacks(const v1::Stacks& more, const std::vector<ThreadId>& ids) {
   std::vector<uint32_t> frames;
-  for (const v1::Frame& frame : more.frames()) {
-    const auto [entry, is_new] = frames_.try_emplace(frame.SerializeAsString(), frames_.size());
-    if (is_new) *stacks.add_frames() = frame;
-    frames.push_back(entry->second);
-  }
+  for (const v1::Frame& frame : more.frames()) frames.push_back(stacks_.AddFrame(frame));
   std::vector<uint32_t> nodes = {0};
-  for (int i = 0; i < more.node_frames_size(); ++i) {
-    const std::pair key(nodes[more.node_callers(i)], frames[more.node_frames(i)]);
-    const auto [entry, is_new] = nodes_.try_emplace(key, nodes_.size() + 1);
-    if (is_new) {
-      stacks.add_node_callers(key.first);
-      stacks.add_node_frames(key.second);
-    }
-    nodes.push_back(entry->second);
+  for (int i = 0; i < more.node_frames_size(); ++i)
+    nodes.push_back(stacks_.AddNode(nodes[more.node_callers(i)], frames[more.node_frames(i)]));
+  for (const v1::StackTime& time : more.times()) {
+    stacks_.AddTime({ids[time.thread()], nodes[time.node()], StateOf(time), ReasonOf(time),
+                     ids[time.woken_by()]},
+                    time.seconds());
   }
-  for (const v1::StackTime& time : more.times())
-    times_[{seats[time.thread()], nodes[time.node()], time.state(), time.reason(),
-            seats[time.woken_by()]}] += time.seconds();
-  for (int i = 0; i < more.creators_size() && i + 1 < std::ssize(seats); ++i) {
-    if (more.creators(i) != 0) creators_[seats[i + 1]] = nodes[more.creators(i)];
+  for (int i = 0; i < more.creators_size() && i + 1 < std::ssize(ids); ++i) {
+    if (more.creators(i) != 0) creators_[ids[i + 1]] = nodes[more.creators(i)];
   }
 }
 
 v1::Profile Combiner::Take() {
-  v1::Stacks& stacks = *sum_.mutable_stacks();
-  std::map<Seat, uint32_t> numbers = {{kNobody, 0}};
-  for (int process = 0; process < sum_.processes_size(); ++process) {
-    for (int thread = 0; thread < sum_.processes(process).threads_size(); ++thread) {
-      numbers.emplace(Seat(process, thread), numbers.size());
-      stacks.add_creators(creators_[{process, thread}]);
-      spind::Add(*sum_.mutable_spin(), sum_.processes(process).threads(thread).spin());
-    }
+  v1::Stacks& stacks = stacks_.stacks();
+  std::vector<uint32_t> numbers(ids_.size() + 1);
+  for (const auto& [place, id] : ids_) {
+    stacks.add_creators(creators_[id]);
+    numbers[id] = stacks.creators_size();
+    spind::Add(*sum_.mutable_spin(), sum_.processes(place.first).threads(place.second).spin());
   }
-  for (const auto& [key, seconds] : times_) {
-    const auto& [thread, node, state, reason, waker] = key;
-    v1::StackTime& time = *stacks.add_times();
-    time.set_thread(numbers.at(thread));
-    time.set_node(node);
-    time.set_state(state);
-    time.set_reason(reason);
-    time.set_woken_by(numbers.at(waker));
-    time.set_seconds(seconds);
+  for (v1::StackTime& time : *stacks.mutable_times()) {
+    time.set_thread(numbers[time.thread()]);
+    time.set_woken_by(numbers[time.woken_by()]);
   }
-  if (!has_stacks_) sum_.clear_stacks();
+  if (has_stacks_) *sum_.mutable_stacks() = std::move(stacks);
   return std::move(sum_);
 }
 

@@ -3,7 +3,7 @@
 #include <map>
 
 #include "absl/container/flat_hash_map.h"
-#include "spind/v1/profile.pb.h"
+#include "lib/profile/stack_sums.h"
 
 namespace spind {
 
@@ -18,20 +18,19 @@ class Combiner {
   v1::Profile Take();
 
  private:
-  // The indices of a process, and of a thread in it.
-  using Seat = std::pair<int, int>;
+  // A thread's final number depends on all the profiles, so until the end it has an id. Ids count
+  // from 1 in the order that threads are first seen.
+  using ThreadId = uint32_t;
 
-  std::vector<Seat> AddProcesses(const v1::Profile& more, double shift_s);
-  void AddStacks(const v1::Stacks& more, const std::vector<Seat>& seats);
+  std::vector<ThreadId> AddProcesses(const v1::Profile& more, double shift_s);
+  void AddStacks(const v1::Stacks& more, const std::vector<ThreadId>& ids);
 
   v1::Profile sum_;
   std::map<uint32_t, int> live_processes_;
   absl::flat_hash_map<std::pair<int, uint32_t>, int> live_threads_;
-  absl::flat_hash_map<std::string, uint32_t> frames_;
-  absl::flat_hash_map<std::pair<uint32_t, uint32_t>, uint32_t> nodes_;
-  // By thread, node, state, reason and waker. Threads get their numbers at the end.
-  std::map<std::tuple<Seat, uint32_t, std::string, std::string, Seat>, double> times_;
-  std::map<Seat, uint32_t> creators_;
+  std::map<std::pair<int, int>, ThreadId> ids_;  // by the indices of a process and a thread in it
+  StackSums stacks_;
+  std::map<ThreadId, uint32_t> creators_;
   bool has_stacks_ = false;
 };
 

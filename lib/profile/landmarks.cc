@@ -38,7 +38,8 @@ const v1::Frame* InnermostPython(const Frames& frames) {
 const v1::Frame* RunningFunction(const Frames& frames) {
   const bool has_python = InnermostPython(frames) != nullptr;
   const auto found = std::find_if(frames.rbegin(), frames.rend(), [&](const v1::Frame* frame) {
-    return IsPython(*frame) || (frame->kind() == "native" && !(has_python && frame->interpreter()));
+    return IsPython(*frame) ||
+           (KindOf(*frame) == FrameKind::kNative && !(has_python && frame->interpreter()));
   });
   return found == frames.rend() ? nullptr : *found;
 }
@@ -50,7 +51,7 @@ bool IsOwnNative(const v1::Frame& frame) {
        {"libc.so", "libc-2", "libpthread", "libstdc++", "libc++", "ld-linux", "[vdso]"}) {
     if (file.starts_with(plumbing)) return false;
   }
-  return frame.kind() == "native" && !frame.interpreter();
+  return KindOf(frame) == FrameKind::kNative && !frame.interpreter();
 }
 
 const v1::Frame* OwnLine(const Frames& frames) {
@@ -73,7 +74,7 @@ const v1::Frame* CalleeOf(const Frames& frames, const v1::Frame* line) {
     if (IsOwnNative(*frame)) {
       if (frame->name().find("+0x") == std::string::npos) return frame;
       if (unnamed == nullptr) unnamed = frame;
-    } else if (frame->kind() == "native" && !frame->interpreter()) {
+    } else if (KindOf(*frame) == FrameKind::kNative && !frame->interpreter()) {
       plumbing = frame;
     }
   }
@@ -133,7 +134,7 @@ const v1::Frame* Tally::Main() const {
 MemoryWork MemoryWorkOf(const Frames& frames) {
   MemoryWork work = MemoryWork::kNone;
   for (const v1::Frame* frame : frames) {
-    if (frame->kind() != "kernel") continue;
+    if (KindOf(*frame) != FrameKind::kKernel) continue;
     const std::string& name = frame->name();
     if (name.starts_with("filemap_") || name == "do_swap_page" || name == "do_wp_page" ||
         name.ends_with("_numa_page") || name == "copy_process")

@@ -5,7 +5,7 @@
 #include <utility>
 #include <vector>
 
-#include "spind/v1/profile.pb.h"
+#include "lib/profile/kinds.h"
 
 namespace spind {
 
@@ -51,10 +51,6 @@ inline bool NeverWorked(double work_s, double lifetime_s) {
   return work_s < 0.001 && lifetime_s >= 0.01;
 }
 
-inline bool IsOpenMp(const v1::Runtime& runtime) {
-  return runtime.name() == "libgomp" || runtime.name() == "libomp" || runtime.name() == "libiomp5";
-}
-
 inline double CpuSeconds(const v1::Ledger& time) { return time.work_s() + time.spin_s(); }
 
 // From the root to the leaf.
@@ -68,7 +64,7 @@ inline std::vector<const v1::Frame*> FramesOf(const v1::Stacks& stacks, uint32_t
   return frames;
 }
 
-inline bool IsPython(const v1::Frame& frame) { return frame.kind() == "python"; }
+inline bool IsPython(const v1::Frame& frame) { return KindOf(frame) == FrameKind::kPython; }
 
 // Whether every number in the stacks refers to something, and no stack is circular or absurdly
 // deep. The functions above rely on it.

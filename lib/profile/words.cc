@@ -4,7 +4,7 @@
 
 #include <cmath>
 
-#include "absl/strings/str_replace.h"
+#include "lib/catalog/runtimes.h"
 #include "lib/profile/stacks.h"
 
 namespace spind {
@@ -20,7 +20,7 @@ std::string_view ShortFile(std::string_view path) {
 }  // namespace
 
 std::string Label(const v1::Frame& frame, bool python_line, bool native_line) {
-  if (frame.kind() == "kernel") return frame.name() + "_[k]";
+  if (KindOf(frame) == FrameKind::kKernel) return frame.name() + "_[k]";
   std::string name = frame.inferred() ? frame.name() + " [inferred]" : frame.name();
   const bool python = IsPython(frame);
   if (frame.file().empty() || (!python && !native_line)) return name;
@@ -80,23 +80,14 @@ std::string ShapeText(const v1::Shape& shape) {
 }
 
 std::string_view RuntimeTitle(std::string_view name) {
-  constexpr std::array<std::pair<std::string_view, std::string_view>, 8> kTitles = {
-      {{"openblas", "OpenBLAS"},
-       {"blis", "BLIS"},
-       {"mkl", "MKL"},
-       {"flexiblas", "FlexiBLAS"},
-       {"reference", "Reference BLAS"},
-       {"tbb", "oneTBB"},
-       {"openmpi", "Open MPI"},
-       {"mpich", "MPICH"}}};
-  for (const auto& [known, title] : kTitles) {
-    if (known == name) return title;
-  }
-  return name;
+  const std::string_view title = RuntimeOf(RuntimeNamed(name)).title;
+  return title.empty() ? name : title;
 }
 
-std::string StateText(const std::string& state, const std::string& reason) {
-  return reason.empty() ? state : absl::StrReplaceAll(reason, {{"_", " "}, {"io", "I/O"}});
+std::string StateText(State state, WaitReason reason) {
+  if (reason == WaitReason::kIo) return "I/O";
+  if (reason == WaitReason::kPageFault) return "page fault";
+  return reason == WaitReason::kNone ? NameOf(state) : NameOf(reason);
 }
 
 }  // namespace spind

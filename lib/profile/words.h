@@ -5,7 +5,7 @@
 #include <string>
 #include <string_view>
 
-#include "spind/v1/profile.pb.h"
+#include "lib/profile/kinds.h"
 
 namespace spind {
 
@@ -19,7 +19,7 @@ std::string_view FileName(std::string_view path);
 std::string ShapeText(const v1::Shape& shape);
 std::string_view RuntimeTitle(std::string_view name);
 // The reason for a wait, if it has one.
-std::string StateText(const std::string& state, const std::string& reason);
+std::string StateText(State state, WaitReason reason);
 
 // `qualified.name (file.py:LINE)` for Python. Native code has its file and line only where they are
 // known and asked for.

@@ -5,7 +5,7 @@
 #include "daemon/reader/cfi.h"
 #include "daemon/reader/demangle.h"
 #include "daemon/reader/module_reader.h"
-#include "lib/catalog/routines.h"
+#include "lib/catalog/probes.h"
 #include "lib/catalog/runtimes.h"
 #include "tests/unit/support.h"
 
@@ -69,17 +69,17 @@ TEST(EntryPoints, HaveTheOffsetsThatBccFinds) {
         SYSTEM_LIBRARIES "/lapack/liblapack.so.3", BLAS_STATIC}) {
     std::set<std::pair<uint64_t, uint32_t>> expected;
     for (const auto& [name, address] : FunctionsOf(*OpenElf(path))) {
-      const auto symbol = ParseRoutineSymbol(name);
+      const auto symbol = FindProbedSymbol(name);
       if (!symbol) continue;
       bcc_symbol found{};
       ASSERT_EQ(bcc_resolve_symname(path, name.c_str(), 0, 0, nullptr, &found), 0) << name;
       const std::unique_ptr<const char, void (*)(const char*)> module(found.module,
                                                                       bcc_procutils_free);
-      expected.emplace(found.offset, symbol->routine);
+      expected.emplace(found.offset, symbol->id);
     }
     std::set<std::pair<uint64_t, uint32_t>> ours;
     const internal::ModuleInfo info = ModuleReader(OpenElf(path)).Inspect();
-    for (const auto& entry : info.entry_points()) ours.emplace(entry.offset(), entry.routine());
+    for (const auto& entry : info.entry_points()) ours.emplace(entry.offset(), entry.probe_id());
     EXPECT_FALSE(ours.empty()) << path;
     EXPECT_EQ(ours, expected) << path;
   }
@@ -107,22 +107,23 @@ TEST(Routines, AreAllInOpenBlasAndFitTheKernelsTables) {
   const internal::ModuleInfo info =
       ModuleReader(OpenElf(SYSTEM_LIBRARIES "/openblas-pthread/libopenblas.so.0")).Inspect();
   std::set<uint32_t> exported;
-  for (const auto& entry : info.entry_points()) exported.insert(entry.routine());
-  for (size_t id = 1; id < Routines().size(); ++id) {
-    const Routine& routine = Routines()[id];
-    EXPECT_EQ(exported.contains(id), !routine.dispatches || routine.name == "exec_blas_async")
-        << routine.name;
+  for (const auto& entry : info.entry_points()) exported.insert(entry.probe_id());
+  for (size_t id = 1; id < ProbedFunctions().size(); ++id) {
+    const ProbedFunction& function = ProbedFunctions()[id];
+    EXPECT_EQ(exported.contains(id),
+              function.routine != nullptr || function.name == "exec_blas_async")
+        << function.name;
   }
-  EXPECT_LE(Routines().size(), abi::kMaxRoutines);
+  EXPECT_LE(ProbedFunctions().size(), abi::kMaxProbeIds);
   EXPECT_EQ(RuntimeOf(info.runtime()).name, "openblas");
 }
 
 TEST(Routines, AreKnownByEverySpelling) {
   const auto parse = [](std::string_view name) {
-    const auto symbol = ParseRoutineSymbol(name);
+    const auto symbol = FindProbedSymbol(name);
     if (!symbol) return std::string("none");
-    return Routines()[symbol->routine].name + (symbol->cblas ? " cblas" : "") +
-           (symbol->wide_integers ? " wide" : "");
+    return std::string(ProbedFunctions()[symbol->id].name) +
+           (symbol->by_reference ? "" : " cblas") + (symbol->wide_integers ? " wide" : "");
   };
   EXPECT_EQ(parse("dgemm_"), "dgemm");
   EXPECT_EQ(parse("scipy_dgemm_"), "dgemm");
@@ -131,7 +132,10 @@ TEST(Routines, AreKnownByEverySpelling) {
   EXPECT_EQ(parse("dnrm264_"), "dnrm2 wide");
   EXPECT_EQ(parse("scipy_cblas_sgemv64_"), "sgemv cblas wide");
   EXPECT_EQ(parse("cblas_zdotc_sub64_"), "zdotc cblas wide");
-  for (const char* other : {"dgemm", "dgemm_nn", "dgemm_kernel_", "xdgemm_", "cblas_", "_", ""}) {
+  EXPECT_THAT(FindProbedSymbol("dgemm_")->arguments, testing::ElementsAre(2, 3, 4));
+  EXPECT_THAT(FindProbedSymbol("cblas_dgemm")->arguments, testing::ElementsAre(3, 4, 5));
+  for (const char* other :
+       {"GOMP_parallel_", "dgemm", "dgemm_nn", "dgemm_kernel_", "xdgemm_", "cblas_", "_", ""}) {
     EXPECT_EQ(parse(other), "none") << other;
   }
   EXPECT_EQ(RuntimeOf(RuntimeMarkedBy("scipy_openblas_get_num_threads64_")).name, "openblas");
