@@ -18,7 +18,7 @@ constexpr double kSpinWorthALine = 0.005;
 constexpr uint64_t kSamplesForAVerdict = 10;
 
 std::string Describe(const v1::Spin& spin) {
-  if (spin.runtime() == "other") return "a busy-wait loop";
+  if (spin.runtime() == spind::RuntimeOf(0).name) return "a busy-wait loop";
   if (KindOf(spin) == SpinKind::kIdle)
     return fmt::format("{}'s idle pool", RuntimeTitle(spin.runtime()));
   if (KindOf(spin) == SpinKind::kSync)
@@ -129,7 +129,7 @@ std::string SpinVerdict(const Profile& profile, const Screen& screen) {
     table.Add({Duration(spin.seconds()),
                KindOf(spin) == SpinKind::kUnknown ? "spin" : spin.kind() + " spin",
                Plural(spin.threads(), "thread"),
-               spin.runtime() == "other" ? "own loop" : spin.runtime(),
+               spin.runtime() == spind::RuntimeOf(0).name ? "own loop" : spin.runtime(),
                std::string(FileName(spin.library()))});
   }
   return Wrap(Printable(verdict, screen), screen.columns, 0, 0) + table.Render();

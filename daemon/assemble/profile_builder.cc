@@ -133,7 +133,7 @@ class Builder {
     part.numbering_ = numbering_;
     part.sums_only_ = true;
     part.max_runtimes_ = kMaxRuntimesOfPhases / phases;
-    // The whole leaves out what the caller may no longer see.
+    // A thread that only touches the ends of the whole is not in it, and has no number.
     for (auto& [process, threads] : part.processes_)
       std::erase_if(threads, [&](const auto& entry) { return NumberOf(entry.first->key) == 0; });
     std::erase_if(part.processes_, [](const auto& entry) { return entry.second.empty(); });
@@ -309,20 +309,16 @@ v1::Lost ToMessage(const Losses& losses) {
   return lost;
 }
 
-v1::Profile BuildProfile(const Slice& slice, const Process* root, const Timeline* timeline) {
-  static const std::vector<Slice> kNoPhases;
+v1::Profile BuildProfile(const Slice& slice, const Process* root, const std::vector<Slice>& phases,
+                         const std::map<std::string, Crowding>& crowding) {
   v1::Profile profile =
-      root == nullptr
-          ? Builder(slice).Build()
-          : Builder(slice).BuildWithStacks(timeline != nullptr ? timeline->phases() : kNoPhases);
-  if (timeline != nullptr) {
-    for (const auto& [name, most] : timeline->crowding()) {
-      v1::Program& program =
-          name.empty() ? *profile.mutable_usage()->mutable_all() : *profile.add_programs();
-      program.set_name(name);
-      program.set_most_processes(most.processes);
-      program.set_most_threads(most.threads);
-    }
+      root == nullptr ? Builder(slice).Build() : Builder(slice).BuildWithStacks(phases);
+  for (const auto& [name, most] : crowding) {
+    v1::Program& program =
+        name.empty() ? *profile.mutable_usage()->mutable_all() : *profile.add_programs();
+    program.set_name(name);
+    program.set_most_processes(most.processes);
+    program.set_most_threads(most.threads);
   }
   if (root != nullptr) {
     profile.set_pid(root->pid);

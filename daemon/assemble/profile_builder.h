@@ -6,9 +6,10 @@
 namespace spind {
 
 // The profile of all that is in `slice`. `root` is the target, or null for a whole node, which gets
-// no stacks. With the timeline that `slice` is the whole of, it has phases too.
+// no stacks. `phases` and `crowding` are those of the timeline that `slice` is the whole of.
 v1::Profile BuildProfile(const Slice& slice, const Process* root,
-                         const Timeline* timeline = nullptr);
+                         const std::vector<Slice>& phases = {},
+                         const std::map<std::string, Crowding>& crowding = {});
 
 // Null if it has none.
 const Process* BusiestProcess(const Slice& slice);

@@ -21,7 +21,7 @@ struct BlockingPool::Shared {
   bool closing = false;
 };
 
-BlockingPool::BlockingPool(const EventLoop& loop, int max_threads)
+BlockingPool::BlockingPool(const Loop& loop, int max_threads)
     : mailbox_(loop.mailbox()), shared_(std::make_shared<Shared>()), max_threads_(max_threads) {}
 
 BlockingPool::~BlockingPool() {

@@ -10,7 +10,7 @@ namespace spind {
 // to a limit, and its destructor abandons those that hang. So work must own all that it touches.
 class BlockingPool {
  public:
-  BlockingPool(const EventLoop& loop, int max_threads);
+  BlockingPool(const Loop& loop, int max_threads);
   ~BlockingPool();
   BlockingPool(const BlockingPool&) = delete;
   BlockingPool& operator=(const BlockingPool&) = delete;

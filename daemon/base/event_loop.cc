@@ -25,8 +25,8 @@ std::vector<Task> Mailbox::Take() {
 }
 
 EventLoop::EventLoop() : epoll_(epoll_create1(EPOLL_CLOEXEC)) {
-  Watch(mailbox_->bell_.get(), [this] {
-    for (Task& task : mailbox_->Take()) task();
+  Watch(mailbox()->fd(), [this] {
+    for (Task& task : mailbox()->Take()) task();
   });
 }
 

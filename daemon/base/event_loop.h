@@ -21,18 +21,32 @@ class Mailbox {
   Mailbox();
   void Post(Task task);
 
- private:
-  friend class EventLoop;
+  // For the loop: it takes the tasks when `fd` is readable.
+  int fd() const { return bell_.get(); }
   std::vector<Task> Take();
 
+ private:
   Fd bell_;
   std::mutex mutex_;
   std::vector<Task> tasks_;
 };
 
+// The clock, timers and mailbox of a loop. Unit tests have a loop whose clock they move by hand.
+class Loop {
+ public:
+  virtual ~Loop() = default;
+
+  virtual Instant Now() const = 0;
+  virtual void After(Nanos delay, Task task) = 0;
+  const std::shared_ptr<Mailbox>& mailbox() const { return mailbox_; }
+
+ private:
+  std::shared_ptr<Mailbox> mailbox_ = std::make_shared<Mailbox>();
+};
+
 // The one thread that owns the daemon's state. Nothing that runs on it may wait for a job: such
 // work goes to a BlockingPool or to a reader.
-class EventLoop {
+class EventLoop final : public Loop {
  public:
   EventLoop();
 
@@ -42,15 +56,14 @@ class EventLoop {
   // `on_readable` may also be called when there is nothing to read.
   void Watch(int fd, std::function<void()> on_readable);
   void Unwatch(int fd);
-  void After(Nanos delay, Task task);
 
-  const std::shared_ptr<Mailbox>& mailbox() const { return mailbox_; }
+  Instant Now() const override { return Clock::now(); }
+  void After(Nanos delay, Task task) override;
 
  private:
   int RunDueTimers();
 
   Fd epoll_;
-  std::shared_ptr<Mailbox> mailbox_ = std::make_shared<Mailbox>();
   absl::flat_hash_map<int, std::function<void()>> watchers_;
   std::multimap<Instant, Task> timers_;
   bool running_ = true;

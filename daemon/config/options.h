@@ -7,7 +7,16 @@
 
 namespace spind {
 
+// When hardware counters are used.
+enum class CounterMode { kNever, kRecordings, kAlways };
+
 struct EngineOptions {
+  CounterMode counter_mode() const {
+    return counters == "never"    ? CounterMode::kNever
+           : counters == "always" ? CounterMode::kAlways
+                                  : CounterMode::kRecordings;
+  }
+
   pid_t scope_pid = 0;
   size_t history_mb = 32;
   std::vector<std::string> disabled_features;

@@ -1,82 +1,98 @@
-// Sampling one target closely.
+#include "daemon/engine/recordings.h"
+
 #include <fmt/format.h>
 
-#include "daemon/engine/engine.h"
-
 namespace spind {
-namespace {
 
-constexpr size_t kRecordedBytesOfUser = 128 << 20;
-constexpr size_t kRecordedBytes = 384 << 20;
+Recordings::Recordings(CutScheduler& cuts, ThreadTable& threads, TargetCounters& counters,
+                       Queries& queries, Quotas quotas)
+    : cuts_(cuts), threads_(threads), counters_(counters), queries_(queries), quotas_(quotas) {
+  cuts.OnSlice(std::bind_front(&Recordings::Extend, this));
+}
 
-}  // namespace
-
-// The older ones come first, so it is the latest that stop.
-void Engine::ExtendRecordings(const Slice& slice) {
+// The older recordings come first, so it is the latest that stop when a quota runs out.
+void Recordings::Extend(const Slice& slice) {
   std::map<uid_t, size_t> of_user;
   size_t of_all = 0;
   for (auto& [id, recording] : recordings_) {
-    if (recording.started && !recording.full) recording.timeline.Append(slice);
-    const size_t own = of_user[recording.timeline.selection().caller] += recording.timeline.bytes();
-    of_all += recording.timeline.bytes();
-    recording.full = recording.full || own > kRecordedBytesOfUser || of_all > kRecordedBytes;
+    Timeline& timeline = recording.timeline;
+    if (recording.started && !recording.full) timeline.Append(slice);
+    const size_t own = of_user[timeline.selection().viewer.uid()] += timeline.bytes();
+    of_all += timeline.bytes();
+    recording.full = recording.full || own > quotas_.bytes_of_user || of_all > quotas_.bytes_of_all;
   }
+  UpdateDemand();
 }
 
-void Engine::StartRecording(const Selection& selection, Reply<RecordingId> reply) {
-  if (!Running(selection)) {
-    return reply(absl::FailedPreconditionError(
-        selection.job ? fmt::format("job {0} has ended. `spinctl report --job {0}` shows all of it",
-                                    selection.job->id)
-                      : fmt::format("process {0} has exited. `spinctl report --pid {0}` shows what "
-                                    "the history has of it",
-                                    selection.root->pid)));
+void Recordings::UpdateDemand() {
+  CutScheduler::Demand demand;
+  for (const auto& [id, recording] : recordings_) {
+    if (recording.full) continue;
+    demand.recorded.push_back(&recording.timeline.selection());
+    // A young recording has phases that are shorter than a tick.
+    if (recording.started)
+      demand.interval = std::min(demand.interval, recording.timeline.phase_length());
   }
-  const RecordingId id{++last_recording_};
+  cuts_.SetDemand(std::move(demand));
+}
+
+void Recordings::Start(const Selection& selection, Reply<RecordingId> reply) {
+  const Target& target = selection.target;
+  if (!threads_.IsRunning(selection)) {
+    return reply(absl::FailedPreconditionError(
+        target.job ? fmt::format("job {0} has ended. `spinctl report --job {0}` shows all of it",
+                                 target.job->id)
+                   : fmt::format("process {0} has exited. `spinctl report --pid {0}` shows what "
+                                 "the history has of it",
+                                 target.root->pid)));
+  }
+  const RecordingId id{++last_id_};
   recordings_.emplace(id, Recording{Timeline(selection)});
-  counter_pool_.Run(
-      [tids = LiveThreads(selection), plan = options_.counters == "never" ? nullptr : plan_] {
-        return plan ? std::make_shared<JobCounters>(plan, tids) : nullptr;
-      },
-      [this, id, reply = std::move(reply)](CountersRef counters) mutable {
-        Cut();
-        Recording& recording = recordings_.at(id);
-        recording.counters = std::move(counters);
-        recording.started = true;
-        if (!cutting_for_phases_) CutForPhases();
-        reply(id);
+  UpdateDemand();
+  counters_.Open(selection,
+                 [this, id, reply = std::move(reply)](TargetCounters::Ref counters) mutable {
+                   cuts_.Cut();
+                   Recording& recording = recordings_.at(id);
+                   recording.counters = std::move(counters);
+                   recording.started = true;
+                   UpdateDemand();
+                   reply(id);
+                 });
+}
+
+bool Recordings::IsOver(RecordingId id) const {
+  const Recording& recording = recordings_.at(id);
+  return recording.full || !threads_.IsRunning(recording.timeline.selection());
+}
+
+void Recordings::Finish(RecordingId id, Reply<v1::Profile> reply) {
+  const bool cut_short = recordings_.at(id).full;
+  cuts_.Cut();
+  Recording recording = std::move(recordings_.extract(id).mapped());
+  UpdateDemand();
+  queries_.Finish(
+      std::move(recording.timeline), std::move(recording.counters),
+      [this, cut_short, reply = std::move(reply)](absl::StatusOr<v1::Profile> profile) mutable {
+        if (profile.ok() && cut_short) {
+          profile->add_notes(fmt::format(
+              "The recording stopped early: one user's may take {} MB, and everyone's {} MB.",
+              quotas_.bytes_of_user >> 20, quotas_.bytes_of_all >> 20));
+        }
+        reply(std::move(profile));
       });
 }
 
-bool Engine::RecordingOver(RecordingId id) const {
-  const Recording& recording = recordings_.at(id);
-  return recording.full || !Running(recording.timeline.selection());
+void Recordings::Drop(RecordingId id) {
+  auto dropped = recordings_.extract(id);
+  if (!dropped) return;
+  UpdateDemand();
+  counters_.Close(std::move(dropped.mapped().counters));
 }
 
-void Engine::FinishRecording(RecordingId id, Reply<v1::Profile> reply) {
-  Recording& recording = recordings_.at(id);
-  const bool cut_short = recording.full;
-  Cut();
-  recording.timeline.Close();
-  Question question{recording.timeline.selection(), recording.timeline.Whole()};
-  question.timeline = std::move(recording.timeline);
-  question.reply = [cut_short,
-                    reply = std::move(reply)](absl::StatusOr<v1::Profile> profile) mutable {
-    if (profile.ok() && cut_short) {
-      profile->add_notes(fmt::format(
-          "The recording stopped early: one user's may take {} MB, and everyone's {} MB.",
-          kRecordedBytesOfUser >> 20, kRecordedBytes >> 20));
-    }
-    reply(std::move(profile));
-  };
-  CountersRef counters = recording.counters;
-  DropRecording(id);
-  Ask(std::move(question), std::move(counters));
-}
-
-void Engine::DropRecording(RecordingId id) {
-  if (auto dropped = recordings_.extract(id))
-    counter_pool_.Run([closing = std::move(dropped.mapped().counters)] {});
+size_t Recordings::CountFor(const Viewer& viewer) const {
+  return std::count_if(recordings_.begin(), recordings_.end(), [&](const auto& entry) {
+    return viewer.MaySee(entry.second.timeline.selection().viewer.uid());
+  });
 }
 
 }  // namespace spind

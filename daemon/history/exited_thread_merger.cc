@@ -12,6 +12,31 @@ constexpr auto kBusy = std::chrono::seconds(1);
 constexpr size_t kMaxStandIns = 1024;
 constexpr int kMostWaiting = 512;
 constexpr const char* kOthers = "(others)";
+constexpr auto kLongestWaitForStacks = std::chrono::seconds(15);
+
+// Each thread's entries in the phases. Threads are in the order of their starts, so that parents
+// are kept before their children.
+using Entries = std::vector<std::pair<Slice*, Slice::Key>>;
+using EndedThreads = std::map<std::pair<Instant, const Thread*>, Entries>;
+
+// Merging asks whether a thread worked or spun, so it waits for final stacks, up to a deadline. The
+// threads of a process that has ended wait together.
+void LeaveOutUnready(EndedThreads& ended, Instant time) {
+  absl::flat_hash_set<const void*> unready;
+  for (const auto& [order, entries] : ended) {
+    const Thread& thread = *order.second;
+    if (thread.end < time - kLongestWaitForStacks) continue;
+    for (const auto& [phase, key] : entries) {
+      if (phase->threads.at(key).IsFinal()) continue;
+      unready.insert(&thread);
+      if (thread.process->end) unready.insert(thread.process.get());
+    }
+  }
+  std::erase_if(ended, [&](const auto& entry) {
+    const Thread* thread = entry.first.second;
+    return unready.contains(thread) || unready.contains(thread->process.get());
+  });
+}
 
 template <typename Record>
 void Extend(Record& stand_in, const Record& one) {
@@ -80,8 +105,7 @@ std::shared_ptr<Thread> ExitedThreadMerger::StandInFor(const Thread& thread,
 
 void ExitedThreadMerger::Merge(std::vector<Slice>& phases, Instant time,
                                const std::shared_ptr<const Process>& root) {
-  // In the order of their starts, so that parents are kept before their children.
-  std::map<std::pair<Instant, const Thread*>, std::vector<std::pair<Slice*, Slice::Key>>> ended;
+  EndedThreads ended;
   for (Slice& phase : phases) {
     for (const auto& [key, sums] : phase.threads) {
       const Thread& thread = *key.first;
@@ -91,6 +115,7 @@ void ExitedThreadMerger::Merge(std::vector<Slice>& phases, Instant time,
         ended[{thread.start, &thread}].emplace_back(&phase, key);
     }
   }
+  LeaveOutUnready(ended, time);
   absl::flat_hash_map<const Process*, int> ended_in;
   for (const auto& [order, entries] : ended) ++ended_in[order.second->process.get()];
   absl::flat_hash_set<std::shared_ptr<Process>> counted;

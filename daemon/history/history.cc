@@ -62,7 +62,6 @@ Timeline History::Phases(Instant since, const Selection& selection) const {
   for (const Entry& entry : entries_) {
     if (entry.slice.end > since || &entry == &entries_.back()) timeline.Append(entry.slice);
   }
-  timeline.Close();
   return timeline;
 }
 

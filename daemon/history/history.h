@@ -21,7 +21,7 @@ class History {
   // The shortest run of slices that reaches back to `since`, as one.
   Slice Since(Instant since, const Selection& selection) const;
 
-  // The same, in phases.
+  // The same, in phases. The timeline is not closed yet.
   Timeline Phases(Instant since, const Selection& selection) const;
 
   // The latest process that had this id.

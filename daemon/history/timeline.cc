@@ -26,7 +26,7 @@ void Timeline::Append(const Slice& slice) {
     phases_.push_back(std::move(own));
   }
   // A thread's last samples can come in the slice after its exit.
-  merger_.Merge(phases_, std::exchange(previous_begin_, slice.begin), selection_.root);
+  merger_.Merge(phases_, std::exchange(previous_begin_, slice.begin), selection_.target.root);
   while (true) {
     bytes_ = 0;
     for (const Slice& phase : phases_) bytes_ += phase.Bytes();
@@ -46,12 +46,6 @@ void Timeline::Coarsen() {
     }
   }
   phases_ = std::move(longer);
-}
-
-Slice Timeline::Whole() const {
-  Slice whole{.begin = phases_.empty() ? Instant() : phases_.front().begin};
-  for (const Slice& phase : phases_) whole.Append(phase);
-  return whole;
 }
 
 void Timeline::NoteCrowding(const Slice& slice) {

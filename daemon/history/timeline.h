@@ -21,12 +21,13 @@ class Timeline {
 
   // `slice` must begin where the last one ended.
   void Append(const Slice& slice);
-  // After the last slice.
-  void Close() { merger_.Merge(phases_, Instant::max(), selection_.root); }
+  // Merges the last exited threads. Call it after the last slice, once its stacks are final.
+  void Close() { merger_.Merge(phases_, Instant::max(), selection_.target.root); }
 
   const Selection& selection() const { return selection_; }
   const std::vector<Slice>& phases() const { return phases_; }
-  Slice Whole() const;
+  std::vector<Slice> TakePhases() { return std::move(phases_); }
+  Slice Whole() const { return Concatenate(phases_); }
   Nanos phase_length() const { return phase_length_; }
   size_t bytes() const { return bytes_; }
   // A thread is in every phase of its life, so past this size there are only a few phases.

@@ -251,13 +251,16 @@ void Collector::Sweep() {
   stacks_.Sweep();
 }
 
-bool Collector::Complete(const Slice& slice, uid_t user, bool with_stacks) {
+void Collector::LookUpStacks() {
   CatchUp();
-  // A waiting thread's stack is taken only once, so its interpreter has to be known first.
-  if (with_stacks && spaces_.Opening(user)) return false;
-  if (with_stacks) samples_.CaptureParked(slice);
   symbolizer_.AskAll();
-  return !Busy(user) && !(with_stacks && samples_.capturing());
+}
+
+bool Collector::CaptureOpenWaits(const std::vector<Slice>& slices, uid_t user) {
+  // A waiting thread's stack is taken only once, so its interpreter has to be known first.
+  if (spaces_.Opening(user)) return false;
+  samples_.CaptureParked(slices);
+  return !samples_.capturing();
 }
 
 }  // namespace spind

@@ -3,12 +3,13 @@
 #include "daemon/collect/kernel_side.h"
 #include "daemon/ingest/job_locator.h"
 #include "daemon/ingest/sample_accumulator.h"
+#include "daemon/ingest/slice_source.h"
 #include "daemon/probe/call_probes.h"
 
 namespace spind {
 
 // Turns what the kernel reports into slices of history. It belongs to the event loop's thread.
-class Collector {
+class Collector final : public SliceSource {
  public:
   Collector(EventLoop& loop, BlockingPool& pool, KernelSide kernel, const Features& features,
             size_t max_stack_bytes);
@@ -16,26 +17,16 @@ class Collector {
   // Takes on the threads that are running already. With `follow`, the mapping feed is told of each.
   absl::Status Adopt(bool follow);
 
-  // Takes in the events that are waiting.
-  void CatchUp() { Drain(Clock::now()); }
+  void CatchUp() override { Drain(Clock::now()); }
+  Slice Cut(const std::vector<const Selection*>& recorded) override;
+  void Sweep() override;
+  void LookUpStacks() override;
+  bool CaptureOpenWaits(const std::vector<Slice>& slices, uid_t user) override;
+  ThreadTable& threads() override { return threads_; }
+  size_t stack_bytes() const override { return stacks_.bytes(); }
+  void set_max_stack_bytes(size_t bytes) override { stacks_.set_max_bytes(bytes); }
 
-  // Everything since the last cut. Until the next, what is `recorded` is sampled faster.
-  Slice Cut(const std::vector<const Selection*>& recorded);
-
-  // Frees what is no longer needed. Call it about once a second.
-  void Sweep();
-
-  // Asks for what `slice` still lacks, and says whether all of it has come. It waits only for jobs
-  // of `user`, where root means everyone.
-  bool Complete(const Slice& slice, uid_t user, bool with_stacks);
-
-  // Whether a walk or a question about their code is still open.
-  bool Busy(uid_t user) const { return walker_.Walking(user) || symbolizer_.Busy(user); }
-
-  const ThreadTable& thread_table() const { return threads_; }
   const Losses& losses() const { return losses_; }
-  size_t stack_bytes() const { return stacks_.bytes(); }
-  void set_max_stack_bytes(size_t bytes) { stacks_.set_max_bytes(bytes); }
   const SampleAccumulator& samples() const { return samples_; }
 
  private:

@@ -38,8 +38,7 @@ void SampleAccumulator::Add(UnfinishedStack unfinished) {
 }
 
 void SampleAccumulator::Add(const abi::Sample& sample) {
-  PendingContext& pending = *Expect(sample.wait_id);
-  if (!pending.done) pending = {sample.provisional == 0, stacks_.ContextOf(sample.key)};
+  Expect(sample.wait_id)->Offer(stacks_.ContextOf(sample.key), sample.provisional != 0);
 }
 
 PendingContextRef SampleAccumulator::Expect(uint64_t wait_id) {
@@ -64,12 +63,14 @@ void SampleAccumulator::AddOpenWaits(const std::vector<abi::ThreadReading>& read
                  [this](const auto& entry) { return entry.second.last_cut + 2 < cuts_; });
 }
 
-void SampleAccumulator::CaptureParked(const Slice& slice) {
+void SampleAccumulator::CaptureParked(const std::vector<Slice>& slices) {
   if (!parked_ || (capturing_since_ && !capturing())) return;
   absl::flat_hash_set<const PendingContext*> lacking;
-  for (const auto& [thread, sums] : slice.threads) {
-    for (const auto& [key, weight] : sums.stacks) {
-      if (key.pending && !key.pending->context.stack) lacking.insert(key.pending.get());
+  for (const Slice& slice : slices) {
+    for (const auto& [thread, sums] : slice.threads) {
+      for (const auto& [key, weight] : sums.stacks) {
+        if (key.pending && !key.pending->context.stack) lacking.insert(key.pending.get());
+      }
     }
   }
   for (auto& [number, wait_id] : open_waits_) {

@@ -23,8 +23,8 @@ class SampleAccumulator {
   // The stack that has just started `thread`, once it comes.
   PendingContextRef ExpectCreator(ThreadKey thread);
 
-  // Asks for the stacks of the waits in `slice` that have none yet.
-  void CaptureParked(const Slice& slice);
+  // Asks for the stacks of the waits in `slices` that have none yet.
+  void CaptureParked(const std::vector<Slice>& slices);
   // A thread's memory may never come in, and then no answer should wait for it.
   bool capturing() const {
     return capturing_since_ && Clock::now() - *capturing_since_ < std::chrono::seconds(3);

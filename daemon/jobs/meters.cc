@@ -33,7 +33,7 @@ Meters::Meter& Meters::MeterOf(const Key& key) {
                                                                       : Key(kOthers, std::nullopt)];
 }
 
-void Meters::Add(const Slice& slice, bool readers_are_behind) {
+void Meters::Add(const Slice& slice) {
   const Instant now = slice.end;
   // Queries cut short slices, in which a busy thread may have no sample.
   if (!waiting_.empty() && waiting_.back().end - waiting_.back().begin < kLag / 4) {
@@ -41,8 +41,11 @@ void Meters::Add(const Slice& slice, bool readers_are_behind) {
   } else {
     waiting_.push_back(slice);
   }
-  const auto lag = readers_are_behind ? kLongestLag : kLag;
-  for (; now - waiting_.front().end > lag; waiting_.pop_front()) Count(waiting_.front());
+  for (; now - waiting_.front().end > kLag; waiting_.pop_front()) {
+    const Slice& oldest = waiting_.front();
+    if (now - oldest.end <= kLongestLag && !oldest.IsFinal()) break;
+    Count(oldest);
+  }
   std::erase_if(meters_,
                 [&](const auto& entry) { return now - entry.second.last_alive > kKeepMeter; });
 }

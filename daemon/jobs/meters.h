@@ -33,8 +33,9 @@ class Meters {
     Instant last_alive;
   };
 
-  // While the readers are behind, slices wait for longer.
-  void Add(const Slice& slice, bool readers_are_behind = false);
+  // A slice is counted once its stacks are final. After a deadline it is counted anyway, and the
+  // time of stacks that are still pending is unknown.
+  void Add(const Slice& slice);
   void SetFindings(const BatchJob& job, std::map<std::string, std::pair<double, double>> findings);
   const std::map<Key, Meter>& all() const { return meters_; }
 

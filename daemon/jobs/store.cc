@@ -296,11 +296,11 @@ std::vector<v1::Profile> JobStore::Load(const v1::Job& job, PartNumber except,
   return profiles;
 }
 
-size_t JobStore::CountJobs(const Selection& viewer) const {
+size_t JobStore::CountJobs(const Viewer& viewer) const {
   const std::lock_guard lock(mutex_);
   std::set<JobKey> jobs;
   for (const auto& [first, entry] : entries_) {
-    if (viewer.Allows(entry.summary.job().uid())) jobs.insert(KeyOf(entry.summary.job()));
+    if (viewer.MaySee(entry.summary.job().uid())) jobs.insert(KeyOf(entry.summary.job()));
   }
   return jobs.size();
 }

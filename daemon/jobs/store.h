@@ -35,7 +35,7 @@ class JobStore {
   // `notes`.
   std::vector<v1::Profile> Load(const v1::Job& job, PartNumber except,
                                 std::vector<std::string>& notes) const;
-  size_t CountJobs(const Selection& viewer) const;
+  size_t CountJobs(const Viewer& viewer) const;
   void Describe(v1::Status& status) const;
 
  private:

@@ -38,7 +38,7 @@ JobTracker::PartRef JobTracker::NewPart(const std::shared_ptr<const BatchJob>& j
   return std::make_shared<Part>(
       Part{.job = job,
            .number = last_number_,
-           .timeline = Timeline({.caller = job->owner, .job = job}, kKeptThreads),
+           .timeline = Timeline({{.job = job}, Viewer::User(job->owner)}, kKeptThreads),
            .last_alive = time,
            .next_review = time + kFirstReview});
 }
@@ -89,7 +89,7 @@ void JobTracker::Add(const Slice& slice) {
       lost_ += refused_.contains(job.get()) ? 0 : 1;
       continue;
     }
-    if (part == nullptr || part->timeline.selection().caller != job->owner)
+    if (part == nullptr || part->timeline.selection().viewer.uid() != job->owner)
       parts_[job.get()] = NewPart(job, slice.end);
     own[job.get()] = &share;
   }
@@ -161,9 +161,9 @@ std::vector<JobTracker::Review> JobTracker::TakeAll() {
   return all;
 }
 
-JobTracker::PartRef JobTracker::Find(std::string_view typed, const Selection& viewer) const {
+JobTracker::PartRef JobTracker::Find(std::string_view typed, const Viewer& viewer) const {
   const auto rank = [&](const Part& part) {
-    return std::pair(viewer.Allows(part.job->owner), part.number);
+    return std::pair(viewer.MaySee(part.job->owner), part.number);
   };
   PartRef best;
   for (const auto& [job, part] : parts_) {
@@ -173,10 +173,10 @@ JobTracker::PartRef JobTracker::Find(std::string_view typed, const Selection& vi
   return best;
 }
 
-std::vector<JobTracker::PartRef> JobTracker::Visible(const Selection& viewer) const {
+std::vector<JobTracker::PartRef> JobTracker::Visible(const Viewer& viewer) const {
   std::vector<PartRef> visible;
   for (const auto& [job, part] : parts_) {
-    if (viewer.Allows(job->owner)) visible.push_back(part);
+    if (viewer.MaySee(job->owner)) visible.push_back(part);
   }
   return visible;
 }
@@ -185,7 +185,7 @@ const v1::JobSummary& JobTracker::SummaryOf(const Part& part) {
   if (part.summary) return *part.summary;
   v1::JobSummary& summary = part.summary.emplace();
   Slice whole = part.timeline.Whole();
-  whole.Withhold(part.timeline.selection());
+  whole.Withhold(part.timeline.selection().viewer);
   Totals totals;
   Instant start = part.last_alive;
   for (const auto& [key, sums] : whole.threads) {

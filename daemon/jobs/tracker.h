@@ -49,8 +49,8 @@ class JobTracker {
   std::vector<Review> TakeAll();
 
   // The latest job of this name, preferring one that the caller may see. Null if there is none.
-  PartRef Find(std::string_view typed, const Selection& viewer) const;
-  std::vector<PartRef> Visible(const Selection& viewer) const;
+  PartRef Find(std::string_view typed, const Viewer& viewer) const;
+  std::vector<PartRef> Visible(const Viewer& viewer) const;
   uint64_t lost() const { return lost_; }
 
   static const v1::JobSummary& SummaryOf(const Part& part);

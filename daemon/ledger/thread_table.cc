@@ -168,11 +168,18 @@ std::vector<const Thread*> ThreadTable::Live(const Selection& selection) const {
   std::vector<const Thread*> threads;
   for (const auto& [key, account] : accounts_) {
     const Thread& thread = *account.thread;
-    if (!thread.end && selection.Allows(account.uid) && selection.Covers(*thread.process)) {
+    if (!thread.end && selection.viewer.MaySee(account.uid) &&
+        selection.target.Covers(*thread.process)) {
       threads.push_back(&thread);
     }
   }
   return threads;
+}
+
+bool ThreadTable::IsRunning(const Selection& selection) const {
+  const Target& target = selection.target;
+  if (target.job) return !Live({target, Viewer::Everyone()}).empty();
+  return !target.root || !target.root->end || !Live(selection).empty();
 }
 
 }  // namespace spind

@@ -36,6 +36,8 @@ class ThreadTable {
   std::shared_ptr<Process> Find(pid_t pid) const;
   std::shared_ptr<Process> Find(ProcessKey key) const;
   std::vector<const Thread*> Live(const Selection& selection) const;
+  // Whether any of the target is still alive. The whole node always is.
+  bool IsRunning(const Selection& selection) const;
 
  private:
   struct Account {

@@ -35,6 +35,13 @@ void ThreadSums::Add(const ThreadSums& other) {
   }
 }
 
+bool ThreadSums::IsFinal() const {
+  return std::all_of(stacks.begin(), stacks.end(), [](const auto& entry) {
+    const StackKey& key = entry.first;
+    return key.pending ? key.pending->IsFinal() : spind::IsFinal(key.context.stack);
+  });
+}
+
 double SystemShare(const ThreadSums& sums) {
   const auto system_ticks = static_cast<double>(sums.counters[abi::kSystemTicks]);
   const auto user_ticks = static_cast<double>(sums.counters[abi::kUserTicks]);
@@ -46,13 +53,7 @@ void Losses::Add(const Losses& other) {
   mappings += other.mappings;
 }
 
-bool Selection::Covers(const Process& process) const {
-  if (job) return process.job() == job.get();
-  const Process* ancestor = &process;
-  while (ancestor != nullptr && ancestor != root.get() && !more_roots.contains(ancestor))
-    ancestor = ancestor->parent.get();
-  return !root || ancestor != nullptr;
-}
+void Slice::Append(const Slice& next) { Append(next, {Target(), Viewer::Everyone()}); }
 
 void Slice::Append(const Slice& next, const Selection& selection) {
   end = next.end;
@@ -60,19 +61,18 @@ void Slice::Append(const Slice& next, const Selection& selection) {
   withheld = withheld || next.withheld;
   for (const auto& [key, sums] : next.threads) {
     const Process& process = *key.first->process;
-    if (!selection.Covers(process)) continue;
-    if (selection.Allows(key.second)) {
+    if (!selection.target.Covers(process)) continue;
+    if (selection.viewer.MaySee(key.second)) {
       threads[key].Add(sums);
-    } else if (selection.root && !selection.Allows(process.uid)) {
+    } else if (selection.target.root && !selection.viewer.MaySee(process.uid)) {
       withheld = true;
     }
   }
 }
 
-void Slice::Withhold(const Selection& selection) {
-  absl::erase_if(threads, [&](const auto& entry) {
-    return !selection.Allows(entry.first.first->process->uid);
-  });
+void Slice::Withhold(const Viewer& viewer) {
+  absl::erase_if(
+      threads, [&](const auto& entry) { return !viewer.MaySee(entry.first.first->process->uid); });
 }
 
 std::shared_ptr<const Process> Slice::Find(pid_t pid) const {
@@ -82,6 +82,13 @@ std::shared_ptr<const Process> Slice::Find(pid_t pid) const {
     if (process->pid == pid && (!latest || process->start > latest->start)) latest = process;
   }
   return latest;
+}
+
+bool Slice::IsFinal() const {
+  return std::all_of(threads.begin(), threads.end(), [](const auto& entry) {
+    const Thread& thread = *entry.first.first;
+    return entry.second.IsFinal() && (!thread.creator || thread.creator->IsFinal());
+  });
 }
 
 size_t Slice::Bytes() const {
@@ -95,6 +102,16 @@ size_t Slice::Bytes() const {
     }
   }
   return bytes;
+}
+
+Slice Concatenate(const std::vector<Slice>& slices) {
+  Slice whole{.begin = slices.empty() ? Instant() : slices.front().begin};
+  for (const Slice& slice : slices) whole.Append(slice);
+  return whole;
+}
+
+bool AreFinal(const std::vector<Slice>& slices) {
+  return std::all_of(slices.begin(), slices.end(), std::mem_fn(&Slice::IsFinal));
 }
 
 }  // namespace spind

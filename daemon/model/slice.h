@@ -2,10 +2,9 @@
 
 #include <functional>
 #include <map>
-#include <set>
 
 #include "absl/container/flat_hash_map.h"
-#include "daemon/model/process.h"
+#include "daemon/model/selection.h"
 #include "daemon/model/stack.h"
 
 namespace spind {
@@ -46,6 +45,8 @@ struct MergedCounts {
 struct ThreadSums {
   void Add(const ThreadSums& other);
   void AddStack(StackKey key, const StackWeight& weight);
+  // Whether every stack has been walked, and all its locations have been looked up.
+  bool IsFinal() const;
 
   BucketTimes time{};
   Counters counters{};
@@ -64,29 +65,18 @@ struct Losses {
   uint64_t mappings = 0;
 };
 
-// Which part of the history someone has asked for, and may see.
-struct Selection {
-  bool Allows(uid_t owner) const { return caller == 0 || caller == owner || also.contains(owner); }
-  bool HasTarget() const { return root || job; }
-  bool Covers(const Process& process) const;
-
-  uid_t caller = 0;
-  std::shared_ptr<const Process> root;  // with no root and no job, it is every process
-  std::map<const Process*, std::shared_ptr<const Process>> more_roots;
-  std::shared_ptr<const BatchJob> job;
-  std::set<uid_t> also;  // further users whom a monitor may see
-};
-
 // All that happened between two moments.
 struct Slice {
   // What a thread did while it had another owner stays that owner's.
   using Key = std::pair<std::shared_ptr<const Thread>, uid_t>;
 
-  // Extends this slice by the selected part of the one that follows it.
-  void Append(const Slice& next, const Selection& selection = {});
+  // Extends this slice by the one that follows it, or by the selected part of that.
+  void Append(const Slice& next);
+  void Append(const Slice& next, const Selection& selection);
   // Drops the processes that have passed to an owner whom the caller may not see, since their
   // records now tell of that owner's program.
-  void Withhold(const Selection& selection);
+  void Withhold(const Viewer& viewer);
+  bool IsFinal() const;
   size_t Bytes() const;
 
   // The latest process that had this id.
@@ -98,5 +88,9 @@ struct Slice {
   Losses losses;
   bool withheld = false;  // it leaves out descendants of the target that are another user's
 };
+
+// Slices that follow each other, as one.
+Slice Concatenate(const std::vector<Slice>& slices);
+bool AreFinal(const std::vector<Slice>& slices);
 
 }  // namespace spind

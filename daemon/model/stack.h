@@ -9,17 +9,22 @@
 
 namespace spind {
 
-// One place in code.
+// One place in code. It changes only while it is pending, so after that any thread may read it.
 struct Location {
   enum class Kind { kNative, kKernel, kPython, kTruncated };
+  enum class Lookup {
+    kPending,   // the readers have not answered yet
+    kResolved,  // they have, though the code may simply have no name
+    kFailed,    // the facts, the name or both could not be looked up
+  };
 
   Kind kind;
   std::shared_ptr<const Module> module;
-  uint64_t offset = 0;  // an address, in the kernel
+  uint64_t offset = 0;  // in the module's file, or an address for kernel code
   bool is_return = false;
 
-  // Empty until a reader has looked, and for good if it cannot.
-  std::optional<internal::CodeFacts> facts;
+  Lookup lookup = Lookup::kPending;
+  std::optional<internal::CodeFacts> facts;  // only for native code that could be read
   internal::Name name;
 };
 
@@ -28,10 +33,22 @@ using LocationRef = std::shared_ptr<Location>;
 struct StackNode {
   std::shared_ptr<const StackNode> caller;
   LocationRef location;
+  mutable bool known_final = false;  // saves IsFinal from walking the stack again
 };
 
 // The leaf. Null is no stack.
 using Stack = std::shared_ptr<const StackNode>;
+
+// Whether none of its locations is pending. Only the event loop may ask.
+inline bool IsFinal(const Stack& stack) {
+  const StackNode* node = stack.get();
+  for (; node != nullptr && !node->known_final; node = node->caller.get()) {
+    if (node->location->lookup == Location::Lookup::kPending) return false;
+  }
+  for (const StackNode* inner = stack.get(); inner != node; inner = inner->caller.get())
+    inner->known_final = true;
+  return true;
+}
 
 using Shape = std::array<uint32_t, 3>;
 
@@ -62,10 +79,21 @@ struct SampleContext {
   bool own_call = false;
 };
 
-// Stands in for a trace that is still to come. Until `done`, it may hold a provisional one.
+// Stands for a context that is still to come, because its stack is being walked or its wait is
+// still open. An open wait can have a provisional context, which is replaced when the wait ends.
 struct PendingContext {
-  bool done = false;
+  // An open wait may never end, so it counts as final with whatever it has.
+  bool IsFinal() const { return walks == 0 && spind::IsFinal(context.stack); }
+
+  void Offer(SampleContext offered, bool provisional) {
+    if (done) return;
+    context = std::move(offered);
+    done = !provisional;
+  }
+
   SampleContext context;
+  bool done = false;
+  int walks = 0;  // that are under way for it
 };
 
 using PendingContextRef = std::shared_ptr<PendingContext>;

@@ -42,9 +42,10 @@ LocationRef StackStore::Locate(const abi::PythonFrame& frame) {
   if (code->first_line() == 0) return nullptr;
   const uint32_t line = code->LineAt(frame.instruction);
   const auto text = std::tie(code->name(), code->file(), line);
-  LocationRef location = Locate(Location::Kind::kPython, nullptr,
-                                absl::Hash<std::decay_t<decltype(text)>>()(text), false);
-  if (location->name.function().empty()) {
+  const uint64_t hash = absl::Hash<std::decay_t<decltype(text)>>()(text);
+  const size_t known = locations_.size();
+  LocationRef location = Locate(Location::Kind::kPython, nullptr, hash, false);
+  if (locations_.size() > known) {
     location->name.set_function(code->name());
     location->name.set_file(code->file());
     location->name.set_line(line);

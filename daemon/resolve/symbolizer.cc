@@ -21,12 +21,17 @@ void AddSites(const Module& module, const std::vector<LocationRef>& locations,
 }  // namespace
 
 void Symbolizer::Add(const ModuleRef& module, const LocationRef& location) {
-  if (location->kind == Location::Kind::kKernel) new_in_kernel_.push_back(location);
-  if (!module) return;
-  if (module->path == "[uprobes]") {
+  if (location->kind == Location::Kind::kKernel) {
+    new_in_kernel_.push_back(location);
+  } else if (!module) {
+    location->lookup = Location::Lookup::kResolved;
+  } else if (module->path == "[uprobes]") {
     location->facts.emplace();  // where the kernel runs an instruction that a probe displaced
+    location->lookup = Location::Lookup::kResolved;
   } else if (module->error.empty()) {
     new_[module].push_back(location);
+  } else {
+    location->lookup = Location::Lookup::kFailed;
   }
 }
 
@@ -34,56 +39,59 @@ void Symbolizer::AskAll() {
   NameKernelCode();
   for (const auto& [module, all] : std::exchange(new_, {})) {
     for (size_t first = 0; first < all.size(); first += kSitesPerQuestion) {
-      const Locations some(&all[first],
-                           &all[first] + std::min(kSitesPerQuestion, all.size() - first));
+      const size_t count = std::min(kSitesPerQuestion, all.size() - first);
+      const auto batch = std::make_shared<Batch>(Batch{module, {&all[first], &all[first] + count}});
       if (module->kind == Module::Kind::kAnonymous) {
-        NameJitCode(module, some);
+        batch->Answered(false);  // code with no file cannot be classified
+        NameJitCode(batch);
       } else {
-        Classify(module, some);
-        Name(module, some, nullptr);
+        Classify(batch);
+        Name(batch, nullptr);
       }
     }
   }
 }
 
-void Symbolizer::Close(uid_t user) {
-  if (--open_questions_[user] == 0) open_questions_.erase(user);
+void Symbolizer::Batch::Answered(bool well) {
+  failed = failed || !well;
+  if (--open_questions > 0) return;
+  for (const LocationRef& location : locations)
+    location->lookup = failed ? Location::Lookup::kFailed : Location::Lookup::kResolved;
 }
 
-void Symbolizer::Classify(const ModuleRef& module, const Locations& locations) {
+void Symbolizer::Classify(const BatchRef& batch) {
   internal::Request request;
-  AddSites(*module, locations, *request.mutable_classify());
-  ++open_questions_[module->owner.uid];
-  quick_.Ask(module, std::move(request), [this, module, locations](const internal::Reply& reply) {
-    Close(module->owner.uid);
-    if (std::ssize(locations) != reply.facts_size()) return;
-    for (int i = 0; i < reply.facts_size(); ++i) locations[i]->facts = reply.facts(i);
+  AddSites(*batch->module, batch->locations, *request.mutable_classify());
+  quick_.Ask(batch->module, std::move(request), [batch](const internal::Reply& reply) {
+    const bool whole = std::ssize(batch->locations) == reply.facts_size();
+    for (int i = 0; whole && i < reply.facts_size(); ++i)
+      batch->locations[i]->facts = reply.facts(i);
+    batch->Answered(whole);
   });
 }
 
-void Symbolizer::Name(const ModuleRef& module, const Locations& locations,
-                      std::shared_ptr<const Fd> perf_map) {
+void Symbolizer::Name(const BatchRef& batch, std::shared_ptr<const Fd> perf_map) {
   internal::Request request;
-  AddSites(*module, locations,
+  AddSites(*batch->module, batch->locations,
            perf_map ? *request.mutable_name_from_perf_map() : *request.mutable_name());
-  ++open_questions_[module->owner.uid];
   slow_.Ask(
-      module, std::move(request),
-      [this, module, locations](const internal::Reply& reply) {
-        Close(module->owner.uid);
-        if (std::ssize(locations) != reply.names_size()) return;
-        for (int i = 0; i < reply.names_size(); ++i) locations[i]->name = reply.names(i);
+      batch->module, std::move(request),
+      [batch](const internal::Reply& reply) {
+        const bool whole = std::ssize(batch->locations) == reply.names_size();
+        for (int i = 0; whole && i < reply.names_size(); ++i)
+          batch->locations[i]->name = reply.names(i);
+        batch->Answered(whole);
       },
       std::move(perf_map));
 }
 
-void Symbolizer::NameJitCode(const ModuleRef& module, const Locations& locations) {
-  ++open_questions_[module->owner.uid];
-  pool_.Run([pid = module->pid, uid = module->owner.uid,
-             mapped = module->first_mapped] { return OpenPerfMap(pid, uid, mapped); },
-            [this, module, locations](Fd map) {
-              if (map.valid()) Name(module, locations, std::make_shared<Fd>(std::move(map)));
-              Close(module->owner.uid);
+void Symbolizer::NameJitCode(const BatchRef& batch) {
+  const Module& module = *batch->module;
+  pool_.Run([pid = module.pid, uid = module.owner.uid,
+             mapped = module.first_mapped] { return OpenPerfMap(pid, uid, mapped); },
+            [this, batch](Fd map) {
+              map.valid() ? Name(batch, std::make_shared<Fd>(std::move(map)))
+                          : batch->Answered(false);
             });
 }
 
@@ -101,12 +109,8 @@ void Symbolizer::NameKernelCode() {
     location->name.set_function(
         std::string(kernel_symbols_->NameAt(location->offset - (location->is_return ? 1 : 0))));
     location->name.set_wait_frame(Raw(WaitFrameOf(location->name.function())));
+    location->lookup = Location::Lookup::kResolved;
   }
-}
-
-bool Symbolizer::Busy(uid_t user) const {
-  return reading_kernel_symbols_ ||
-         (user == 0 ? !open_questions_.empty() : open_questions_.contains(user));
 }
 
 }  // namespace spind

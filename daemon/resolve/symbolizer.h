@@ -18,18 +18,24 @@ class Symbolizer {
   void Add(const ModuleRef& module, const LocationRef& location);
   void AskAll();
 
-  // Whether a question about code that `user` runs is still open. Root means anyone.
-  bool Busy(uid_t user) const;
-
  private:
   using Locations = std::vector<LocationRef>;
 
-  void Classify(const ModuleRef& module, const Locations& locations);
-  void Name(const ModuleRef& module, const Locations& locations,
-            std::shared_ptr<const Fd> perf_map);
-  void NameJitCode(const ModuleRef& module, const Locations& locations);
+  // Locations of one module that are asked about together. They stay pending until the last answer.
+  struct Batch {
+    void Answered(bool well);
+
+    ModuleRef module;
+    Locations locations;
+    int open_questions = 2;
+    bool failed = false;
+  };
+  using BatchRef = std::shared_ptr<Batch>;
+
+  void Classify(const BatchRef& batch);
+  void Name(const BatchRef& batch, std::shared_ptr<const Fd> perf_map);
+  void NameJitCode(const BatchRef& batch);
   void NameKernelCode();
-  void Close(uid_t user);
 
   BlockingPool& pool_;
   Readers& quick_;
@@ -38,7 +44,6 @@ class Symbolizer {
   Locations new_in_kernel_;
   std::optional<KernelSymbols> kernel_symbols_;
   bool reading_kernel_symbols_ = false;
-  absl::flat_hash_map<uid_t, int> open_questions_;
 };
 
 }  // namespace spind

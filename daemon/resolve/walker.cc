@@ -39,6 +39,7 @@ std::vector<abi::Rule> CheckedRules(const std::string& bytes) {
 }  // namespace
 
 void Walker::Finish(UnfinishedStack unfinished, PendingContextRef result) {
+  ++result->walks;
   const AddressSpaceRef space = spaces_.Find(unfinished.stack.process);
   Walk walk{std::move(unfinished), space, space ? space->layout : nullptr, std::move(result),
             Clock::now()};
@@ -104,11 +105,10 @@ bool Walker::Advance(Walk& walk) {
 void Walker::Complete(Walk& walk) {
   const abi::Sample& sample = walk.unfinished.sample;
   const bool in_call = walk.unfinished.walk.in_call != 0;
-  if (!walk.result->done) {
-    *walk.result = {sample.provisional == 0,
-                    {store_.Intern(walk.unfinished.stack), ThreadKey{sample.key.waker},
-                     ToCallKey(in_call ? sample.own_call : sample.key.call), in_call}};
-  }
+  --walk.result->walks;
+  walk.result->Offer({store_.Intern(walk.unfinished.stack), ThreadKey{sample.key.waker},
+                      ToCallKey(in_call ? sample.own_call : sample.key.call), in_call},
+                     sample.provisional != 0);
   if (!walk.visited.empty()) spaces_.Teach(*walk.space, walk.unfinished.exec_id, walk.visited);
 }
 
@@ -118,12 +118,6 @@ void Walker::Resume() {
     Complete(walk);
     waiting_bytes_ -= walk.unfinished.memory.size() + sizeof(walk);
     return true;
-  });
-}
-
-bool Walker::Walking(uid_t user) const {
-  return std::any_of(waiting_.begin(), waiting_.end(), [&](const Walk& walk) {
-    return user == 0 || walk.unfinished.sample.key.uid == user;
   });
 }
 

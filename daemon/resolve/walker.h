@@ -20,9 +20,6 @@ class Walker {
   // is cut short.
   void Resume();
 
-  // Whether a walk of one of `user`'s threads is still waiting. Root means anyone.
-  bool Walking(uid_t user) const;
-
  private:
   struct Walk {
     UnfinishedStack unfinished;

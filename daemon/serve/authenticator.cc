@@ -12,7 +12,9 @@ namespace {
 constexpr size_t kMaxVouched = 8192;
 constexpr auto kKeepVouched = std::chrono::seconds(10);
 
-Caller Person(uid_t uid) { return {.viewer = {uid}, .name = fmt::format("user {}", uid)}; }
+Caller Person(uid_t uid) {
+  return {.viewer = Viewer::User(uid), .name = fmt::format("user {}", uid)};
+}
 
 std::string CredentialIn(const std::multimap<grpc::string_ref, grpc::string_ref>& metadata) {
   const auto found = metadata.find(kMungeKey);
@@ -26,8 +28,7 @@ std::optional<Caller> Authenticator::MonitorOn(const grpc::AuthContext& connecti
   for (const grpc::string_ref& name : connection.FindPropertyValues(GRPC_PEER_DNS_PROPERTY_NAME)) {
     const auto found = config_.monitors.find(absl::AsciiStrToLower({name.data(), name.size()}));
     if (found == config_.monitors.end()) continue;
-    const std::vector<uid_t>& users = found->second;
-    return Caller{.viewer = {.caller = users.front(), .also = {users.begin(), users.end()}},
+    return Caller{.viewer = Viewer::Users(found->second),
                   .name = "monitor " + found->first,
                   .is_monitor = true};
   }

@@ -4,14 +4,14 @@
 #include <grpcpp/server_context.h>
 
 #include "daemon/config/config.h"
-#include "daemon/model/slice.h"
+#include "daemon/model/selection.h"
 #include "daemon/serve/listener.h"
 #include "daemon/serve/tls_watcher.h"
 
 namespace spind {
 
 struct Caller {
-  Selection viewer;
+  Viewer viewer;
   std::string name;  // what limits are kept by
   bool is_monitor = false;
   bool is_local_root = false;

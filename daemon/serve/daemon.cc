@@ -130,7 +130,7 @@ absl::Status Serve(const Config& config, const Fd& lifeline) {
   loop.Watch(signals.get(), [&] {
     if (signalfd_siginfo signal{}; read(signals.get(), &signal, sizeof(signal)) <= 0) return;
     sd_notify(0, "STOPPING=1");
-    (*engine)->SaveJobs([&] { loop.Stop(); });
+    (*engine)->job_saver().SaveAll([&] { loop.Stop(); });
   });
   if (lifeline.valid()) loop.Watch(lifeline.get(), [&] { loop.Stop(); });
   if (metrics.ok()) {

@@ -19,7 +19,7 @@ class EngineProxy {
   // Runs `ask` on the event loop, and waits for the reply that it gives. Once the bridge is closed
   // the loop runs nothing more, so `ask` may refer to the caller's stack.
   template <typename T>
-  absl::StatusOr<T> Await(absl::AnyInvocable<void(Engine&, Engine::Reply<T>)> ask) {
+  absl::StatusOr<T> Await(absl::AnyInvocable<void(Engine&, Reply<T>)> ask) {
     std::optional<absl::StatusOr<T>> answer;
     Post([&](Engine& engine) {
       ask(engine, [&](absl::StatusOr<T> value) { Change([&] { answer = std::move(value); }); });
@@ -31,7 +31,7 @@ class EngineProxy {
 
   template <typename T, typename Function>
   absl::StatusOr<T> Call(Function function) {
-    return Await<T>([&](Engine& engine, Engine::Reply<T> reply) { reply(function(engine)); });
+    return Await<T>([&](Engine& engine, Reply<T> reply) { reply(function(engine)); });
   }
 
   void Post(absl::AnyInvocable<void(Engine&)> task) {

@@ -16,7 +16,7 @@ namespace {
 constexpr int kMaxListedJobs = 1000;
 
 // The latest saved job of this name that the caller may see.
-absl::StatusOr<v1::Job> FindSaved(const JobStore& store, const Selection& viewer,
+absl::StatusOr<v1::Job> FindSaved(const JobStore& store, const Viewer& viewer,
                                   const std::string& id, const absl::Status& not_open) {
   absl::StatusOr<v1::Job> found =
       absl::IsPermissionDenied(not_open)
@@ -30,7 +30,7 @@ absl::StatusOr<v1::Job> FindSaved(const JobStore& store, const Selection& viewer
   const auto named = [&](const v1::Job& job) { return NamesJob(id, job.id(), job.cgroup_id()); };
   for (const auto& [number, summary] : store.List(named)) {
     const v1::Job& job = summary.job();
-    if (viewer.Allows(job.uid())) {
+    if (viewer.MaySee(job.uid())) {
       found = job;
     } else if (!found.ok()) {
       found = absl::PermissionDeniedError(
@@ -50,10 +50,10 @@ absl::Status CheckJobId(const std::string& id) {
 }
 
 absl::StatusOr<v1::Profile> WholeJob(EngineProxy& proxy, const JobStore& store,
-                                     const Selection& viewer, const std::string& id,
+                                     const Viewer& viewer, const std::string& id,
                                      bool with_stacks) {
-  auto open = proxy.Await<Engine::OpenPart>([&](Engine& engine, auto reply) {
-    engine.QueryJob(viewer, id, with_stacks, std::move(reply));
+  auto open = proxy.Await<Queries::OpenPart>([&](Engine& engine, auto reply) {
+    engine.queries().QueryJob(viewer, id, with_stacks, std::move(reply));
   });
   if (absl::IsUnavailable(open.status())) return open.status();
   const absl::StatusOr<v1::Job> job =
@@ -84,16 +84,16 @@ absl::StatusOr<v1::Profile> WholeJob(EngineProxy& proxy, const JobStore& store,
 }
 
 absl::StatusOr<v1::JobList> ListJobs(EngineProxy& proxy, const JobStore& store,
-                                     const Selection& viewer, const v1::ListJobsRequest& request) {
+                                     const Viewer& viewer, const v1::ListJobsRequest& request) {
   const std::optional<uid_t> user =
       request.user().empty() ? std::nullopt : FindUser(request.user());
   if (!request.user().empty() && !user)
     return absl::NotFoundError("there is no such user. Give a name that `id` knows, or a number");
   const auto open = proxy.Await<std::vector<JobStore::Listed>>(
-      [&](Engine& engine, auto reply) { engine.ListJobs(viewer, std::move(reply)); });
+      [&](Engine& engine, auto reply) { engine.queries().ListJobs(viewer, std::move(reply)); });
   RETURN_IF_ERROR(open.status());
   const auto wanted = [&](const v1::Job& job) {
-    return viewer.Allows(job.uid()) && user.value_or(job.uid()) == job.uid() &&
+    return viewer.MaySee(job.uid()) && user.value_or(job.uid()) == job.uid() &&
            (request.job().empty() || NamesJob(request.job(), job.id(), job.cgroup_id()));
   };
   std::map<PartNumber, v1::JobSummary> parts;

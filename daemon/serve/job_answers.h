@@ -9,10 +9,9 @@ namespace spind {
 absl::Status CheckJobId(const std::string& id);
 
 absl::StatusOr<v1::Profile> WholeJob(EngineProxy& proxy, const JobStore& store,
-                                     const Selection& viewer, const std::string& id,
-                                     bool with_stacks);
+                                     const Viewer& viewer, const std::string& id, bool with_stacks);
 
 absl::StatusOr<v1::JobList> ListJobs(EngineProxy& proxy, const JobStore& store,
-                                     const Selection& viewer, const v1::ListJobsRequest& request);
+                                     const Viewer& viewer, const v1::ListJobsRequest& request);
 
 }  // namespace spind

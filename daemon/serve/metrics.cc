@@ -117,8 +117,9 @@ void AddDaemon(const v1::Status& status, uint64_t refused, Families& families) {
 
 absl::StatusOr<std::string> MetricsText(EngineProxy& proxy, const RateLimiter& limiter) {
   using Reading = std::pair<v1::Status, std::map<Meters::Key, Meters::Meter>>;
-  const auto reading = proxy.Call<Reading>(
-      [](Engine& engine) { return Reading(engine.Status({}), engine.meters().all()); });
+  const auto reading = proxy.Call<Reading>([](Engine& engine) {
+    return Reading(engine.Status(Viewer::Everyone()), engine.meters().all());
+  });
   RETURN_IF_ERROR(reading.status());
   Families families;
   for (const auto& [key, meter] : reading->second) AddMeter(key, meter, families);

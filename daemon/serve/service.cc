@@ -82,7 +82,7 @@ absl::Status Service::Sleep(const grpc::ServerContext& context, Instant until,
 absl::StatusOr<Selection> Service::Select(const Caller& caller, const v1::Target& target) {
   RETURN_IF_ERROR(CheckTarget(target));
   return proxy_.Call<Selection>(
-      [&](Engine& engine) { return engine.Select(caller.viewer, target); });
+      [&](Engine& engine) { return engine.targets().Select(caller.viewer, target); });
 }
 
 absl::StatusOr<v1::Profile> Service::Query(const Caller& caller,
@@ -95,7 +95,7 @@ absl::StatusOr<v1::Profile> Service::Query(const Caller& caller,
     const auto selection = Select(caller, request.target());
     if (selection.ok()) {
       return proxy_.Await<v1::Profile>([&](Engine& engine, auto reply) {
-        engine.Query(*selection, *since, request.stacks(), std::move(reply));
+        engine.queries().Query(*selection, *since, request.stacks(), std::move(reply));
       });
     }
     if (job.empty()) return selection.status();
@@ -124,7 +124,10 @@ absl::Status Service::StreamProfiles(const grpc::ServerContext& context, const C
   const auto selection = Select(caller, request.target());
   RETURN_IF_ERROR(selection.status());
 
-  const auto age = proxy_.Call<Nanos>([&](Engine& engine) { return engine.Age(*selection); });
+  const auto age = proxy_.Call<Nanos>([&](Engine& engine) {
+    const auto& root = selection->target.root;
+    return Clock::now() - (root ? root->start : engine.started());
+  });
   RETURN_IF_ERROR(age.status());
   RETURN_IF_ERROR(Sleep(context, Clock::now() + kFirstWindow - *age));
   while (true) {
@@ -132,8 +135,8 @@ absl::Status Service::StreamProfiles(const grpc::ServerContext& context, const C
         Clock::now() + std::max(interval->value_or(kDefaultInterval), kShortestInterval);
     bool running = false;
     auto profile = proxy_.Await<v1::Profile>([&](Engine& engine, auto reply) {
-      running = engine.Running(*selection);
-      engine.Query(*selection, window->value_or(kDefaultWindow), false, std::move(reply));
+      running = engine.targets().IsRunning(*selection);
+      engine.queries().Query(*selection, window->value_or(kDefaultWindow), false, std::move(reply));
     });
     RETURN_IF_ERROR(profile.status());
     const auto wait = Finish(caller, false, *profile);
@@ -160,17 +163,17 @@ absl::Status Service::RecordTarget(const grpc::ServerContext& context, const Cal
   RETURN_IF_ERROR(duration.status());
   const auto selection = Select(caller, request.target());
   RETURN_IF_ERROR(selection.status());
-  if (!selection->HasTarget())
+  if (selection->target.IsWholeNode())
     return absl::InvalidArgumentError("a recording needs a pid or a job");
   const auto started = proxy_.Await<RecordingId>(
-      [&](Engine& engine, auto reply) { engine.StartRecording(*selection, std::move(reply)); });
+      [&](Engine& engine, auto reply) { engine.recordings().Start(*selection, std::move(reply)); });
   RETURN_IF_ERROR(started.status());
   const RecordingId id = *started;
   const Instant end = *duration ? Clock::now() + duration->value_or(Nanos(0)) : Instant::max();
 
   proxy_.Change([&] { stops_[id] = {caller.name}; });
   const absl::Cleanup drop = [&] {
-    proxy_.Post([id](Engine& engine) { engine.DropRecording(id); });
+    proxy_.Post([id](Engine& engine) { engine.recordings().Drop(id); });
     proxy_.Change([&] { stops_.erase(id); });
   };
   v1::RecordResponse response;
@@ -180,12 +183,11 @@ absl::Status Service::RecordTarget(const grpc::ServerContext& context, const Cal
   for (bool over = false; !over && Clock::now() < end;) {
     RETURN_IF_ERROR(Sleep(context, std::min(end, Clock::now() + kPollInterval),
                           [&] { return over = stops_[id].asked; }));
-    over =
-        over ||
-        proxy_.Call<bool>([&](Engine& engine) { return engine.RecordingOver(id); }).value_or(true);
+    over = over || proxy_.Call<bool>([&](Engine& engine) { return engine.recordings().IsOver(id); })
+                       .value_or(true);
   }
   auto profile = proxy_.Await<v1::Profile>(
-      [&](Engine& engine, auto reply) { engine.FinishRecording(id, std::move(reply)); });
+      [&](Engine& engine, auto reply) { engine.recordings().Finish(id, std::move(reply)); });
   RETURN_IF_ERROR(profile.status());
   RETURN_IF_ERROR(Finish(caller, true, *response.mutable_profile() = *std::move(profile)).status());
   writer.Write(response);

@@ -84,7 +84,7 @@ RC_GTEST_PROP(History, StaysInBoundsAndLosesNoTimeThatItStillCovers, ()) {
     RC_ASSERT(history.bytes() <= limit);
   }
   const Nanos asked = milliseconds(*rc::gen::inRange(1, 60'000));
-  const Slice slice = history.Since(now - asked, {});
+  const Slice slice = history.Since(now - asked, {Target(), Viewer::Everyone()});
   RC_ASSERT(slice.end - slice.begin >= std::min(asked, history.span()));
   RC_ASSERT(slice.threads.size() == threads.size());
   for (const auto& [key, sums] : slice.threads)
@@ -120,7 +120,7 @@ TEST(Selection, FollowsDescendantsPastAnExitedParentAndHidesOtherUsers) {
 
   const auto pids = [&](uid_t caller) {
     Slice part;
-    part.Append(all, {caller, thread_table.Find(pid_t{1})});
+    part.Append(all, {{thread_table.Find(pid_t{1})}, Viewer::User(caller)});
     const v1::Profile profile = BuildProfile(part, nullptr);
     std::vector<uint32_t> found;
     for (const v1::Process& process : profile.processes()) found.push_back(process.pid());

@@ -15,7 +15,7 @@ v1::Profile ProfileOfBrood(int slices, int children, Nanos length) {
       std::make_shared<Process>(Process{.key = ProcessKey{1ULL << 40}, .pid = 1, .comm = "root"});
   const auto main =
       std::make_shared<Thread>(Thread{.key = ThreadKey{1ULL << 40}, .tid = 1, .process = root});
-  Timeline timeline({0, root});
+  Timeline timeline({{root}, Viewer::Everyone()});
   pid_t pid = 1;
   for (int i = 0; i < slices; ++i) {
     Slice slice{.begin = Instant() + i * length, .end = Instant() + (i + 1) * length};
@@ -40,7 +40,8 @@ v1::Profile ProfileOfBrood(int slices, int children, Nanos length) {
     }
     timeline.Append(slice);
   }
-  v1::Profile profile = BuildProfile(timeline.Whole(), root.get(), &timeline);
+  v1::Profile profile =
+      BuildProfile(timeline.Whole(), root.get(), timeline.phases(), timeline.crowding());
   Analyze(profile);
   return profile;
 }

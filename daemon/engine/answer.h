@@ -1,0 +1,32 @@
+#pragma once
+
+#include "daemon/assemble/snapshot.h"
+#include "daemon/config/features.h"
+#include "daemon/history/timeline.h"
+#include "spind/v1/profile.pb.h"
+
+namespace spind {
+
+// What every profile says about the node. It never changes once the daemon has started.
+struct NodeFacts {
+  v1::Machine machine;
+  Features features;
+};
+
+// Everything that one profile is built from. It shares nothing changeable with the event loop.
+struct AnswerParts {
+  Snapshot snapshot;
+  bool has_phases = false;  // each of the snapshot's slices is then a phase
+  std::map<std::string, Crowding> crowding;
+  std::optional<v1::Job> job;
+  bool root_is_hidden = false;  // it has become another user's program
+  size_t more_roots = 0;
+  v1::Hardware hardware;
+  NodeFacts node;
+};
+
+// Assembles, analyses and diagnoses a profile. This can take seconds, so it runs on a profile
+// thread.
+absl::StatusOr<v1::Profile> BuildAnswer(AnswerParts parts);
+
+}  // namespace spind

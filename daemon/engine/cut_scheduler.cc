@@ -1,0 +1,75 @@
+#include "daemon/engine/cut_scheduler.h"
+
+namespace spind {
+namespace {
+
+// A node is idle while nothing starts, ends or asks, and it uses under a fiftieth of a core.
+constexpr int kIdleParts = 50;
+constexpr auto kRestAfter = std::chrono::milliseconds(3500);
+constexpr auto kLongestRest = std::chrono::milliseconds(4500);
+constexpr auto kFreshEnough = std::chrono::milliseconds(20);
+
+// A recording sees ten times as many stacks, and keeps them all.
+constexpr size_t kMaxRecordedStackBytes = 256 << 20;
+
+}  // namespace
+
+void CutScheduler::Tick() {
+  loop_.After(kTick, [this] { Tick(); });
+  if (MayRest()) return;
+  if (!cutting_often_) Cut();
+  source_.Sweep();
+  LimitStacks();
+  for (const auto& listener : on_tick_) listener();
+}
+
+bool CutScheduler::MayRest() {
+  source_.CatchUp();
+  const Instant now = loop_.Now();
+  if (!demand_.recorded.empty() || !source_.threads().open_slice().threads.empty())
+    last_active_ = now;
+  return now - last_active_ > kRestAfter && now - last_cut_ < kLongestRest;
+}
+
+// After a recording, the history still holds its many stacks. Stacks are freed some seconds after
+// their slices, so we drop only 2% of the history at each tick. Otherwise we would drop too much.
+// The limit follows the use down, with room to spare for new stacks.
+void CutScheduler::LimitStacks() {
+  const size_t used = source_.stack_bytes();
+  const bool recording = !demand_.recorded.empty();
+  stack_limit_ = recording ? kMaxRecordedStackBytes
+                           : std::clamp(used + used / 2, kMaxStackBytes, stack_limit_);
+  source_.set_max_stack_bytes(stack_limit_);
+  if (used > (recording ? stack_limit_ : kMaxStackBytes)) history_.Trim(history_.span() * 49 / 50);
+}
+
+void CutScheduler::Cut() {
+  Slice slice = source_.Cut(demand_.recorded);
+  last_cut_ = slice.end;
+  Nanos on_cpu{};
+  for (const auto& [thread, sums] : slice.threads) on_cpu += sums.time[abi::kOnCpu];
+  if (on_cpu > (slice.end - slice.begin) / kIdleParts) last_active_ = slice.end;
+  for (const auto& listener : on_slice_) listener(slice);
+  history_.Add(std::move(slice));
+}
+
+void CutScheduler::CutIfStale() {
+  last_active_ = loop_.Now();
+  if (last_active_ - last_cut_ > kFreshEnough) Cut();
+}
+
+void CutScheduler::SetDemand(Demand demand) {
+  demand_ = std::move(demand);
+  if (!cutting_often_) CutOften();
+}
+
+void CutScheduler::CutOften() {
+  cutting_often_ = demand_.interval < kTick;
+  if (!cutting_often_) return;
+  loop_.After(demand_.interval, [this] {
+    Cut();
+    CutOften();
+  });
+}
+
+}  // namespace spind

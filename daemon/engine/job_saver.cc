@@ -1,0 +1,57 @@
+#include "daemon/engine/job_saver.h"
+
+namespace spind {
+
+JobSaver::JobSaver(Loop& loop, CutScheduler& cuts, JobTracker& jobs, Queries& queries,
+                   Meters* meters, Save save)
+    : loop_(loop),
+      cuts_(cuts),
+      jobs_(jobs),
+      queries_(queries),
+      meters_(meters),
+      save_(std::move(save)) {
+  cuts.OnTick([this] {
+    for (const JobTracker::Review& review : jobs_.TakeDue(loop_.Now(), cuts_.StacksAreShort()))
+      Review(review);
+  });
+}
+
+void JobSaver::Review(const JobTracker::Review& review) {
+  saves_under_way_ += review.save ? 1 : 0;
+  queries_.QueryPart(
+      review.part, review.save,
+      [this, review, number = ++review.part->reviews](absl::StatusOr<v1::Profile> profile) {
+        JobTracker::Part& part = *review.part;
+        saves_under_way_ -= review.save ? 1 : 0;
+        // A later review can overtake this one.
+        if (number != part.reviews) return;
+        part.saved_end = review.save && part.ended_reviewed;
+        if (!profile.ok()) return;
+        KeepFindings(*profile, part);
+        if (review.save) save_(part.number, *std::move(profile));
+      });
+}
+
+void JobSaver::KeepFindings(const v1::Profile& profile, JobTracker::Part& part) {
+  std::map<std::string, std::pair<double, double>> costs;
+  part.summary.reset();
+  part.findings = profile.findings();
+  for (v1::Finding& finding : part.findings) {
+    finding.clear_evidence();
+    costs[finding.id()].first += finding.cpu_s();
+    costs[finding.id()].second += finding.wall_s();
+  }
+  if (meters_ != nullptr) meters_->SetFindings(*part.job, std::move(costs));
+}
+
+void JobSaver::SaveAll(Task done) {
+  constexpr auto kPoll = std::chrono::milliseconds(10);
+  if (!std::exchange(closing_, true)) {
+    cuts_.Cut();
+    for (const JobTracker::Review& review : jobs_.TakeAll()) Review(review);
+  }
+  if (saves_under_way_ == 0) return done();
+  loop_.After(kPoll, [this, done = std::move(done)]() mutable { SaveAll(std::move(done)); });
+}
+
+}  // namespace spind

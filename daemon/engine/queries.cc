@@ -1,0 +1,141 @@
+#include "daemon/engine/queries.h"
+
+#include "daemon/assemble/profile_builder.h"
+
+namespace spind {
+namespace {
+
+constexpr Nanos kShortestPoll = std::chrono::milliseconds(2);
+constexpr auto kSavePoll = std::chrono::milliseconds(10);
+
+}  // namespace
+
+void Queries::Query(const Selection& selection, std::optional<Nanos> window, bool with_phases,
+                    Reply<v1::Profile> reply) {
+  threads_.WhenThereIsRoom([=, this, reply = std::move(reply)]() mutable {
+    const Target& target = selection.target;
+    const bool just_exited = target.root && target.root->end > cuts_.last_cut();
+    just_exited ? cuts_.Cut() : cuts_.CutIfStale();
+    // The last moments of a job that is over say more than the silence since.
+    const Instant since = window ? targets_.LastAlive(selection) - *window : Instant::min();
+    Question question{.selection = selection, .reply = std::move(reply)};
+    if (with_phases && !target.IsWholeNode()) {
+      question.unclosed = history_.Phases(since, selection);
+    } else {
+      question.slices.push_back(history_.Since(since, selection));
+    }
+    Ask(std::move(question), counters_.Standing(selection));
+  });
+}
+
+void Queries::Finish(Timeline timeline, TargetCounters::Ref counters, Reply<v1::Profile> reply) {
+  Question question{.selection = timeline.selection(), .reply = std::move(reply)};
+  question.unclosed = std::move(timeline);
+  Ask(std::move(question), std::move(counters));
+}
+
+void Queries::QueryPart(const JobTracker::PartRef& part, bool with_phases,
+                        Reply<v1::Profile> reply) {
+  threads_.WhenThereIsRoom([=, this, reply = std::move(reply)]() mutable {
+    const Timeline& timeline = part->timeline;
+    Question question{.selection = timeline.selection(), .reply = std::move(reply)};
+    if (with_phases) {
+      question.slices = timeline.phases();
+      question.parts.has_phases = true;
+      question.parts.crowding = timeline.crowding();
+    } else {
+      question.slices.push_back(timeline.Whole());
+    }
+    Ask(std::move(question), nullptr);
+  });
+}
+
+void Queries::Ask(Question question, TargetCounters::Ref counters) {
+  const auto asked = std::make_shared<Question>(std::move(question));
+  const auto ready = [this, asked] {
+    const auto& [target, viewer] = asked->selection;
+    // The whole node's profile has no stacks, so its waits need none.
+    const bool captured =
+        target.IsWholeNode() ||
+        source_.CaptureOpenWaits(asked->Slices(), target.root ? target.root->uid : viewer.uid());
+    source_.LookUpStacks();
+    return captured && AreFinal(asked->Slices());
+  };
+  counters_.Read(std::move(counters), [this, asked, ready](v1::Hardware hardware) {
+    asked->parts.hardware = std::move(hardware);
+    Await(ready, loop_.Now(), [this, asked] { Build(*asked); });
+  });
+}
+
+void Queries::Await(std::function<bool()> ready, Instant since, Task then) {
+  const Nanos waited = loop_.Now() - since;
+  if (ready() || waited >= kPatience) return then();
+  // Each look passes over all the target's stacks, so looks become rarer as the wait goes on.
+  loop_.After(std::max(kShortestPoll, waited / 16),
+              [this, ready = std::move(ready), since, then = std::move(then)]() mutable {
+                Await(std::move(ready), since, std::move(then));
+              });
+}
+
+void Queries::Build(Question& question) {
+  const auto& [target, viewer] = question.selection;
+  AnswerParts& parts = question.parts;
+  if (question.unclosed) {
+    question.unclosed->Close();
+    parts.has_phases = true;
+    parts.crowding = question.unclosed->crowding();
+    question.slices = question.unclosed->TakePhases();
+  }
+  parts.snapshot = Snapshot::Take(std::move(question.slices), question.selection);
+  if (target.job) {
+    parts.job = ToMessage(*target.job, targets_.IsRunning(question.selection));
+    // The owner may have become known since, but what was selected is still the earlier owner's.
+    parts.job->set_uid(viewer.uid());
+  }
+  parts.root_is_hidden = target.root && !viewer.MaySee(target.root->uid);
+  parts.more_roots = target.more_roots.size();
+  parts.node = node_;
+  threads_.Run([parts = std::move(parts)]() mutable { return BuildAnswer(std::move(parts)); },
+               std::move(question.reply));
+}
+
+void Queries::QueryJob(const Viewer& viewer, const std::string& job, bool with_phases,
+                       Reply<OpenPart> reply) {
+  const auto found = targets_.FindJob(viewer, job);
+  if (!found.ok()) return reply(found.status());
+  const JobTracker::PartRef& part = *found;
+  // A part that has just been closed must reach the store first, or it would be in neither place.
+  if (!part->before.expired()) {
+    return loop_.After(kSavePoll, [=, this, reply = std::move(reply)]() mutable {
+      QueryJob(viewer, job, with_phases, std::move(reply));
+    });
+  }
+  part->CatchUp();
+  QueryPart(part, with_phases,
+            [open = OpenPart{ToMessage(*part->job, part->running), part->number},
+             reply = std::move(reply)](absl::StatusOr<v1::Profile> profile) mutable {
+              if (profile.ok()) open.profile = *std::move(profile);
+              reply(std::move(open));
+            });
+}
+
+void Queries::ListJobs(const Viewer& viewer, Reply<std::vector<JobStore::Listed>> reply) {
+  cuts_.CutIfStale();
+  const std::vector<JobTracker::PartRef> parts = jobs_.Visible(viewer);
+  for (const JobTracker::PartRef& part : parts) part->CatchUp();
+  auto ready = [this, unready = parts]() mutable {
+    source_.LookUpStacks();
+    std::erase_if(unready, [](const auto& part) { return AreFinal(part->timeline.phases()); });
+    return unready.empty();
+  };
+  Await(ready, loop_.Now(), [parts, reply = std::move(reply)]() mutable {
+    std::vector<JobStore::Listed> listed;
+    for (const JobTracker::PartRef& part : parts) {
+      listed.push_back({part->number, JobTracker::SummaryOf(*part)});
+      listed.back().summary.add_hosts(HostName());
+    }
+    reply(std::move(listed));
+  });
+}
+
+}  // namespace spind

@@ -1,0 +1,78 @@
+#pragma once
+
+#include "daemon/engine/answer.h"
+#include "daemon/engine/profile_threads.h"
+#include "daemon/engine/target_counters.h"
+#include "daemon/engine/target_finder.h"
+#include "daemon/jobs/store.h"
+
+namespace spind {
+
+// Answers questions about the history and about jobs. For each it waits for the target's stacks,
+// takes a snapshot, and has a profile built from that. Replies come later, on the event loop.
+class Queries {
+ public:
+  // A reader may be stuck on a job's file. What is still pending by then is reported as unknown.
+  static constexpr auto kPatience = std::chrono::seconds(3);
+
+  Queries(Loop& loop, SliceSource& source, CutScheduler& cuts, const History& history,
+          const JobTracker& jobs, TargetFinder& targets, TargetCounters& counters, NodeFacts node)
+      : loop_(loop),
+        source_(source),
+        cuts_(cuts),
+        history_(history),
+        jobs_(jobs),
+        targets_(targets),
+        counters_(counters),
+        node_(std::move(node)),
+        threads_(loop) {}
+
+  // The target's last `window`, or else all that the history has of it.
+  void Query(const Selection& selection, std::optional<Nanos> window, bool with_phases,
+             Reply<v1::Profile> reply);
+
+  // The profile of a timeline that has had its last slice. `counters` may be null.
+  void Finish(Timeline timeline, TargetCounters::Ref counters, Reply<v1::Profile> reply);
+
+  // The profile of one part of a job, as it stands.
+  void QueryPart(const JobTracker::PartRef& part, bool with_phases, Reply<v1::Profile> reply);
+
+  // The open part of a job. It has no profile if the job's owner has run nothing in it.
+  struct OpenPart {
+    v1::Job job;
+    PartNumber number;
+    std::optional<v1::Profile> profile;
+  };
+  void QueryJob(const Viewer& viewer, const std::string& job, bool with_phases,
+                Reply<OpenPart> reply);
+  void ListJobs(const Viewer& viewer, Reply<std::vector<JobStore::Listed>> reply);
+
+ private:
+  struct Question {
+    const std::vector<Slice>& Slices() const { return unclosed ? unclosed->phases() : slices; }
+
+    Selection selection;
+    std::vector<Slice> slices;
+    // Instead of `slices`. It is closed only after the wait, since merging needs final stacks.
+    std::optional<Timeline> unclosed;
+    AnswerParts parts;
+    Reply<v1::Profile> reply;
+  };
+
+  void Ask(Question question, TargetCounters::Ref counters);
+  void Build(Question& question);
+  // Runs `then` once `ready` says so, or kPatience after `since`.
+  void Await(std::function<bool()> ready, Instant since, Task then);
+
+  Loop& loop_;
+  SliceSource& source_;
+  CutScheduler& cuts_;
+  const History& history_;
+  const JobTracker& jobs_;
+  TargetFinder& targets_;
+  TargetCounters& counters_;
+  NodeFacts node_;
+  ProfileThreads threads_;
+};
+
+}  // namespace spind
