@@ -73,6 +73,21 @@ void ReturnMemory(EventLoop& loop) {
   loop.After(std::chrono::seconds(30), [&] { ReturnMemory(loop); });
 }
 
+void AcceptCallers(EventLoop& loop, Listener& listener, grpc::Server& server) {
+  loop.Watch(listener.fd(), [&] {
+    absl::StatusOr<Fd> connection = listener.Accept();
+    if (connection.ok()) {
+      if (connection->valid()) grpc::AddInsecureChannelFromFd(&server, connection->Release());
+      return;
+    }
+    // The socket stays readable, so without a rest the loop would spin.
+    spdlog::warn("{}. Raise the limit on open files; trying again in a second",
+                 MessageOf(connection.status()));
+    loop.Unwatch(listener.fd());
+    loop.After(std::chrono::seconds(1), [&] { AcceptCallers(loop, listener, server); });
+  });
+}
+
 bool UsesTls(const Config& config) {
   return config.listen || (config.metrics && config.metrics_need_certificate);
 }
@@ -122,11 +137,7 @@ absl::Status Serve(const Config& config, const Fd& lifeline) {
   if (config.metrics)
     metrics = MetricsPort::Open(config, tls->get(), [&] { return MetricsText(proxy, limiter); });
 
-  loop.Watch((*listener)->fd(), [&] {
-    if (Fd connection = (*listener)->Accept(); connection.valid()) {
-      grpc::AddInsecureChannelFromFd(server->get(), connection.Release());
-    }
-  });
+  AcceptCallers(loop, **listener, **server);
   loop.Watch(signals.get(), [&] {
     if (signalfd_siginfo signal{}; read(signals.get(), &signal, sizeof(signal)) <= 0) return;
     sd_notify(0, "STOPPING=1");

@@ -94,20 +94,15 @@ Listener::~Listener() {
   waitpid(remover_, nullptr, 0);
 }
 
-Fd Listener::Accept() {
+absl::StatusOr<Fd> Listener::Accept() {
   Fd connection(accept4(socket_.get(), nullptr, nullptr, SOCK_CLOEXEC | SOCK_NONBLOCK));
-  // With no descriptor to take it with, the caller would stay in the queue, and the loop would
-  // spin.
-  if (!connection.valid() && (errno == EMFILE || errno == ENFILE)) {
-    spare_ = {};
-    close(accept4(socket_.get(), nullptr, nullptr, SOCK_CLOEXEC));
-    spare_ = Fd(open("/", O_PATH | O_CLOEXEC));
-  }
+  if (!connection.valid() && (errno == EMFILE || errno == ENFILE))
+    return SystemError("cannot accept a caller");
   const std::optional<ucred> peer = PeerOf(connection.get());
-  if (!peer) return {};
+  if (!peer) return Fd();
   const std::lock_guard lock(mutex_);
   connections_.erase(connection.get());
-  if (peer->uid != 0 && !HasRoomFor(peer->uid)) return {};
+  if (peer->uid != 0 && !HasRoomFor(peer->uid)) return Fd();
   connections_[connection.get()] = {peer->uid, InodeOf(connection.get())};
   return connection;
 }

@@ -19,8 +19,9 @@ class Listener {
 
   int fd() const { return socket_.get(); }
 
-  // Invalid if nobody is waiting, or that user has too many connections.
-  Fd Accept();
+  // Invalid if nobody is waiting, or that user has too many connections. It is an error only if
+  // the daemon has no descriptor left; the caller then stays in the queue.
+  absl::StatusOr<Fd> Accept();
 
   // Who is behind the connection that has this descriptor now. Any thread may call.
   std::optional<uid_t> UserOf(int fd) const;
@@ -33,7 +34,6 @@ class Listener {
   bool HasRoomFor(uid_t user);
 
   Fd socket_;
-  Fd spare_{open("/", O_PATH | O_CLOEXEC)};
   std::string file_;
   Fd alive_;  // when it closes, `remover_` removes the socket's file
   pid_t remover_ = 0;
