@@ -20,7 +20,8 @@ constexpr int kMaxChanges = 40;
 // Runs of one program differ by about this share, apart from what sampling adds.
 constexpr double kRunToRun = 0.1;
 constexpr double kSigmas = 2.5;
-// And anything may differ by this share of the whole job.
+// And anything may differ by this share of the shorter run. With the longer, one line that grew a
+// lot would turn the growth of every other into noise.
 constexpr double kShareOfJob = 0.01;
 
 struct Entry {
@@ -157,7 +158,7 @@ v1::Diff Compare(const v1::Profile& a, const v1::Profile& b) {
   Side first = Summarise(a);
   Side second = Summarise(b);
   const Noise sampled{first.sample_s, second.sample_s,
-                      kShareOfJob * std::max(a.wall_s(), b.wall_s())};
+                      kShareOfJob * std::min(a.wall_s(), b.wall_s())};
   v1::Diff diff;
   diff.set_command_a(a.command());
   diff.set_command_b(b.command());
