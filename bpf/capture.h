@@ -26,11 +26,28 @@ INLINE bool Announce(struct StackEvent* stack) {
   return true;
 }
 
+// The daemon is behind, and the stack is lost. The leaf alone is small, and shows most kinds of
+// spin.
+INLINE bool SendLeaf(const struct UnfinishedStackEvent* record, struct task_struct* task) {
+  if (record->sample.key.bucket != kOnCpu || record->sample.wait_id || !record->sample.ns ||
+      bpf_ringbuf_query(&events, BPF_RB_AVAIL_DATA) > settings.ring_bytes / 8 * 5)
+    return false;
+  struct LeafEvent event = {record->stack.header, record->sample, record->stack.process_key,
+                            record->exec_id, ProgramCounter(UserRegisters(task))};
+  event.header.type = kEventLeaf;
+  return bpf_ringbuf_output(&events, &event, sizeof(event), BPF_RB_NO_WAKEUP) == 0;
+}
+
 INLINE int AddSample(struct Capture* capture, struct task_struct* task) {
   struct UnfinishedStackEvent* record = &capture->record;
   struct SampleKey* key = &record->sample.key;
+  if (!IsStillThere(capture, task)) return kWalkRoot;
   Mix(capture, record->stack.status << 1 | record->stack.python_status);
-  if (Announce(&record->stack)) key->stack = record->stack.hash;
+  if (record->stack.status != kWalkMiss && Announce(&record->stack)) {
+    key->stack = record->stack.hash;
+  } else if (SendLeaf(record, task)) {
+    return kWalkRoot;
+  }
   if (record->walk.in_call) key->call = record->sample.own_call;
   key->own_call = record->walk.in_call;
 
@@ -70,6 +87,7 @@ INLINE void Capture(struct Capture* capture, struct task_struct* task, const str
   record->exec_id = task->self_exec_id;
   record->sample.key.thread_key = thread->key;
   record->sample.key.uid = OwnerOf(task);
+  record->sample.key.before_exec = (task->flags & kFlagBeforeExec) != 0;
   record->sample.own_call = thread->call.call;
   const struct Call* latest = bpf_map_lookup_elem(&latest_calls, &stack->process_key);
   if (latest) record->sample.key.call = *latest;
@@ -92,6 +110,6 @@ INLINE void Capture(struct Capture* capture, struct task_struct* task, const str
       status = REPEAT(AddNativeFrame, kMaxNativeFrames + 1, capture, task);
   }
   if (status == kWalkMiss && REPEAT(Ship, 1, capture, task) == kWalkMiss) return;
-  stack->status = status == kWalkRoot ? kWalkRoot : kWalkBroken;
+  stack->status = status == kWalkOn ? kWalkBroken : status;
   REPEAT(AddSample, 1, capture, task);
 }

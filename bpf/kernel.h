@@ -12,7 +12,11 @@
 #define RELOCATED __attribute__((preserve_access_index))
 #define INLINE static __always_inline __attribute__((unused))
 
-enum { kFlagKernelThread = 0x00200000 };
+enum {
+  kFlagBeforeExec = 0x40,
+  kFlagFrozen = 0x10000,  // before Linux 6.1. Later kernels give this bit to no user thread
+  kFlagKernelThread = 0x00200000,
+};
 
 // Test these as bits: kernels add flags to a state.
 enum {
@@ -111,6 +115,7 @@ struct task_struct {
   int exit_state;
   int exit_code;
   unsigned in_iowait : 1;
+  unsigned frozen : 1;
   int pid;
   int tgid;
   struct task_struct* real_parent;
@@ -137,6 +142,15 @@ INLINE __u32 TaskState(struct task_struct* task) {
   if (bpf_core_field_exists(task->__state)) return task->__state;
   return ((struct task_struct___before_rename*)task)->state;
 }
+
+// The freezer of cgroup version 2 has a bit of its own. Version 1 has a state, and had a flag.
+INLINE bool IsFrozen(struct task_struct* task, __u32 state) {
+  return state & kTaskFrozen || task->flags & kFlagFrozen || BPF_CORE_READ_BITFIELD(task, frozen);
+}
+
+// How often the thread has left a CPU. It stays the same from the start of a wait until the end of
+// the run that follows, so it tells one wait from the next.
+INLINE __u64 Departures(struct task_struct* task) { return task->nvcsw + task->nivcsw; }
 
 // `on_cpu` has been an int and a byte. This reads a field of any size.
 INLINE bool IsOnCpu(struct task_struct* task) {

@@ -8,9 +8,7 @@ INLINE void Enter(struct Thread* thread, __u32 bucket, __u64 now) {
   __u64 from = thread->bucket;
   if (from >= kBuckets) return;
   if (from == kOnCpu) {
-    thread->wait.requested = 0;
-    thread->wait.blocked_ns = thread->wait.runqueue_ns = thread->wait.waker = thread->wait.wait_id =
-        0;
+    thread->wait.blocked_ns = thread->wait.runqueue_ns = thread->wait.waker = 0;
   } else if (from == kRunqueue) {
     thread->wait.runqueue_ns = Unreported(thread, now);
   } else {
@@ -30,6 +28,7 @@ INLINE void LeaveCpu(struct task_struct* task, struct Thread* thread, __u32 buck
   Enter(thread, bucket, now);
   thread->runtime = task->se.sum_exec_runtime;
   thread->sleeps = task->nvcsw;
+  RememberSyscall(thread, bucket);
 }
 
 // The kernel does not promise to run a program at every switch. Where a thread is found somewhere

@@ -81,7 +81,11 @@ INLINE int ShipAs(struct Capture* capture, struct task_struct* task, const __u64
   for (__u64 at = 0; at < room && at < capture->record.memory_bytes; at += kPageBytes) {
     ReadUser(task, (char*)(event + 1) + at, kPageBytes, capture->record.memory_address + at);
   }
-  Submit(event, sizeof(*event) + room, BPF_RB_FORCE_WAKEUP);
+  if (IsStillThere(capture, task)) {
+    Submit(event, sizeof(*event) + room, BPF_RB_FORCE_WAKEUP);
+  } else {
+    Discard(event);
+  }
   return kWalkMiss;
 }
 

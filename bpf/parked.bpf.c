@@ -1,6 +1,7 @@
 // Stacks of threads that are waiting now, for the daemon to ask for: the hung job. Reading another
 // task's memory may sleep, so this program keeps clear of all that the others could be waiting for.
 #include "bpf/stacks.h"
+#include "bpf/waits.h"
 
 struct Workspace {
   struct Capture capture;
@@ -18,6 +19,13 @@ INLINE struct Workspace* Workspace(void) {
 
 INLINE bool ReadUser(struct task_struct* task, void* to, __u64 bytes, __u64 address) {
   return bpf_copy_from_user_task(to, bytes, (void*)address, task, 0) == 0;
+}
+
+// The thread can wake while its stack is being read, and what has been read is then not this
+// wait's.
+INLINE bool IsStillThere(const struct Capture* capture, struct task_struct* task) {
+  const struct Thread* thread = Tracked(task);
+  return thread && !IsOnCpu(task) && WaitId(task, thread) == capture->record.sample.wait_id;
 }
 
 // An unfinished record in the ring would hold up all those behind it.
@@ -54,9 +62,8 @@ int CaptureParked(struct bpf_iter__task* context) {
   struct Thread* thread = Tracked(task);
   struct Workspace* space = Workspace();
   if (!thread || !space) return 0;
-  __u64 wait_id = thread->wait.wait_id;
-  if (!wait_id || thread->bucket == kOnCpu || !bpf_map_lookup_elem(&wanted_waits, &wait_id))
-    return 0;
+  __u64 wait_id = WaitId(task, thread);
+  if (IsOnCpu(task) || !bpf_map_lookup_elem(&wanted_waits, &wait_id)) return 0;
   // It stays wanted, for the next pass.
   if (bpf_ringbuf_query(&events, BPF_RB_AVAIL_DATA) > settings.ring_bytes / 4) return 0;
   bpf_map_delete_elem(&wanted_waits, &wait_id);

@@ -33,6 +33,7 @@ INLINE struct Thread* Track(struct task_struct* task, __u64 now, bool adopted) {
       thread->bucket = kOnCpu;
     } else if (state) {
       thread->bucket = BlockedBucket(task, state, thread);
+      RememberSyscall(thread, thread->bucket);
     }
   }
   barrier();
@@ -107,6 +108,27 @@ int OnExec(__u64* arguments) {
   return 0;
 }
 
+// Says in the reading if the thread is not where its ledger has it. The daemon mends its own copy.
+// The ledger itself is left alone, because another CPU may be in the middle of changing it.
+INLINE void CompareWithScheduler(struct ThreadReading* reading, struct task_struct* task,
+                                 const struct Thread* thread) {
+  const __u32 state = TaskState(task);
+  reading->ran_ns = task->se.sum_exec_runtime - thread->runtime;
+  if (IsOnCpu(task)) {
+    reading->found_in = kOnCpu;
+    reading->misplaced = reading->bucket != kOnCpu && reading->ran_ns > kShortestOpenWait;
+  } else if (reading->bucket == kOnCpu) {
+    reading->found_in = BlockedBucket(task, state, thread);
+    reading->misplaced =
+        task->nvcsw != thread->sleeps &&
+        reading->bucket_since + reading->ran_ns + settings.base_period < reading->time;
+  } else {
+    reading->frozen = reading->bucket > kRunqueue && IsFrozen(task, state);
+  }
+  barrier();
+  if (thread->since != reading->bucket_since) reading->misplaced = 0;
+}
+
 // Only one thread of the daemon takes readings, so one buffer will do.
 struct ThreadReading next_reading;
 
@@ -132,19 +154,21 @@ int ReadThreads(struct bpf_iter__task* context) {
   if (thread->bucket == kExited) return 0;
   if (thread->tracked_since < control.recorded_at)
     thread->recorded = bpf_map_lookup_elem(&recorded_processes, &thread->process_key) != 0;
-  __u64 now = bpf_ktime_get_ns();
-  // Only well clear of any switch, which another CPU may be in the middle of.
-  if (!IsOnCpu(task)) {
-    if (task->nvcsw != thread->sleeps && now > thread->since + settings.base_period &&
-        task->se.sum_exec_runtime - thread->runtime + settings.base_period < now - thread->since) {
-      MendDeparture(task, thread, now);
-    }
-  } else if (task->se.sum_exec_runtime > thread->runtime + kShortestOpenWait) {
-    MendArrival(task, thread, now);
-  }
-  ReadThread(&next_reading, task, thread, now);
+
+  const __u64 wait_id = WaitId(task, thread);
+  barrier();
+  ReadThread(&next_reading, task, thread, bpf_ktime_get_ns());
+  CompareWithScheduler(&next_reading, task, thread);
   if (!next_reading.debugged) thread->debugged = 0;
-  if (TakesWaitStacks(thread)) ReportOpenWait(&next_reading, thread, now);
-  bpf_seq_write(context->meta->seq, &next_reading, sizeof(next_reading));
+  barrier();
+  if (TakesWaitStacks(thread) && WaitId(task, thread) == wait_id)
+    DescribeOpenWait(&next_reading, thread, wait_id);
+  // If the iterator's buffer is full, the kernel runs this program again for the same task. So the
+  // wait counts as reported only once the reading has been written.
+  if (bpf_seq_write(context->meta->seq, &next_reading, settings.reading_bytes) ||
+      !next_reading.wait_id)
+    return 0;
+  thread->wait.reported_id = wait_id;
+  thread->wait.reported_until = next_reading.time;
   return 0;
 }

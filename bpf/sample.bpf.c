@@ -14,6 +14,9 @@ INLINE bool ReadUser(struct task_struct* task, void* to, __u64 bytes, __u64 addr
   return bpf_probe_read_user(to, bytes, (void*)address) == 0;
 }
 
+// The thread is the one that has been interrupted, so it cannot go anywhere.
+INLINE bool IsStillThere(const struct Capture* capture, struct task_struct* task) { return true; }
+
 INLINE void* Reserve(__u64 bytes) { return bpf_ringbuf_reserve(&events, bytes, 0); }
 INLINE void Submit(void* record, __u64 bytes, __u64 wakeup) { bpf_ringbuf_submit(record, wakeup); }
 INLINE void Discard(void* record) { bpf_ringbuf_discard(record, BPF_RB_NO_WAKEUP); }
@@ -72,14 +75,13 @@ int OnStackInterrupt(void* context) {
   struct task_struct* task = bpf_get_current_task_btf();
   struct Thread* thread = Tracked(task);
   struct Capture* capture = Scratch();
-  if (!thread || !capture || !thread->wait.requested) return 0;
+  if (!thread || !capture || thread->wait.requested_for != WaitId(task, thread)) return 0;
   struct Wait* wait = &thread->wait;
   capture->record.sample = (struct Sample){.key = {.waker = wait->waker, .bucket = wait->bucket},
                                            .ns = wait->blocked_ns,
                                            .runqueue_ns = wait->runqueue_ns,
-                                           .wait_id = wait->wait_id};
-  wait->requested = 0;
-  wait->wait_id = 0;
+                                           .wait_id = wait->expected_as};
+  wait->requested_for = 0;
   long kernel_bytes =
       bpf_get_stack(context, capture->record.stack.kernel, kMaxKernelFrames * sizeof(__u64), 0);
   Capture(capture, task, thread, kernel_bytes);

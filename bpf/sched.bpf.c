@@ -29,7 +29,7 @@ int OnSwitch(__u64* arguments) {
   if (!now) now = bpf_ktime_get_ns();
   MendDeparture(next, arriving, now);
   Enter(arriving, kOnCpu, now);
-  if (TakesWaitStacks(arriving)) EndWait(arguments, arriving, now);
+  if (TakesWaitStacks(arriving)) EndWait(arguments, next, arriving, now);
   return 0;
 }
 

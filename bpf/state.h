@@ -43,13 +43,14 @@ struct Wait {
   __u64 blocked_ns;
   __u64 runqueue_ns;
   __u64 waker;
-  __u64 wait_id;
-  __u64 reported_until;
+  __u64 reported_id;     // of the last wait that a reading reported as open
+  __u64 reported_until;  // and the time of that reading
+  __u64 requested_for;   // the wait that the stack interrupt is to take a stack of; 0 if none
+  __u64 expected_as;     // the id that the daemon expects that stack under; 0 if it does not
   __s64 blocked_credit;
   __s64 runqueue_credit;
   __u64 creations_spent_until;
   __u32 bucket;
-  __u32 requested;
 };
 
 struct StackRateLimit {

@@ -55,12 +55,16 @@ INLINE __u32 BucketOfSyscall(struct task_struct* task, const struct pt_regs* reg
   }
 }
 
-INLINE __u32 BlockedBucket(struct task_struct* task, __u32 state, struct Thread* thread) {
-  if (state & (kTaskStopped | kTaskTraced | kTaskFrozen)) return kBlockedStopped;
+INLINE __u32 BlockedBucket(struct task_struct* task, __u32 state, const struct Thread* thread) {
+  if (state & (kTaskStopped | kTaskTraced) || IsFrozen(task, state)) return kBlockedStopped;
   const struct pt_regs* regs = UserRegisters(task);
-  if (SyscallNumber(regs) < 0) return kBlockedFault;
-  thread->syscall_bucket = BucketOfSyscall(task, regs, state, thread);
-  return thread->syscall_bucket;
+  return SyscallNumber(regs) < 0 ? kBlockedFault : BucketOfSyscall(task, regs, state, thread);
+}
+
+// A system call that a stop interrupts is restarted under another number, so its bucket is kept.
+INLINE void RememberSyscall(struct Thread* thread, __u32 bucket) {
+  if (bucket > kRunqueue && bucket != kBlockedStopped && bucket != kBlockedFault)
+    thread->syscall_bucket = bucket;
 }
 
 // Fills `reading` while the thread may be switching on another CPU. The order of the loads mirrors
@@ -74,7 +78,8 @@ INLINE void ReadThread(struct ThreadReading* reading, struct task_struct* task,
   barrier();
   for (int i = 0; i < kBuckets; ++i) reading->ns[i] = thread->ns[i];
   reading->time = now;
-  reading->wait_id = reading->open_wait_ns = 0;
+  reading->wait_id = reading->open_wait_ns = reading->ran_ns = 0;
+  reading->misplaced = reading->frozen = reading->found_in = reading->unused = 0;
   reading->thread_key = thread->key;
   reading->process_key = thread->process_key;
   reading->tracked_since = thread->tracked_since;
@@ -92,9 +97,7 @@ INLINE void ReadThread(struct ThreadReading* reading, struct task_struct* task,
   reading->creator_tid = thread->creator_tid;
   reading->debugged = task->ptrace != 0;
   ReadUsage(reading, task, thread);
-  __u32 mask_bytes = bpf_core_field_size(task->cpus_mask);
-  if (mask_bytes > sizeof(reading->cpu_mask)) mask_bytes = sizeof(reading->cpu_mask);
-  __builtin_memset(reading->cpu_mask, 0, sizeof(reading->cpu_mask));
+  __u64 mask_bytes = settings.reading_bytes - __builtin_offsetof(struct ThreadReading, cpu_mask);
   bpf_core_read(reading->cpu_mask, mask_bytes, &task->cpus_mask);
   bpf_core_read(reading->comm, sizeof(reading->comm), &task->comm);
 }
@@ -107,7 +110,8 @@ INLINE void StartThreadEvent(struct ThreadEvent* event, __u32 type, struct task_
 
 INLINE void SendThreadEvent(__u32 type, struct task_struct* task, const struct Thread* thread,
                             __u64 now, __u64 wakeup) {
-  struct ThreadEvent* event = bpf_ringbuf_reserve(&events, sizeof(*event), 0);
+  struct ThreadEvent* event =
+      bpf_ringbuf_reserve(&events, sizeof(event->header) + settings.reading_bytes, 0);
   if (!event) return Lose(kLossEvent);
   StartThreadEvent(event, type, task, thread, now);
   bpf_ringbuf_submit(event, wakeup);

@@ -4,8 +4,9 @@
 // period is always taken, and weighs its length. Shorter ones are taken once a period on average,
 // and weigh one period each, so totals are unbiased. The period grows until a CPU takes few enough.
 //
-// A wait that is in progress at a reading is claimed: the daemon charges its time to a ticket, and
-// learns that ticket's stack when the wait ends, or by asking for it.
+// A thread may still be waiting when the daemon reads its totals, and that open wait has no stack
+// yet. The daemon records its time under the wait's id. It learns the stack when the wait ends, or
+// by asking for it.
 #pragma once
 
 #include "bpf/state.h"
@@ -26,15 +27,22 @@ INLINE bool TakesWaitStacks(const struct Thread* thread) {
   return settings.wait_stacks && !thread->own;
 }
 
-// The scheduler's tracepoint runs before the new thread's memory can be read. So it rings for an
+// The id of the wait that the thread is in, or has just come out of. Everything that is kept about
+// a wait is checked against this, so that no stack is ever given to another wait than its own.
+INLINE __u64 WaitId(struct task_struct* task, const struct Thread* thread) {
+  return thread->key * 0x9e3779b97f4a7c15ULL + Departures(task);
+}
+
+// The scheduler's tracepoint runs before the new thread's memory can be read. So it raises an
 // interrupt, which comes as soon as that thread is on the CPU, and takes the stack.
-INLINE void RequestCapture(void* context, struct Thread* thread) {
+INLINE void RequestCapture(void* context, struct task_struct* task, struct Thread* thread,
+                           __u64 expected_as) {
   __u32 nothing = 0;
-  thread->wait.requested = 1;
+  thread->wait.expected_as = expected_as;
+  thread->wait.requested_for = WaitId(task, thread);
   if (bpf_perf_event_output(context, &stack_interrupts, BPF_F_CURRENT_CPU, &nothing,
-                            sizeof(nothing))) {
-    thread->wait.requested = 0;
-  }
+                            sizeof(nothing)))
+    thread->wait.requested_for = 0;
 }
 
 // Null if this CPU has no such thing.
@@ -68,27 +76,28 @@ INLINE __u64 Weigh(__s64* credit, __u64 ns, __u64 level) {
   return period;
 }
 
-INLINE void EndWait(void* context, struct Thread* thread, __u64 now) {
+INLINE void EndWait(void* context, struct task_struct* task, struct Thread* thread, __u64 now) {
   struct Wait* wait = &thread->wait;
   __u64 quota = 0;
   struct StackRateLimit* limit = RateLimitFor(thread, now, &quota);
   if (!limit) return;
-  if (!wait->wait_id) {
+  const __u64 id = WaitId(task, thread);
+  const bool expected = wait->reported_id == id;
+  if (!expected) {
     wait->blocked_ns = Weigh(&wait->blocked_credit, wait->blocked_ns, limit->level);
     wait->runqueue_ns = Weigh(&wait->runqueue_credit, wait->runqueue_ns, limit->level);
     if (!wait->blocked_ns && !wait->runqueue_ns) return;
     CountCapture(limit, quota);
   }
-  RequestCapture(context, thread);
+  RequestCapture(context, task, thread, expected ? id : 0);
 }
 
 // The stack that starts a thread has that thread's key as its ticket.
 INLINE void CaptureCreator(void* context, struct Thread* creator, __u64 child_key, __u64 now) {
   enum { kCost = 10000000, kBurst = 256 };
   if (!Spend(&creator->wait.creations_spent_until, now, kCost, kBurst)) return;
-  creator->wait.wait_id = child_key;
   creator->wait.blocked_ns = creator->wait.runqueue_ns = creator->wait.waker = 0;
-  RequestCapture(context, creator);
+  RequestCapture(context, bpf_get_current_task_btf(), creator, child_key);
 }
 
 // The part of the wait so far that no stack is charged for yet.
@@ -98,11 +107,13 @@ INLINE __u64 Unreported(const struct Thread* thread, __u64 now) {
   return now > from ? now - from : 0;
 }
 
-INLINE void ReportOpenWait(struct ThreadReading* reading, struct Thread* thread, __u64 now) {
-  if (thread->bucket == kOnCpu || now < thread->since + kShortestOpenWait) return;
-  if (!thread->wait.wait_id)
-    thread->wait.wait_id = thread->key * 0x9e3779b97f4a7c15ULL + thread->since;
-  reading->wait_id = thread->wait.wait_id;
-  reading->open_wait_ns = Unreported(thread, now);
-  thread->wait.reported_until = now;
+// Adds the open wait, if there is one, to a reading. `id` must be from before the reading was
+// filled.
+INLINE void DescribeOpenWait(struct ThreadReading* reading, const struct Thread* thread, __u64 id) {
+  if ((reading->misplaced ? reading->found_in : reading->bucket) == kOnCpu) return;
+  __u64 from = reading->bucket_since + (reading->misplaced ? reading->ran_ns : 0);
+  if (reading->time < from + kShortestOpenWait) return;
+  if (thread->wait.reported_until > from) from = thread->wait.reported_until;
+  reading->wait_id = id;
+  reading->open_wait_ns = reading->time - from;
 }

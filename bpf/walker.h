@@ -1,5 +1,6 @@
 // What the parts of a capture share. The program that includes them first defines:
 //   ReadUser(task, to, bytes, address)  reads the thread's memory, and says whether it could
+//   IsStillThere(capture, task)         says whether the thread has stayed put during the capture
 //   Reserve(bytes), Submit(record, bytes), Discard(record)   send a large record
 //   DEFINE_STEP(Step)                   prepares `int Step(capture, task)` for
 //   REPEAT(Step, times, capture, task)  which runs it until it gives another status than kWalkOn

@@ -25,6 +25,7 @@ enum EventType {
   kEventCode,
   kEventWaitStack,
   kEventDebugged,
+  kEventLeaf,
 };
 
 // Starts every record in the ring buffer. Times are CLOCK_MONOTONIC nanoseconds throughout.
@@ -44,19 +45,21 @@ enum Loss {
   kLossKinds,
 };
 
-enum { kSyscalls = 512, kCpuMaskWords = 8 };
+enum { kSyscalls = 512, kMaxCpus = 2048, kCpuMaskWords = kMaxCpus / 64 };
 
 // Fixed before the programs load, so the verifier removes what is switched off.
 struct Settings {
   __u64 base_period;  // of the sampler on every CPU
   __u64 ring_bytes;
-  __u32 scope_pid;  // 0 traces the daemon's whole PID namespace
+  __u64
+      reading_bytes;  // of a ThreadReading, whose CPU mask is cut to the words that this node needs
+  __u32 scope_pid;    // 0 traces the daemon's whole PID namespace
   __u8 unwind_in_kernel;
   __u8 read_user_stacks;
   __u16 wait_stacks;
   __u8 syscall_class[2][kSyscalls];  // SyscallClass, for native and for 32-bit programs
 };
-ABI_SIZE(Settings, 24 + 2 * kSyscalls);
+ABI_SIZE(Settings, 32 + 2 * kSyscalls);
 
 // Changed by the daemon while the programs run.
 struct Control {

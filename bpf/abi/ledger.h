@@ -68,7 +68,8 @@ struct ThreadReading {
   __u64 open_wait_ns;  // this much more
   __u64 ns[kBuckets];  // up to bucket_since
   __u64 counters[kCounters];
-  __u64 cpu_mask[kCpuMaskWords];
+  __u64
+      ran_ns;  // the scheduler's count of its time on a CPU, since the ledger last saw it leave one
   __u64 peak_pages;  // of the process's resident set
   __u64 cgroups;     // changes when it moves to other cgroups. A kernel address: never give it out
   __u32 quota_millicpus;  // the tightest among its cgroups; 0 if there is none
@@ -84,22 +85,29 @@ struct ThreadReading {
   __u32 gid;
   __u16 bucket;
   __u16 adopted;  // it was born before it was tracked
+  // The kernel does not promise to run a program at every switch. If the thread is not where its
+  // ledger has it, `misplaced` is set, and `found_in` is the bucket that it is really in.
+  __u8 misplaced;
+  __u8 frozen;  // the version 1 freezer stops a sleeping thread without a switch
+  __u16 found_in;
+  __u32 unused;
   char comm[kCommBytes];
+  __u64 cpu_mask[kCpuMaskWords];  // must be last: see Settings.reading_bytes
 };
-ABI_SIZE(ThreadReading, 384);
+ABI_SIZE(ThreadReading, 336 + 8 * kCpuMaskWords);
 
 // kEventFork, kEventExec, kEventExit and kEventDebugged. Only an exec carries a command line.
 struct ThreadEvent {
   struct EventHeader header;
   struct ThreadReading thread;
 };
-ABI_SIZE(ThreadEvent, 400);
+ABI_SIZE(ThreadEvent, 16 + sizeof(struct ThreadReading));
 
 struct ExecEvent {
   struct ThreadEvent event;
   __u64 command_bytes;
   char command[kCommandBytes];
 };
-ABI_SIZE(ExecEvent, 408 + kCommandBytes);
+ABI_SIZE(ExecEvent, sizeof(struct ThreadEvent) + 8 + kCommandBytes);
 
 ABI_END

@@ -114,7 +114,8 @@ struct SampleKey {
   struct Call call;  // that the thread is in; or else the latest in its process, which it may serve
   __u32 uid;
   __u16 bucket;
-  __u16 own_call;
+  __u8 own_call;
+  __u8 before_exec;  // the thread has not called exec since it was created
 };
 ABI_SIZE(SampleKey, 48);
 
@@ -134,6 +135,16 @@ struct WaitStackEvent {
   struct Sample sample;
 };
 ABI_SIZE(WaitStackEvent, 112);
+
+// A sample whose stack found no room in the ring. It has only the place where the thread was.
+struct LeafEvent {
+  struct EventHeader header;
+  struct Sample sample;
+  __u64 process_key;
+  __u64 exec_id;
+  __u64 pc;
+};
+ABI_SIZE(LeafEvent, 136);
 
 enum { kMaxWantedWaits = 4096 };
 

@@ -31,7 +31,7 @@ absl::StatusOr<Recording> StartRecording(const Options& options, pid_t pid) {
   const std::string& socket = options.route.socket;
   auto connection = Connection::Open(options.route.SocketOrDefault());
   absl::Status status = connection.ok() ? CheckNamespace(**connection) : connection.status();
-  if (status.ok()) status = (*connection)->StartRecording(request);
+  if (status.ok()) status = (*connection)->StartRecording(request, /*from_exec=*/true);
   if (status.ok()) return Recording{nullptr, *std::move(connection)};
   if (!absl::IsUnavailable(status) && !absl::IsNotFound(status)) return status;
   if (!socket.empty()) {
@@ -43,7 +43,7 @@ absl::StatusOr<Recording> StartRecording(const Options& options, pid_t pid) {
   RETURN_IF_ERROR(daemon.status());
   connection = Connection::Open((*daemon)->socket());
   RETURN_IF_ERROR(connection.status());
-  RETURN_IF_ERROR((*connection)->StartRecording(request));
+  RETURN_IF_ERROR((*connection)->StartRecording(request, /*from_exec=*/true));
   return Recording{*std::move(daemon), *std::move(connection)};
 }
 

@@ -177,11 +177,12 @@ absl::Status Connection::Watch(const v1::WatchRequest& request,
   return state_->Explain(stream->Finish());
 }
 
-absl::Status Connection::StartRecording(const v1::RecordRequest& request) {
+absl::Status Connection::StartRecording(const v1::RecordRequest& request, bool from_exec) {
   RETURN_IF_ERROR(GetStatus().status());
   state_->recording = nullptr;
   state_->recording_context = std::make_unique<grpc::ClientContext>();
   state_->Prepare(*state_->recording_context, std::nullopt);
+  if (from_exec) state_->recording_context->AddMetadata(spind::kFromExecKey, "1");
   state_->recording = state_->stub->Record(state_->recording_context.get(), request);
   v1::RecordResponse response;
   if (!state_->recording->Read(&response)) return state_->Explain(state_->recording->Finish());

@@ -31,7 +31,8 @@ class Connection {
                      const std::function<bool(const spind::v1::Profile&)>& on_profile);
 
   // One recording at a time. It has begun when StartRecording returns. Any thread may stop it.
-  absl::Status StartRecording(const spind::v1::RecordRequest& request);
+  // With `from_exec`, the profile leaves out what the target does before its next exec.
+  absl::Status StartRecording(const spind::v1::RecordRequest& request, bool from_exec = false);
   void StopRecording();
   absl::StatusOr<spind::v1::Profile> AwaitRecording();
 

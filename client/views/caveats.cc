@@ -35,6 +35,20 @@ std::vector<std::string> PythonCaveats(const Profile& profile) {
   return {};
 }
 
+void AddUnsampled(const Profile& profile, std::vector<std::string>& sentences) {
+  if (profile.unsampled_s() <= kShareWorthANote * CpuSeconds(profile.time())) return;
+  bool estimated = false;
+  for (const v1::Process& process : profile.processes()) {
+    for (const v1::Thread& thread : process.threads())
+      estimated = estimated || (thread.unsampled_s() > 0 && thread.time().spin_s() > 0);
+  }
+  sentences.push_back(fmt::format(
+      estimated ? fmt::runtime("No sample hit {} of CPU time, in brief threads. Its split into "
+                               "work and spin is estimated from similar threads.")
+                : fmt::runtime("{} of CPU time, in threads that no sample hit, counts as work."),
+      Duration(profile.unsampled_s())));
+}
+
 void AddNotes(const Profile& profile, std::vector<std::string>& sentences) {
   if (profile.job().start_unseen())
     sentences.emplace_back("The job is older than the daemon, so its start is missing.");
@@ -114,10 +128,7 @@ std::vector<std::string> WorkloadCaveats(const Profile& profile) {
   if (folded > 0)
     sentences.push_back(fmt::format("{} are in every total, but were not kept one by one.",
                                     Plural(folded, "brief thread")));
-  if (profile.unsampled_s() > kShareWorthANote * CpuSeconds(profile.time()))
-    sentences.push_back(
-        fmt::format("{} of CPU time, in threads that no sample hit, counts as work.",
-                    Duration(profile.unsampled_s())));
+  AddUnsampled(profile, sentences);
   if (profile.lost().threads() + profile.lost().events() > 0)
     sentences.push_back(
         fmt::format("The daemon lost {}, so totals may be short.", DescribeLost(profile.lost())));
@@ -134,15 +145,12 @@ std::vector<std::string> Caveats(const Profile& profile) {
         fmt::format("The share of spin rests on {}, so it is good to about {:.0f} points.",
                     Plural(profile.sampling().samples(), "sample"), 100 * MarginOfSpin(profile)));
   }
-  if (profile.sampling().samples() > 0 && profile.unsampled_s() > kShareWorthANote * cpu_s) {
-    sentences.push_back(
-        fmt::format("{} of CPU time, in threads that no sample hit, counts as work.",
-                    Duration(profile.unsampled_s())));
-  }
+  if (profile.sampling().samples() > 0) AddUnsampled(profile, sentences);
   if (profile.sampling().unclassified_s() > kShareWorthANote * cpu_s) {
     sentences.push_back(
-        fmt::format("{} of CPU time, in code that could not be read, counts as work.",
-                    Duration(profile.sampling().unclassified_s())));
+        fmt::format("{} of CPU time, in {}code that could not be read, counts as work.",
+                    Duration(profile.sampling().unclassified_s()),
+                    profile.lost().samples() > 0 ? "lost samples or in " : ""));
   }
   const bool unknown = std::any_of(
       profile.processes().begin(), profile.processes().end(), [](const v1::Process& process) {

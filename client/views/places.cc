@@ -16,7 +16,9 @@ std::string Wakers(const spind::v1::Wait& wait) {
   for (const auto& waker : wait.woken_by()) woken_s += waker.seconds();
   if (wait.woken_by().empty() || woken_s < wait.seconds() / 4) return "";
   const spind::v1::Waker& first = wait.woken_by(0);
-  std::string text = fmt::format("woken by {} {}", first.comm(), first.tid());
+  // Many brief threads that were merged into one entry have no id.
+  std::string text = first.tid() == 0 ? fmt::format("woken by brief threads of {}", first.comm())
+                                      : fmt::format("woken by {} {}", first.comm(), first.tid());
   if (wait.woken_by_size() > 1) text += fmt::format(" (+{})", wait.woken_by_size() - 1);
   // A process that ends a wait for a child may have left all the work to its own children.
   if (first.has_running() && ReasonOf(wait) != WaitReason::kChild)

@@ -4,7 +4,6 @@
 #include <sys/wait.h>
 
 #include <algorithm>
-#include <bit>
 #include <climits>
 #include <map>
 #include <numeric>
@@ -15,27 +14,34 @@
 #include "daemon/assemble/stack_table.h"
 #include "daemon/assemble/totals.h"
 #include "daemon/base/text.h"
+#include "daemon/classify/sibling_samples.h"
 #include "lib/profile/stacks.h"
+#include "lib/profile/words.h"
 
 namespace spind {
 namespace {
 
-// A mask can name CPUs that the machine could have, but has not.
+// As a list such as "0-3,8".
 void WriteCpus(const CpuMask& mask, v1::Thread& thread) {
-  static const int64_t kCpus = std::min<int64_t>(sysconf(_SC_NPROCESSORS_CONF), 64 * mask.size());
-  const auto has = [&](int cpu) {
-    return cpu >= 0 && cpu < kCpus && (mask[cpu / 64] >> cpu % 64 & 1) != 0;
-  };
+  thread.set_cpus_allowed(mask.Count());
   std::string& list = *thread.mutable_cpus();
-  for (int cpu = 0; cpu < kCpus; ++cpu) {
-    if (!has(cpu)) continue;
-    thread.set_cpus_allowed(thread.cpus_allowed() + 1);
-    if (!has(cpu - 1)) {
+  for (int cpu = 0; cpu < mask.size(); ++cpu) {
+    if (!mask.Has(cpu)) continue;
+    if (!mask.Has(cpu - 1)) {
       list += fmt::format("{}{}", list.empty() ? "" : ",", cpu);
-    } else if (!has(cpu + 1)) {
+    } else if (!mask.Has(cpu + 1)) {
       list += fmt::format("-{}", cpu);
     }
   }
+}
+
+// A few microseconds of trimming are usual, and not worth a note.
+void NoteTrimmedTime(const Totals& totals, v1::Profile& profile) {
+  const Nanos all = std::accumulate(totals.time.begin(), totals.time.end(), Nanos(0));
+  if (totals.trimmed <= std::max<Nanos>(std::chrono::milliseconds(1), all / 1000)) return;
+  profile.add_notes(
+      fmt::format("The kernel's totals did not match the clock, so {} may be in the wrong state.",
+                  Duration(Seconds(totals.trimmed))));
 }
 
 // A launcher inside a Slurm step passes that step's SLURM_PROCID on to all its ranks.
@@ -63,7 +69,8 @@ using ThreadsOfProcess = std::map<const Thread*, ThreadSums, ByStart>;
 
 class Builder {
  public:
-  explicit Builder(const Slice& slice) : begin_(slice.end), end_(slice.begin), limit_(slice.end) {
+  explicit Builder(const Slice& slice)
+      : begin_(slice.end), end_(slice.begin), limit_(slice.end), siblings_(slice) {
     for (const auto& [key, sums] : slice.threads) {
       const Thread& thread = *key.first;
       if (thread.start >= slice.end || thread.end.value_or(slice.end) < slice.begin) continue;
@@ -102,9 +109,7 @@ class Builder {
     for (const auto& [process, threads] : processes_) totals.Add(AddProcess(*process, threads));
     profile_.set_start_unix_s(UnixSeconds(begin_));
     profile_.set_wall_s(Seconds(end_ - begin_));
-    int cpus = 0;
-    for (const uint64_t word : cpus_) cpus += std::popcount(word);
-    profile_.set_cpus_allowed(std::min<int64_t>(cpus, sysconf(_SC_NPROCESSORS_ONLN)));
+    profile_.set_cpus_allowed(std::min<int64_t>(cpus_.Count(), sysconf(_SC_NPROCESSORS_ONLN)));
     WriteLedger(totals, profile_);
     WriteCounters(totals, *profile_.mutable_counters());
     WriteSpin(totals, *profile_.mutable_spin());
@@ -112,6 +117,7 @@ class Builder {
     profile_.mutable_sampling()->set_unclassified_s(totals.unclassified_s);
     if (!sums_only_ && profile_.runtimes_size() >= max_runtimes_)
       profile_.add_notes("The runtimes of later processes are not listed.");
+    if (!sums_only_) NoteTrimmedTime(totals, profile_);
     calls_.WriteTo(profile_);
     return std::move(profile_);
   }
@@ -207,7 +213,7 @@ class Builder {
     for (const auto& [thread, sums] : threads) {
       all_sums.push_back(&sums);
       message.set_folded(message.folded() + sums.merged.processes);
-      shares.push_back(SharesOf(sums));
+      shares.push_back(siblings_.SharesOf(*thread, sums));
       message.set_grown_bytes(
           std::max(message.grown_bytes(), sums.counters[abi::kGrownPages] * getpagesize()));
     }
@@ -249,7 +255,7 @@ class Builder {
     message.set_throttled_periods(sums.counters[abi::kThrottledPeriods]);
     WriteLedger(totals, message);
     WriteSpin(totals, *message.mutable_spin());
-    for (size_t i = 0; i < cpus_.size(); ++i) cpus_[i] |= thread.cpus[i];
+    cpus_.Add(thread.cpus);
     calls_.Add(sums, shares);
     if (numbering_ == nullptr) return totals;
     for (const Share& share : shares)
@@ -261,7 +267,8 @@ class Builder {
   Instant end_;
   Instant limit_;
   std::map<const Process*, ThreadsOfProcess, ByStart> processes_;
-  CpuMask cpus_{};
+  CpuMask cpus_;
+  SiblingSamples siblings_;
   CallTotals calls_;
   v1::Profile profile_;
   Numbering* numbering_ = nullptr;

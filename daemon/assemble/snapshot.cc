@@ -72,6 +72,7 @@ Snapshot Snapshot::Take(std::vector<Slice> slices, const Selection& selection) {
     auto originals = std::exchange(slice.threads, {});
     slice.threads.reserve(originals.size());
     for (auto& [key, sums] : originals) {
+      if (key.first->is_launcher && selection.target.root) continue;
       copier.MakeFinal(sums);
       slice.threads.emplace(Slice::Key(copier.Copy(key.first), key.second), std::move(sums));
     }

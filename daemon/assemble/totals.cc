@@ -5,7 +5,7 @@
 namespace spind {
 
 Totals TotalsOf(const ThreadSums& sums, const std::vector<Share>& shares) {
-  Totals totals{sums.time, sums.counters};
+  Totals totals{.time = sums.time, .counters = sums.counters, .trimmed = sums.trimmed};
   const double cpu_s = Seconds(Nanos(sums.counters[abi::kRuntime]));
   for (const Share& share : shares) {
     if (share.bucket != abi::kOnCpu) continue;
@@ -17,6 +17,7 @@ Totals TotalsOf(const ThreadSums& sums, const std::vector<Share>& shares) {
     SpinTotal& spin = totals.spin[{activity.runtime, activity.library, activity.spin_kind}];
     spin = {spin.seconds + share.seconds, 1};
   }
+  totals.unsampled_s = std::max(totals.unsampled_s, Seconds(sums.merged.unsampled));
   totals.system_s = cpu_s * SystemShare(sums);
   return totals;
 }

@@ -25,6 +25,7 @@ struct Totals {
       spin[key].threads += total.threads;
     }
     peak_pages = std::max(peak_pages, other.peak_pages);
+    trimmed += other.trimmed;
     samples += other.samples;
     system_s += other.system_s;
     unsampled_s += other.unsampled_s;
@@ -35,6 +36,7 @@ struct Totals {
   Counters counters{};
   std::map<SpinKey, SpinTotal> spin;
   uint64_t peak_pages = 0;
+  Nanos trimmed{};
   uint64_t samples = 0;
   double system_s = 0;
   double unsampled_s = 0;

@@ -31,6 +31,22 @@ WaitFrame MeaningOf(const StackNode& node) {
   return static_cast<WaitFrame>(node.location->name.wait_frame());
 }
 
+bool IsResolved(const StackNode& node) {
+  return node.location->lookup == Location::Lookup::kResolved;
+}
+
+// A yield or a clock read, which any wait may call.
+bool IsPause(const StackNode* node) {
+  return ModuleOf(node) != nullptr &&
+         (MeaningOf(*node) == WaitFrame::kPause || ModuleOf(node)->kind == Module::Kind::kVdso);
+}
+
+// The C library can be run as a program too, so the name has to tell.
+bool IsUsersProgram(const Module* module) {
+  return module != nullptr && module->info.is_program() &&
+         WaitingOf(module) != Waiting::kProgress && module->path.find(".so") == std::string::npos;
+}
+
 Activity SpinIn(const Module& module, SpinKind kind) {
   const RuntimeId id = WaitingOf(&module) == Waiting::kNever ? 0 : module.info.runtime();
   return {Activity::Kind::kSpin, RuntimeOf(id).name, module.path, kind};
@@ -69,10 +85,7 @@ std::optional<Activity> FindPolling(const StackNode* node) {
 
 // A task is the program's code. So the runtime's own, under a function that pauses, is the wait.
 std::optional<Activity> FindSearchForTasks(const StackNode* node) {
-  while (ModuleOf(node) != nullptr &&
-         (MeaningOf(*node) == WaitFrame::kPause || ModuleOf(node)->kind == Module::Kind::kVdso)) {
-    node = node->caller.get();
-  }
+  while (IsPause(node)) node = node->caller.get();
   const Module* runtime = ModuleOf(node);
   if (WaitingOf(runtime) != Waiting::kTasks) return std::nullopt;
   for (; ModuleOf(node) == runtime; node = node->caller.get()) {
@@ -91,16 +104,40 @@ std::optional<Activity> FindProgressPolling(const StackNode* leaf) {
     const Module* module = ModuleOf(node);
     works = works || MeaningOf(*node) == WaitFrame::kMovesData ||
             node->location->kind == Location::Kind::kPython;
-    if (works) break;
+    if (works || !IsResolved(*node)) break;
     blocking = blocking || MeaningOf(*node) == WaitFrame::kBlocking;
     if (blocking && WaitingOf(module) == Waiting::kProgress)
       return SpinIn(*module, SpinKind::kSync);
-    // The C library can be run too, so the name has to tell.
-    works = module != nullptr && module->info.is_program() &&
-            WaitingOf(module) != Waiting::kProgress &&
-            module->path.find(".so") == std::string::npos;
+    works = IsUsersProgram(module);
   }
   return std::nullopt;
+}
+
+// No rule has found a wait. This says whether one might have, had more been known about the stack.
+bool MayHideAWait(const StackNode* leaf) {
+  const StackNode* native = NextNative(leaf);
+  if (native == nullptr) return false;
+  if (native->location->facts && native->location->facts->computes()) return false;
+  bool lacks_a_name = false;
+  bool only_pauses = true;
+  for (const StackNode* node = leaf; node != nullptr; node = node->caller.get()) {
+    const Location& location = *node->location;
+    const Module* module = ModuleOf(node);
+    lacks_a_name = lacks_a_name || !IsResolved(*node);
+    if (location.kind == Location::Kind::kKernel) continue;
+    if (location.kind == Location::Kind::kPython) return only_pauses && !native->location->facts;
+    // Code that was not read may be a poll loop, and a file that was not read may be any runtime.
+    if (!location.facts &&
+        (only_pauses || (module != nullptr && module->kind == Module::Kind::kFile)))
+      return true;
+    // The rules for these runtimes go by the names of functions.
+    if (lacks_a_name &&
+        (WaitingOf(module) == Waiting::kProgress || WaitingOf(module) == Waiting::kTasks))
+      return true;
+    if (MeaningOf(*node) == WaitFrame::kMovesData || IsUsersProgram(module)) break;
+    only_pauses = only_pauses && IsPause(node);
+  }
+  return false;
 }
 
 }  // namespace
@@ -110,13 +147,15 @@ Activity ActivityOf(const Stack& stack) {
   if (const auto spin = FindProgressPolling(stack.get())) return *spin;
   if (const auto spin = FindPolling(node)) return *spin;
   if (const auto spin = FindSearchForTasks(node)) return *spin;
-  const bool readable = stack && (node == nullptr || node->location->facts);
-  return {readable ? Activity::Kind::kWork : Activity::Kind::kUnclassified};
+  return {!stack || MayHideAWait(stack.get()) ? Activity::Kind::kUnclassified
+                                              : Activity::Kind::kWork};
 }
 
 SpinKind KindInTeam(const StackNode* node) {
   const Module* runtime = ModuleOf(node);
+  bool lacks_a_name = false;
   for (; ModuleOf(node) == runtime; node = node->caller.get()) {
+    lacks_a_name = lacks_a_name || !IsResolved(*node);
     if (MeaningOf(*node) == WaitFrame::kTeamBarrier) return SpinKind::kSync;
   }
   int outer = 0;
@@ -124,7 +163,10 @@ SpinKind KindInTeam(const StackNode* node) {
     if (node->location->kind == Location::Kind::kTruncated)
       return outer == 0 ? SpinKind::kUnknown : SpinKind::kSync;
   }
-  return outer <= kThreadStartFrames ? SpinKind::kIdle : SpinKind::kSync;
+  if (outer > kThreadStartFrames) return SpinKind::kSync;
+  // Without names, the team's barrier looks just like the wait for a job.
+  return lacks_a_name && WaitingOf(runtime) == Waiting::kTeam ? SpinKind::kUnknown
+                                                              : SpinKind::kIdle;
 }
 
 }  // namespace spind

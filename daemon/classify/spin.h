@@ -11,6 +11,8 @@ namespace spind {
 struct Activity {
   enum class Kind { kWork, kSpin, kUnclassified };
 
+  auto operator<=>(const Activity&) const = default;
+
   Kind kind = Kind::kWork;
   // For spin:
   std::string_view runtime;

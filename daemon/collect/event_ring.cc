@@ -2,6 +2,8 @@
 
 #include <poll.h>
 
+#include <cstring>
+
 #include "daemon/collect/skeleton.h"
 
 namespace spind {
@@ -32,6 +34,23 @@ UnfinishedStack ToUnfinishedStack(const abi::UnfinishedStackEvent& event) {
   };
 }
 
+// The daemon can walk from the leaf no further, since it has none of the thread's memory.
+UnfinishedStack ToUnfinishedStack(const abi::LeafEvent& event) {
+  return {.stack = {.process = ProcessKey{event.process_key}, .python_whole = true},
+          .sample = event.sample,
+          .walk = {.pc = event.pc, .interrupted = 1},
+          .exec_id = event.exec_id,
+          .leaf_only = true};
+}
+
+// A ThreadEvent ends after the last word of the CPU mask that this node needs.
+abi::ThreadReading ReadingIn(const void* event, size_t bytes) {
+  abi::ThreadReading reading{};
+  std::memcpy(&reading, static_cast<const char*>(event) + sizeof(abi::EventHeader),
+              bytes - sizeof(abi::EventHeader));
+  return reading;
+}
+
 }  // namespace
 
 void EventRing::Free::operator()(ring_buffer* ring) const { ring_buffer__free(ring); }
@@ -52,13 +71,13 @@ int EventRing::OnRecord(void* self, void* data, size_t bytes) {
   };
   switch (header.type) {
     case abi::kEventFork:
-      add(Forked{static_cast<const abi::ThreadEvent*>(data)->thread});
+      add(Forked{ReadingIn(data, bytes)});
       break;
     case abi::kEventExit:
-      add(Exited{static_cast<const abi::ThreadEvent*>(data)->thread});
+      add(Exited{ReadingIn(data, bytes)});
       break;
     case abi::kEventDebugged:
-      add(Debugged{ProcessKey{static_cast<const abi::ThreadEvent*>(data)->thread.process_key}});
+      add(Debugged{ProcessKey{ReadingIn(data, bytes).process_key}});
       break;
     case abi::kEventExec: {
       const auto& exec = *static_cast<const abi::ExecEvent*>(data);
@@ -72,6 +91,9 @@ int EventRing::OnRecord(void* self, void* data, size_t bytes) {
     }
     case abi::kEventUnfinishedStack:
       add(ToUnfinishedStack(*static_cast<const abi::UnfinishedStackEvent*>(data)));
+      break;
+    case abi::kEventLeaf:
+      add(ToUnfinishedStack(*static_cast<const abi::LeafEvent*>(data)));
       break;
     case abi::kEventCode: {
       const auto& code = *static_cast<const abi::CodeEvent*>(data);

@@ -70,6 +70,7 @@ struct UnfinishedStack {
   uint64_t exec_id;
   uint64_t memory_address;
   std::string memory;
+  bool leaf_only = false;  // the rest of the stack was lost
 };
 
 struct AnnouncedCode {

@@ -54,6 +54,9 @@ void TakeAll(const bpf_map* map, std::vector<std::pair<Key, Value>>& entries) {
 
 int PossibleCpus() { return std::max(1, libbpf_num_possible_cpus()); }
 
+int PresentCpus() { return std::min<int>(PossibleCpus(), sysconf(_SC_NPROCESSORS_CONF)); }
+int CpusInMasks() { return std::min<int>(PresentCpus(), abi::kMaxCpus); }
+
 void Programs::Destroy::operator()(spind_bpf* skeleton) const { spind_bpf::destroy(skeleton); }
 
 absl::StatusOr<std::unique_ptr<Programs>> Programs::Load(pid_t scope_pid,
@@ -68,6 +71,8 @@ absl::StatusOr<std::unique_ptr<Programs>> Programs::Load(pid_t scope_pid,
   abi::Settings& settings = bpf->rodata->settings;
   settings.base_period = kBasePeriod.count();
   settings.ring_bytes = bpf_map__max_entries(bpf->maps.events);
+  settings.reading_bytes =
+      offsetof(abi::ThreadReading, cpu_mask) + (CpusInMasks() + 63) / 64 * sizeof(uint64_t);
   settings.scope_pid = scope_pid;
   settings.unwind_in_kernel = features.kernel_unwind.on() ? 1 : 0;
   settings.read_user_stacks = features.user_stacks.on() ? 1 : 0;
@@ -100,17 +105,21 @@ absl::StatusOr<std::vector<abi::ThreadReading>> Programs::ReadThreads(bool adopt
   const Fd iterator(bpf_iter_create(bpf_link__fd(skeleton_->links.ReadThreads)));
   if (!iterator.valid()) return SystemError("cannot start a reading of the threads");
 
-  std::vector<abi::ThreadReading> readings(256);
-  size_t filled = 0;
-  while (true) {
-    if (filled == readings.size() * sizeof(readings[0])) readings.resize(2 * readings.size());
-    const ssize_t got = read(iterator.get(), reinterpret_cast<char*>(readings.data()) + filled,
-                             readings.size() * sizeof(readings[0]) - filled);
+  const size_t each = skeleton_->rodata->settings.reading_bytes;
+  std::vector<abi::ThreadReading> readings;
+  readings.reserve(last_thread_count_ + 16);
+  std::array<char, 64 << 10> buffer;
+  for (size_t filled = 0;;) {
+    const ssize_t got = read(iterator.get(), buffer.data() + filled, buffer.size() - filled);
     if (got == 0) break;
     if (got < 0 && errno != EAGAIN && errno != EINTR) return SystemError("cannot read the threads");
     if (got > 0) filled += got;
+    const char* next = buffer.data();
+    for (; filled >= each; filled -= each, next += each)
+      std::memcpy(&readings.emplace_back(), next, each);
+    std::memmove(buffer.data(), next, filled);
   }
-  readings.resize(filled / sizeof(readings[0]));
+  last_thread_count_ = readings.size();
   return readings;
 }
 

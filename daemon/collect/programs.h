@@ -57,8 +57,12 @@ class Programs {
 
   std::unique_ptr<spind_bpf, Destroy> skeleton_;
   absl::flat_hash_set<ProcessKey> recorded_;
+  size_t last_thread_count_ = 0;
 };
 
 int PossibleCpus();
+// The CPUs that the node has, and how many of them fit in a thread's mask.
+int PresentCpus();
+int CpusInMasks();
 
 }  // namespace spind

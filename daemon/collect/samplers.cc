@@ -32,12 +32,14 @@ absl::Status Samplers::Start(int cpu) {
 }
 
 void Samplers::SetFastCpus(const CpuMask& cpus) {
-  for (size_t cpu = 0; cpu < std::min(timers_.size(), 64 * cpus.size()); ++cpu) {
-    const bool wanted = (cpus[cpu / 64] >> cpu % 64 & 1) != 0;
+  for (int cpu = 0; cpu < std::ssize(timers_); ++cpu) {
+    const bool wanted = cpus.Has(cpu);
     if (std::exchange(timers_[cpu].fast_runs, wanted) != wanted)
       ioctl(timers_[cpu].fast.get(), wanted ? PERF_EVENT_IOC_ENABLE : PERF_EVENT_IOC_DISABLE, 0);
   }
-  std::copy(cpus.begin(), cpus.end(), programs_->skeleton().bss->control.fast_cpus);
+  auto& words = programs_->skeleton().bss->control.fast_cpus;
+  for (size_t i = 0; i < std::size(words); ++i)
+    words[i] = i < cpus.words().size() ? cpus.words()[i] : 0;
 }
 
 }  // namespace spind

@@ -5,6 +5,7 @@
 #include "daemon/assemble/profile_builder.h"
 #include "lib/analyze/analyze.h"
 #include "lib/diagnose/diagnose.h"
+#include "lib/profile/words.h"
 
 namespace spind {
 namespace {
@@ -30,6 +31,14 @@ void NoteMissingFeatures(Features& features, v1::Profile& profile) {
 
 }  // namespace
 
+std::string CpuLimitNote(int cpus) {
+  if (cpus <= abi::kMaxCpus) return "";
+  return fmt::format(
+      "This node has {} CPUs. Time on all of them is counted, but only the first {} are in lists "
+      "of allowed CPUs, or sampled faster in a recording.",
+      Count(cpus), Count(abi::kMaxCpus));
+}
+
 absl::StatusOr<v1::Profile> BuildAnswer(AnswerParts parts) {
   std::vector<Slice>& slices = parts.snapshot.slices;
   const Slice whole = parts.has_phases ? Concatenate(slices) : std::move(slices.front());
@@ -51,6 +60,8 @@ absl::StatusOr<v1::Profile> BuildAnswer(AnswerParts parts) {
   Analyze(profile);
   if (main != nullptr) Diagnose(profile);
   NoteMissingFeatures(parts.node.features, profile);
+  if (const std::string note = CpuLimitNote(parts.node.cpus); !note.empty())
+    profile.add_notes(note);
   return profile;
 }
 

@@ -11,7 +11,11 @@ namespace spind {
 struct NodeFacts {
   v1::Machine machine;
   Features features;
+  int cpus = 0;  // that it has, online or not
 };
+
+// What is lost on a node with more CPUs than a mask holds. Empty for any other node.
+std::string CpuLimitNote(int cpus);
 
 // Everything that one profile is built from. It shares nothing changeable with the event loop.
 struct AnswerParts {

@@ -1,6 +1,7 @@
 #include "daemon/engine/engine.h"
 
 #include <fmt/format.h>
+#include <spdlog/spdlog.h>
 
 #include "daemon/collect/machine.h"
 
@@ -26,6 +27,7 @@ absl::StatusOr<std::unique_ptr<Engine>> Engine::Start(EventLoop& loop, const Eng
                                                       JobStore& store) {
   auto features = ProbeFeatures(options.disabled_features);
   RETURN_IF_ERROR(features.status());
+  if (const std::string note = CpuLimitNote(PresentCpus()); !note.empty()) spdlog::warn(note);
   auto plan = CounterPlan::Load(options.events_file);
   RETURN_IF_ERROR(plan.status());
   auto kernel = KernelSide::Open(options.scope_pid, *features);
@@ -60,7 +62,7 @@ Engine::Engine(EventLoop& loop, const EngineOptions& options, const Features& fe
       targets_(collector_, cuts_, history_, jobs_, options.scope_pid),
       counters_(loop, collector_.threads(), std::move(plan), options.counter_mode()),
       queries_(loop, collector_, cuts_, history_, jobs_, targets_, counters_,
-               {DescribeMachine(), features}),
+               {DescribeMachine(), features, PresentCpus()}),
       recordings_(cuts_, collector_.threads(), counters_, queries_, {}),
       job_saver_(loop, cuts_, jobs_, queries_, options.keeps_meters ? &meters_ : nullptr,
                  std::bind_front(&JobStore::Put, &store)) {

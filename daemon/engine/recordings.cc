@@ -36,7 +36,7 @@ void Recordings::UpdateDemand() {
   cuts_.SetDemand(std::move(demand));
 }
 
-void Recordings::Start(const Selection& selection, Reply<RecordingId> reply) {
+void Recordings::Start(const Selection& selection, bool from_exec, Reply<RecordingId> reply) {
   const Target& target = selection.target;
   if (!threads_.IsRunning(selection)) {
     return reply(absl::FailedPreconditionError(
@@ -46,6 +46,7 @@ void Recordings::Start(const Selection& selection, Reply<RecordingId> reply) {
                                  "the history has of it",
                                  target.root->pid)));
   }
+  if (from_exec && target.root) threads_.ExpectExec(*target.root);
   const RecordingId id{++last_id_};
   recordings_.emplace(id, Recording{Timeline(selection)});
   UpdateDemand();

@@ -18,7 +18,8 @@ class Recordings {
   Recordings(CutScheduler& cuts, ThreadTable& threads, TargetCounters& counters, Queries& queries,
              Quotas quotas);
 
-  void Start(const Selection& selection, Reply<RecordingId> reply);
+  // With `from_exec`, the profile leaves out what the target's root does before its next exec.
+  void Start(const Selection& selection, bool from_exec, Reply<RecordingId> reply);
   // Whether it has nothing left to record, or no room.
   bool IsOver(RecordingId id) const;
   void Finish(RecordingId id, Reply<v1::Profile> reply);

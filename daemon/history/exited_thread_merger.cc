@@ -103,6 +103,28 @@ std::shared_ptr<Thread> ExitedThreadMerger::StandInFor(const Thread& thread,
   return stand_in;
 }
 
+// Waits that a merged thread ended now name its stand-in. A wait's stack can come well after its
+// wake-up, so the threads of the last round are looked for again.
+void ExitedThreadMerger::RenameWakers(std::vector<Slice>& phases, Aliases merged) {
+  Aliases aliases = std::exchange(last_merged_, merged);
+  aliases.merge(merged);
+  if (aliases.empty()) return;
+  for (Slice& phase : phases) {
+    for (auto& [thread, sums] : phase.threads) {
+      std::vector<std::pair<StackKey, StackWeight>> renamed;
+      absl::erase_if(sums.stacks, [&](const auto& entry) {
+        const auto& [key, weight] = entry;
+        const auto alias = aliases.find(key.Resolved().waker);
+        if (alias == aliases.end()) return false;
+        renamed.emplace_back(StackKey{key.Resolved(), nullptr, key.bucket}, weight)
+            .first.context.waker = alias->second;
+        return true;
+      });
+      for (auto& [key, weight] : renamed) sums.AddStack(std::move(key), weight);
+    }
+  }
+}
+
 void ExitedThreadMerger::Merge(std::vector<Slice>& phases, Instant time,
                                const std::shared_ptr<const Process>& root) {
   EndedThreads ended;
@@ -119,6 +141,7 @@ void ExitedThreadMerger::Merge(std::vector<Slice>& phases, Instant time,
   absl::flat_hash_map<const Process*, int> ended_in;
   for (const auto& [order, entries] : ended) ++ended_in[order.second->process.get()];
   absl::flat_hash_set<std::shared_ptr<Process>> counted;
+  Aliases merged;
   for (const auto& [order, entries] : ended) {
     const Thread& thread = *order.second;
     const std::shared_ptr<Process>& process = thread.process;
@@ -138,6 +161,8 @@ void ExitedThreadMerger::Merge(std::vector<Slice>& phases, Instant time,
       continue;
     if (keeps_process) kept_processes_.insert(process.get());
     const auto stand_in = StandInFor(thread, keeps_process ? process : StandInFor(*process, root));
+    merged[thread.key] = stand_in->key;
+    const bool unsampled = all.CpuSamples().samples == 0;
     ThreadSums* last = nullptr;
     for (const auto& [phase, key] : entries) {
       auto sums = phase->threads.extract(key);
@@ -146,12 +171,14 @@ void ExitedThreadMerger::Merge(std::vector<Slice>& phases, Instant time,
       counters[abi::kSystemTicks] =
           std::llround(SystemShare(all) * static_cast<double>(counters[abi::kRuntime]));
       counters[abi::kUserTicks] = counters[abi::kRuntime] - counters[abi::kSystemTicks];
+      if (unsampled) sums.mapped().merged.unsampled = sums.mapped().time[abi::kOnCpu];
       (last = &phase->threads[{stand_in, key.second}])->Add(sums.mapped());
     }
     ++last->merged.threads;
     if (IsIdle(thread, all)) ++last->merged.idle_threads;
     if (!keeps_process && counted.insert(process).second) ++last->merged.processes;
   }
+  RenameWakers(phases, std::move(merged));
   if (has_merged() && !ended.empty()) {
     for (Slice& phase : phases) phase.threads.rehash(0);
   }

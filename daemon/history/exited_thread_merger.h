@@ -24,6 +24,9 @@ class ExitedThreadMerger {
                                       const std::shared_ptr<const Process>& root);
   std::shared_ptr<Thread> StandInFor(const Thread& thread, const std::shared_ptr<Process>& process);
 
+  using Aliases = absl::flat_hash_map<ThreadKey, ThreadKey>;
+  void RenameWakers(std::vector<Slice>& phases, Aliases merged);
+
   size_t max_kept_;  // and as many again that are busy
   absl::flat_hash_set<const Thread*> kept_;
   absl::flat_hash_set<const Process*> kept_processes_;
@@ -31,6 +34,7 @@ class ExitedThreadMerger {
       processes_;
   std::map<std::pair<const Process*, std::string>, std::shared_ptr<Thread>> threads_;
   uint64_t last_key_ = 0;
+  Aliases last_merged_;
 };
 
 }  // namespace spind

@@ -30,13 +30,14 @@ Collector::Collector(EventLoop& loop, BlockingPool& pool, KernelSide kernel,
       stacks_(modules_, symbolizer_, max_stack_bytes),
       walker_(spaces_, readers_, kernel_.tables, stacks_),
       job_locator_(loop),
-      threads_(Clock::now(), {.on_process = std::bind_front(&Collector::OnProcess, this),
-                              .on_process_end =
-                                  [this](const Process& process) {
-                                    ForgetProgram(process.key, process.end.value_or(Clock::now()));
-                                    spaces_.Remove(process.key);
-                                  },
-                              .on_moved = std::bind_front(&JobLocator::Place, &job_locator_)}),
+      threads_(Clock::now(), CpusInMasks(),
+               {.on_process = std::bind_front(&Collector::OnProcess, this),
+                .on_process_end =
+                    [this](const Process& process) {
+                      ForgetProgram(process.key, process.end.value_or(Clock::now()));
+                      spaces_.Remove(process.key);
+                    },
+                .on_moved = std::bind_front(&JobLocator::Place, &job_locator_)}),
       samples_(threads_, stacks_, walker_, pool,
                features.parked_stacks.on() ? std::optional(ParkedStacks(*kernel_.programs))
                                            : std::nullopt) {
@@ -195,7 +196,7 @@ void Collector::Handle(Instant /*time*/, const std::unique_ptr<abi::OverBudgetEv
 
 Losses Collector::TakeLosses() {
   Losses total{kernel_.programs->Losses(), kernel_.events.lost_mappings()};
-  total.kernel[abi::kLossSample] += samples_.unplaced();
+  total.kernel[abi::kLossSample] += samples_.lost();
   Losses fresh{.mappings = total.mappings - losses_.mappings};
   for (size_t i = 0; i < total.kernel.size(); ++i)
     fresh.kernel[i] = total.kernel[i] - losses_.kernel[i];
@@ -207,11 +208,11 @@ Losses Collector::TakeLosses() {
 
 void Collector::MarkRecorded(const std::vector<const Selection*>& recorded, Instant time) {
   absl::flat_hash_set<ProcessKey> processes;
-  CpuMask cpus{};
+  CpuMask cpus;
   for (const Selection* selection : recorded) {
     for (const Thread* thread : threads_.Live(*selection)) {
       processes.insert(thread->process->key);
-      for (size_t i = 0; i < cpus.size(); ++i) cpus[i] |= thread->cpus[i];
+      cpus.Add(thread->cpus);
     }
   }
   kernel_.programs->SetRecorded(std::move(processes), time);

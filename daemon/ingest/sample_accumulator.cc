@@ -5,17 +5,21 @@ namespace spind {
 void SampleAccumulator::AddTime(const abi::SampleKey& key, StackKey stack,
                                 const StackWeight& weight) {
   if (weight.time == Nanos(0)) return;
+  if (key.before_exec != 0 && threads_.WasLaunched(ThreadKey{key.thread_key})) return;
   if (ThreadSums* sums = threads_.SumsOf(ThreadKey{key.thread_key}, key.uid)) {
     sums->AddStack(std::move(stack), weight);
   } else {
-    unplaced_ += weight.samples;
+    lost_ += weight.samples;
   }
 }
 
 void SampleAccumulator::Add(const Sums& sums) {
   for (const auto& [key, sum] : sums.samples) {
     if (key.bucket == abi::kOnCpu) stacks_in_kernel_ += sum.count;
-    AddTime(key, {stacks_.ContextOf(key), nullptr, static_cast<abi::Bucket>(key.bucket)},
+    const SampleContext context = stacks_.ContextOf(key);
+    // A sample at the end of a wait is under two keys, of which the runqueue's is the second.
+    if (!context.stack && key.bucket != abi::kRunqueue) lost_ += sum.count;
+    AddTime(key, {context, nullptr, static_cast<abi::Bucket>(key.bucket)},
             {Nanos(sum.ns), sum.count});
   }
   for (const auto& [key, count] : sums.calls) {
@@ -29,6 +33,7 @@ void SampleAccumulator::Add(UnfinishedStack unfinished) {
   const abi::Sample sample = unfinished.sample;
   if (sample.key.bucket == abi::kOnCpu && sample.wait_id == 0 && sample.runqueue_ns == 0)
     ++stacks_in_daemon_;
+  if (unfinished.leaf_only) ++lost_;
   const PendingContextRef pending =
       sample.wait_id != 0 ? Expect(sample.wait_id) : std::make_shared<PendingContext>();
   walker_.Finish(std::move(unfinished), pending);
@@ -52,11 +57,13 @@ PendingContextRef SampleAccumulator::ExpectCreator(ThreadKey thread) { return Ex
 void SampleAccumulator::AddOpenWaits(const std::vector<abi::ThreadReading>& readings) {
   ++cuts_;
   for (const abi::ThreadReading& reading : readings) {
-    if (reading.wait_id == 0 || reading.bucket == abi::kOnCpu || reading.bucket == abi::kExited)
-      continue;
+    if (reading.wait_id == 0 || reading.bucket == abi::kExited) continue;
+    const auto bucket =
+        static_cast<abi::Bucket>(reading.frozen != 0      ? uint16_t{abi::kBlockedStopped}
+                                 : reading.misplaced != 0 ? reading.found_in
+                                                          : reading.bucket);
     AddTime({.thread_key = reading.thread_key, .uid = reading.uid},
-            {{}, Expect(reading.wait_id), static_cast<abi::Bucket>(reading.bucket)},
-            {Nanos(reading.open_wait_ns), 0});
+            {{}, Expect(reading.wait_id), bucket}, {Nanos(reading.open_wait_ns), 0});
   }
   // A stack comes at most a moment after its wait was last seen.
   absl::erase_if(open_waits_,

@@ -30,7 +30,8 @@ class SampleAccumulator {
     return capturing_since_ && Clock::now() - *capturing_since_ < std::chrono::seconds(3);
   }
 
-  uint64_t unplaced() const { return unplaced_; }
+  // Samples that lost their stack, or whose thread is not known.
+  uint64_t lost() const { return lost_; }
   uint64_t stacks_in_kernel() const { return stacks_in_kernel_; }
   uint64_t stacks_in_daemon() const { return stacks_in_daemon_; }
 
@@ -54,7 +55,7 @@ class SampleAccumulator {
   std::vector<uint64_t> wanted_;
   std::optional<Instant> capturing_since_;
   uint64_t cuts_ = 0;
-  uint64_t unplaced_ = 0;
+  uint64_t lost_ = 0;
   uint64_t stacks_in_kernel_ = 0;
   uint64_t stacks_in_daemon_ = 0;
 };

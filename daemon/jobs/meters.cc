@@ -1,6 +1,7 @@
 #include "daemon/jobs/meters.h"
 
 #include "daemon/assemble/totals.h"
+#include "daemon/classify/sibling_samples.h"
 
 namespace spind {
 namespace {
@@ -51,10 +52,11 @@ void Meters::Add(const Slice& slice) {
 }
 
 void Meters::Count(const Slice& slice) {
+  const SiblingSamples siblings(slice);
   for (const auto& [key, sums] : slice.threads) {
     const BatchJob* job = key.first->process->job();
     Meter& meter = MeterOf({job != nullptr && job->owner == key.second ? job->id : "", key.second});
-    const Totals totals = TotalsOf(sums, SharesOf(sums));
+    const Totals totals = TotalsOf(sums, siblings.SharesOf(*key.first, sums));
     for (const auto& [where, spin] : totals.spin)
       meter.spin[std::string(std::get<0>(where))] += spin.seconds;
     v1::Thread ledger;

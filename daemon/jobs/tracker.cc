@@ -2,6 +2,7 @@
 
 #include "daemon/assemble/profile_builder.h"
 #include "daemon/assemble/totals.h"
+#include "daemon/classify/sibling_samples.h"
 #include "lib/catalog/schedulers.h"
 
 namespace spind {
@@ -186,10 +187,11 @@ const v1::JobSummary& JobTracker::SummaryOf(const Part& part) {
   v1::JobSummary& summary = part.summary.emplace();
   Slice whole = part.timeline.Whole();
   whole.Withhold(part.timeline.selection().viewer);
+  const SiblingSamples siblings(whole);
   Totals totals;
   Instant start = part.last_alive;
   for (const auto& [key, sums] : whole.threads) {
-    totals.Add(TotalsOf(sums, SharesOf(sums)));
+    totals.Add(TotalsOf(sums, siblings.SharesOf(*key.first, sums)));
     start = std::min(start, std::max(key.first->start, whole.begin));
   }
   v1::Profile ledger;

@@ -3,29 +3,73 @@
 #include <algorithm>
 
 namespace spind {
+namespace {
 
-BucketTimes Ledger::Advance(const abi::ThreadReading& reading, Instant until) {
-  BucketTimes step{};
-  if (until <= until_) return step;
-  const size_t current = std::min<size_t>(reading.bucket, abi::kBuckets);
+// What a reading says, once any switch that the kernel programs missed has been put in.
+struct Mended {
+  BucketTimes totals;
+  size_t bucket;
+  Instant since;
+};
+
+Mended Mend(const abi::ThreadReading& reading) {
+  Mended mended{.bucket = std::min<size_t>(reading.bucket, abi::kExited),
+                .since = KernelTime(reading.bucket_since)};
+  for (size_t i = 0; i < mended.totals.size(); ++i) mended.totals[i] = Nanos(reading.ns[i]);
+  if (reading.misplaced == 0 || mended.bucket == abi::kExited) return mended;
+  // The scheduler's own count of running time says when the thread arrived or left.
+  const Nanos ran(reading.ran_ns);
+  const Instant moved =
+      std::max(mended.since, reading.found_in == abi::kOnCpu ? KernelTime(reading.time) - ran
+                                                             : mended.since + ran);
+  mended.totals[mended.bucket] += moved - mended.since;
+  return {mended.totals, reading.found_in, moved};
+}
+
+}  // namespace
+
+Ledger::Step Ledger::Advance(const abi::ThreadReading& reading, Instant until) {
+  if (until <= until_) return {};
+  auto [totals, current, since] = Mend(reading);
+  const Nanos stay = std::max(Nanos(0), until - since);
+  if (current != abi::kExited) totals[current] += stay;
   const size_t last = current == abi::kExited ? size_t{abi::kOnCpu} : current;
 
+  BucketTimes step{};
   Nanos excess = until_ - until;
-  for (size_t bucket = 0; bucket < step.size(); ++bucket) {
-    Nanos total(reading.ns[bucket]);
-    if (bucket == current) total += std::max(Nanos(0), until - KernelTime(reading.bucket_since));
-    step[bucket] = std::max(Nanos(0), total - reported_[bucket]);
-    excess += step[bucket];
-  }
+  for (size_t bucket = 0; bucket < step.size(); ++bucket)
+    excess += step[bucket] = std::max(Nanos(0), totals[bucket] - reported_[bucket]);
   for (Nanos* part = &step[last]; excess != Nanos(0);
        part = std::max_element(step.begin(), step.end())) {
-    const Nanos trimmed = std::min(excess, *part);
-    *part -= trimmed;
-    excess -= trimmed;
+    const Nanos cut = std::min(excess, *part);
+    *part -= cut;
+    excess -= cut;
   }
   for (size_t bucket = 0; bucket < step.size(); ++bucket) reported_[bucket] += step[bucket];
+  const Nanos lateness = std::max(since, KernelTime(reading.time)) - until;
   until_ = until;
-  return step;
+
+  // The kernel does not say when a sleeping thread was frozen, so this step's part of the wait is
+  // all taken to be frozen. The step in which it is thawed errs the other way.
+  if (reading.frozen != 0) {
+    const Nanos frozen = std::min(step[last], stay);
+    step[last] -= frozen;
+    step[abi::kBlockedStopped] += frozen;
+  }
+  return {step, NewlyTrimmed(totals, lateness)};
+}
+
+// A late reading includes time that belongs to the next step, and cutting that is no error.
+Nanos Ledger::NewlyTrimmed(const BucketTimes& totals, Nanos lateness) {
+  Nanos left_out{};
+  Nanos made_up{};
+  for (size_t bucket = 0; bucket < totals.size(); ++bucket) {
+    left_out += std::max(Nanos(0), totals[bucket] - reported_[bucket]);
+    made_up += std::max(Nanos(0), reported_[bucket] - totals[bucket]);
+  }
+  worst_lateness_ = std::max(worst_lateness_, lateness);
+  const Nanos trimmed = std::max(trimmed_, std::max(left_out, made_up) - worst_lateness_);
+  return trimmed - std::exchange(trimmed_, trimmed);
 }
 
 }  // namespace spind

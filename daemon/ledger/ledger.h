@@ -4,22 +4,32 @@
 
 namespace spind {
 
-// Turns a thread's running totals into the time spent between two moments.
+// Turns a thread's running totals into the time that it spent between two moments.
 //
 // A reading is taken a little after the moment that it is for, while the thread may be switching.
-// Whatever it says, the result has no negative part and sums to the time that has passed. An error
-// in one step is made good in later ones.
+// Whatever the reading says, a step has no negative part and sums to the time that has passed. If
+// one step has time in the wrong bucket, later steps make up for it.
 class Ledger {
  public:
+  struct Step {
+    BucketTimes time{};
+    // How much had to be cut or added to make the step fit, beyond what late readings explain.
+    Nanos trimmed{};
+  };
+
   explicit Ledger(Instant start) : until_(start) {}
 
-  BucketTimes Advance(const abi::ThreadReading& reading, Instant until);
+  Step Advance(const abi::ThreadReading& reading, Instant until);
 
   Instant until() const { return until_; }
 
  private:
+  Nanos NewlyTrimmed(const BucketTimes& totals, Nanos lateness);
+
   Instant until_;
   BucketTimes reported_{};
+  Nanos worst_lateness_{};
+  Nanos trimmed_{};
 };
 
 }  // namespace spind

@@ -16,8 +16,8 @@ constexpr int kMaxMissedReadings = 30;
 
 }  // namespace
 
-ThreadTable::ThreadTable(Instant start, Listener listener)
-    : listener_(std::move(listener)), slice_{.begin = start} {}
+ThreadTable::ThreadTable(Instant start, int cpus, Listener listener)
+    : cpus_(cpus), listener_(std::move(listener)), slice_{.begin = start} {}
 
 void ThreadTable::LinkToParent(Process& process, ProcessKey parent_key) const {
   std::shared_ptr<const Process> parent = Find(parent_key);
@@ -60,7 +60,7 @@ void ThreadTable::Update(Account& account, const abi::ThreadReading& reading, In
   Process& process = *thread.process;
   thread.tid = static_cast<pid_t>(reading.tid);
   thread.comm = ValidUtf8({reading.comm, strnlen(reading.comm, sizeof(reading.comm))});
-  std::copy_n(reading.cpu_mask, thread.cpus.size(), thread.cpus.begin());
+  thread.cpus = CpuMask(reading.cpu_mask, cpus_);
   if (thread.tid == process.pid || process.comm.empty()) process.comm = thread.comm;
   process.uid = account.uid = reading.uid;
   account.missed_readings = 0;
@@ -80,7 +80,8 @@ void ThreadTable::Update(Account& account, const abi::ThreadReading& reading, In
     account.counters[abi::kThrottledPeriods] = reading.counters[abi::kThrottledPeriods];
   }
 
-  ThreadSums step{.time = account.ledger.Advance(reading, time)};
+  const auto [spent, trimmed] = account.ledger.Advance(reading, time);
+  ThreadSums step{.time = spent, .trimmed = trimmed};
   for (size_t i = 0; i < account.counters.size(); ++i) {
     const uint64_t total = std::max<uint64_t>(reading.counters[i], account.counters[i]);
     step.counters[i] = total - std::exchange(account.counters[i], total);
@@ -94,6 +95,7 @@ void ThreadTable::Close(Account& account, Instant time) {
   if (--process->live_threads > 0) return;
   process->end = time;
   processes_.erase(process->key);
+  launchers_.erase(process->key);
   if (Find(process->pid) == process) by_pid_.erase(process->pid);
   listener_.on_process_end(*process);
 }
@@ -108,6 +110,21 @@ void ThreadTable::OnExec(const abi::ThreadReading& reading, std::string_view arg
   Account& account = Open(reading, false);
   Update(account, reading, KernelTime(reading.time));
   account.thread->process->command = JoinArguments(arguments);
+  if (launchers_.erase(account.thread->process->key) == 0) return;
+  const auto launcher = std::exchange(account.thread, std::make_shared<Thread>(*account.thread));
+  launcher->end = account.thread->start = account.ledger.until();
+  launcher->key = ThreadKey{~Raw(launcher->key)};
+  launcher->is_launcher = account.launched = true;
+  slice_.threads.try_emplace({account.thread, account.uid});
+}
+
+void ThreadTable::ExpectExec(const Process& process) {
+  if (!process.end) launchers_.insert(process.key);
+}
+
+bool ThreadTable::WasLaunched(ThreadKey thread) const {
+  const auto found = accounts_.find(thread);
+  return found != accounts_.end() && found->second.launched;
 }
 
 void ThreadTable::OnExit(const abi::ThreadReading& reading) {

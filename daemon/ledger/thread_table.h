@@ -1,5 +1,6 @@
 #pragma once
 
+#include "absl/container/flat_hash_set.h"
 #include "daemon/ledger/ledger.h"
 
 namespace spind {
@@ -17,11 +18,18 @@ class ThreadTable {
     std::function<void(Process&, uint64_t cgroups)> on_moved;
   };
 
-  ThreadTable(Instant start, Listener listener);
+  // `cpus` is how many bits of a reading's CPU mask count.
+  ThreadTable(Instant start, int cpus, Listener listener);
 
   void OnFork(const abi::ThreadReading& reading, PendingContextRef creator = nullptr);
   void OnExec(const abi::ThreadReading& reading, std::string_view arguments);
   void OnExit(const abi::ThreadReading& reading);
+
+  // The process is only waiting to become a command. At its next exec, its thread gets a new
+  // record, and the old record is marked as a launcher's.
+  void ExpectExec(const Process& process);
+  // Whether that has happened to this thread.
+  bool WasLaunched(ThreadKey thread) const;
 
   // Brings every ledger up to `time`. The readings were taken just after it.
   void OnReadings(const std::vector<abi::ThreadReading>& readings, Instant time);
@@ -46,6 +54,7 @@ class ThreadTable {
     Counters counters{};
     uid_t uid;
     int missed_readings = 0;
+    bool launched = false;
   };
 
   Account& Open(const abi::ThreadReading& reading, bool forked);
@@ -53,8 +62,10 @@ class ThreadTable {
   void Close(Account& account, Instant time);
   void LinkToParent(Process& process, ProcessKey parent_key) const;
 
+  int cpus_;
   Listener listener_;
   Slice slice_;
+  absl::flat_hash_set<ProcessKey> launchers_;
   absl::flat_hash_map<ThreadKey, Account> accounts_;
   absl::flat_hash_map<ProcessKey, std::shared_ptr<Process>> processes_;
   absl::flat_hash_map<pid_t, std::shared_ptr<Process>> by_pid_;

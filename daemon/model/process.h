@@ -89,12 +89,14 @@ struct Thread {
   std::shared_ptr<Process> process;
   std::string comm;
   std::shared_ptr<const PendingContext> creator;
-  CpuMask cpus{};
+  CpuMask cpus;
   uint32_t quota_millicpus = 0;
   uint32_t last_cpu = 0;
   pid_t creator_tid = 0;
   Instant start;
   std::optional<Instant> end;
+  // It is `spinctl run`'s child, up to the moment that it became the command.
+  bool is_launcher = false;
 };
 
 }  // namespace spind

@@ -24,15 +24,25 @@ void ThreadSums::AddStack(StackKey key, const StackWeight& weight) {
 
 void ThreadSums::Add(const ThreadSums& other) {
   AddEach(time, other.time);
+  trimmed += other.trimmed;
   AddEach(counters, other.counters);
   merged = {merged.processes + other.merged.processes, merged.threads + other.merged.threads,
-            merged.idle_threads + other.merged.idle_threads};
+            merged.idle_threads + other.merged.idle_threads,
+            merged.unsampled + other.merged.unsampled};
   for (const auto& [key, weight] : other.stacks) AddStack(key, weight);
   for (const auto& [key, count] : other.calls) {
     CallCount& sum = calls[key];
     sum.counted += count.counted;
     sum.estimated += count.estimated;
   }
+}
+
+StackWeight ThreadSums::CpuSamples() const {
+  StackWeight sum;
+  for (const auto& [key, weight] : stacks) {
+    if (key.bucket == abi::kOnCpu) sum = {sum.time + weight.time, sum.samples + weight.samples};
+  }
+  return sum;
 }
 
 bool ThreadSums::IsFinal() const {

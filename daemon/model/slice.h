@@ -40,15 +40,19 @@ struct MergedCounts {
   uint64_t processes = 0;
   uint64_t threads = 0;
   uint64_t idle_threads = 0;
+  Nanos unsampled{};  // the CPU time of those that no sample hit
 };
 
 struct ThreadSums {
   void Add(const ThreadSums& other);
   void AddStack(StackKey key, const StackWeight& weight);
+  // The sum of its samples on a CPU.
+  StackWeight CpuSamples() const;
   // Whether every stack has been walked, and all its locations have been looked up.
   bool IsFinal() const;
 
   BucketTimes time{};
+  Nanos trimmed{};  // see Ledger::Step
   Counters counters{};
   MergedCounts merged;
   absl::flat_hash_map<StackKey, StackWeight> stacks;

@@ -53,9 +53,10 @@ void AddMeter(const Meters::Key& key, const Meters::Meter& meter, Families& fami
                                        {"blocked", meter.blocked_s}})
     families.Add("thread_seconds_total", "Time of all threads in each state.",
                  with({{"state", state}}), seconds);
-  families.Add("unknown_seconds_total",
-               "CPU time with no sample, or in unread code. It counts as work.", with({}),
-               meter.unknown_s);
+  families.Add(
+      "unknown_seconds_total",
+      "CPU time with no sample, whose split is estimated, or in unread code, which counts as work.",
+      with({}), meter.unknown_s);
   for (const auto& [runtime, seconds] : meter.spin)
     families.Add("spin_seconds_total", "Busy-waiting, by the runtime that does it.",
                  with({{"runtime", runtime}}), seconds);

@@ -165,8 +165,10 @@ absl::Status Service::RecordTarget(const grpc::ServerContext& context, const Cal
   RETURN_IF_ERROR(selection.status());
   if (selection->target.IsWholeNode())
     return absl::InvalidArgumentError("a recording needs a pid or a job");
-  const auto started = proxy_.Await<RecordingId>(
-      [&](Engine& engine, auto reply) { engine.recordings().Start(*selection, std::move(reply)); });
+  const bool from_exec = context.client_metadata().count(kFromExecKey) > 0;
+  const auto started = proxy_.Await<RecordingId>([&](Engine& engine, auto reply) {
+    engine.recordings().Start(*selection, from_exec, std::move(reply));
+  });
   RETURN_IF_ERROR(started.status());
   const RecordingId id = *started;
   const Instant end = *duration ? Clock::now() + duration->value_or(Nanos(0)) : Instant::max();

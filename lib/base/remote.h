@@ -15,6 +15,10 @@ inline constexpr const char* kDefaultTlsFolder = "/etc/spind/tls";
 inline constexpr const char* kMungeKey = "munge";
 inline constexpr std::string_view kMungePrefix = "spind ";
 
+// `spinctl run` sends this metadata with Record. It says that the target is not yet the command,
+// and that what it does before its next exec is no part of the profile.
+inline constexpr const char* kFromExecKey = "spind-from-exec";
+
 struct HostPort {
   // HOST:PORT or [IPV6]:PORT. With a default port, just the host will do.
   static absl::StatusOr<HostPort> Parse(std::string_view text, uint16_t default_port = 0);
