@@ -12,6 +12,8 @@ import cluster  # noqa: E402
 import harness  # noqa: E402
 from tmux import Tmux  # noqa: E402
 
+pytest_plugins = ["disturbance"]
+
 
 def pytest_addoption(parser):
     parser.addoption("--build", default=harness.REPOSITORY / "build", help="the build folder")

@@ -83,9 +83,13 @@ def spin(part, **wanted):
 
 def checked(profile):
     """Asserts what holds of every profile."""
+    assert not any("did not match the clock" in note for note in profile["notes"])
     for one in threads(profile):
         assert min(one["time"].values()) >= 0
         assert sum(one["time"].values()) == pytest.approx(one["lifetime_s"], abs=1e-6)
+        # A thread that was exiting as the window opened brings a little of its earlier time.
+        if one["end_s"] and not one["folded"] and (one["start_s"] or not one["exited"]):
+            assert one["lifetime_s"] <= one["end_s"] - one["start_s"] + 1e-4
         assert sum(one["blocked"].values()) == pytest.approx(one["time"]["blocked_s"], abs=1e-6)
     for state in STATES:
         for parts in (threads(profile), profile["processes"]):
@@ -122,7 +126,13 @@ class Spinctl:
         """Runs a workload. Returns its profile, and what it said about itself."""
         self.saved = self.folder / "run.spind"
         done = self("run", "-o", self.saved, "--", *command, **options)
-        return self.json("report", self.saved), truths(done.stdout)
+        profile = self.json("report", self.saved)
+        # The states come from the scheduler's switches; the start and end from fork and exit.
+        for one in threads(profile):
+            if one["exited"] and not one["folded"]:
+                life = one["end_s"] - one["start_s"]
+                assert sum(one["time"].values()) == pytest.approx(life, abs=1e-6)
+        return profile, truths(done.stdout)
 
     def folded(self, *source):
         """The stacks of the last run, or of another source. They must sum to its ledger."""

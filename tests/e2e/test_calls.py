@@ -74,6 +74,7 @@ def test_a_forked_child_gets_its_own_probes(spinctl, workloads):
 
 
 @pytest.mark.core
+@pytest.mark.clocked
 def test_two_threads_just_within_the_budget(spinctl, workloads):
     rate = 300 if EMULATED else 1950
     assert_exact(*spinctl.profile(workloads / "blas", "steady", OPENBLAS, rate, env=SETTLE))
@@ -102,6 +103,7 @@ np.linalg.solve(a, np.ones((30, 4))); np.linalg.cholesky(a); np.linalg.det(a[:20
 
 
 @pytest.mark.core
+@pytest.mark.clocked
 def test_a_flood_is_estimated_from_few_probe_hits_and_other_routines_stay_exact(spinctl, workloads):
     seconds = 10 if EMULATED else 4
     profile, told = spinctl.profile(workloads / "blas", "flood", OPENBLAS, seconds, 16, env=SETTLE)
@@ -111,9 +113,10 @@ def test_a_flood_is_estimated_from_few_probe_hits_and_other_routines_stay_exact(
     dgemm = calls["dgemm"]
     assert dgemm["estimated"] and "~" in spinctl("calls", spinctl.saved).stdout
     assert dgemm["counted"] < (0.6 if EMULATED else 0.05) * truth["dgemm"]
-    assert EMULATED or truth["dgemm"] / 4 < dgemm["count"] < truth["dgemm"] * 4
+    assert truth["dgemm"] / 4 < dgemm["count"] < truth["dgemm"] * 4
 
 
+@pytest.mark.clocked
 def test_a_flood_from_a_counted_loop_is_estimated_closely(spinctl, workloads):
     profile, told = spinctl.profile(workloads / "turns", "dgemm", OPENBLAS, 8, 100, input="0.3 2\n")
     (dgemm,) = profile["calls"]
@@ -121,6 +124,7 @@ def test_a_flood_from_a_counted_loop_is_estimated_closely(spinctl, workloads):
     assert dgemm["count"] == pytest.approx(told[1]["work"] + told[2]["work"], rel=0.1)
 
 
+@pytest.mark.clocked
 def test_short_bursts_are_not_extrapolated_into_a_flood(spinctl, workloads):
     profile, told = spinctl.profile(workloads / "blas", "bursts", OPENBLAS, 6, 5000)
     (dgemm,) = profile["calls"]

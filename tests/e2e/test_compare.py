@@ -7,13 +7,14 @@ import subprocess
 import pytest
 from pytest import approx
 
-from harness import PYTHON, REPOSITORY, conda, error_of, execute
+from harness import PYTHON, REPOSITORY, conda, error_of, execute, truths
 from runtimes import JOBS, line_of, products, two_copies
 
 
 def compare(spinctl, folder, a, b, env=None):
+    spinctl.told = []
     for name, command in (("a", a), ("b", b)):
-        spinctl("run", "-o", folder / name, "--", *command, env=env)
+        spinctl.told += truths(spinctl("run", "-o", folder / name, "--", *command, env=env).stdout)
     screen = spinctl("diff", folder / "a", folder / "b").stdout
     print(screen)
     assert max(map(len, screen.splitlines())) <= 80
@@ -22,6 +23,7 @@ def compare(spinctl, folder, a, b, env=None):
 
 @pytest.mark.parametrize("copies", [1, 2])
 @pytest.mark.brisk
+@pytest.mark.clocked
 def test_import_torch_is_not_blamed_on_the_pool(spinctl, folder, copies):
     env = two_copies(folder, conda("numpy", "lib/libopenblas.so.0"))
     script = "import torch" + (", bundler, time; time.sleep(0.1)" if copies == 2 else "")
@@ -41,17 +43,22 @@ def test_import_torch_is_not_blamed_on_the_pool(spinctl, folder, copies):
     assert "import: torch" in spinctl("report", folder / "b").stdout
 
 
+@pytest.mark.clocked
 def test_a_larger_mesh_names_the_lines_that_grew_and_why(spinctl, folder):
     job = [conda("stories", "bin/python"), JOBS / "time_step.py"]
-    env = {"XDG_CACHE_HOME": str(folder), "OPENBLAS_NUM_THREADS": "1"}
+    env = {"OCL_ICD_VENDORS": str(conda("stories", "etc/OpenCL/vendors")),
+           "XDG_CACHE_HOME": str(folder), "OPENBLAS_NUM_THREADS": "1"}
     for points in (10_000, 5_000_000):
         execute(*job, points, 1, env=env)
-    diff, _ = compare(spinctl, folder, [*job, 10_000, 25], [*job, 5_000_000, 25], env)
-    grown = {line["name"]: line["why"] for line in diff["lines"] if not line["noise"]}
+    diff, _ = compare(spinctl, folder, [*job, 10_000, 80], [*job, 5_000_000, 80], env)
+    grown = {line["name"]: line for line in diff["lines"] if not line["noise"]}
     waits, frees = (f"time_step (time_step.py:{line_of('time_step.py', mark)})"
                     for mark in ("waits", "frees"))
-    assert next(iter(grown)) == waits and grown[waits].startswith("waiting for threads that run")
-    assert "munmap" in grown[frees]
+    assert next(iter(grown)) == waits
+    assert grown[waits]["why"].startswith("waiting for threads that run")
+    assert "munmap" in grown[frees]["why"]
+    before, after = (truth["freeing"] for truth in spinctl.told)
+    assert grown[frees]["change_s"] == approx(after - before, rel=0.3)
 
 
 def test_a_profile_against_itself_is_all_noise(spinctl):
@@ -64,6 +71,7 @@ def test_a_profile_against_itself_is_all_noise(spinctl):
     assert "B is required" in error_of(spinctl("diff", old, check=False), 2)
 
 
+@pytest.mark.clocked
 def test_tune_prints_the_setting_that_won(spinctl):
     done = spinctl("tune", "--runs", 3, "--", *products("debian", 300, 25, 0.02))
     print(done.stderr, done.stdout)
@@ -74,6 +82,7 @@ def test_tune_prints_the_setting_that_won(spinctl):
 
 @pytest.mark.parametrize("reaction, verdict", [("sleep 1", "slower"), ("exit 3", "fails"),
                                                ("unset OPENBLAS_THREAD_TIMEOUT", "no clear gain")])
+@pytest.mark.clocked
 def test_tune_rejects_what_does_not_help(spinctl, reaction, verdict):
     script = f'echo said; [ -z "$OPENBLAS_THREAD_TIMEOUT" ] || {reaction}; exec "$@"'
     done = spinctl("tune", "--json", "--runs", 3, "--", "sh", "-c", script, "-",

@@ -54,6 +54,7 @@ def test_health_and_reflection(daemon):
 
 
 @pytest.mark.core
+@pytest.mark.clocked
 def test_a_recording_speeds_up_sampling_for_its_target_only(daemon, start, workloads, folder):
     target, other = (start(workloads / "spin", "bare", 1000) for _ in range(2))
     time.sleep(0.5)
@@ -66,6 +67,7 @@ def test_a_recording_speeds_up_sampling_for_its_target_only(daemon, start, workl
     assert beside["sampling"]["samples"] / cpu(beside) == approx(49, rel=2 * slack)
 
 
+@pytest.mark.clocked
 def test_samples_at_different_rates_weigh_by_their_period(daemon, start, workloads, folder):
     """The job only works while it is recorded, twice over, and then only spins."""
     job = start(PYTHON, "-c", f"""

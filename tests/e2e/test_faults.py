@@ -1,6 +1,5 @@
 """Whatever happens, the daemon answers, stays within its memory, and says what it lost."""
 
-import contextlib
 import os
 import pathlib
 import resource
@@ -57,6 +56,25 @@ def test_a_stopped_daemon_holds_up_no_job_and_counts_what_it_lost(daemon, start,
     assert_healthy(daemon, workloads)
 
 
+@pytest.mark.clocked
+def test_a_stopped_daemon_still_finds_a_new_programs_spin_and_says_what_it_lost(daemon, start,
+                                                                                workloads, folder):
+    run = start(*daemon.command, "run", "-o", folder / "p", "--", "sh", "-c",
+                'echo; read go; exec "$@"', "-", workloads / "churn", "pause", 1,
+                stderr=subprocess.PIPE)
+    run.stdout.readline()
+    daemon.daemon.send_signal(signal.SIGSTOP)
+    print(file=run.stdin, flush=True)
+    (truth,) = truths(run.stdout.readline())
+    daemon.daemon.send_signal(signal.SIGCONT)
+    screen = " ".join(run.communicate()[1].split())
+    profile = daemon.json("report", folder / "p")
+    assert spin(profile) == approx(truth["spin"], rel=0.05)
+    cut = seconds(daemon.folded(folder / "p"), "[truncated]", state="spin")
+    assert profile["lost"]["samples"] == approx(499 * cut, rel=0.2) and cut > 0.2
+    assert "could not keep up" in screen and "could not be read" not in screen
+
+
 def test_full_maps_drop_calls_and_count_each(daemon, start, workloads):
     jobs = [start(workloads / "blas", "shapes", OPENBLAS, 3000) for _ in range(4)]
 
@@ -109,9 +127,10 @@ def test_a_daemon_with_no_descriptors_left_does_not_spin(daemon, workloads):
     callers = [socket.socket(socket.AF_UNIX) for _ in range(100)]
     for caller in callers:
         caller.connect(str(daemon.socket))
-    with contextlib.suppress(ConnectionResetError):
-        assert callers[-1].recv(1) == b""
-    until(lambda: status_of(pid)["State"][0] == "S", "the daemon to sleep")
+    assert any("Too many open files. Raise the limit" in line for line in daemon.daemon.stderr)
+    switches = int(status_of(pid)["voluntary_ctxt_switches"][0])
+    until(lambda: int(status_of(pid)["voluntary_ctxt_switches"][0]) > switches + 2,
+          "the daemon's loop to sleep")
     for caller in callers:
         caller.close()
     resource.prlimit(pid, resource.RLIMIT_NOFILE, limit)
@@ -143,6 +162,7 @@ def test_a_library_on_a_hung_fuse_mount(start, start_daemon, workloads, folder, 
     assert daemon.daemon.wait(20) == 0 and status_of(job.pid)["State"][0] == "R"
 
 
+@pytest.mark.clocked
 def test_files_that_share_a_path_and_a_build_id_on_overlayfs(daemon, workloads, folder):
     """Each replaces the last, in place, and claims to be the same build."""
     for name in ("lower", "upper", "work", "merged"):
@@ -209,6 +229,7 @@ def test_host_lists_that_would_swell_are_refused_within_a_cap(spinctl, hosts):
 
 
 @pytest.mark.parametrize("feature", FEATURES)
+@pytest.mark.clocked
 def test_without_a_kernel_feature_the_rest_works_and_the_status_says_so(start_daemon, workloads,
                                                                         feature):
     daemon = start_daemon("--disable", feature)

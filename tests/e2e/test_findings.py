@@ -16,6 +16,8 @@ from runtimes import JOBS, TWO_THREADS, line_of, mpi, openmp, products, python, 
 QUIET = {"OPENBLAS_THREAD_TIMEOUT": "18"}
 SERIAL = {"OPENBLAS_NUM_THREADS": "1"}
 
+pytestmark = pytest.mark.clocked
+
 
 @pytest.fixture(autouse=True)
 def two_cpus():

@@ -84,6 +84,7 @@ def test_an_opaque_cgroup_takes_its_id_from_roots_step_daemon(node, start):
 
 
 @pytest.mark.brisk
+@pytest.mark.clocked
 def test_a_job_on_every_command_while_it_runs_and_after(node, folder, tmux):
     spinctl = node.boot("--state-dir", folder)
     job = node.submit(7, PYTHON, "-c", NUMPY, 200, step=0,
@@ -151,6 +152,7 @@ def test_jobs_are_listed_by_waste_and_only_to_their_owners(node, workloads, fold
     assert "JobIDRaw" in error_of(spinctl("report", "--job", "9_1", check=False))
 
 
+@pytest.mark.clocked
 def test_a_job_that_outlives_its_daemons_is_one_profile(node, workloads, folder):
     node.boot("--state-dir", folder)
     job = node.submit(5, workloads / "spin", "pause", 10)
@@ -188,7 +190,8 @@ def test_a_kill_in_mid_write_and_damage_cost_no_other_job(node, folder):
                         "-e", "inject=fsync:signal=KILL", "-p", spinctl.daemon.pid)
     time.sleep(0.5)
     node.submit(4, "sleep", 0.1).wait()
-    assert spinctl.daemon.wait(20) == -signal.SIGKILL and killer.wait() is not None
+    assert spinctl.daemon.wait(20) == -signal.SIGKILL
+    killer.wait()
     assert list(folder.glob("jobs/.spind-draft-*"))
     saved(folder, 1)[0].with_suffix(".summary").write_text("")
     saved(folder, 2)[0].write_bytes(saved(folder, 2)[0].read_bytes()[:50])

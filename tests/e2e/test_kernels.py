@@ -1,5 +1,6 @@
 """The same binaries, and the core of these tests, on other kernels."""
 
+import re
 import shlex
 import subprocess
 
@@ -22,4 +23,4 @@ def test_core(build, kernel, selection):
     print(done.stdout)
     release, cpus, *_, summary = done.stdout.strip().splitlines()
     assert release.startswith(kernel + ".") and cpus == "4"
-    assert done.returncode == 0 and "passed" in summary and "skipped" not in summary
+    assert done.returncode == 0 and re.match(r"\d+ passed, \d+ deselected in", summary)

@@ -2,22 +2,27 @@
 
 import json
 import os
+import subprocess
 import time
 
 import pytest
 from pytest import approx
 
-from harness import (EMULATED, OWN_NAMESPACE, PYTHON, children, cpu, execute, thread, threads,
-                     truths, until)
+from harness import (EMULATED, OWN_NAMESPACE, PYTHON, children, cpu, execute, seconds, thread,
+                     threads, truths, until)
 
 # What a thread cannot see of its own life, and what the hypervisor steals from it.
 SLACK = 0.4 if EMULATED else 0.04
+# Brief cases last this many times longer in a VM, so that the slack stays a small part of them.
+STRETCH = 10 if EMULATED else 1
+
+pytestmark = pytest.mark.clocked
 
 
 @pytest.mark.core
 def test_states_match_what_threads_measure(spinctl, workloads):
-    seconds = 4
-    profile, told = spinctl.profile(workloads / "states", seconds)
+    length = 4
+    profile, told = spinctl.profile(workloads / "states", length)
     assert len(told) == 8
     for truth in told:
         ours = thread(profile, truth["tid"])
@@ -28,9 +33,9 @@ def test_states_match_what_threads_measure(spinctl, workloads):
         assert ours["time"]["runqueue_s"] == approx(truth["runqueue"], abs=2 * SLACK)
         assert cpu(ours) == approx(truth["cpu"], abs=SLACK, rel=0.03)
         if truth["role"] == "work":
-            assert ours["time"]["runqueue_s"] > 0.3 * seconds
+            assert ours["time"]["runqueue_s"] > 0.3 * length
         else:
-            assert ours["blocked"][truth["role"] + "_s"] == approx(seconds, abs=SLACK)
+            assert ours["blocked"][truth["role"] + "_s"] == approx(length, abs=SLACK)
 
 
 @pytest.mark.parametrize("case, reason", [("slow-fault", "page_fault_s"), ("disk", "io_s")])
@@ -44,10 +49,10 @@ def test_waits_for_memory_and_disk(spinctl, workloads, build, case, reason):
 
 @pytest.mark.core
 def test_a_stopped_sleeper_goes_back_to_sleeping(spinctl, workloads):
-    profile, (truth,) = spinctl.profile(workloads / "lives", "stopped")
+    profile, (truth,) = spinctl.profile(workloads / "lives", "stopped", STRETCH)
     blocked = thread(profile, truth["pid"])["blocked"]
     assert blocked["stopped_s"] == approx(truth["stopped"], abs=SLACK)
-    assert blocked["sleep_s"] == approx(1.2 - truth["stopped"], abs=SLACK)
+    assert blocked["sleep_s"] == approx(1.2 * STRETCH - truth["stopped"], abs=SLACK)
 
 
 @pytest.mark.core
@@ -62,21 +67,22 @@ def test_every_brief_process_is_counted(spinctl, workloads):
 
 @pytest.mark.core
 def test_a_reused_pid_is_another_process(spinctl, workloads):
-    profile, (truth,) = spinctl.profile(workloads / "lives", "reused-id")
+    profile, (truth,) = spinctl.profile(workloads / "lives", "reused-id", STRETCH)
     worker, sleeper = [one for one in profile["processes"] if one["pid"] == truth["pid"]]
-    assert (cpu(worker), worker["blocked"]["sleep_s"]) == approx((0.3, 0), abs=SLACK)
-    assert (cpu(sleeper), sleeper["blocked"]["sleep_s"]) == approx((0, 0.3), abs=SLACK)
+    assert (cpu(worker), worker["blocked"]["sleep_s"]) == approx((0.3 * STRETCH, 0), abs=SLACK)
+    assert (cpu(sleeper), sleeper["blocked"]["sleep_s"]) == approx((0, 0.3 * STRETCH), abs=SLACK)
 
 
 @pytest.mark.core
 def test_exec_from_a_second_thread(spinctl, workloads):
-    profile, _ = spinctl.profile(workloads / "lives", "exec-from-thread")
+    profile, (truth,) = spinctl.profile(workloads / "lives", "exec-from-thread", STRETCH)
     (process,) = profile["processes"]
-    assert (process["comm"], process["command"]) == ("sleep", "sleep 0.3")
+    assert (process["comm"], process["command"]) == ("sleep", f"sleep {0.3 * STRETCH:g}")
+    assert truth["waited"] > 4 * SLACK
     old_leader, new_leader = process["threads"]
-    assert old_leader["blocked"]["lock_s"] == approx(0.2, abs=SLACK)
+    assert old_leader["blocked"]["lock_s"] == approx(truth["waited"], abs=SLACK)
     assert new_leader["tid"] == process["pid"]
-    assert new_leader["blocked"]["sleep_s"] == approx(0.3, abs=SLACK)
+    assert new_leader["blocked"]["sleep_s"] == approx(0.3 * STRETCH, abs=SLACK)
 
 
 def test_a_process_lasts_until_its_last_thread_exits(spinctl, workloads):
@@ -144,3 +150,37 @@ def test_a_scoped_daemon_knows_no_other_process(start, start_daemon):
     assert [one["pid"] for one in spinctl.json("top", "--once")["processes"]] == [inside.pid]
     for pid in (outside.pid, os.getpid()):
         assert "sees only process" in spinctl("report", "--pid", pid, check=False).stderr
+
+
+@pytest.mark.parametrize("version, switch, on, off", [(2, "cgroup.freeze", "1", "0"),
+                                                      (1, "freezer.state", "FROZEN", "THAWED")])
+def test_frozen_threads_are_stopped_whether_they_work_or_wait(spinctl, new_node, start, workloads,
+                                                              folder, version, switch, on, off):
+    node = new_node(version)
+    run = start(*spinctl.command, "run", "-o", folder / "p", "--", *node.enter("job"),
+                workloads / "states", 2, stderr=subprocess.DEVNULL)
+    tasks = node.root / "job" / ("tasks" if version == 1 else "cgroup.threads")
+    until(lambda: len(tasks.read_text().split()) == 10, "the threads")
+    time.sleep(0.2)
+    try:
+        (node.root / "job" / switch).write_text(on)
+        frozen = -time.monotonic()
+        time.sleep(1)
+    finally:
+        (node.root / "job" / switch).write_text(off)
+    frozen += time.monotonic()
+    told = truths(run.communicate()[0])
+    profile = spinctl.json("report", folder / "p")
+    assert len(told) == 8
+    for truth in told:
+        blocked = thread(profile, truth["tid"])["blocked"]
+        # Version 1 freezes a sleeping thread in place, which shows only at the next cut.
+        assert blocked["stopped_s"] == approx(frozen, abs=0.15), truth["role"]
+        assert blocked["page_fault_s"] < SLACK
+
+
+def test_the_wait_before_the_exec_is_no_part_of_the_job(spinctl, daemon):
+    for client in (spinctl, daemon):
+        profile, _ = client.profile("sleep", 0.2)
+        assert profile["blocked"]["pipe_s"] == 0 and len(threads(profile)) == 1
+        assert not seconds(client.folded(), "spinctl::")

@@ -1,5 +1,6 @@
 """The .deb, on a machine with systemd and Slurm; and the quickstart, from a fresh clone."""
 
+import re
 import shlex
 import subprocess
 
@@ -19,7 +20,7 @@ def test_the_package_under_systemd_and_slurm(build, tmp_path):
                            shlex.join(map(str, command))],
                           stdout=subprocess.PIPE, stderr=subprocess.STDOUT, text=True, timeout=1500)
     print(done.stdout)
-    assert done.returncode == 0 and "passed" in done.stdout and "skipped" not in done.stdout
+    assert done.returncode == 0 and re.search(r"= \d+ passed in", done.stdout)
 
 
 def test_the_quickstart_from_a_fresh_clone(tmp_path):

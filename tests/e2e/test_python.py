@@ -45,6 +45,7 @@ def shared_python(folder):
                                      "debian-shared", *ENVIRONMENTS])
 @pytest.mark.brisk
 @pytest.mark.needs("user-stacks", "wait-stacks")
+@pytest.mark.clocked
 def test_frames_are_named_and_merged_in_order(spinctl, folder, version):
     minor = version if version in ENVIRONMENTS else 11
     python = (conda(ENVIRONMENTS[minor], "bin/python") if version in ENVIRONMENTS
@@ -125,6 +126,7 @@ def test_a_time_step_names_its_waiting_line_its_workers_and_its_munmap(spinctl, 
     assert seconds(spinctl.folded(), at("time_step", "time_step.py", "frees"), "munmap") > 0.02
 
 
+@pytest.mark.clocked
 def test_generated_kernels_keep_their_names_and_everything_adds_up(spinctl, folder):
     profile, told = spinctl.profile(PYTHON, JOBS / "generated_kernels.py", folder)
     assert len({truth["address"] >> 12 for truth in told}) < 3, "no address was reused"
@@ -143,6 +145,7 @@ def test_generated_kernels_keep_their_names_and_everything_adds_up(spinctl, fold
     assert seconds(lines) == approx(profile["wall_s"], rel=0.001)
 
 
+@pytest.mark.clocked
 def test_the_heaviest_functions_of_a_transformation_agree_with_py_spy(spinctl, folder):
     # py-spy can fail to reap its child, after it has written its samples.
     spinctl.profile("sh", "-c", '"$@"; true', "sh",

@@ -68,6 +68,7 @@ def get(url, ca=None, identity=None):
 
 
 @pytest.mark.brisk
+@pytest.mark.clocked
 def test_three_nodes_with_one_stopped_give_one_view(site, workloads, tmux):
     nodes = [site.add_node() for _ in range(3)]
     jobs = [node.submit(9, workloads / "spin", "pause", seconds)
@@ -229,6 +230,7 @@ def test_the_alerts_fire_when_they_should():
 
 
 @pytest.mark.brisk
+@pytest.mark.clocked
 def test_prometheus_gives_every_shipped_query_its_right_value(site, start, workloads, folder):
     nodes = [site.add_node() for _ in range(3)]
     nodes[2].spinctl.daemon.send_signal(signal.SIGSTOP)

@@ -12,6 +12,8 @@ from runtimes import mpi, openmp, runtime_of
 TOLERANCE = 0.05
 ORIGINS = ["debian", "conda-forge"]
 
+pytestmark = pytest.mark.clocked
+
 
 def packaged_version(origin, package):
     if origin == "debian":

@@ -10,6 +10,8 @@ from harness import (EMULATED, LIBRARIES, OPENBLAS, PYTHON, REPOSITORY, conda, c
 
 TOLERANCE = 0.15 if EMULATED else 0.03
 
+pytestmark = pytest.mark.clocked
+
 
 @pytest.mark.parametrize("program, kind", [
     pytest.param("spin", "bare", marks=pytest.mark.core),
@@ -131,3 +133,10 @@ def test_the_numpy_example(spinctl, python):
     screen = spinctl("report", spinctl.saved).stdout
     assert "OpenBLAS's idle pool" in screen and "300x300x300" in screen
     assert len(screen.splitlines()) <= 24 and max(map(len, screen.splitlines())) <= 80
+
+
+def test_threads_too_brief_to_sample_are_estimated_and_marked(spinctl, workloads):
+    profile, (truth,) = spinctl.profile(workloads / "churn", "spinners", 2500)
+    assert profile["unsampled_s"] > 0.5 * truth["spin"] > 0.25
+    assert spin(profile) == approx(truth["spin"], rel=0.1)
+    assert "is estimated" in " ".join(spinctl("report", spinctl.saved).stdout.split())

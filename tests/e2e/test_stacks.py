@@ -1,10 +1,12 @@
 """Native stacks reach their roots, in every state, and their names are right."""
 
+import collections
 import json
 import pathlib
 import re
 import shutil
 import struct
+import subprocess
 import time
 
 import pytest
@@ -18,6 +20,7 @@ SCALE = 3 if EMULATED else 1
 
 @pytest.mark.parametrize("walker", [pytest.param("kernel", marks=pytest.mark.core), "daemon"])
 @pytest.mark.needs("user-stacks")
+@pytest.mark.clocked
 def test_awkward_frames(spinctl, start_daemon, workloads, walker):
     if walker == "daemon":
         spinctl = start_daemon("--disable", "kernel-unwind")
@@ -26,9 +29,11 @@ def test_awkward_frames(spinctl, start_daemon, workloads, walker):
     for path in (["Recurse"] * 301 + ["Work"], ["Interrupted", "raise", "Handler", "Work"],
                  ["ReadClocks", "clock_gettime"], ["CallThroughPlt"], ["Realigned", "Work"]):
         assert seconds(lines, "_start", "main", *path, whole=True) > 0.2, path[0]
-    assert seconds(lines, "CallThroughPlt", whole=True) == seconds(lines, "CallThroughPlt")
+    # A walk that failed inside the PLT would never reach its caller, so it is looked for by its cut.
+    assert not [line for line in lines if line.frames[0] == "[truncated]" and "stacks+" in
+                "".join(line.frames)]
     in_vdso = [line for line in lines if "ReadClocks" in line.frames[-3:-2]]
-    assert EMULATED or seconds(in_vdso, whole=True) > 0.1
+    assert seconds(in_vdso, whole=True) > (0 if EMULATED else 0.1)
     assert seconds(lines, state="work", whole=True) > 0.99 * seconds(lines, state="work")
 
 
@@ -46,6 +51,7 @@ multiply()"""
     ("debian", "ZEN"), ("debian", ""), ("conda-forge", ""),
 ])
 @pytest.mark.needs("user-stacks")
+@pytest.mark.clocked
 def test_a_dgemm_loop_is_whole_through_python_and_the_assembly_kernel(spinctl, python, core):
     if core and "avx2" not in pathlib.Path("/proc/cpuinfo").read_text():
         pytest.skip("this kernel needs AVX2")
@@ -85,6 +91,7 @@ def test_import_torch_is_whole_from_the_first_sample(spinctl):
 
 @pytest.mark.core
 @pytest.mark.needs("user-stacks", "wait-stacks")
+@pytest.mark.clocked
 def test_thousands_of_short_waits_and_one_long_one(spinctl, workloads):
     _, (truth,) = spinctl.profile(workloads / "stacks", "waits")
     lines = spinctl.folded()
@@ -97,6 +104,7 @@ def test_thousands_of_short_waits_and_one_long_one(spinctl, workloads):
                    for frame in line.frames)
 
 
+@pytest.mark.clocked
 def test_runqueue_time_has_stacks(spinctl, workloads):
     profile, _ = spinctl.profile(workloads / "states", 1.5)
     waited = seconds(spinctl.folded(), "Play", "Work", state="runqueue", whole=True)
@@ -198,6 +206,7 @@ def test_a_corrupt_program_loses_only_its_own_names(daemon, workloads, folder):
     assert heaviest(daemon, workloads / "stacks", "work", 15)["name"] == "Prepare"
 
 
+@pytest.mark.clocked
 def test_blas_time_by_shape_with_the_workers_share_and_the_calling_line(spinctl, workloads):
     profile, told = spinctl.profile(workloads / "blas", "paced", OPENBLAS, 700, 60, 0.01,
                                     env={"OPENBLAS_NUM_THREADS": "2"})
@@ -210,6 +219,7 @@ def test_blas_time_by_shape_with_the_workers_share_and_the_calling_line(spinctl,
     assert call["callers"][0]["frame"]["name"] == "Dgemm"
 
 
+@pytest.mark.clocked
 def test_blas_time_is_split_between_shapes_and_lines_of_python(spinctl):
     script = """import json, numpy, time
 small, large, spent = numpy.ones((300, 300)), numpy.ones((800, 800)), []
@@ -227,6 +237,7 @@ print(json.dumps({"300": spent[1] - spent[0], "800": time.perf_counter() - spent
             "seconds"]
 
 
+@pytest.mark.clocked
 def test_tree_orders_and_filters(spinctl, workloads):
     profile, _ = spinctl.profile(workloads / "stacks", "awkward")
 
@@ -254,3 +265,28 @@ def test_export_does_not_destroy_its_source(spinctl):
     spinctl.profile("true")
     done = spinctl("export", spinctl.saved, "--format", "folded", "-o", spinctl.saved, check=False)
     assert done.returncode == 1 and spinctl.folded()
+
+
+@pytest.mark.clocked
+def test_every_one_of_many_threads_keeps_the_weight_of_its_open_waits(spinctl, workloads):
+    """A reading of this many threads overflows the buffer of the kernel's iterator."""
+    spinctl.profile(workloads / "churn", "waits", 400)
+    by_thread = collections.defaultdict(list)
+    for line in spinctl.folded():
+        by_thread[line.comm].append(line)
+    napped = [seconds(by_thread[f"waiter{i}"], "Nap", state="blocked") for i in range(400)]
+    assert (min(napped), max(napped)) == approx((1, 1), abs=0.1)
+
+
+def test_no_wait_is_given_the_stack_of_another(daemon, start, workloads, folder):
+    """Queries ask for the stacks of open waits, while those end and their threads are preempted."""
+    job = start(workloads / "churn", "naps", 256)
+    recorder = start(*daemon.command, "record", "--pid", job.pid, "-o", folder / "p",
+                     stderr=subprocess.DEVNULL)
+    slept_in_work = []
+    while job.poll() is None:
+        slept_in_work.append(seconds(daemon.folded("--pid", job.pid), "Work", state="blocked"))
+    assert recorder.wait() == 0
+    lines = daemon.folded(folder / "p")
+    assert seconds(lines, "Nap", state="blocked") > 10 and len(slept_in_work) > 1
+    assert seconds(lines, "Work", state="blocked") == max(slept_in_work) == 0

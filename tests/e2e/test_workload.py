@@ -40,6 +40,7 @@ def program(profile, name):
 
 
 @pytest.mark.brisk
+@pytest.mark.clocked
 def test_a_suite_of_short_processes_idle_pools_and_page_faults(spinctl, workloads):
     profile, (truth,) = spinctl.profile(workloads / "usage", "sh", JOBS / "suite.sh", 1000,
                                         env={"OPENBLAS_NUM_THREADS": "2"})
@@ -66,6 +67,7 @@ def test_a_suite_of_short_processes_idle_pools_and_page_faults(spinctl, workload
 
 @pytest.mark.parametrize("count", [24_000, pytest.param(100_000, marks=pytest.mark.full)])
 @pytest.mark.brisk
+@pytest.mark.clocked
 def test_very_many_processes_keep_exact_totals_in_bounded_memory(start, start_daemon, workloads,
                                                                  folder, count):
     job = start("sh", "-c", f"read _; exec {workloads}/usage {workloads}/lives swarm {count}")
@@ -108,7 +110,7 @@ def test_the_tree_has_parents_endings_and_last_cpus(spinctl):
     assert pinned["counters"]["peak_memory_bytes"] == approx(52 << 20, rel=0.05)
     screen = spinctl("ps", spinctl.saved).stdout
     assert re.search(rf"signal 9 .* sh {killed['pid']}\n", screen)
-    assert EMULATED or re.search(rf" {last} +0 .* dd {pinned['pid']}\n", screen)
+    assert re.search(rf" {last} +0 .* dd {pinned['pid']}\n", screen)
 
 
 def test_blocks_and_migrations(spinctl, workloads):
@@ -141,6 +143,7 @@ until(1, parallel), until(2, serial), until(3, parallel)"""
 
 
 @pytest.mark.brisk
+@pytest.mark.clocked
 def test_phases_show_a_serial_stretch_and_cut_every_view(spinctl):
     whole, _ = spinctl.profile(PYTHON, "-c", PHASED, env={"OPENBLAS_NUM_THREADS": "2"})
     phases = whole["phases"]
@@ -221,6 +224,7 @@ def test_counters_agree_with_perf_stat(spinctl):
 
 
 @pytest.mark.core
+@pytest.mark.clocked
 def test_software_events_take_the_same_path(start_daemon, workloads):
     daemon = start_daemon("--events", EVENTS)
     profile, _ = daemon.profile("sh", "-c",

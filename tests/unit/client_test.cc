@@ -2,6 +2,7 @@
 
 #include "absl/strings/str_split.h"
 #include "client/input/duration.h"
+#include "client/input/host_list.h"
 #include "client/views/calls.h"
 #include "client/views/report.h"
 #include "daemon/base/text.h"
@@ -101,6 +102,33 @@ TEST(CommandLine, IsQuotedAsAShellWouldTakeIt) {
   using std::string_view_literals::operator""sv;
   EXPECT_EQ(spind::JoinArguments("python3\0-c\0it's x\0\0\xff\0\0\0"sv),
             R"(python3 -c 'it'\''s x' '' \xff)");
+}
+
+std::string Expanded(std::string_view list) {
+  const auto hosts = spinctl::ParseHostList(list);
+  if (!hosts.ok()) return absl::IsResourceExhausted(hosts.status()) ? "too many" : "wrong";
+  std::string text;
+  for (const spind::HostPort& host : *hosts)
+    text += (host.port == spind::kDefaultPort ? host.host : host.Text()) + " ";
+  return text;
+}
+
+TEST(HostList, IsReadAsSlurmWritesIt) {
+  EXPECT_EQ(Expanded("n[08-10,3],gpu"), "n08 n09 n10 n3 gpu ");
+  EXPECT_EQ(Expanded("r[1-2]n[9-10].ib:7"), "r1n9.ib:7 r1n10.ib:7 r2n9.ib:7 r2n10.ib:7 ");
+  EXPECT_EQ(Expanded(" a\r\nb, a,[::1]:7,"), "a b [::1]:7 ");
+  for (const char* wrong :
+       {"", "a[", "a]", "a[]", "a[2-1]", "a[1-]", "a[[1]]", "a:0", "a:65536", "a/b", "unix:x"})
+    EXPECT_EQ(Expanded(wrong), "wrong") << wrong;
+  for (const char* many : {"a[0-1024]", "a[1-33]b[1-32]", "a[1-999999999999999999]", "a[1-1024],b"})
+    EXPECT_EQ(Expanded(many), "too many") << many;
+}
+
+RC_GTEST_PROP(HostList, GivesOnlyPlainNamesWhateverIsTyped, ()) {
+  const auto text = *rc::gen::container<std::string>(rc::gen::elementOf(std::string("a01[],-: /")));
+  for (const spind::HostPort& host :
+       spinctl::ParseHostList(text).value_or(std::vector<spind::HostPort>()))
+    RC_ASSERT(spind::HostPort::Parse(host.Text()).value_or(spind::HostPort()) == host);
 }
 
 }  // namespace

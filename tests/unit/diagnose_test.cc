@@ -121,5 +121,18 @@ RC_GTEST_PROP(Diff, IsTheSameBothWaysButForItsSign, ()) {
   }
 }
 
+TEST(Diff, DoesNotCallAChangeNoiseBecauseAnotherIsFarLarger) {
+  v1::Profile a;
+  a.set_wall_s(3);
+  a.mutable_time()->set_work_s(3);
+  a.mutable_sampling()->set_samples(1500);
+  v1::Profile b = a;
+  b.set_wall_s(60);
+  b.mutable_time()->set_blocked_s(56.7);
+  b.mutable_time()->set_runqueue_s(0.3);
+  const v1::Change change = spinctl::Compare(a, b).time(2);
+  EXPECT_EQ(std::pair(change.name(), change.noise()), std::pair(std::string("runqueue"), false));
+}
+
 }  // namespace
 }  // namespace spind

@@ -1,4 +1,3 @@
-#include "daemon/collect/features.h"
 #include "daemon/resolve/layout.h"
 #include "daemon/resolve/proc_files.h"
 #include "tests/unit/support.h"
@@ -35,17 +34,6 @@ TEST(Maps, GivesExecutableMappingsWithTheirWholeNames) {
   EXPECT_THAT(code[0],
               testing::FieldsAre(1, 2, 0x401000, 0x402000, 0x1000, 12, "/my dir/a b (deleted)"));
   EXPECT_THAT(code[1], testing::FieldsAre(1, 2, 0x7f00, 0x8000, 0, 0, ""));
-}
-
-TEST(Features, KnowTheKernelsThatDeadlock) {
-  EXPECT_TRUE(HasUserReadDeadlock("6.1.25-37.47.amzn2023.x86_64", "#1 SMP"));
-  EXPECT_TRUE(HasUserReadDeadlock("6.1.0-9-amd64", "#1 SMP Debian 6.1.27-1 (2023-05-08)"));
-  EXPECT_TRUE(HasUserReadDeadlock("5.19.0-50-generic", "#50~22.04.1-Ubuntu SMP"));
-  EXPECT_TRUE(HasUserReadDeadlock("6.2.0-39-generic", "Ubuntu 6.2.0-39.40-generic 6.2.16"));
-  EXPECT_FALSE(HasUserReadDeadlock("6.1.0-10-amd64", "#1 SMP Debian 6.1.37-1 (2023-07-03)"));
-  EXPECT_FALSE(HasUserReadDeadlock("5.14.0-427.13.1.el9_4.x86_64", "#1 SMP"));
-  EXPECT_FALSE(HasUserReadDeadlock("5.15.0-100-generic", "#110-Ubuntu"));
-  EXPECT_FALSE(HasUserReadDeadlock("6.12.0", ""));
 }
 
 }  // namespace

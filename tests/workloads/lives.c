@@ -1,4 +1,5 @@
-// lives CASE: the awkward ways in which processes and threads begin and end.
+// lives CASE [NUMBER]: the awkward ways in which processes and threads begin and end. The number is
+// a count, or for cases that take a set time, how many times longer they take.
 #include "truth.h"
 // clang-format off
 #include <fcntl.h>
@@ -10,6 +11,8 @@
 #include <sys/syscall.h>
 #include <sys/wait.h>
 // clang-format on
+
+static double stretch = 1;
 
 static int Brief(int count) {
   for (int i = 0; i < count; ++i) {
@@ -47,7 +50,7 @@ static int ReusedId(void) {
     const long child = syscall(SYS_clone3, &arguments, sizeof(arguments));
     if (child < 0) return 1;
     if (child == 0) {
-      (turn == 0 ? Work : Sleep)(0.3);
+      (turn == 0 ? Work : Sleep)(0.3 * stretch);
       _exit(0);
     }
     waitpid(id = (pid_t)child, NULL, 0);
@@ -57,8 +60,12 @@ static int ReusedId(void) {
 }
 
 static void* Exec(void* unused) {
-  Work(0.2);
-  execl("/bin/sleep", "sleep", "0.3", NULL);
+  const double from = Now();
+  Work(0.2 * stretch);
+  REPORT("\"waited\": %f", Now() - from);
+  char seconds[32];
+  snprintf(seconds, sizeof(seconds), "%g", 0.3 * stretch);
+  execl("/bin/sleep", "sleep", seconds, NULL);
   return unused;
 }
 
@@ -70,13 +77,13 @@ static void* Outlive(void* unused) {
 static int Stopped(void) {
   const pid_t child = fork();
   if (child == 0) {
-    Sleep(1.2);
+    Sleep(1.2 * stretch);
     _exit(0);
   }
-  Sleep(0.2);
+  Sleep(0.2 * stretch);
   kill(child, SIGSTOP);
   const double from = Now();
-  Sleep(0.5);
+  Sleep(0.5 * stretch);
   kill(child, SIGCONT);
   REPORT("\"pid\": %d, \"stopped\": %f", child, Now() - from);
   waitpid(child, NULL, 0);
@@ -117,6 +124,7 @@ static int Disk(const char* path) {
 
 int main(int argc, char** argv) {
   const char* name = argc > 1 ? argv[1] : "";
+  if (argc > 2) stretch = atof(argv[2]);
   if (strcmp(name, "brief") == 0) return Brief(atoi(argv[2]));
   if (strcmp(name, "swarm") == 0) return Swarm(atoi(argv[2]));
   if (strcmp(name, "reused-id") == 0) return ReusedId();
