@@ -1,5 +1,5 @@
-// Counts BLAS and LAPACK calls by function and shape, and the jobs that pools are given by the time
-// between them. It tells the governor of any excess.
+// Counts the calls of probed functions by function and shape, and counts dispatches by the interval
+// between them. It tells the governor when a thread goes over budget.
 #include "bpf/loop_counters.h"
 
 enum { kSecond = 1000000000, kSavedSeconds = 2 };
@@ -12,7 +12,7 @@ struct ExcessKey {
 
 struct Excess {
   __u64 since;
-  __u64 over_budget;  // calls since then
+  __u64 over_budget;  // how many calls have exceeded the budget since `since`
   __u64 calls;
   __u64 program_ns;
   __u64 first_thread;
@@ -24,7 +24,8 @@ active_probes SEC(".maps");
 MAP(BPF_MAP_TYPE_HASH, struct CallKey, __u64, 1, 0) calls0 SEC(".maps"), calls1 SEC(".maps");
 MAP(BPF_MAP_TYPE_LRU_HASH, struct ExcessKey, struct Excess, 4096, 0) excess SEC(".maps");
 
-// Whether an earlier call is still on the stack, and its library has made this one.
+// Whether `hit` comes from inside an earlier call. That call must still be on the stack, and the
+// new call must come from the earlier call's `library`.
 INLINE bool IsWithin(const struct LastProbe* hit, __u64 sp, __u64 return_address,
                      const struct AddressRange* library) {
   if (hit->sp >= sp || hit->return_address < library->start || hit->return_address >= library->end)
@@ -34,8 +35,8 @@ INLINE bool IsWithin(const struct LastProbe* hit, __u64 sp, __u64 return_address
   return still_there == return_address;
 }
 
-// Whether this hit is the previous one's call passing through a second layer, as when cblas_dgemm
-// calls dgemm_, or jumps to it.
+// Whether this hit is only the previous call passing through a second layer, as when cblas_dgemm
+// calls dgemm_ or jumps to it.
 INLINE bool IsInnerLayer(const struct LastProbe* last, const struct LastProbe* hit,
                          const struct ActiveProbes* active) {
   if (last->probe_id != hit->probe_id || last->pc == hit->pc || last->outer_pc == hit->pc)
@@ -45,7 +46,8 @@ INLINE bool IsInnerLayer(const struct LastProbe* last, const struct LastProbe* h
                   &active->libraries[last->library % kMaxProbedLibraries]);
 }
 
-// Integers are little-endian, so the low half is right for an ILP64 library that does not say so.
+// A library may use 64-bit integers without saying so. Integers are little-endian, so reading only
+// the low half still gives the right value.
 INLINE bool ReadShape(struct Call* call, const struct Entry* entry, union ProbeCookie cookie) {
   bool wide = cookie.fields.flags & kWideIntegers;
 #pragma unroll
@@ -75,7 +77,8 @@ INLINE void Count(const struct CallKey* key) {
   __sync_fetch_and_add(count, 1);
 }
 
-// Time is charged to the call that the job made, and not to those that it makes in turn.
+// Remembers the call that the job itself made. Samples are attributed to that call, and not to the
+// calls that the library makes in turn.
 INLINE void NoteOuterCall(struct Thread* thread, const struct Call* call,
                           const struct LastProbe* hit, const struct ActiveProbes* active) {
   struct OuterCall* outer = &thread->call;
@@ -89,8 +92,8 @@ INLINE void NoteOuterCall(struct Thread* thread, const struct Call* call,
   if (latest && (old[0] != new[0] || old[1] != new[1])) *latest = *call;
 }
 
-// Takes a call out of `budget`, and tells the governor once that has run out. `last` has the probes
-// that such a call passes through.
+// Takes one call out of `budget`, and tells the governor once the budget has run out. `last` says
+// how many probes such a call passes through.
 INLINE void Govern(const struct Thread* thread, __u64* budget, const __u64 per_second,
                    union ProbeCookie cookie, const struct LastProbe* last,
                    const struct pt_regs* regs, __u64 now) {
@@ -111,7 +114,7 @@ INLINE void Govern(const struct Thread* thread, __u64* budget, const __u64 per_s
     run->since = now;
     run->over_budget = 0;
   }
-  // It trips at an eighth too many within a second.
+  // We tell the governor once the excess within one second reaches an eighth of the budget.
   if (__sync_fetch_and_add(&run->over_budget, 1) != per_second / 8) return;
 
   struct OverBudgetEvent* event = bpf_ringbuf_reserve(&events, sizeof(*event), 0);
@@ -132,7 +135,7 @@ INLINE void Govern(const struct Thread* thread, __u64* budget, const __u64 per_s
   bpf_ringbuf_submit(event, BPF_RB_FORCE_WAKEUP);
 }
 
-// The highest bit, and the two below it.
+// Classes an interval by the position of its highest bit, and by the two bits below that.
 INLINE __u32 ClassOfInterval(__u64 ns) {
   __u64 shift = 0;
 #pragma unroll
@@ -148,7 +151,7 @@ INLINE int OnDispatch(struct task_struct* task, struct Thread* thread, union Pro
                       const struct pt_regs* regs, __u64 now) {
   __u64* last = &thread->dispatched_at[cookie.fields.library % kMaxProbedLibraries];
   struct CallKey key = {thread->key, {{}, cookie.fields.probe_id, 1}, OwnerOf(task)};
-  // The governor's pause is no interval of the job's.
+  // An interval that spans one of the governor's pauses says nothing about the job.
   bool follows = *last && (!(cookie.fields.flags & kInWindow) ||
                            thread->dispatch_serial == cookie.fields.serial);
   key.call.dimensions[kDispatchInterval] = follows ? ClassOfInterval(now - *last) : 0;
@@ -202,7 +205,7 @@ INLINE int OnEntry(struct pt_regs* regs) {
   return 0;
 }
 
-// The kernel ties a program to one way of attaching, so there is one for each.
+// The kernel ties a program to one way of attaching, so each way needs its own program.
 SEC("uprobe")
 int OnCall(struct pt_regs* regs) { return OnEntry(regs); }
 

@@ -1,4 +1,5 @@
-// Takes a thread's whole stack, and charges time to it. See walker.h for what it needs.
+// Takes a thread's whole stack, and adds the sample's time to that stack's sum. walker.h lists what
+// the including program must define.
 #pragma once
 
 #include "bpf/native.h"
@@ -14,7 +15,8 @@ INLINE void AddTime(const struct SampleKey* key, __u64 ns) {
   __sync_fetch_and_add(&sum->count, 1);
 }
 
-// Sums hold only a stack's hash. Its frames go to the daemon the first time that it is seen.
+// The sums hold only a stack's hash, so we send the daemon the frames of each new stack. Returns
+// false if the ring has no room for them.
 INLINE bool Announce(struct StackEvent* stack) {
   if (IsKnown(stack->hash)) return true;
   __u64 count = stack->python_count;
@@ -26,8 +28,8 @@ INLINE bool Announce(struct StackEvent* stack) {
   return true;
 }
 
-// The daemon is behind, and the stack is lost. The leaf alone is small, and shows most kinds of
-// spin.
+// Sends only the leaf of a stack that is lost because the daemon is behind. The leaf takes little
+// room, and is enough to recognise most kinds of spin.
 INLINE bool SendLeaf(const struct UnfinishedStackEvent* record, struct task_struct* task) {
   if (record->sample.key.bucket != kOnCpu || record->sample.wait_id || !record->sample.ns ||
       bpf_ringbuf_query(&events, BPF_RB_AVAIL_DATA) > settings.ring_bytes / 8 * 5)
@@ -73,7 +75,7 @@ INLINE int MixKernelFrame(struct Capture* capture, struct task_struct* task) {
 }
 DEFINE_STEP(MixKernelFrame)
 
-// The caller has put `kernel_bytes` of kernel frames, and what to charge, into `capture`.
+// The caller must have put the sample, and `kernel_bytes` of kernel frames, into `capture`.
 INLINE void Capture(struct Capture* capture, struct task_struct* task, const struct Thread* thread,
                     long kernel_bytes) {
   struct UnfinishedStackEvent* record = &capture->record;
@@ -101,7 +103,7 @@ INLINE void Capture(struct Capture* capture, struct task_struct* task, const str
   record->walk.in_call = 0;
   int status = kWalkMiss;
   if (!task->mm || ClassOfSyscall(task, SyscallNumber(regs)) == kSyscallExec) {
-    status = kWalkRoot;  // between programs, or past the end of one: the kernel is all there is
+    status = kWalkRoot;  // during exec or exit, the thread has only kernel frames
   } else if (RunsCompatCode(regs)) {
     status = kWalkBroken;
   } else {

@@ -143,16 +143,17 @@ INLINE __u32 TaskState(struct task_struct* task) {
   return ((struct task_struct___before_rename*)task)->state;
 }
 
-// The freezer of cgroup version 2 has a bit of its own. Version 1 has a state, and had a flag.
+// The cgroup v2 freezer sets a bit of its own. The v1 freezer sets a state, or a flag in older
+// kernels.
 INLINE bool IsFrozen(struct task_struct* task, __u32 state) {
   return state & kTaskFrozen || task->flags & kFlagFrozen || BPF_CORE_READ_BITFIELD(task, frozen);
 }
 
-// How often the thread has left a CPU. It stays the same from the start of a wait until the end of
-// the run that follows, so it tells one wait from the next.
+// How many times the thread has left a CPU. The count stays the same from the start of a wait until
+// the end of the run that follows, so it tells one wait from the next.
 INLINE __u64 Departures(struct task_struct* task) { return task->nvcsw + task->nivcsw; }
 
-// `on_cpu` has been an int and a byte. This reads a field of any size.
+// `on_cpu` is an int in some kernels and a byte in others. This macro reads a field of any size.
 INLINE bool IsOnCpu(struct task_struct* task) {
   return BPF_CORE_READ_BITFIELD_PROBED(task, on_cpu);
 }

@@ -31,8 +31,9 @@ INLINE void LeaveCpu(struct task_struct* task, struct Thread* thread, __u32 buck
   RememberSyscall(thread, bucket);
 }
 
-// The kernel does not promise to run a program at every switch. Where a thread is found somewhere
-// else than its ledger has it, the scheduler's own count of its running time says when it moved.
+// The kernel does not promise to run our program at every switch. MendArrival and MendDeparture put
+// a missed switch into the ledger. They work out when it happened from the scheduler's own count of
+// the thread's running time.
 
 INLINE void MendArrival(struct task_struct* task, struct Thread* thread, __u64 now) {
   if (thread->bucket != kOnCpu)

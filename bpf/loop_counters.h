@@ -12,7 +12,7 @@ struct Watch {
   __u64 last_call;
 };
 
-// Only a thread that floods has these.
+// A thread gets watches only if it is running out of budget, or calls a function in a window.
 enum { kWatches = 4 };
 struct Watches {
   struct Watch watches[kWatches];
@@ -39,7 +39,7 @@ INLINE struct Watch* WatchOf(__u32 probe_id) {
   return watch;
 }
 
-// Across a pause nothing is known of a word but how far it has moved.
+// Starts a new window. All that we know about the pause before it is how much the word changed.
 INLINE void Reopen(struct WatchedWord* watched_word, __u32 word) {
   if (watched_word->changed_at == kErratic) watched_word->step = watched_word->period = 0;
   watched_word->jump = word - watched_word->word;
@@ -66,7 +66,8 @@ __noinline int UpdateWatchedWord(struct WatchedWord* watched_word, __u32 word, _
   return 0;
 }
 
-// Null if there is no room for it.
+// Updates the thread's loop counters for this call, and returns them. Returns null if the kernel
+// has no memory for them.
 INLINE const struct LoopCounters* WatchLoopCounters(const struct Thread* thread,
                                                     union ProbeCookie cookie,
                                                     const struct pt_regs* regs, __u64 now) {

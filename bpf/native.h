@@ -1,4 +1,4 @@
-// Walks a thread's native frames with the rules that the daemon has taught.
+// Walks a thread's native frames, using the unwind rules that the daemon has supplied.
 #pragma once
 
 #include "bpf/unwind.h"
@@ -72,7 +72,8 @@ DEFINE_STEP(AddNativeFrame)
 
 enum { kMaxStackBytes = 64 << 20 };
 
-// Page by page, because a large local array may never have been touched. Such pages read as zeros.
+// Copies the stack page by page, because the pages of a large local array may never have been
+// touched. Such pages fail to read, and are sent as zeros.
 INLINE int ShipAs(struct Capture* capture, struct task_struct* task, const __u64 room) {
   struct UnfinishedStackEvent* event = Reserve(sizeof(*event) + room);
   if (!event) return kWalkBroken;

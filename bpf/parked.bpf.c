@@ -1,5 +1,6 @@
-// Stacks of threads that are waiting now, for the daemon to ask for: the hung job. Reading another
-// task's memory may sleep, so this program keeps clear of all that the others could be waiting for.
+// Takes the stacks of threads that are still waiting, as in a hung job, when the daemon asks.
+// Reading another task's memory may sleep, so this program holds nothing that the other programs
+// need.
 #include "bpf/stacks.h"
 #include "bpf/waits.h"
 
@@ -21,14 +22,14 @@ INLINE bool ReadUser(struct task_struct* task, void* to, __u64 bytes, __u64 addr
   return bpf_copy_from_user_task(to, bytes, (void*)address, task, 0) == 0;
 }
 
-// The thread can wake while its stack is being read, and what has been read is then not this
-// wait's.
+// The thread can wake while we read its stack. What we have read then does not belong to this wait.
 INLINE bool IsStillThere(const struct Capture* capture, struct task_struct* task) {
   const struct Thread* thread = Tracked(task);
   return thread && !IsOnCpu(task) && WaitId(task, thread) == capture->record.sample.wait_id;
 }
 
-// An unfinished record in the ring would hold up all those behind it.
+// We build the record outside the ring, because an unfinished record there would hold up all the
+// records behind it.
 INLINE void* Reserve(__u64 bytes) {
   struct Workspace* space = Workspace();
   return space ? space->record : 0;
@@ -64,7 +65,7 @@ int CaptureParked(struct bpf_iter__task* context) {
   if (!thread || !space) return 0;
   __u64 wait_id = WaitId(task, thread);
   if (IsOnCpu(task) || !bpf_map_lookup_elem(&wanted_waits, &wait_id)) return 0;
-  // It stays wanted, for the next pass.
+  // If the ring is filling up, leave this wait in `wanted_waits` for the next pass.
   if (bpf_ringbuf_query(&events, BPF_RB_AVAIL_DATA) > settings.ring_bytes / 4) return 0;
   bpf_map_delete_elem(&wanted_waits, &wait_id);
 

@@ -1,10 +1,10 @@
-// Which threads are tracked: those born in scope, and those adopted by a reading.
+// Decides which threads are tracked: those born in scope, and older ones that a reading adopts.
 #include "bpf/ledger.h"
 
 __u64 daemon_namespace;
 __u32 daemon_level;
 __u64 daemon_key;
-__u64 scope_key;  // keeps a later process with the scope's pid out
+__u64 scope_key;  // keeps out a later process that reuses the scope's pid
 
 enum { kMaxAncestors = 128 };
 
@@ -102,14 +102,15 @@ int OnExec(__u64* arguments) {
   __u64 bytes = task->mm->arg_end - start;
   if (bytes > kCommandBytes) bytes = kCommandBytes;
   exec->command_bytes = bpf_probe_read_user(exec->command, bytes, (void*)start) ? 0 : bytes;
-  // A scheduler has moved it into a job, and that can be read only while it lives.
+  // A process in other cgroups than its parent may have been moved into a job by a scheduler. The
+  // daemon can read its cgroups only while it lives, so we wake the daemon at once.
   bool moved = BPF_CORE_READ(task, real_parent, cgroups) != BPF_CORE_READ(task, cgroups);
   bpf_ringbuf_submit(exec, moved ? BPF_RB_FORCE_WAKEUP : WakeIfFilling());
   return 0;
 }
 
-// Says in the reading if the thread is not where its ledger has it. The daemon mends its own copy.
-// The ledger itself is left alone, because another CPU may be in the middle of changing it.
+// Notes in the reading if the ledger has the thread in the wrong bucket, so that the daemon can
+// mend its own copy. We leave the kernel's ledger alone, because another CPU may be changing it.
 INLINE void CompareWithScheduler(struct ThreadReading* reading, struct task_struct* task,
                                  const struct Thread* thread) {
   const __u32 state = TaskState(task);
@@ -132,7 +133,7 @@ INLINE void CompareWithScheduler(struct ThreadReading* reading, struct task_stru
 // Only one thread of the daemon takes readings, so one buffer will do.
 struct ThreadReading next_reading;
 
-// A reading: the ledger of every tracked thread, waits in progress included.
+// Takes a reading: writes out the ledger of every tracked thread, including any open wait.
 SEC("iter/task")
 int ReadThreads(struct bpf_iter__task* context) {
   struct task_struct* task = context->task;

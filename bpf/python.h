@@ -12,7 +12,7 @@ struct ObjectHead {
   __u64 type;
   __u64 length;
   __u64 hash;
-  __u64 state;  // of a string; of bytes, their first eight
+  __u64 state;  // a string's state bits, or the first eight bytes of a bytes object
 };
 enum { kBytesData = 32, kWidthShift = 2, kCompactBit = 1 << 5, kAsciiBit = 1 << 6 };
 
@@ -35,8 +35,8 @@ INLINE bool Copy(struct Capture* capture, struct task_struct* task, __u64 object
   return bytes <= kObjectBytes && ReadUser(task, capture->object, bytes, object);
 }
 
-// A thread's own pointer to its state is null while it is without the GIL, which is when BLAS
-// runs. So the state is looked for in the interpreters' lists.
+// A thread's own pointer to its state is null while it does not hold the GIL, as during a BLAS
+// call. So we search the interpreters' lists for the state.
 INLINE int FindThreadState(struct Capture* capture, struct task_struct* task) {
   if (!capture->thread_state) {
     if (!capture->interpreter) return kWalkBroken;
@@ -101,7 +101,8 @@ INLINE int AnnounceCode(struct Capture* capture, struct task_struct* task) {
 }
 DEFINE_STEP(AnnounceCode)
 
-// Code objects are freed and their addresses reused, so the fingerprint covers what they hold.
+// Returns a fingerprint of a code object, or 0 on failure. The interpreter frees code objects and
+// reuses their addresses, so the fingerprint covers the contents too.
 INLINE __u64 IdentifyCode(struct Capture* capture, struct task_struct* task, __u64 code) {
   if (!Copy(capture, task, code, kCodeLines)) return 0;
   __u64 print = Mixed(Mixed(control.stack_salt, capture->record.stack.process_key), code);

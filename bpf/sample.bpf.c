@@ -1,4 +1,4 @@
-// Stacks of the running thread: at a timer, and at the end of a wait.
+// Takes the stack of the running thread, when a timer fires and when a wait ends.
 #define STACKS
 #include "bpf/stacks.h"
 
@@ -14,14 +14,15 @@ INLINE bool ReadUser(struct task_struct* task, void* to, __u64 bytes, __u64 addr
   return bpf_probe_read_user(to, bytes, (void*)address) == 0;
 }
 
-// The thread is the one that has been interrupted, so it cannot go anywhere.
+// We have interrupted the thread itself, so its stack cannot change while we read it.
 INLINE bool IsStillThere(const struct Capture* capture, struct task_struct* task) { return true; }
 
 INLINE void* Reserve(__u64 bytes) { return bpf_ringbuf_reserve(&events, bytes, 0); }
 INLINE void Submit(void* record, __u64 bytes, __u64 wakeup) { bpf_ringbuf_submit(record, wakeup); }
 INLINE void Discard(void* record) { bpf_ringbuf_discard(record, BPF_RB_NO_WAKEUP); }
 
-// The verifier checks a global function once, on kernels that are too old for bpf_loop too.
+// Each step is a global function, which the verifier checks only once. Unlike bpf_loop, this works
+// on old kernels too.
 #define DEFINE_STEP(Step)                                                     \
   __noinline int Step##Once(void) {                                           \
     struct Capture* capture = Scratch();                                      \
@@ -43,7 +44,8 @@ struct bpf_perf_event_data {
   __u64 sample_period;
 };
 
-// A CPU can have two samplers, and only one may speak for a thread, or its time would weigh double.
+// Whether the sampler with this `period` is the one that samples this thread. A CPU can have two
+// samplers, and if both sampled a thread, its time would count twice.
 INLINE bool SpeaksFor(const struct Thread* thread, __u64 period) {
   __u64 cpu = bpf_get_smp_processor_id();
   __u64 word = cpu / 64;
@@ -69,7 +71,7 @@ int OnSample(struct bpf_perf_event_data* context) {
   return 0;
 }
 
-// The interrupt that RequestCapture rang for, or any other of its kind.
+// Takes the stack that RequestCapture asked for. Every other irq_work interrupt runs this too.
 SEC("tp_btf/irq_work_entry")
 int OnStackInterrupt(void* context) {
   struct task_struct* task = bpf_get_current_task_btf();

@@ -1,4 +1,4 @@
-// The ledger, from the scheduler's tracepoints.
+// Keeps each thread's ledger, using the scheduler's tracepoints.
 #include "bpf/ledger.h"
 
 INLINE void SwitchOut(struct task_struct* task, struct Thread* thread, bool preempted, __u64 now) {

@@ -14,7 +14,7 @@ struct RuleArena {
 
 enum { kObjectBytes = 192 };
 
-// Too large for a program's own stack.
+// The state of one stack capture. It is too large for a BPF program's own stack.
 struct Capture {
   struct UnfinishedStackEvent record;
   __u64 status;

@@ -26,11 +26,11 @@ struct LastProbe {
   __u64 return_address;
   __u16 probe_id;
   __u16 library;
-  __u16 emulated;  // hits of each kind so far that belong to this one call
+  __u16 emulated;  // how many probes of each kind this call has hit so far
   __u16 single_stepped;
 };
 
-// The last BLAS call that was not made by another. It may have returned since.
+// The thread's last probed call that did not come from inside another. It may have returned since.
 struct OuterCall {
   struct Call call;
   __u64 sp;
@@ -45,8 +45,8 @@ struct Wait {
   __u64 waker;
   __u64 reported_id;     // of the last wait that a reading reported as open
   __u64 reported_until;  // and the time of that reading
-  __u64 requested_for;   // the wait that the stack interrupt is to take a stack of; 0 if none
-  __u64 expected_as;     // the id that the daemon expects that stack under; 0 if it does not
+  __u64 requested_for;   // the id of the wait whose stack the stack interrupt must take; 0 if none
+  __u64 expected_as;     // the id under which the daemon expects that stack; 0 if it expects none
   __s64 blocked_credit;
   __s64 runqueue_credit;
   __u64 creations_spent_until;
@@ -76,9 +76,10 @@ struct Thread {
   __u64 sleeps;
   struct Wait wait;
 
-  __u16 debugged;  // and the daemon has been told
+  __u16 debugged;  // the daemon has been told that the thread is being debugged
   __u16 recorded;
-  // The daemon's, or a reader's. It gets no stacks, since each would make more work to take one of.
+  // The thread belongs to the daemon or to a reader. We take no stacks of it, because each stack
+  // would give it more work, and so cause more stacks.
   __u32 own;
   __u64 budget_spent_until;
   struct LastProbe probe;
@@ -122,18 +123,20 @@ INLINE __u32 OwnerOf(struct task_struct* task) {
 }
 
 INLINE __u8 ClassOfSyscall(struct task_struct* task, __u64 number) {
-  barrier_var(number);  // or clang tests the high bits, from which 6.1 learns no bound
+  barrier_var(number);  // otherwise clang tests the high bits, and 6.1's verifier finds no bound
   if (number >= kSyscalls) return kSyscallOther;
   return settings.syscall_class[InCompatSyscall(task)][number];
 }
 
-// For events that can wait for the daemon's next tick, unless the ring is filling up.
+// The wakeup flag for an event that can wait for the daemon's next tick. It wakes the daemon only
+// if the ring is filling up.
 INLINE __u64 WakeIfFilling(void) {
   bool filling = bpf_ringbuf_query(&events, BPF_RB_AVAIL_DATA) > settings.ring_bytes / 8;
   return filling ? BPF_RB_FORCE_WAKEUP : BPF_RB_NO_WAKEUP;
 }
 
-// A token bucket, kept as the time until which it is already spent.
+// Takes one token from a token bucket, and returns false if none was left. The bucket is stored as
+// the time until which its tokens are already spent.
 INLINE bool Spend(__u64* spent_until, __u64 now, __u64 cost, __u64 burst) {
   __u64 limit = now + burst * cost;
   __u64 spent = (*spent_until > now ? *spent_until : now) + cost;

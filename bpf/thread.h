@@ -61,15 +61,16 @@ INLINE __u32 BlockedBucket(struct task_struct* task, __u32 state, const struct T
   return SyscallNumber(regs) < 0 ? kBlockedFault : BucketOfSyscall(task, regs, state, thread);
 }
 
-// A system call that a stop interrupts is restarted under another number, so its bucket is kept.
+// After a stop interrupts a system call, the kernel restarts the call under another number. So we
+// remember the bucket of the original call.
 INLINE void RememberSyscall(struct Thread* thread, __u32 bucket) {
   if (bucket > kRunqueue && bucket != kBlockedStopped && bucket != kBlockedFault)
     thread->syscall_bucket = bucket;
 }
 
-// Fills `reading` while the thread may be switching on another CPU. The order of the loads mirrors
-// that of the stores in Enter, so a torn reading only overstates the current bucket, and the
-// daemon trims that.
+// Fills `reading` while the thread may be switching on another CPU. We load the fields in the
+// reverse of the order in which Enter stores them. A torn reading can then only overstate the
+// current bucket, and the daemon trims the excess.
 INLINE void ReadThread(struct ThreadReading* reading, struct task_struct* task,
                        const struct Thread* thread, __u64 now) {
   reading->bucket = thread->bucket;

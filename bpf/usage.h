@@ -14,7 +14,7 @@ INLINE void ReadQuota(struct ThreadReading* reading, struct task_struct* task) {
     __s64 quota = BPF_CORE_READ(group, cfs_bandwidth.quota);
     __u64 period = BPF_CORE_READ(group, cfs_bandwidth.period);
     __u32 millicpus = quota > 0 ? (__u64)quota * 1000 / period : 0;
-    // Less one, no quota is the largest of all.
+    // A quota of 0 means none. Subtracting one wraps it round to the largest value.
     if (millicpus - 1 < reading->quota_millicpus - 1) {
       reading->quota_millicpus = millicpus;
       reading->counters[kThrottledPeriods] = BPF_CORE_READ(group, cfs_bandwidth.nr_throttled);
@@ -23,7 +23,8 @@ INLINE void ReadQuota(struct ThreadReading* reading, struct task_struct* task) {
   }
 }
 
-// The mark is raised only as the set shrinks, and moves to `maxrss` at exec and exit.
+// The kernel raises `hiwater_rss` only when the resident set shrinks, and moves it to `maxrss` at
+// exec and exit. So the peak is the largest of those two and the present size.
 INLINE __u64 PeakPages(struct task_struct* task) {
   struct mm_struct* mm = BPF_CORE_READ(task, mm);
   __u64 peak = BPF_CORE_READ(task, signal, maxrss);
@@ -40,7 +41,7 @@ INLINE void ReadUsage(struct ThreadReading* reading, struct task_struct* task,
   reading->counters[kSystemTicks] = task->stime;
   reading->counters[kMinorFaults] = task->min_flt;
   reading->counters[kMajorFaults] = task->maj_flt;
-  // getrusage has a thread's count from before its last switch, and mostly a process's from after.
+  // Match getrusage, which leaves out a thread's last switch but usually includes a process's.
   reading->counters[kVoluntarySwitches] =
       task->nvcsw - (thread->bucket == kExited && thread->tid != thread->pid);
   reading->counters[kInvoluntarySwitches] = task->nivcsw;

@@ -1,8 +1,9 @@
-// Which waits get a stack.
+// Decides which waits get a stack.
 //
-// A stack is taken when a wait ends, since only then is its length known. A wait longer than the
-// period is always taken, and weighs its length. Shorter ones are taken once a period on average,
-// and weigh one period each, so totals are unbiased. The period grows until a CPU takes few enough.
+// We take a stack when a wait ends, because only then is its length known. A wait longer than the
+// period always gets a stack, which weighs the wait's length. Among shorter waits, we take one
+// stack for each period of waiting on average. Such a stack weighs one period, so the totals are
+// unbiased. The period grows until the CPU takes few enough stacks.
 //
 // A thread may still be waiting when the daemon reads its totals, and that open wait has no stack
 // yet. The daemon records its time under the wait's id. It learns the stack when the wait ends, or
@@ -20,21 +21,22 @@ enum {
   kShortestOpenWait = 1000000,
 };
 
-// In a thread's credit, this is one period.
+// One period, in the units of Wait.blocked_credit and Wait.runqueue_credit.
 static const __s64 kWholeCredit = 1LL << (kShortestPeriodShift + kMaxPeriodLevel);
 
 INLINE bool TakesWaitStacks(const struct Thread* thread) {
   return settings.wait_stacks && !thread->own;
 }
 
-// The id of the wait that the thread is in, or has just come out of. Everything that is kept about
-// a wait is checked against this, so that no stack is ever given to another wait than its own.
+// The id of the wait that the thread is in, or has just come out of. We check everything that we
+// keep about a wait against this id, so that a stack never goes to the wrong wait.
 INLINE __u64 WaitId(struct task_struct* task, const struct Thread* thread) {
   return thread->key * 0x9e3779b97f4a7c15ULL + Departures(task);
 }
 
-// The scheduler's tracepoint runs before the new thread's memory can be read. So it raises an
-// interrupt, which comes as soon as that thread is on the CPU, and takes the stack.
+// The scheduler's tracepoint runs before the arriving thread's memory can be read. So we raise an
+// interrupt, which arrives as soon as that thread is on the CPU. OnStackInterrupt then takes the
+// stack.
 INLINE void RequestCapture(void* context, struct task_struct* task, struct Thread* thread,
                            __u64 expected_as) {
   __u32 nothing = 0;
@@ -45,7 +47,8 @@ INLINE void RequestCapture(void* context, struct task_struct* task, struct Threa
     thread->wait.requested_for = 0;
 }
 
-// Null if this CPU has no such thing.
+// Returns this CPU's rate limit for the thread, or null if the lookup fails. Recorded threads have
+// a separate limit.
 INLINE struct StackRateLimit* RateLimitFor(const struct Thread* thread, __u64 now, __u64* quota) {
   __u32 recorded = thread->recorded;
   *quota = recorded ? kRecordedStacksInWindow : kStacksInWindow;
@@ -65,13 +68,13 @@ INLINE void CountCapture(struct StackRateLimit* limit, __u64 quota) {
   limit->taken = quota / 2;
 }
 
-// What a wait of `ns` weighs: often nothing.
+// Returns the weight of a wait that lasted `ns`, or 0 if the wait gets no stack.
 INLINE __u64 Weigh(__s64* credit, __u64 ns, __u64 level) {
   const __u64 period = 1ULL << (kShortestPeriodShift + level);
   if (ns >= period) return ns;
   *credit -= ns << (kMaxPeriodLevel - level);
   if (*credit >= 0) return 0;
-  // At random from a half to one and a half, so as to keep in step with no pattern in the job.
+  // Add a random credit of 0.5 to 1.5 periods, so that we never fall into step with the job.
   *credit += kWholeCredit / 2 + bpf_get_prandom_u32();
   return period;
 }
@@ -92,7 +95,7 @@ INLINE void EndWait(void* context, struct task_struct* task, struct Thread* thre
   RequestCapture(context, task, thread, expected ? id : 0);
 }
 
-// The stack that starts a thread has that thread's key as its ticket.
+// Takes the stack that creates a thread. The new thread's key serves as that stack's wait id.
 INLINE void CaptureCreator(void* context, struct Thread* creator, __u64 child_key, __u64 now) {
   enum { kCost = 10000000, kBurst = 256 };
   if (!Spend(&creator->wait.creations_spent_until, now, kCost, kBurst)) return;
@@ -100,15 +103,15 @@ INLINE void CaptureCreator(void* context, struct Thread* creator, __u64 child_ke
   RequestCapture(context, bpf_get_current_task_btf(), creator, child_key);
 }
 
-// The part of the wait so far that no stack is charged for yet.
+// The part of the current wait that no reading has reported yet.
 INLINE __u64 Unreported(const struct Thread* thread, __u64 now) {
   __u64 from =
       thread->wait.reported_until > thread->since ? thread->wait.reported_until : thread->since;
   return now > from ? now - from : 0;
 }
 
-// Adds the open wait, if there is one, to a reading. `id` must be from before the reading was
-// filled.
+// Adds the thread's open wait, if it has one, to a reading. The caller must have taken `id` before
+// it filled the reading.
 INLINE void DescribeOpenWait(struct ThreadReading* reading, const struct Thread* thread, __u64 id) {
   if ((reading->misplaced ? reading->found_in : reading->bucket) == kOnCpu) return;
   __u64 from = reading->bucket_since + (reading->misplaced ? reading->ran_ns : 0);

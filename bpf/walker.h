@@ -1,9 +1,9 @@
 // What the parts of a capture share. The program that includes them first defines:
 //   ReadUser(task, to, bytes, address)  reads the thread's memory, and says whether it could
-//   IsStillThere(capture, task)         says whether the thread has stayed put during the capture
-//   Reserve(bytes), Submit(record, bytes), Discard(record)   send a large record
-//   DEFINE_STEP(Step)                   prepares `int Step(capture, task)` for
-//   REPEAT(Step, times, capture, task)  which runs it until it gives another status than kWalkOn
+//   IsStillThere(capture, task)         says whether the thread has not run during the capture
+//   Reserve(bytes), Submit(record, bytes, wakeup), Discard(record)   send a large record
+//   DEFINE_STEP(Step)                   prepares `int Step(capture, task)` for REPEAT
+//   REPEAT(Step, times, capture, task)  runs Step up to `times` times, while it returns kWalkOn
 // The verifier must see each step once, and not once for every turn of its loop.
 #pragma once
 
@@ -20,7 +20,7 @@ INLINE void Mix(struct Capture* capture, __u64 word) {
   capture->record.stack.hash = Mixed(capture->record.stack.hash, word);
 }
 
-// 0 if it cannot be read.
+// Returns 0 if the word cannot be read.
 INLINE __u64 ReadWord(struct task_struct* task, __u64 address) {
   __u64 word = 0;
   ReadUser(task, &word, sizeof(word), address);
@@ -34,7 +34,7 @@ INLINE void MarkKnown(__u64 hash) {
   bpf_map_update_elem(&known_hashes, &hash, &yes, BPF_ANY);
 }
 
-// The other half of the ring is kept for forks and exits.
+// Stacks may fill only half of the ring. The other half is kept for forks and exits.
 INLINE bool RingHasRoom(void) {
   return bpf_ringbuf_query(&events, BPF_RB_AVAIL_DATA) < settings.ring_bytes / 2;
 }

@@ -36,7 +36,7 @@ struct EventHeader {
 };
 ABI_SIZE(EventHeader, 16);
 
-// Everything that the kernel side had to drop.
+// The kinds of record that the kernel side counts when it has to drop one.
 enum Loss {
   kLossThread,
   kLossEvent,
@@ -51,9 +51,9 @@ enum { kSyscalls = 512, kMaxCpus = 2048, kCpuMaskWords = kMaxCpus / 64 };
 struct Settings {
   __u64 base_period;  // of the sampler on every CPU
   __u64 ring_bytes;
-  __u64
-      reading_bytes;  // of a ThreadReading, whose CPU mask is cut to the words that this node needs
-  __u32 scope_pid;    // 0 traces the daemon's whole PID namespace
+  // The size of a ThreadReading with only as many words of CPU mask as this node needs.
+  __u64 reading_bytes;
+  __u32 scope_pid;  // 0 traces the daemon's whole PID namespace
   __u8 unwind_in_kernel;
   __u8 read_user_stacks;
   __u16 wait_stacks;
@@ -65,9 +65,9 @@ ABI_SIZE(Settings, 32 + 2 * kSyscalls);
 struct Control {
   __u64 stack_salt;   // a new value makes the kernel announce every stack again
   __u32 sums_side;    // which of each pair of sum maps is being filled
-  __u32 adopt;        // whether the next reading takes on threads that are not tracked yet
-  __u64 recorded_at;  // the list of recorded processes knows of no thread that was born later
-  __u64 fast_cpus[kCpuMaskWords];  // those whose second, faster sampler runs
+  __u32 adopt;        // whether the next reading starts to track threads that are not tracked yet
+  __u64 recorded_at;  // when `recorded_processes` was written; it omits younger processes
+  __u64 fast_cpus[kCpuMaskWords];  // the CPUs on which the second, faster sampler runs
 };
 ABI_SIZE(Control, 24 + 8 * kCpuMaskWords);
 

@@ -1,4 +1,4 @@
-// BLAS and LAPACK calls, and the governor that limits what counting them may cost.
+// Calls of probed functions, and the governor that limits what counting them may cost.
 #pragma once
 
 #include "bpf/abi/abi.h"
@@ -6,11 +6,12 @@
 ABI_BEGIN
 
 enum {
-  kMaxProbeIds = 384,  // function 0 means none
+  kMaxProbeIds = 384,  // id 0 means no function
   kDimensions = 3,     // m, n, k
   kNoArgument = 15,
   kCallsPerSecond = 2000,  // the budget of one thread
-  // Only the intervals between these matter, and their probes hold up a whole team.
+  // Dispatches get a smaller budget. We need only the intervals between them, and a probe on a
+  // dispatch holds up a whole team.
   kDispatchesPerSecond = 200,
 
 };
@@ -20,8 +21,8 @@ union ProbeCookie {
   __u64 bits;
   struct {
     __u16 probe_id;
-    __u16 serial;     // the probe counts while this equals the gate's
-    __u16 arguments;  // four bits for each dimension: its place among the arguments
+    __u16 serial;     // the probe counts only while this matches ActiveProbes.serial
+    __u16 arguments;  // four bits for each dimension, which say which argument holds it
     __u8 flags;
     __u8 library;  // index into ActiveProbes.libraries
   } fields;
@@ -31,11 +32,12 @@ enum ProbeFlag {
   kWideIntegers = 2,
   kSingleStepped = 4,
   kInWindow = 8,
-  kDispatch = 16,  // it hands a job to a pool; `arguments` then tells the libraries apart
+  // The function hands work to a pool. `arguments` then holds the library's short id.
+  kDispatch = 16,
 };
 
-// A dispatch has these for a shape. An interval's class is four times the logarithm of its
-// nanoseconds, in base 2; the first dispatch has class 0.
+// A dispatch has no shape, so Call.dimensions holds these two values instead. The interval is
+// stored as a class, which is about 4 * log2(nanoseconds). The first dispatch has class 0.
 enum { kDispatchInterval, kDispatchLibrary };
 
 enum { kMaxProbedLibraries = 16 };
@@ -45,8 +47,9 @@ struct AddressRange {
   __u64 end;
 };
 
-// One for each probed process. Writing it hands a function from one set of probes to the next in
-// a single step, so no call is missed or counted twice while both sets are attached.
+// Says which probes count in one process. While a function moves from one set of probes to another,
+// both sets are attached. A single write here switches between them, so no call is missed or
+// counted twice.
 struct ActiveProbes {
   struct AddressRange libraries[kMaxProbedLibraries];
   __u16 serial[kMaxProbeIds];
@@ -68,19 +71,20 @@ struct CallKey {
 };
 ABI_SIZE(CallKey, 32);
 
-// One 32-bit word of a caller's. A loop's counter moves by the same step every so many calls.
+// A 32-bit word from the caller's registers or stack, which may be a loop counter. A loop counter
+// changes by the same `step` once every `period` calls.
 enum { kWatchedWords = 70, kErratic = 0xffff };
 struct WatchedWord {
   __u32 word;
   __s32 step;
-  __s32 jump;        // across the last pause
+  __s32 jump;        // how much the word changed during the last pause
   __u16 period;      // 0 until it is known
-  __u16 changed_at;  // at which call of this window; or kErratic
+  __u16 changed_at;  // the call in this window at which the word last changed, or kErratic
 };
 
-// Of one thread's calls to one function.
+// What we have seen of the loop in which one thread calls one function.
 struct LoopCounters {
-  __u64 pause_ns;  // since its last window; 0 if there was none
+  __u64 pause_ns;  // the time since the thread's last window; 0 if there was none
   __u64 pause_cpu_ns;
   __u64 window_cpu_ns;
   __u64 calls;  // in this window
@@ -93,11 +97,11 @@ struct OverBudgetEvent {
   __u64 process_key;
   __u64 thread_key;
   __u64 calls;       // since the probes were attached, if they have kInWindow
-  __u64 program_ns;  // what counting them took, apart from the traps
+  __u64 program_ns;  // the time that the BPF program spent on those calls, without the traps
   __u32 probe_id;
-  __u8 emulated;  // probes of each kind that one of them passed through
+  __u8 emulated;  // how many probes of each kind a single call passed through
   __u8 single_stepped;
-  __u16 threads;  // 1, or more if several threads were calling
+  __u16 threads;  // an estimate of how many threads were calling
   struct LoopCounters loop_counters;
 };
 ABI_SIZE(OverBudgetEvent, 56 + sizeof(struct LoopCounters));

@@ -28,7 +28,7 @@ enum SyscallClass {
   kSyscallSleep,
   kSyscallChild,
   kSyscallFile,
-  kSyscallStream,   // a pipe, socket or terminal, unless the sleep is the kind that disks cause
+  kSyscallStream,   // a pipe, socket or terminal; an uninterruptible sleep counts as disk I/O
   kSyscallSelect,   // a sleep if the first argument, the number of descriptors, is 0
   kSyscallPoll,     // the same, by the second argument
   kSyscallMemory,   // waits for the address space's lock
@@ -48,7 +48,8 @@ enum Counter {
   kMigrations,
   kBytesRead,
   kBytesWritten,
-  // These two are the process's and the cgroup's, as this thread saw them, so they do not add up.
+  // The next two describe the process and the cgroup, as this thread saw them. They must not be
+  // summed over threads.
   kGrownPages,  // rises of the resident set from one sample to the next
   kThrottledPeriods,
   kCounters,
@@ -56,7 +57,8 @@ enum Counter {
 
 enum { kCommBytes = 16, kCommandBytes = 512, kMaxRecordedProcesses = 16384 };
 
-// A key mixes an id with a start time, so it is not reused when the id is.
+// One thread's running totals. A key combines an id with a start time, so keys stay unique when the
+// kernel reuses an id.
 struct ThreadReading {
   __u64 thread_key;
   __u64 process_key;
@@ -64,15 +66,16 @@ struct ThreadReading {
   __u64 tracked_since;  // the thread's birth, or the moment the daemon adopted it
   __u64 time;
   __u64 bucket_since;
-  __u64 wait_id;       // of a wait in progress, which is charged for
-  __u64 open_wait_ns;  // this much more
+  __u64 wait_id;       // of the thread's open wait; 0 if there is none
+  __u64 open_wait_ns;  // the part of that wait that no earlier reading has reported
   __u64 ns[kBuckets];  // up to bucket_since
   __u64 counters[kCounters];
-  __u64
-      ran_ns;  // the scheduler's count of its time on a CPU, since the ledger last saw it leave one
+  // The scheduler's count of the thread's CPU time since the ledger last saw it leave a CPU.
+  __u64 ran_ns;
   __u64 peak_pages;  // of the process's resident set
-  __u64 cgroups;     // changes when it moves to other cgroups. A kernel address: never give it out
-  __u32 quota_millicpus;  // the tightest among its cgroups; 0 if there is none
+  // Changes when the thread moves to other cgroups. It is a kernel address, so never give it out.
+  __u64 cgroups;
+  __u32 quota_millicpus;  // the tightest quota among its cgroups; 0 if there is none
   __u32 last_cpu;
   __u32 wait_status;
   __u32 creator_tid;
@@ -84,11 +87,11 @@ struct ThreadReading {
   __u32 uid;  // of the owner: root for a process that runs with borrowed privileges
   __u32 gid;
   __u16 bucket;
-  __u16 adopted;  // it was born before it was tracked
-  // The kernel does not promise to run a program at every switch. If the thread is not where its
-  // ledger has it, `misplaced` is set, and `found_in` is the bucket that it is really in.
+  __u16 adopted;  // the thread was born before we began to track it
+  // The kernel does not promise to run our program at every switch. If the ledger has the thread in
+  // the wrong bucket, `misplaced` is set and `found_in` is the right bucket.
   __u8 misplaced;
-  __u8 frozen;  // the version 1 freezer stops a sleeping thread without a switch
+  __u8 frozen;  // the cgroup v1 freezer stops a sleeping thread without a switch
   __u16 found_in;
   __u32 unused;
   char comm[kCommBytes];

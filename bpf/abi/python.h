@@ -12,7 +12,7 @@ enum PythonField {
   kInterpreterThreads,
   kThreadNext,
   kThreadId,
-  kThreadFrame,  // in 3.11 and 3.12, the C frame that points to it
+  kThreadFrame,  // in 3.11 and 3.12, this leads to a C frame, which points to the Python frame
   kFramePrevious,
   kFrameCode,
   kFrameInstruction,
@@ -22,7 +22,7 @@ enum PythonField {
   kCodeLines,
   kCodeFirstLine,
   kCodeInstructions,
-  kAsciiHeader,  // a size
+  kAsciiHeader,  // not an offset: the size of an ASCII string's header
   kPythonFields,
 };
 
@@ -33,7 +33,8 @@ struct PythonRuntime {
 };
 ABI_SIZE(PythonRuntime, 16 + 4 * kPythonFields);
 
-// A call of the interpreter from C runs one entry frame, and any number of frames above it.
+// When C code calls the interpreter, the first Python frame that runs is an entry frame.
+// kEntrySomewhere marks an entry frame whose place on the native stack is not known.
 enum { kEntrySomewhere = 1 };
 
 struct PythonFrame {
@@ -46,13 +47,13 @@ ABI_SIZE(PythonFrame, 24);
 enum { kMaxTextBytes = 512, kShortLineTable = 1 << 10, kMaxLineTable = 63 << 10 };
 
 struct PythonText {
-  __u32 width;  // bytes a character
+  __u32 width;  // bytes per character
   __u32 bytes;
   char data[kMaxTextBytes];
 };
 
-// A code object, copied the first time that it is seen: it may be freed a moment later. The line
-// table follows.
+// A Python code object. We copy it the first time that we see it, because the interpreter may free
+// it a moment later. The line table follows this struct.
 struct CodeEvent {
   struct EventHeader header;
   __u64 code;

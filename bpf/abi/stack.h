@@ -9,21 +9,22 @@ ABI_BEGIN
 
 enum RuleKind {
   kRuleOffset,  // the frame's base is a register plus an offset
-  kRuleLoad,    // it is stored at that address: a realigned frame
+  kRuleLoad,    // the frame's base is stored at that address, as in a realigned frame
   kRulePlt,
   kRuleSignal,
   kRuleReturnInRegister,  // like kRuleOffset, with the return address in a register: vfork
   kRuleRoot,
 };
 
-// How to get from a frame to its caller's, from `start` up to the next rule of the same page.
+// How to get from a frame to its caller's. A rule applies from `start` up to the next rule in the
+// same page.
 struct Rule {
   __u16 start;  // within the page
   __u8 kind;
   __u8 base_register : 4;
   __u8 return_register : 4;
   __s32 offset;
-  __s16 saved[kSavedRegisters];  // where each is kept, from the frame's base; 0 if still in place
+  __s16 saved[kSavedRegisters];  // offsets from the frame's base; 0 if the register is not saved
 };
 ABI_SIZE(Rule, 12);
 
@@ -72,7 +73,7 @@ struct Walk {
   __u64 registers[kRegisters];
   __u32 known;        // a bit for each register
   __u32 interrupted;  // pc is where the thread was, not a return address
-  // The thread's last BLAS call, and whether the walk has found it still on the stack.
+  // The thread's last probed call, and whether the walk has found that call still on the stack.
   __u64 call_return;
   __u64 call_sp;
   __u64 in_call;
@@ -109,9 +110,11 @@ ABI_SIZE(StackEvent, 40 + 8 * kMaxKernelFrames + 16 * kMaxNativeFrames + 24 * kM
 
 struct SampleKey {
   __u64 thread_key;
-  __u64 stack;       // a hash that a StackEvent has announced; 0 if there is no stack
-  __u64 waker;       // the thread that ended a block; 0 if none did
-  struct Call call;  // that the thread is in; or else the latest in its process, which it may serve
+  __u64 stack;  // a hash that a StackEvent has announced; 0 if there is no stack
+  __u64 waker;  // the thread that ended a block; 0 if none did
+  // The probed call that the thread is in. Otherwise the latest call in its process, which the
+  // thread may be helping with.
+  struct Call call;
   __u32 uid;
   __u16 bucket;
   __u8 own_call;
@@ -119,14 +122,14 @@ struct SampleKey {
 };
 ABI_SIZE(SampleKey, 48);
 
-// What a stack is taken for.
+// The time and the context that go with one stack.
 struct Sample {
   struct SampleKey key;
-  struct Call own_call;  // goes into the key if the walk finds it
+  struct Call own_call;  // replaces key.call if the walk finds this call on the stack
   __u64 ns;
-  __u64 runqueue_ns;  // on top of that, after a block
-  __u64 wait_id;      // what the daemon expects this stack under; 0 if it does not
-  __u64 provisional;  // the wait goes on, and the stack will come again
+  __u64 runqueue_ns;  // time on the runqueue after a block, in addition to `ns`
+  __u64 wait_id;      // the id under which the daemon expects this stack; 0 if it expects none
+  __u64 provisional;  // the wait is still open, so its stack will be sent again when it ends
 };
 ABI_SIZE(Sample, 96);
 
@@ -136,7 +139,7 @@ struct WaitStackEvent {
 };
 ABI_SIZE(WaitStackEvent, 112);
 
-// A sample whose stack found no room in the ring. It has only the place where the thread was.
+// A sample whose stack did not fit in the ring. It carries only the thread's program counter.
 struct LeafEvent {
   struct EventHeader header;
   struct Sample sample;
@@ -156,7 +159,8 @@ ABI_SIZE(SampleSum, 16);
 
 enum { kMaxShippedBytes = 128 << 10 };
 
-// A walk that met code the kernel has no rule for. The rest of the thread's stack follows it.
+// A walk that reached code for which the kernel has no rule. A copy of the rest of the thread's
+// stack follows this struct.
 struct UnfinishedStackEvent {
   struct StackEvent stack;
   struct Sample sample;

@@ -25,7 +25,7 @@ struct task_struct___x86 {
 
 enum { kCompatSyscall = 0x2, kCompatCodeSegment = 0x23 };
 
-// What the thread had in user mode when it last entered the kernel.
+// The registers that the thread had in user mode when it last entered the kernel.
 INLINE struct pt_regs* UserRegisters(struct task_struct* task) {
   return (struct pt_regs*)bpf_task_pt_regs(task);
 }
@@ -55,8 +55,9 @@ INLINE __u64 SecondSyscallArgument(const struct pt_regs* regs, bool compat) {
   return compat ? narrow : native;
 }
 
-// Whether the code that has `local` on its stack runs in an interrupt, where the task is only a
-// bystander. An interrupt from user mode hides the system call; any other has its own stack.
+// Whether we are running in an interrupt, where the current task is only a bystander. `local` must
+// point into the caller's stack. An interrupt from user mode leaves no system call number, and any
+// other interrupt runs on a stack of its own.
 INLINE bool IsInterrupted(struct task_struct* task, const void* local) {
   const struct pt_regs* regs = UserRegisters(task);
   const void* bottom = task->stack;
@@ -82,7 +83,7 @@ INLINE void StartWalk(struct Walk* walk, const struct pt_regs* regs) {
   walk->interrupted = 1;
 }
 
-// At a function's first instruction: its return address, and its first eight integer arguments.
+// A function's return address and first eight integer arguments, read at its first instruction.
 struct Entry {
   __u64 return_address;
   __u64 arguments[8];
@@ -97,7 +98,8 @@ INLINE void ReadEntry(struct Entry* entry, const struct pt_regs* regs) {
   entry->return_address = stack[0];
 }
 
-// At the same place: the low halves of the callee-saved registers, and the top of the stack.
+// Reads the low halves of the callee-saved registers, and then the top of the caller's stack. Call
+// it at a function's first instruction.
 INLINE void ReadCallerWords(__u32* to, const struct pt_regs* regs) {
   enum { kInRegisters = 6 };
   to[0] = regs->bx, to[1] = regs->bp, to[2] = regs->r12;
