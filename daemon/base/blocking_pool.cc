@@ -59,7 +59,7 @@ void BlockingPool::Serve(const std::shared_ptr<Shared>& shared) {
     shared->queue.pop_front();
     lock.unlock();
     work();
-    work = nullptr;  // closing what it owns can be the slow part
+    work = nullptr;  // destroying the task may close descriptors, which can be slow
     lock.lock();
   }
   --shared->threads;

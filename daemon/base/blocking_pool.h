@@ -6,8 +6,9 @@
 
 namespace spind {
 
-// Threads for calls that are slow or may never return. It adds a thread whenever all are busy, up
-// to a limit, and its destructor abandons those that hang. So work must own all that it touches.
+// Threads for calls that are slow or may never return. The pool adds a thread whenever all are
+// busy, up to a limit. Its destructor abandons threads that hang, so a task must own all that it
+// touches.
 class BlockingPool {
  public:
   BlockingPool(const Loop& loop, int max_threads);
@@ -26,7 +27,7 @@ class BlockingPool {
     });
   }
 
-  // Work that no thread has started yet.
+  // How many tasks no thread has started yet.
   size_t backlog() const;
 
  private:

@@ -65,7 +65,8 @@ void EventLoop::Run() {
       const int fd = ready[i].data.fd;
       const auto watcher = watchers_.find(fd);
       if (watcher == watchers_.end()) continue;
-      const std::function<void()> on_readable = watcher->second;  // it may unwatch itself
+      // We call a copy, because a watcher may unwatch itself.
+      const std::function<void()> on_readable = watcher->second;
       on_readable();
     }
   }

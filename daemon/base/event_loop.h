@@ -15,13 +15,14 @@ namespace spind {
 
 using Task = absl::AnyInvocable<void()>;
 
-// How other threads reach the loop. It may outlive the loop; tasks posted after that never run.
+// How other threads reach the loop. A mailbox may outlive its loop, and tasks posted then never
+// run.
 class Mailbox {
  public:
   Mailbox();
   void Post(Task task);
 
-  // For the loop: it takes the tasks when `fd` is readable.
+  // The loop calls Take when this descriptor is readable.
   int fd() const { return bell_.get(); }
   std::vector<Task> Take();
 

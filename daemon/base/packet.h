@@ -18,7 +18,7 @@ struct Packet {
 // `file` may be -1.
 absl::Status SendPacket(int socket, std::string_view bytes, int file);
 
-// kUnavailable if a non-blocking socket has nothing yet.
+// Returns kUnavailable if a non-blocking socket has no packet yet.
 absl::StatusOr<Packet> ReceivePacket(int socket, bool accept_file);
 
 }  // namespace spind

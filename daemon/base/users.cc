@@ -37,7 +37,7 @@ std::string NameOfUser(uid_t uid) {
   getpwuid_r(uid, &entry, buffer.data(), buffer.size(), &found);
   lock.lock();
   if (names.size() >= kMaxRemembered) names.clear();
-  // A name that was known stays while the directory is away, so that a metric keeps its label.
+  // We keep a known name while the directory service is down, so that metrics keep their labels.
   auto& [name, asked] = names[uid];
   if (found != nullptr) name = BoundedText(found->pw_name);
   asked = Clock::now();

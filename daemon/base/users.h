@@ -1,4 +1,4 @@
-// These can wait for a directory service, so they are not for the event loop.
+// These functions can wait for a directory service, so the event loop must not call them.
 #pragma once
 
 #include <sys/types.h>
@@ -8,10 +8,10 @@
 
 namespace spind {
 
-// By name or number.
+// `user` is a name or a number.
 std::optional<uid_t> FindUser(const std::string& user);
 
-// Empty if it has none. Answers are remembered.
+// Returns an empty string if the user has no name. Answers are cached.
 std::string NameOfUser(uid_t uid);
 
 }  // namespace spind

@@ -9,7 +9,8 @@
 namespace spind {
 namespace {
 
-// More than the ring holds, so a drain gets all that was there when it began, and yet it ends.
+// This is more than the ring holds, so a drain gets every event that was there when it began. The
+// limit ensures that a drain ends even while new events keep coming.
 constexpr size_t kMaxDrainBytes = 20 << 20;
 
 RawStack ToRawStack(const abi::StackEvent& event) {
@@ -34,7 +35,7 @@ UnfinishedStack ToUnfinishedStack(const abi::UnfinishedStackEvent& event) {
   };
 }
 
-// The daemon can walk from the leaf no further, since it has none of the thread's memory.
+// The event holds none of the thread's memory, so the walk will stop at the leaf.
 UnfinishedStack ToUnfinishedStack(const abi::LeafEvent& event) {
   return {.stack = {.process = ProcessKey{event.process_key}, .python_whole = true},
           .sample = event.sample,
@@ -117,7 +118,8 @@ int EventRing::OnRecord(void* self, void* data, size_t bytes) {
 void EventRing::Drain(std::vector<Event>& events) {
   draining_into_ = &events;
   drained_bytes_ = 0;
-  // A record that another CPU is still filling hides the finished ones behind it, for microseconds.
+  // A record that another CPU is still filling hides the finished records behind it. That lasts
+  // only microseconds, so we try again.
   constexpr int kTries = 200;
   for (int i = 0; i < kTries && ring_buffer__consume(ring_.get()) >= 0; ++i) {
     pollfd more{fd_, POLLIN, 0};

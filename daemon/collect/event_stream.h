@@ -11,11 +11,11 @@ class EventStream {
   EventStream(std::unique_ptr<EventRing> ring, bool whole_node)
       : ring_(std::move(ring)), mappings_(whole_node) {}
 
-  // Everything that happened before `time`, which must be in the past. An event's causes were
-  // written before it was, so none of them can turn up later.
+  // Returns every event from before `time`, which must be in the past. The kernel writes a cause
+  // before its effect, so the cause of a returned event cannot turn up later.
   std::vector<Event> TakeBefore(Instant time);
 
-  // Whether later events have been read already, and so will wake nobody.
+  // Whether we have already read some later events. No descriptor will become readable for those.
   bool holds_events() const { return !held_.empty(); }
 
   std::vector<int> fds() const;

@@ -1,4 +1,4 @@
-// What the kernel tells the daemon about, one happening at a time.
+// The events that the kernel reports to the daemon.
 #pragma once
 
 #include <array>
@@ -27,7 +27,7 @@ struct Exited {
   abi::ThreadReading thread;
 };
 
-// A debugger has stopped one of its threads.
+// A debugger has stopped one of the process's threads.
 struct Debugged {
   ProcessKey process;
 };

@@ -31,7 +31,7 @@ bool MayTrace() {
   return has(CAP_SYS_ADMIN) || (has(CAP_BPF) && has(CAP_PERFMON));
 }
 
-// The highest release named in `text` that belongs to the same series as its first.
+// Returns the highest release in `text` that has the same major and minor numbers as the first.
 Release UpstreamRelease(const std::string& text) {
   Release best;
   for (const absl::string_view word : absl::StrSplit(text, absl::ByAnyChar(" -+~_\n"))) {
@@ -72,8 +72,8 @@ absl::Status CheckHost() {
 }
 
 // Hardened usercopy began to take a vmap lock in 5.19, also in copy_from_user_nofault. Commit
-// d319f344561d ("mm: Fix copy_from_user_nofault()") ended that in 6.4, 6.3.10 and 6.1.36.
-// No probe can find a deadlock safely, so this is the one place that goes by version.
+// d319f344561d ("mm: Fix copy_from_user_nofault()") ended that in 6.4, 6.3.10 and 6.1.36. We cannot
+// test for a deadlock safely, so this is the only check that goes by kernel version.
 bool HasUserReadDeadlock(std::string_view release, std::string_view build) {
   const Release found = UpstreamRelease(fmt::format("{} {}", release, build));
   return (found >= Release(5, 19, 0) && found < Release(6, 1, 36)) ||

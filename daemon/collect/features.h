@@ -10,7 +10,8 @@
 
 namespace spind {
 
-// Fails, with the cure, where nothing can work: no BTF, no privileges, or a foreign /proc.
+// Fails if spind cannot work here at all: no BTF, no privileges, or another namespace's /proc. The
+// error says how to fix the problem.
 absl::Status CheckHost();
 
 absl::StatusOr<Features> ProbeFeatures(const std::vector<std::string>& disabled);

@@ -15,8 +15,8 @@ struct KernelSide {
 
   // The CPUs that have come online. Call it when `notices` is readable.
   std::set<int> TakeNewCpus() const;
-  // A CPU that goes offline loses its perf events for good. This gives it new ones, and may change
-  // the descriptors of `events`.
+  // A CPU that goes offline loses its perf events for good. This opens new ones for the CPU, which
+  // may change the descriptors of `events`.
   absl::Status StartCpu(int cpu);
 
   std::unique_ptr<Programs> programs;
@@ -24,7 +24,7 @@ struct KernelSide {
   WalkTables tables;
   Samplers samplers;
   std::vector<StackInterrupt> stack_interrupts;  // by CPU; empty if waits get no stacks
-  Fd notices;                                    // of devices that come and go
+  Fd notices;                                    // the kernel's notices of device hotplug
 };
 
 }  // namespace spind

@@ -4,7 +4,7 @@
 
 namespace spind {
 
-// What advice depends on, of the machine that the daemon runs on.
+// The facts about this machine that advice depends on.
 struct Machine {
   // Takes a millisecond or two.
   static Machine Measure();

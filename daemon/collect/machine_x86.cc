@@ -28,7 +28,7 @@ std::string FindFastBlas() {
 
 Machine Machine::Measure() {
   constexpr int kPauses = 4000;
-  // The quickest of several, since any one may be interrupted.
+  // We keep the quickest of several rounds, because any round may be interrupted.
   std::pair<Nanos, uint64_t> quickest{Nanos::max(), 0};
   for (int round = 0; round < 8; ++round) {
     const Instant start = Clock::now();

@@ -50,7 +50,8 @@ T Load(const std::string& record, size_t at = 0) {
   return value;
 }
 
-// Returns how many records this one says were lost. A pid of 0 is outside our namespace.
+// Adds one record to `events`, and returns how many records it reports as lost. A pid of 0 means a
+// process outside our namespace.
 uint64_t Parse(const std::string& record, std::vector<Event>& events) {
   const auto header = Load<perf_event_header>(record);
   const Instant time = KernelTime(Load<uint64_t>(record, record.size() - sizeof(uint64_t)));
@@ -71,10 +72,10 @@ uint64_t Parse(const std::string& record, std::vector<Event>& events) {
 }  // namespace
 
 absl::Status MappingFeed::Start(int cpu) {
-  // Followers outlast a CPU's absence, and go on writing to the buffer that they were given.
+  // Followers survive while a CPU is offline, and keep writing to their buffer, so we must keep it.
   if (!whole_node_ && buffers_.contains(cpu)) return absl::OkStatus();
   const size_t data_bytes = PossibleCpus() > 32 ? 64 << 10 : 256 << 10;
-  // Followers can only write to a buffer of their own CPU, and of a per-CPU event.
+  // A follower can write only to the buffer of a per-CPU event on its own CPU.
   Fd event = OpenPerfEvent(Attributes(whole_node_), kAnyThread, cpu);
   if (!event.valid() && errno == ENODEV) return absl::OkStatus();
   if (!event.valid()) return SystemError("cannot watch for new mappings with perf_event_open");

@@ -14,7 +14,8 @@ namespace spind {
 // tracepoint for them, and not every kernel allows fentry.
 class MappingFeed {
  public:
-  // Unless `whole_node`, it hears only of the threads given to Follow and of what they start.
+  // Unless `whole_node` is set, the feed covers only the threads given to Follow and their
+  // descendants.
   explicit MappingFeed(bool whole_node) : whole_node_(whole_node) {}
 
   // Does nothing for a CPU that is offline.

@@ -10,7 +10,8 @@ namespace spind {
 inline constexpr int kAnyThread = -1;
 inline constexpr int kAnyCpu = -1;
 
-// Invalid, with errno set, on failure. An offline CPU gives ENODEV, and a dead thread ESRCH.
+// On failure, returns an invalid Fd and sets errno: ENODEV for an offline CPU, ESRCH for a dead
+// thread.
 inline Fd OpenPerfEvent(perf_event_attr attributes, pid_t tid, int cpu, int leader = -1) {
   attributes.size = sizeof(attributes);
   return Fd(static_cast<int>(

@@ -33,7 +33,8 @@ void SizeMaps(const spind_bpf& bpf) {
   bpf_map__set_max_entries(bpf.maps.events, cpus > 32 ? 16 << 20 : 8 << 20);
 }
 
-// A program that picked its side just before the swap may still add a key; that is taken next time.
+// A program that chose its map just before the swap may still add a key. We take that key the next
+// time that we empty this map.
 template <typename Key, typename Value>
 void TakeAll(const bpf_map* map, std::vector<std::pair<Key, Value>>& entries) {
   constexpr uint32_t kBatch = 512;
@@ -147,7 +148,7 @@ Sums Programs::TakeSums() {
 }
 
 void Programs::ForgetStacks() {
-  // An odd step far from any frame's bits, so that no old hash comes back for another stack.
+  // We add a large odd number, unlike any frame's bits, so that no new stack gets an old hash.
   skeleton_->bss->control.stack_salt += 0xd1342543de82ef95ULL;
 }
 

@@ -14,7 +14,7 @@ struct spind_bpf;
 
 namespace spind {
 
-// 49 Hz and 499 Hz, which keep in step with no round period in a job.
+// We sample at 49 Hz and 499 Hz, so as not to fall into step with a round period in a job.
 inline constexpr Nanos kBasePeriod(1'000'000'000 / 49);
 inline constexpr Nanos kRecordingPeriod(1'000'000'000 / 499);
 
@@ -31,14 +31,15 @@ class Programs {
  public:
   static absl::StatusOr<std::unique_ptr<Programs>> Load(pid_t scope_pid, const Features& features);
 
-  // With `adopt`, threads in scope that are not tracked yet are tracked from now on.
+  // With `adopt`, the reading also starts to track any threads in scope that are not tracked yet.
   absl::StatusOr<std::vector<abi::ThreadReading>> ReadThreads(bool adopt);
 
-  // Has the next reading mark the threads of `processes`, which are all that are recorded as of
-  // `time`. Younger threads take after their creators.
+  // Sets the processes that are being recorded as of `time`. The next reading marks their threads.
+  // A thread born after `time` inherits the mark from its creator.
   void SetRecorded(absl::flat_hash_set<ProcessKey> processes, Instant time);
 
-  // Sums fill one side while the other is emptied: swap, then take what was filled before.
+  // The kernel fills one set of sums while we empty the other. Call SwapSums, and then TakeSums to
+  // get what the kernel added before the swap.
   void SwapSums();
   Sums TakeSums();
 

@@ -7,9 +7,9 @@
 
 namespace spind {
 
-// The timers that run the sampling program: on each CPU one at the base rate, and one at the rate
-// of recordings while a recorded thread may run there. Timers that travelled with those threads
-// would spare other jobs the interrupts, but add several microseconds to each of their switches.
+// The timers that run the sampling program. Each CPU has one timer at the base rate. A second,
+// faster timer runs while a recorded thread may use that CPU. Per-thread timers would spare other
+// jobs the interrupts, but would add several microseconds to each switch of a recorded thread.
 class Samplers {
  public:
   explicit Samplers(const Programs& programs) : programs_(&programs), timers_(PossibleCpus()) {}

@@ -10,7 +10,7 @@ namespace {
 struct Row {
   abi::SyscallClass meaning;
   std::vector<int> native;
-  std::vector<int> compat;  // i386 numbers, which no header gives beside the native ones
+  std::vector<int> compat;  // i386 numbers, whose header cannot be included with the native one
 };
 
 // Newer than the oldest headers that we build with. Both tables share these numbers.

@@ -54,7 +54,7 @@ uint32_t UprobeEventType() {
   return kType;
 }
 
-// The event names one thread, but the program runs for all that share its memory.
+// The event names one thread, but the program runs for every thread that shares its memory.
 Fd CreateSingle(int program, pid_t pid, const std::string& path, const Probe& probe) {
   perf_event_attr attributes{.type = UprobeEventType()};
   attributes.uprobe_path = reinterpret_cast<uint64_t>(path.c_str());
@@ -78,9 +78,9 @@ absl::Status CheckSafeToProbe(const Fd& file) {
 
 bool CanAttachSingleProbes() { return UprobeEventType() != 0; }
 
-// "/" is no regular file, so neither request attaches anything. A kernel that knows the link type
-// gets as far as saying that; one whose pid filter follows all threads rejects a negative pid
-// first.
+// We make two requests for "/", which is not a regular file, so neither attaches anything. A kernel
+// that knows the link type rejects that path with EBADF. If its pid filter follows all threads, it
+// also rejects a negative pid, with EINVAL, before it looks at the path.
 bool CanAttachProbeSets() {
   const std::array<bpf_insn, 2> return_zero = {
       bpf_insn{.code = BPF_ALU64 | BPF_MOV | BPF_K},

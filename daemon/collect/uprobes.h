@@ -1,5 +1,5 @@
-// Entry probes on the functions of one file, in one process. There are no return probes: an
-// exception that passes through one aborts the job.
+// Entry probes on the functions of one file, in one process. We use no return probes, because a C++
+// exception that passes through a return probe aborts the job.
 #pragma once
 
 #include <vector>
@@ -14,8 +14,8 @@ inline constexpr int kUprobeMultiAttachType = 48;
 bool CanAttachSingleProbes();
 bool CanAttachProbeSets();
 
-// The kernel reads the file while it holds up every fork on the node, so a file system that a user
-// can make hang must not be probed. May block.
+// Fails if the file is on a file system that a user can make hang. To attach a probe, the kernel
+// reads the file while it holds up every fork on the node. This check may block.
 absl::Status CheckSafeToProbe(const Fd& file);
 
 struct Probe {
@@ -23,10 +23,10 @@ struct Probe {
   abi::ProbeCookie cookie;
 };
 
-// The probes stay until these are closed, and closing each takes tens of milliseconds.
+// The probes stay attached until these links are closed. Closing a link takes tens of milliseconds.
 using ProbeLinks = std::vector<Fd>;
 
-// What one hit adds to a call.
+// The time that one probe hit adds to a call.
 struct ProbeCost {
   Nanos emulated;
   Nanos single_stepped;
@@ -42,7 +42,7 @@ class Uprobes {
   absl::StatusOr<ProbeLinks> Attach(pid_t pid, const Fd& file,
                                     const std::vector<Probe>& probes) const;
 
-  // Times probes on two functions of the daemon's own. It leaves their links in `links`.
+  // Times probes on two of the daemon's own functions. The caller gets their `links` to close.
   absl::StatusOr<ProbeCost> MeasureCost(ProbeLinks& links) const;
 
   absl::Status SetActiveProbes(ProcessKey process, const abi::ActiveProbes& active) const;

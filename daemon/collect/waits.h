@@ -1,4 +1,4 @@
-// What stacks of waiting threads need from user space. bpf/waits.h has the method.
+// The daemon's side of taking the stacks of waiting threads. bpf/waits.h explains the method.
 #pragma once
 
 #include <vector>
@@ -14,15 +14,15 @@ struct StackInterrupt {
   MappedMemory<char> memory;
 };
 
-// An offline CPU gets an empty one.
+// Returns an empty StackInterrupt for an offline CPU.
 absl::StatusOr<StackInterrupt> InstallStackInterrupt(const Programs& programs, int cpu);
 
-// A copyable handle for asking after threads that are still waiting.
+// A copyable handle that asks the kernel for the stacks of threads that are still waiting.
 class ParkedStacks {
  public:
   explicit ParkedStacks(const Programs& programs);
 
-  // The stacks come as events. It may block for ever; only one thread at a time may call it.
+  // The stacks arrive as events. This call may block for ever, and only one thread may be in it.
   void Capture(const std::vector<uint64_t>& wait_ids) const;
 
  private:

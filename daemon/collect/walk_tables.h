@@ -9,8 +9,9 @@
 
 namespace spind {
 
-// What the kernel has been taught about walking stacks. The daemon's own walks read the same rules.
-// Both tables have a fixed size. What is dropped from them is learned again at the next miss.
+// The tables that the kernel uses to walk stacks. The daemon's own walks read the same rules. The
+// tables of rules and mappings have a fixed size. If a walk misses an entry that we have dropped,
+// the daemon adds it again.
 class WalkTables {
  public:
   static absl::StatusOr<WalkTables> Open(const Programs& programs);
@@ -34,7 +35,7 @@ class WalkTables {
   MappedMemory<abi::Rule> rules_;
   uint32_t rules_used_ = 0;
   absl::flat_hash_map<std::pair<ModuleId, uint32_t>, abi::PageRules> pages_;
-  std::deque<ProcessKey> mapped_;  // least recently taught first
+  std::deque<ProcessKey> mapped_;  // the least recently updated process comes first
   size_t max_mapped_ = 0;
 };
 

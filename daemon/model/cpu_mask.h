@@ -13,7 +13,7 @@ namespace spind {
 class CpuMask {
  public:
   CpuMask() = default;
-  // A kernel's mask can name CPUs that the node could have but has not, so only `cpus` bits count.
+  // A kernel's mask can name CPUs that are possible but not present, so we keep only `cpus` bits.
   CpuMask(const __u64* words, int cpus) : words_(words, words + (cpus + 63) / 64) {
     if (cpus % 64 != 0) words_.back() &= (uint64_t{1} << cpus % 64) - 1;
   }
@@ -21,7 +21,7 @@ class CpuMask {
   bool Has(int cpu) const {
     return cpu >= 0 && cpu < size() && (words_[cpu / 64] >> cpu % 64 & 1) != 0;
   }
-  // One more than the highest CPU that it could have.
+  // One more than the highest CPU that the mask has room for.
   int size() const { return static_cast<int>(64 * words_.size()); }
   std::span<const uint64_t> words() const { return {words_.data(), words_.size()}; }
 

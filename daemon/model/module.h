@@ -20,7 +20,7 @@ struct Owner {
 };
 
 // A file that holds code, or a piece of code with no file. A file that two users map is two
-// modules, because what a reader says is trusted for its own user's jobs only.
+// modules, because we trust a reader's answers only for its own user's jobs.
 struct Module {
   enum class Kind { kFile, kVdso, kAnonymous };
 

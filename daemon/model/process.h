@@ -1,4 +1,5 @@
-// Who the history is about. A record lives for as long as any part of the history mentions it.
+// The processes and threads that the history describes. A record lives for as long as any part of
+// the history mentions it.
 #pragma once
 
 #include <sys/types.h>
@@ -19,16 +20,17 @@ namespace spind {
 struct ProbedLibrary {
   std::string path;
   Instant mapped;
-  bool counts_calls;  // or else only the intervals between its dispatches are measured
+  bool counts_calls;  // if false, we measure only the intervals between its dispatches
   std::optional<Instant> counted_from;
   std::string error;
-  Instant debugged_until = Instant::min();  // it had no probes for some time before this
+  Instant debugged_until = Instant::min();  // a debugger kept the probes off until this time
 };
 
 // The environment variables of a program that are on the allow-list.
 using Settings = std::map<std::string, std::string>;
 
-// Those of one program. A forked child shares them until it runs another.
+// One program's settings, which are read in the background. A forked child shares them until it
+// calls exec.
 struct LateSettings {
   std::optional<Settings> values;
 };
@@ -38,12 +40,14 @@ struct BatchJob {
   std::string scheduler;
   std::string cgroup_id;
   std::string id;
-  // Schedulers start a job as root. Where its cgroup names no owner, the first other user is it.
+  // If the job's cgroup names no owner, the owner is the first user other than root to run in the
+  // job. Schedulers start every job as root.
   uid_t owner = 0;
   bool owner_known = false;
 };
 
-// What a process's cgroups say. A forked child shares it until either moves.
+// The job and step that a process's cgroups put it in. A forked child shares its parent's placement
+// until either of them moves.
 struct Placement {
   uint64_t cgroups = 0;  // as in a reading; 0 if they have to be read again
   std::shared_ptr<BatchJob> job;
@@ -62,7 +66,7 @@ struct Process {
   ProcessKey key;
   pid_t pid;
   pid_t ppid;
-  // The process that started it, even after that has exited and the kernel has given it another.
+  // The process that started this one. It stays the same when the kernel reparents an orphan.
   std::shared_ptr<const Process> parent;
   int depth = 0;
   uid_t uid;
@@ -72,14 +76,14 @@ struct Process {
   std::optional<Instant> end;
   int live_threads = 0;
   std::vector<ProbedLibrary> probed;
-  std::string python;  // its version, if it runs one
+  std::string python;  // the Python version, if the process runs Python
   std::string python_error;
   std::vector<std::shared_ptr<const Module>> runtimes;
   std::shared_ptr<const LateSettings> settings;
   uint64_t peak_pages = 0;
   int wait_status = 0;
   pid_t pgid = 0;
-  bool adopted = false;  // it is older than `start`
+  bool adopted = false;  // the process began before `start`, which is when we first saw it
   std::shared_ptr<Placement> placement;
 };
 
@@ -95,7 +99,7 @@ struct Thread {
   pid_t creator_tid = 0;
   Instant start;
   std::optional<Instant> end;
-  // It is `spinctl run`'s child, up to the moment that it became the command.
+  // This record covers the child of `spinctl run` up to the moment that it execs the command.
   bool is_launcher = false;
 };
 

@@ -18,7 +18,7 @@ class Viewer {
   bool MaySee(uid_t owner) const {
     return uid() == 0 || std::find(uids_.begin(), uids_.end(), owner) != uids_.end();
   }
-  // The user that quotas are charged to.
+  // The user whose quotas apply.
   uid_t uid() const { return uids_.front(); }
 
  private:

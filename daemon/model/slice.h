@@ -18,7 +18,7 @@ struct StackKey {
   }
 
   SampleContext context;
-  std::shared_ptr<const PendingContext> pending;  // instead of `trace`
+  std::shared_ptr<const PendingContext> pending;  // if set, it stands in for `context`
   abi::Bucket bucket;
 };
 
@@ -29,18 +29,18 @@ struct StackWeight {
 
 struct CallCount {
   uint64_t counted = 0;
-  double estimated = 0;  // on top of those, while the probes were off
+  double estimated = 0;  // further calls, estimated for the time that the probes were off
 };
 
 using BucketTimes = std::array<Nanos, abi::kBuckets>;
 using Counters = std::array<uint64_t, abi::kCounters>;
 
-// How many records an entry has taken the place of.
+// How many processes and threads have been merged into one stand-in.
 struct MergedCounts {
   uint64_t processes = 0;
   uint64_t threads = 0;
   uint64_t idle_threads = 0;
-  Nanos unsampled{};  // the CPU time of those that no sample hit
+  Nanos unsampled{};  // the CPU time of the merged threads that no sample hit
 };
 
 struct ThreadSums {
@@ -59,7 +59,8 @@ struct ThreadSums {
   absl::flat_hash_map<CallKey, CallCount> calls;
 };
 
-// As getrusage has it: the ticks give the proportion of system time, and nothing more.
+// The share of CPU time that was spent in the kernel. Like getrusage, we use the ticks only for
+// this proportion.
 double SystemShare(const ThreadSums& sums);
 
 struct Losses {
@@ -71,14 +72,14 @@ struct Losses {
 
 // All that happened between two moments.
 struct Slice {
-  // What a thread did while it had another owner stays that owner's.
+  // The key includes the owner, so that a thread's time stays with the user who owned it then.
   using Key = std::pair<std::shared_ptr<const Thread>, uid_t>;
 
-  // Extends this slice by the one that follows it, or by the selected part of that.
+  // Extends this slice with the slice that follows it, or with the selected part of that slice.
   void Append(const Slice& next);
   void Append(const Slice& next, const Selection& selection);
-  // Drops the processes that have passed to an owner whom the caller may not see, since their
-  // records now tell of that owner's program.
+  // Drops the processes that have passed to an owner whom the viewer may not see. Their records
+  // describe the new owner's program.
   void Withhold(const Viewer& viewer);
   bool IsFinal() const;
   size_t Bytes() const;
@@ -90,10 +91,10 @@ struct Slice {
   Instant end;
   absl::flat_hash_map<Key, ThreadSums> threads;
   Losses losses;
-  bool withheld = false;  // it leaves out descendants of the target that are another user's
+  bool withheld = false;  // the slice omits descendants of the target that belong to another user
 };
 
-// Slices that follow each other, as one.
+// Joins consecutive slices into one.
 Slice Concatenate(const std::vector<Slice>& slices);
 bool AreFinal(const std::vector<Slice>& slices);
 

@@ -9,12 +9,13 @@
 
 namespace spind {
 
-// One place in code. It changes only while it is pending, so after that any thread may read it.
+// One place in code. A location changes only while it is pending; after that, any thread may read
+// it.
 struct Location {
   enum class Kind { kNative, kKernel, kPython, kTruncated };
   enum class Lookup {
     kPending,   // the readers have not answered yet
-    kResolved,  // they have, though the code may simply have no name
+    kResolved,  // the readers have answered, though the code may have no name
     kFailed,    // the facts, the name or both could not be looked up
   };
 
@@ -36,10 +37,10 @@ struct StackNode {
   mutable bool known_final = false;  // saves IsFinal from walking the stack again
 };
 
-// The leaf. Null is no stack.
+// A stack is a pointer to its leaf. Null means that there is no stack.
 using Stack = std::shared_ptr<const StackNode>;
 
-// Whether none of its locations is pending. Only the event loop may ask.
+// Whether none of the stack's locations is pending. Only the event loop may call this.
 inline bool IsFinal(const Stack& stack) {
   const StackNode* node = stack.get();
   for (; node != nullptr && !node->known_final; node = node->caller.get()) {
@@ -74,7 +75,8 @@ struct SampleContext {
 
   Stack stack;
   ThreadKey waker{};
-  // The BLAS call that the thread is in; or else the latest in its process, which it may serve.
+  // The probed call that the thread is in. Otherwise the latest call in its process, which the
+  // thread may be helping with.
   CallKey call;
   bool own_call = false;
 };
@@ -82,7 +84,7 @@ struct SampleContext {
 // Stands for a context that is still to come, because its stack is being walked or its wait is
 // still open. An open wait can have a provisional context, which is replaced when the wait ends.
 struct PendingContext {
-  // An open wait may never end, so it counts as final with whatever it has.
+  // An open wait may never end, so a provisional context can count as final.
   bool IsFinal() const { return walks == 0 && spind::IsFinal(context.stack); }
 
   void Offer(SampleContext offered, bool provisional) {
@@ -93,7 +95,7 @@ struct PendingContext {
 
   SampleContext context;
   bool done = false;
-  int walks = 0;  // that are under way for it
+  int walks = 0;  // how many stack walks are under way for this context
 };
 
 using PendingContextRef = std::shared_ptr<PendingContext>;
