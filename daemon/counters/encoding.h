@@ -14,8 +14,9 @@ struct EventCode {
   std::array<uint64_t, 3> config{};
 };
 
-// From `pmu/term=value,.../`, as perf writes events, by the layouts in a folder like kPmuFolder.
-// kNotFound if this machine lacks the PMU or a term, and kInvalidArgument if the text is wrong.
+// Encodes an event in perf's syntax, `pmu/term=value,.../`, using the layouts in a folder like
+// kPmuFolder. Returns kNotFound if this machine lacks the PMU or a term, and kInvalidArgument if
+// the text is wrong.
 absl::StatusOr<EventCode> EncodeEvent(const std::string& event, const std::filesystem::path& pmus);
 
 }  // namespace spind

@@ -10,8 +10,9 @@ namespace spind {
 
 using Values = std::map<std::string, double, std::less<>>;
 
-// Numbers, names, + - * / and parentheses. The result is not finite if a value is not, or a divisor
-// is 0. It is an error if the text is malformed or has a name that `values` lacks.
+// Evaluates a formula of numbers, names, + - * / and parentheses. The result is not finite if a
+// value is not finite or a divisor is 0. Fails if the text is malformed or has a name that `values`
+// lacks.
 absl::StatusOr<double> Evaluate(std::string_view formula, const Values& values);
 
 }  // namespace spind

@@ -6,15 +6,15 @@
 
 namespace spind {
 
-// Counters that travel with some threads, and with all that those start. Opening, reading and
-// closing them may block. Any thread may read.
+// Hardware counters that follow some threads and all their descendants. Opening, reading and
+// closing the counters may block. Any thread may call Read.
 class JobCounters {
  public:
   JobCounters(std::shared_ptr<const CounterPlan> plan, const std::vector<pid_t>& tids);
 
   ~JobCounters();
 
-  // Since they were opened.
+  // Returns the counts since the counters were opened.
   v1::Hardware Read() const;
 
  private:
@@ -32,14 +32,16 @@ class JobCounters {
   Instant opened_ = Clock::now();
 };
 
-// One thread's count, with the nanoseconds that it was wanted and that it had a counter.
+// One thread's count of an event. `enabled` is the nanoseconds for which we wanted the event
+// counted, and `running` those for which it had a hardware counter.
 struct CounterReading {
   uint64_t value;
   uint64_t enabled;
   uint64_t running;
 };
 
-// Scales each for multiplexing. One that never had a counter is taken to be like the others.
+// Sums the readings, scaling each for multiplexing. A thread that never had a hardware counter is
+// assumed to have the same rate as the others.
 v1::HardwareEvent SumReadings(const std::vector<CounterReading>& readings);
 
 }  // namespace spind

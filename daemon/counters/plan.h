@@ -15,18 +15,18 @@ struct CounterPlan {
     std::optional<EventCode> code;  // empty if the machine lacks it
   };
 
-  // From the tables in `toml` that fit `cpu`. Errors start with `origin` and a line.
+  // Builds a plan from the tables in `toml` that fit `cpu`. Errors start with `origin` and a line.
   static absl::StatusOr<CounterPlan> Parse(std::string_view toml, const std::string& origin,
                                            const std::string& cpu,
                                            const std::filesystem::path& pmus);
-  // For this machine, from a file; or with no path, from the tables that are built in.
+  // Builds this machine's plan from a file, or from the built-in tables if `path` is empty.
   static absl::StatusOr<CounterPlan> Load(const std::string& path);
 
-  // From the events that `hardware` has.
+  // Works out the metrics from the events in `hardware`, and adds them to it.
   void AddMetrics(v1::Hardware& hardware) const;
 
   std::vector<std::string> tables;
-  std::vector<std::vector<Event>> groups;  // each is on the CPU all at once, or not at all
+  std::vector<std::vector<Event>> groups;  // a group is counted all at once, or not at all
   std::vector<std::pair<std::string, std::string>> metrics;
 };
 

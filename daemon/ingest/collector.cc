@@ -10,7 +10,8 @@ namespace {
 constexpr int kMaxAdoptionRounds = 8;
 constexpr size_t kMaxRuntimesOfProcess = 32;
 constexpr int kSweepsPerStackSweep = 5;
-// A stack that the kernel has announced stays in memory, so now and then it must start afresh.
+// We must keep every stack that the kernel has announced. So we regularly change the salt, which
+// makes the kernel forget them all.
 constexpr int kSweepsPerSalt = 300;
 
 }  // namespace
@@ -65,7 +66,7 @@ void Collector::OnDeviceNotice() {
   spaces_.ReadAllMaps();
 }
 
-// A thread that is not tracked yet can start another, so this goes on until a round finds none.
+// An untracked thread can start another thread, so we repeat until a round finds no new thread.
 absl::Status Collector::Adopt(bool follow) {
   absl::flat_hash_set<uint64_t> seen;
   for (int round = 0; round < kMaxAdoptionRounds; ++round) {
@@ -219,7 +220,8 @@ void Collector::MarkRecorded(const std::vector<const Selection*>& recorded, Inst
   kernel_.samplers.SetFastCpus(cpus);
 }
 
-// The order matters. All that the swapped sums refer to happened before `now`, and so is drained.
+// The order matters. We swap the sums before we take `now`, so the drain delivers every event that
+// the swapped sums refer to.
 Slice Collector::Cut(const std::vector<const Selection*>& recorded) {
   kernel_.programs->SwapSums();
   const Instant now = Clock::now();
@@ -258,7 +260,7 @@ void Collector::LookUpStacks() {
 }
 
 bool Collector::CaptureOpenWaits(const std::vector<Slice>& slices, uid_t user) {
-  // A waiting thread's stack is taken only once, so its interpreter has to be known first.
+  // We take a waiting thread's stack only once, so we must first know whether it runs Python.
   if (spaces_.Opening(user)) return false;
   samples_.CaptureParked(slices);
   return !samples_.capturing();

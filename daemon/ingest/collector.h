@@ -14,7 +14,8 @@ class Collector final : public SliceSource {
   Collector(EventLoop& loop, BlockingPool& pool, KernelSide kernel, const Features& features,
             size_t max_stack_bytes);
 
-  // Takes on the threads that are running already. With `follow`, the mapping feed is told of each.
+  // Starts to track the threads that are already running. With `follow`, the mapping feed follows
+  // each of them.
   absl::Status Adopt(bool follow);
 
   void CatchUp() override { Drain(Clock::now()); }

@@ -5,7 +5,7 @@ namespace spind {
 void JobLocator::Place(Process& process, uint64_t cgroups) {
   constexpr size_t kMaxBacklog = 4096;
   if (pool_.backlog() > kMaxBacklog) return;
-  // Until the answer comes, and if none does, it is taken to be where it was.
+  // The process keeps its old job until the answer comes, and also if no answer comes.
   process.placement =
       std::make_shared<Placement>(process.placement ? *process.placement : Placement());
   process.placement->cgroups = cgroups;

@@ -17,7 +17,8 @@ void SampleAccumulator::Add(const Sums& sums) {
   for (const auto& [key, sum] : sums.samples) {
     if (key.bucket == abi::kOnCpu) stacks_in_kernel_ += sum.count;
     const SampleContext context = stacks_.ContextOf(key);
-    // A sample at the end of a wait is under two keys, of which the runqueue's is the second.
+    // A sample at the end of a wait is summed under a blocked key and a runqueue key. We count its
+    // loss only once.
     if (!context.stack && key.bucket != abi::kRunqueue) lost_ += sum.count;
     AddTime(key, {context, nullptr, static_cast<abi::Bucket>(key.bucket)},
             {Nanos(sum.ns), sum.count});
@@ -65,7 +66,7 @@ void SampleAccumulator::AddOpenWaits(const std::vector<abi::ThreadReading>& read
     AddTime({.thread_key = reading.thread_key, .uid = reading.uid},
             {{}, Expect(reading.wait_id), bucket}, {Nanos(reading.open_wait_ns), 0});
   }
-  // A stack comes at most a moment after its wait was last seen.
+  // A wait's stack arrives soon after the last reading that saw it, so we can forget older waits.
   absl::erase_if(open_waits_,
                  [this](const auto& entry) { return entry.second.last_cut + 2 < cuts_; });
 }

@@ -6,7 +6,7 @@
 
 namespace spind {
 
-// Enters samples, waits and calls in the open slice, also those whose stack is still to come.
+// Adds samples, waits and calls to the open slice, even if their stack has not arrived yet.
 class SampleAccumulator {
  public:
   SampleAccumulator(ThreadTable& thread_table, StackStore& stacks, Walker& walker,
@@ -17,15 +17,16 @@ class SampleAccumulator {
   void Add(UnfinishedStack unfinished);
   void Add(const abi::Sample& sample);
 
-  // The waits that are in progress.
+  // Adds the time of each open wait in `readings`, under its wait id.
   void AddOpenWaits(const std::vector<abi::ThreadReading>& readings);
 
-  // The stack that has just started `thread`, once it comes.
+  // Returns the context that will receive the stack that created `thread`.
   PendingContextRef ExpectCreator(ThreadKey thread);
 
   // Asks for the stacks of the waits in `slices` that have none yet.
   void CaptureParked(const std::vector<Slice>& slices);
-  // A thread's memory may never come in, and then no answer should wait for it.
+  // Whether a capture is under way. Reading a thread's memory can hang, so queries stop waiting for
+  // a capture after a few seconds.
   bool capturing() const {
     return capturing_since_ && Clock::now() - *capturing_since_ < std::chrono::seconds(3);
   }

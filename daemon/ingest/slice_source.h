@@ -12,7 +12,8 @@ class SliceSource {
   // Takes in the events that are waiting, such as forks and exits.
   virtual void CatchUp() = 0;
 
-  // Returns everything since the last cut. Until the next, what is `recorded` is sampled faster.
+  // Returns everything since the last cut. The `recorded` selections are sampled faster until the
+  // next cut.
   virtual Slice Cut(const std::vector<const Selection*>& recorded) = 0;
 
   // Frees what is no longer needed. Call it about once a second.
@@ -21,8 +22,8 @@ class SliceSource {
   // Starts the lookups that stacks need in order to become final.
   virtual void LookUpStacks() = 0;
 
-  // Asks for the stacks of the waits in `slices` that are still open, and says whether they have
-  // been taken. It must first know the libraries of `user`'s processes; root means everyone's.
+  // Asks for the stacks of the open waits in `slices`, and returns whether they have been taken. It
+  // asks only once the libraries of `user`'s processes are known; root stands for every user.
   virtual bool CaptureOpenWaits(const std::vector<Slice>& slices, uid_t user) = 0;
 
   virtual ThreadTable& threads() = 0;

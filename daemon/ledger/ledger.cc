@@ -5,7 +5,7 @@
 namespace spind {
 namespace {
 
-// What a reading says, once any switch that the kernel programs missed has been put in.
+// A reading's totals, corrected for any switch that the kernel programs missed.
 struct Mended {
   BucketTimes totals;
   size_t bucket;
@@ -49,8 +49,8 @@ Ledger::Step Ledger::Advance(const abi::ThreadReading& reading, Instant until) {
   const Nanos lateness = std::max(since, KernelTime(reading.time)) - until;
   until_ = until;
 
-  // The kernel does not say when a sleeping thread was frozen, so this step's part of the wait is
-  // all taken to be frozen. The step in which it is thawed errs the other way.
+  // The kernel does not say when a sleeping thread was frozen, so we count all of this step's part
+  // of the wait as frozen. The step in which the thread is thawed errs the other way.
   if (reading.frozen != 0) {
     const Nanos frozen = std::min(step[last], stay);
     step[last] -= frozen;
@@ -59,7 +59,7 @@ Ledger::Step Ledger::Advance(const abi::ThreadReading& reading, Instant until) {
   return {step, NewlyTrimmed(totals, lateness)};
 }
 
-// A late reading includes time that belongs to the next step, and cutting that is no error.
+// A late reading includes time that belongs to the next step. Trimming that time is not an error.
 Nanos Ledger::NewlyTrimmed(const BucketTimes& totals, Nanos lateness) {
   Nanos left_out{};
   Nanos made_up{};

@@ -6,14 +6,14 @@ namespace spind {
 
 // Turns a thread's running totals into the time that it spent between two moments.
 //
-// A reading is taken a little after the moment that it is for, while the thread may be switching.
-// Whatever the reading says, a step has no negative part and sums to the time that has passed. If
-// one step has time in the wrong bucket, later steps make up for it.
+// The kernel takes a reading a little after the moment that we want, and the thread may be
+// switching just then. Whatever the reading says, a step has no negative part and sums to the time
+// that has passed. If one step puts time in the wrong bucket, later steps make up for it.
 class Ledger {
  public:
   struct Step {
     BucketTimes time{};
-    // How much had to be cut or added to make the step fit, beyond what late readings explain.
+    // The time that we removed or added to make the step fit, beyond what late readings explain.
     Nanos trimmed{};
   };
 

@@ -73,8 +73,8 @@ void ThreadTable::Update(Account& account, const abi::ThreadReading& reading, In
   thread.last_cpu = reading.last_cpu;
   thread.creator_tid = static_cast<pid_t>(reading.creator_tid);
   process.peak_pages = std::max<uint64_t>(process.peak_pages, reading.peak_pages);
-  // A cgroup's count is older than the thread's stay in it. An exiting thread may have left
-  // already.
+  // A cgroup's count of throttled periods includes time before the thread joined, so we start
+  // counting afresh when the quota changes. An exiting thread may have left its cgroup already.
   if (reading.bucket != abi::kExited &&
       std::exchange(thread.quota_millicpus, reading.quota_millicpus) != reading.quota_millicpus) {
     account.counters[abi::kThrottledPeriods] = reading.counters[abi::kThrottledPeriods];
@@ -138,7 +138,7 @@ void ThreadTable::OnExit(const abi::ThreadReading& reading) {
 void ThreadTable::OnReadings(const std::vector<abi::ThreadReading>& readings, Instant time) {
   for (auto& [key, account] : accounts_) ++account.missed_readings;
   for (const abi::ThreadReading& reading : readings) {
-    // A thread born since `time` has its fork still to come.
+    // Skip a thread that was born after `time`, because we have not handled its fork event yet.
     if (reading.adopted == 0 && KernelTime(reading.tracked_since) >= time) continue;
     Account& account = Open(reading, false);
     if (!account.thread->end) Update(account, reading, time);
@@ -162,7 +162,8 @@ ThreadSums* ThreadTable::SumsOf(ThreadKey thread, std::optional<uid_t> owner) {
 }
 
 Slice ThreadTable::Cut(Instant time) {
-  // A thread's last samples can reach the sums just after they were swapped, so it stays a while.
+  // A thread's last samples can reach the sums just after the swap, so we keep an exited thread's
+  // account for one more slice.
   absl::erase_if(accounts_, [&](const auto& entry) {
     const std::optional<Instant>& end = entry.second.thread->end;
     return end && *end < slice_.begin;

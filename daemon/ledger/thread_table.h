@@ -9,12 +9,12 @@ namespace spind {
 class ThreadTable {
  public:
   struct Listener {
-    // `thread` is the first of the process to be seen.
+    // Called for each new process. `thread` is the first of its threads that we saw.
     std::function<void(const std::shared_ptr<Process>&, const abi::ThreadReading& thread,
                        bool forked)>
         on_process;
     std::function<void(const Process&)> on_process_end;
-    // The process has other cgroups than its placement is of.
+    // Called when a process's cgroups differ from those in its placement.
     std::function<void(Process&, uint64_t cgroups)> on_moved;
   };
 
@@ -25,10 +25,10 @@ class ThreadTable {
   void OnExec(const abi::ThreadReading& reading, std::string_view arguments);
   void OnExit(const abi::ThreadReading& reading);
 
-  // The process is only waiting to become a command. At its next exec, its thread gets a new
-  // record, and the old record is marked as a launcher's.
+  // Notes that the process is a launcher, which is only waiting to exec a command. At that exec,
+  // its thread gets a new record, and the old record is marked as the launcher's.
   void ExpectExec(const Process& process);
-  // Whether that has happened to this thread.
+  // Whether this thread has made the exec that ExpectExec announced.
   bool WasLaunched(ThreadKey thread) const;
 
   // Brings every ledger up to `time`. The readings were taken just after it.
@@ -44,7 +44,7 @@ class ThreadTable {
   std::shared_ptr<Process> Find(pid_t pid) const;
   std::shared_ptr<Process> Find(ProcessKey key) const;
   std::vector<const Thread*> Live(const Selection& selection) const;
-  // Whether any of the target is still alive. The whole node always is.
+  // Whether any process of the target is still alive. The whole node always counts as running.
   bool IsRunning(const Selection& selection) const;
 
  private:

@@ -44,7 +44,8 @@ void CallProbes::OnReadings(const std::vector<abi::ThreadReading>& readings) {
   YieldToDebuggers();
 }
 
-// Once a process has had a probe, the kernel matches its breakpoints by file alone.
+// Once a process has had a probe, the kernel matches its breakpoints to probes by file alone. So we
+// also suspend every other process that has probes in the same file as a debugged process.
 void CallProbes::YieldToDebuggers() {
   std::vector<const ProbedProcess*> debugged;
   for (const auto& [key, process] : processes_) {

@@ -13,8 +13,9 @@ class CallProbes {
   void OnMapped(ProcessKey process, const Mapping& mapping, Instant time);
   void OnOverBudget(const abi::OverBudgetEvent& event);
 
-  // A process has no probes while it is debugged. They would swallow the debugger's breakpoints,
-  // and it would save theirs as the program's own code, and write them back after they had gone.
+  // We remove a process's probes while it is debugged. The probes would swallow the debugger's
+  // breakpoints. The debugger would also save the probes' breakpoints as the program's own code,
+  // and write them back after the probes had gone.
   void OnDebugged(ProcessKey process);
   void OnReadings(const std::vector<abi::ThreadReading>& readings);
 

@@ -10,18 +10,20 @@ namespace {
 constexpr Nanos kShortestPause = std::chrono::milliseconds(10);
 constexpr Nanos kLongestPause = std::chrono::milliseconds(500);
 
-// The cost of a probe is known only roughly, so what is left of a call has to stay positive.
+// We know the cost of a probe only roughly, and subtracting it could leave no time at all. So we
+// assume that at least this share of a window is the job's own time.
 constexpr double kLeastOwnShare = 0.04;
 
-// In seconds, for one call.
+// The seconds that probes add to one call.
 double CostOfProbes(const abi::OverBudgetEvent& event, const ProbeCost& cost) {
   return Seconds(cost.emulated * event.emulated + cost.single_stepped * event.single_stepped) +
          Seconds(Nanos(event.program_ns)) / static_cast<double>(std::max<uint64_t>(1, event.calls));
 }
 
-// One thread's calls a second since its last window, or 0 if no word counts them. A counter that
-// has restarted shows too few, and a pointer that has moved to another array too many. So a word is
-// believed only as far as the window's timing allows, and the most modest of those that are.
+// Returns one thread's calls per second since its last window, or 0 if no watched word counts them.
+// A counter that has restarted shows too few calls, and a pointer that has moved to another array
+// shows too many. So we believe only words that agree with the window's timing, and take the lowest
+// count among them.
 double RateFromLoopCounters(const abi::LoopCounters& loop_counters, double probes_s) {
   constexpr double kShortestCallS = 8e-9;
   if (loop_counters.calls < 2 || loop_counters.pause_ns == 0) return 0;

@@ -4,27 +4,29 @@
 
 namespace spind {
 
-// The governor's arithmetic for one function of one process: how long its probes stay off, and how
-// many calls it makes meanwhile.
+// The governor's arithmetic for one function of one process. It decides how long the probes stay
+// off, and estimates how many calls the process makes meanwhile.
 //
-// The rate comes from the window before the pause, from its opening to the moment it went over
-// budget. The job does not choose when a window opens, so its quiet spells weigh in too. The burst
-// that first trips the governor is no such sample, and the first pause is taken to be at the
-// budget.
+// We measure the call rate in the window before the pause, from when the window opened until it
+// went over budget. The job does not choose when a window opens, so its quiet spells count too. The
+// burst that first trips the governor is not a fair sample, so for the first pause we assume that
+// the rate equals the budget.
 //
-// A call runs slower after a trap, so for the shortest calls that rate is too low. Where the caller
-// has a loop counter, how far it moved in the pause replaces the estimate, and gives the next rate.
+// A call runs slower after a trap, so the measured rate is too low for the shortest calls. If the
+// caller has a loop counter, we see how far it moved during the pause. That count replaces the
+// estimate, and gives the rate for the next pause.
 class Pause {
  public:
-  // Probes slow the calls that they count, so it needs to know by how much.
+  // Takes the call rate from the window that `event` ends. Probes slow the calls that they count,
+  // so the rate is corrected for their `cost`.
   void Measure(const abi::OverBudgetEvent& event, const ProbeCost& cost);
 
-  // The probes are off from `now`. Returns when to put them back. Pauses start short and grow
+  // Starts a pause at `now`, and returns when to put the probes back. Pauses start short and grow
   // while the excess lasts, so a brief burst is not extrapolated far.
   Instant Begin(Instant now);
   void End(Instant now);
 
-  // The calls that are estimated to have been missed since this was last asked.
+  // Returns the estimated number of calls that were missed since the last TakeMissed.
   double TakeMissed(Instant now);
 
   ThreadKey thread() const { return thread_; }
@@ -37,7 +39,7 @@ class Pause {
   bool paused_ = false;
   Instant changed_;
   Nanos length_{};
-  // Of the last pause.
+  // The length of the last pause, and the calls estimated for it.
   double lasted_s_ = 0;
   double estimate_ = 0;
   double owed_ = 0;  // negative after too high an estimate

@@ -25,7 +25,7 @@ ProbedProcess::~ProbedProcess() {
 }
 
 void ProbedProcess::Close(ProbeLinks links) {
-  // Each on its own thread: the breakpoints go at once, but the close then waits.
+  // Closing a link removes its breakpoints at once, but then waits. So each link gets its own task.
   for (Fd& link : links) context_.pool.Run([closing = std::move(link)] {});
 }
 
@@ -93,7 +93,7 @@ ProbedProcess::Serial ProbedProcess::AddGroup(std::vector<ProbeId> probe_ids, Se
   return last_serial_;
 }
 
-// Its functions that no other group has taken over are paused.
+// Detaches a group, and pauses each of its functions that no other group has taken over.
 void ProbedProcess::DropGroup(Serial serial) {
   auto dropped = groups_.extract(serial);
   if (!dropped) return;
@@ -176,7 +176,7 @@ void ProbedProcess::OnAttached(std::vector<Attachment> attachments) {
     ProbedLibrary& record = process_->probed[libraries_[one.library].record];
     const auto group = groups_.find(one.group);
     if (!one.links.ok()) {
-      // A process that has gone makes no more calls.
+      // It is no error if a process that we were counting has gone, because it makes no more calls.
       if (!record.counted_from || !absl::IsNotFound(one.links.status()))
         record.error = MessageOf(one.links.status());
     } else if (group == groups_.end()) {

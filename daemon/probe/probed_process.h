@@ -21,10 +21,10 @@ struct ProbeContext {
 
 // The probes of one process, and its governor.
 //
-// Functions are attached and detached in groups. Where the kernel can attach many probes at once,
-// all start in one group, and a function that goes over budget is split off, so that the counts of
-// the others stay exact. Its group is then detached for a pause, attached until it goes over budget
-// again, and so on.
+// We attach and detach functions in groups. If the kernel can attach many probes at once, all
+// functions start in one group. A function that goes over budget is split off into its own group,
+// so that the counts of the others stay exact. We detach that group for a pause, attach it until it
+// goes over budget again, and so on.
 class ProbedProcess : public std::enable_shared_from_this<ProbedProcess> {
  public:
   ProbedProcess(ProbeContext& context, std::shared_ptr<Process> process, Instant not_before);
@@ -35,7 +35,7 @@ class ProbedProcess : public std::enable_shared_from_this<ProbedProcess> {
   void AddLibrary(const ModuleRef& module, abi::AddressRange range, Instant mapped);
   void OnOverBudget(const abi::OverBudgetEvent& event);
 
-  // Takes all the probes off for a debugger, and puts them back.
+  // Suspend takes all the probes off for a debugger, and Resume puts them back.
   void Suspend();
   void Resume();
   bool HasHadProbesLike(const ProbedProcess& other) const;
@@ -53,8 +53,8 @@ class ProbedProcess : public std::enable_shared_from_this<ProbedProcess> {
   struct Group {
     std::vector<ProbeId> probe_ids;
     ProbeLinks links;
-    size_t libraries = 0;  // how many of them it is attached to
-    bool window = false;   // it follows a pause
+    size_t libraries = 0;  // how many of `libraries_` the group is attached to
+    bool window = false;   // the group was attached after a pause
     bool counting = false;
     Serial replaces = 0;
   };
