@@ -18,17 +18,17 @@ bool FollowsCall(const ElfFile& file, Address return_address);
 // Whether a probe here makes the kernel single-step the instruction, which costs more.
 bool IsSingleStepped(const ElfFile& file, Address address);
 
-// Of the code from `start` to `end`: where it jumps to outside itself, and the functions whose
-// addresses it takes.
+// For the code from `start` to `end`, these return the targets of its jumps to other code, and the
+// functions whose addresses it takes.
 std::set<Address> JumpsOutOf(const ElfFile& file, Address start, Address end);
 std::set<Address> CodeAddressesTakenIn(const ElfFile& file, Address start, Address end);
-// Likewise: the constants that it refers to, in order; whether it holds a pause; and how many
-// floating-point multiplications it has.
+// For the code from `start` to `end`, these return the constants that it refers to, in order;
+// whether it has a pause instruction; and how many floating-point multiplications it has.
 std::vector<Address> DataReferredToIn(const ElfFile& file, Address start, Address end);
 bool HoldsPause(const ElfFile& file, Address start, Address end);
 int CountMultiplications(const ElfFile& file, Address start, Address end);
 
-// Whether `address` is in a short loop, with no call, that stores or computes.
+// Whether `address` is in a short loop that stores or computes, and that makes no call.
 bool IsInWorkingLoop(ElfFile& file, Address address);
 
 struct PollLoop {
@@ -39,8 +39,8 @@ struct PollLoop {
 // loop that the call before it lies on. docs/spin.md has the rule.
 std::optional<PollLoop> FindPollLoop(ElfFile& file, Address address, bool is_return);
 
-// Rules for a function that has no CFI, from following what it does to the stack pointer. Each
-// holds from its address to the next one's.
+// Derives rules for a function that has no CFI, by following what it does to the stack pointer.
+// Each rule applies from its address up to the next rule's.
 std::map<Address, abi::Rule> DeriveRules(const ElfFile& file, Address function, Address end);
 
 }  // namespace spind

@@ -61,8 +61,8 @@ class RegisterRule {
   size_t count_ = 0;
 };
 
-// In the terms of Rule.saved: from the frame's base, or in a realigned frame from one word above
-// the frame pointer.
+// Returns where a register is saved, in the form of Rule.saved. The offset counts from the frame's
+// base, or in a realigned frame from one word above the frame pointer.
 int16_t SavedAt(Dwarf_Frame* frame, int number, bool realigned) {
   const RegisterRule kept(frame, number);
   if (kept.expression().size() != 2) return 0;
@@ -95,8 +95,9 @@ abi::Rule ToRule(Dwarf_Frame* frame, bool is_signal) {
 
 }  // namespace
 
-// libdw gives the bounds of a row only. This reads the sorted index in the one encoding that
-// linkers write: a header, and pairs of a function and its FDE, each relative to the header.
+// libdw gives only the bounds of a row, so we search .eh_frame_hdr ourselves. We handle only the
+// encoding that linkers write: a header, and then sorted pairs of a function and its FDE. Both
+// addresses in a pair are relative to the header.
 std::optional<CfiFunction> FindCfiFunction(const ElfFile& file, Address address) {
   constexpr uint32_t kUsualHeader = 1 | (DW_EH_PE_pcrel | DW_EH_PE_sdata4) << 8 |
                                     DW_EH_PE_udata4 << 16 |

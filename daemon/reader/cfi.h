@@ -10,7 +10,7 @@ struct CfiRow {
   Address end;
 };
 
-// What .eh_frame says about `address`, if it covers it.
+// The rule that .eh_frame gives for `address`, if there is one.
 std::optional<CfiRow> FindCfiRow(ElfFile& file, Address address);
 
 struct CfiFunction {

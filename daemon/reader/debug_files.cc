@@ -21,7 +21,7 @@ std::string BuildIdOf(const ElfFile& file) {
 }
 
 std::unique_ptr<ElfFile> OpenIfThere(const std::string& path) {
-  // It may be a pipe that nobody writes to.
+  // The path may name a pipe that nobody writes to, so the open must not block.
   Fd file(open(path.c_str(), O_RDONLY | O_CLOEXEC | O_NONBLOCK | O_NOCTTY));
   std::error_code ignored;
   if (!file.valid() || !std::filesystem::is_regular_file(file.ProcPath(), ignored)) return nullptr;

@@ -5,8 +5,8 @@
 
 namespace spind {
 
-// By build id, or by .gnu_debuglink beside `path`, in the places that gdb looks. Null if none
-// matches.
+// Finds the separate debug file in the places that gdb looks: by build id, or by .gnu_debuglink
+// beside `path`. Returns null if no file matches.
 std::unique_ptr<ElfFile> OpenDebugFile(const ElfFile& file, const std::string& path);
 
 // The compressed symbol table that Fedora and RHEL leave in .gnu_debugdata.

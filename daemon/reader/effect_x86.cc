@@ -44,8 +44,8 @@ Role RoleOfImport(std::string_view name) {
   return Role::kWork;
 }
 
-// A short function with no loop that does nothing but wait counts as that wait. A PLT entry is
-// the shortest of them.
+// A call of a short function that has no loop and only waits has the same role as that wait. A PLT
+// entry is the shortest such function.
 Role RoleOfFunction(ElfFile& file, Address entry, int depth) {
   if (depth > kMaxWrapperDepth) return Role::kWork;
   std::vector<Effect> body;

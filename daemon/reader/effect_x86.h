@@ -1,4 +1,4 @@
-// What one instruction does, as far as recognising a busy-wait cares.
+// What one instruction does, in as much detail as we need to recognise a busy-wait.
 #pragma once
 
 #include "daemon/reader/instruction_x86.h"
@@ -10,7 +10,7 @@ using Place = int64_t;
 
 enum class Role {
   kPlain,
-  kNop,  // the one-byte kind: compilers pad with longer ones
+  kNop,  // only the one-byte nop, because compilers pad with longer ones
   kPause,
   kYield,
   kClock,

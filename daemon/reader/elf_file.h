@@ -46,16 +46,16 @@ class ElfFile {
   Elf* elf() const { return elf_.get(); }
   Address entry() const { return entry_; }
   bool is_program() const { return is_program_; }
-  // Of .eh_frame_hdr; 0 if there is none.
+  // The address of .eh_frame_hdr; 0 if there is none.
   Address frame_index() const { return frame_index_; }
 
   // `table` is SHT_DYNSYM or SHT_SYMTAB.
   size_t CountSymbols(uint32_t table) const;
-  // Those that the file defines, of one STT_ type.
+  // Visits each symbol of one STT_ type that the file defines.
   void ForEachSymbol(uint32_t table, int type,
                      const std::function<void(const Symbol&)>& visit) const;
 
-  // Whether it needs a symbol, whose name starts like this, from another file.
+  // Whether the file imports a symbol whose name begins with `start`.
   bool Imports(std::string_view start) const;
   // The function whose address the loader puts in this slot of the GOT. Empty if there is none.
   std::string_view ImportAt(Address slot);

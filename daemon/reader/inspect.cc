@@ -14,10 +14,12 @@
 namespace spind {
 namespace {
 
-// The full table finds a statically linked BLAS. Reading a giant one would delay other probes.
+// We search the full symbol table to find a statically linked BLAS. We skip a giant table, because
+// reading it would delay other probes.
 constexpr size_t kMaxSymbolsToInspect = 100'000;
 constexpr size_t kMaxConstantsToSearch = 8 << 20;
-// An optimised dgemm only multiplies its dimensions, to choose a number of threads.
+// A dgemm with this many multiplications does the arithmetic itself, like the reference BLAS. An
+// optimised dgemm multiplies only its dimensions, to choose a number of threads.
 constexpr int kMultiplicationsOfReference = 6;
 
 std::string_view AsText(std::span<const uint8_t> bytes) {
@@ -41,7 +43,7 @@ std::string LeadingVersion(std::string_view text) {
   return plausible ? version : "";
 }
 
-// Text, or as in MKL a year, a minor version and an update.
+// Reads a version that is stored as text, or as in MKL as a year, a minor version and an update.
 std::string VersionAt(const ElfFile& file, Address address) {
   const std::string_view bytes = AsText(file.BytesFrom(address));
   std::array<uint32_t, 3> numbers{};
@@ -86,7 +88,7 @@ std::string FindVersion(const ElfFile& file, const Runtime& runtime, std::string
   return runtime.waiting == Waiting::kTeam ? NewestInterface(file) : "";
 }
 
-// Of a runtime in parts, only the part that has threads can tell.
+// If a runtime is split over several files, only the file that has the threads shows its threading.
 std::string_view FindThreading(const ElfFile& file, const Runtime& runtime, bool is_layer) {
   for (const Layer& layer : Layers()) {
     if (file.Imports(layer.symbol) && !(runtime.in_parts && layer.name == "pthreads"))

@@ -64,7 +64,7 @@ abi::Rule ModuleReader::RuleWithoutCfi(Address address) {
 
 std::vector<abi::Rule> ModuleReader::RulesOfPage(uint32_t page) {
   std::vector<abi::Rule> rules;
-  bool after_cfi = true;  // or it may be, at the start of the page
+  bool after_cfi = true;  // at the start of a page, we assume that CFI came just before
   const uint64_t first = static_cast<uint64_t>(page) << abi::kRulePageShift;
   for (uint64_t at = 0, step = 1; at < abi::kRulePageBytes; at += std::exchange(step, 1)) {
     abi::Rule rule = abi::kFramePointerRule;
@@ -87,8 +87,8 @@ std::vector<abi::Rule> ModuleReader::RulesOfPage(uint32_t page) {
   return rules;
 }
 
-// A few bytes between two stretches of CFI keep the rule before them. Most such gaps are padding,
-// but glibc's clone also ends its CFI just before the system call.
+// A gap of a few bytes between two stretches of CFI keeps the rule before it. Most such gaps are
+// padding, but glibc's clone also ends its CFI just before the system call.
 std::optional<CfiRow> ModuleReader::ShortGapAt(Address address) {
   constexpr uint64_t kLongestGap = 24;
   std::optional<CfiRow> before;

@@ -32,7 +32,7 @@ class ModuleReader {
   std::optional<internal::ModuleInfo> info_;
   std::optional<SymbolTable> symbols_;
   std::unique_ptr<Namer> namer_;
-  // For the last function that needed them: its pages tend to be asked for together.
+  // The rules derived for the most recent function, whose pages tend to be asked for together.
   Address derived_for_ = 0;
   std::map<Address, abi::Rule> derived_;
 };

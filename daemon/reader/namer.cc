@@ -14,7 +14,9 @@ namespace spind {
 
 namespace {
 
-// The one function whose address `symbol` takes, or else the end of its chain of tail calls.
+// Finds an unnamed function through the exported `symbol`. It is the only function whose address
+// `symbol` takes. Failing that, it is the end of `symbol`'s chain of tail calls, if that has a
+// pause.
 std::optional<Address> GivenAwayBy(const ElfFile& file, const Symbol& symbol) {
   constexpr int kTailCalls = 2;
   CfiFunction function{symbol.address, symbol.address + symbol.size};
@@ -37,7 +39,8 @@ Namer::Namer(ElfFile& file, const std::string& path, const internal::ModuleInfo&
       debug_(OpenDebugFile(file, path)),
       mini_debug_(OpenMiniDebugInfo(file)),
       symbols_(Files()) {
-  // Python's own lines are the ones that matter, and the interpreter's are slow to read.
+  // We skip the interpreter's source lines. They are slow to read, and the Python lines matter
+  // more.
   if (!info.has_python()) lines_.emplace(debug_ ? *debug_ : file);
 
   const Runtime& runtime = RuntimeOf(info.runtime());
@@ -59,7 +62,7 @@ internal::Name Namer::NameOf(FileOffset offset) {
   if (!address) return name;
   const auto function = FindCfiFunction(file_, *address);
   const Symbol* symbol = symbols_.Holding(*address);
-  // A symbol with no size is right only as far as the CFI says that its function goes.
+  // A symbol with no size names only the function that, according to the CFI, starts at it.
   if (const Symbol* before = symbols_.Preceding(*address);
       before != nullptr && before->size == 0 && function && before->address == function->start) {
     symbol = before;

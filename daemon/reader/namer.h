@@ -6,10 +6,10 @@
 
 namespace spind {
 
-// Names places in one file. A name is right or it is absent, never a neighbour's.
+// Names places in one file. A place gets its right name or no name, never that of a neighbour.
 class Namer {
  public:
-  // `path` is where the file is, or was. The file must outlive this.
+  // `path` is where the file is, or was. `file` must outlive the Namer.
   Namer(ElfFile& file, const std::string& path, const internal::ModuleInfo& info);
 
   internal::Name NameOf(FileOffset offset);

@@ -16,9 +16,9 @@ constexpr size_t kMaxClockLoop = 64;
 
 using Cycle = std::vector<Effect>;
 
-// The shortest way from `start` back to it that does no work. Taking the shortest keeps an inner
-// loop that computes from borrowing the pause of the loop around it. Nops have no length, or a way
-// round an outer loop could be shorter than the wait itself.
+// Returns the shortest path from `start` back to itself that does no work. Taking the shortest
+// keeps an inner loop that computes from borrowing the pause of the loop around it. Nops add no
+// length, because otherwise a path round an outer loop could be shorter than the wait itself.
 Cycle ShortestCycle(ElfFile& file, Address start, bool close_with_call) {
   struct Visit {
     Address from;
@@ -66,8 +66,9 @@ absl::flat_hash_set<Place> Written(const Cycle& cycle) {
   return written;
 }
 
-// Follows a mark on `marked` for some turns. `visit` sees whether each instruction's inputs have
-// it.
+// Runs the cycle `turns` times, and spreads a mark from each instruction's inputs to its outputs.
+// `marked` holds the marked places, and `is_source` picks instructions that always mark their
+// outputs. `visit` is told whether each instruction has the mark.
 template <typename Source, typename Visit>
 void Spread(const Cycle& cycle, absl::flat_hash_set<Place>& marked, size_t turns, Source is_source,
             Visit visit) {
@@ -87,7 +88,8 @@ void Spread(const Cycle& cycle, absl::flat_hash_set<Place>& marked, size_t turns
   }
 }
 
-// If nothing depends on its own earlier value, the state on entry is forgotten within a few turns.
+// Whether some value depends on its own earlier value. If none does, the loop forgets the state
+// that it started with within a few turns.
 bool CarriesComputation(const Cycle& cycle) {
   absl::flat_hash_set<Place> marked = Written(cycle);
   Spread(
@@ -119,7 +121,8 @@ std::optional<PollLoop> FindPollLoop(ElfFile& file, Address address, bool is_ret
   const PollLoop loop{.timed = Has(cycle, Role::kClock)};
   if (Has(cycle, Role::kPause) || Has(cycle, Role::kYield) || HasRunOfNops(cycle)) return loop;
 
-  // A bare retry around an atomic is how lock-free code makes progress, mostly at the first try.
+  // A bare retry around an atomic is not a wait. Lock-free code makes progress that way, and mostly
+  // succeeds at the first try.
   if (Has(cycle, Role::kSwap) || cycle.size() > (loop.timed ? kMaxClockLoop : kMaxBareLoop) ||
       CarriesComputation(cycle)) {
     return std::nullopt;
@@ -139,7 +142,7 @@ bool IsInWorkingLoop(ElfFile& file, Address address) {
   if (!one || one->address - start > kLongestLoop) return false;
   const Address end = one->address;
   bool works = false;
-  // One straight run, since a poll of several queues is full of branches.
+  // The body must have no branches, which rules out a loop that polls several queues.
   for (one = Instruction::At(file, start); one && one->address < end;
        one = Instruction::At(file, one->next())) {
     if (one->IsCall() || one->Successors() != std::vector{one->next()}) return false;

@@ -63,8 +63,9 @@ absl::Status ReadOffsets(const ElfFile& file, Address runtime, internal::PythonI
   return absl::OkStatus();
 }
 
-// The compiler moves a function's rare paths elsewhere, where a stripped file has no name for them.
-// Unlike the start of another function, such code begins with a frame already built.
+// Finds every piece of the eval loop. The compiler moves a function's rare paths elsewhere, and a
+// stripped file has no name for them. Unlike the start of another function, such a piece begins
+// with a frame already built.
 void FindEvalLoop(ElfFile& file, const Symbol& eval, internal::PythonInfo& python) {
   std::set<Address> parts = {eval.address};
   for (const Address target : JumpsOutOf(file, eval.address, eval.address + eval.size)) {

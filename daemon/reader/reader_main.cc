@@ -21,7 +21,7 @@ namespace spind {
 namespace {
 
 constexpr size_t kMaxOpenModules = 128;
-// An open file cannot be unmounted, and keeps its blocks when it is deleted.
+// We close idle files. An open file prevents an unmount, and keeps its blocks after it is deleted.
 constexpr auto kKeepOpen = std::chrono::seconds(20);
 
 bool Become(const internal::Identity& identity) {
@@ -44,7 +44,7 @@ bool Become(const internal::Identity& identity) {
          prctl(PR_SET_PDEATHSIG, SIGKILL) == 0;
 }
 
-// Every 64-bit process has the same one.
+// Every 64-bit process has the same vDSO, so the reader can use its own.
 absl::StatusOr<std::unique_ptr<ElfFile>> OwnVdso() {
   const auto* header = reinterpret_cast<const Elf64_Ehdr*>(getauxval(AT_SYSINFO_EHDR));
   if (header == nullptr) return absl::NotFoundError("there is no vDSO");
@@ -52,7 +52,8 @@ absl::StatusOr<std::unique_ptr<ElfFile>> OwnVdso() {
   return ElfFile::FromBytes(std::string(reinterpret_cast<const char*>(header), bytes));
 }
 
-// The daemon's descriptor only names the file. Reading it takes the owner's own permission.
+// The daemon's O_PATH descriptor only names the file. Opening it to read needs the owner's
+// permission.
 absl::StatusOr<std::unique_ptr<ElfFile>> Reopen(const Fd& path) {
   Fd file(open(path.ProcPath().c_str(), O_RDONLY | O_CLOEXEC));
   if (!file.valid()) return SystemError("its owner cannot read it");

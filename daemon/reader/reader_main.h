@@ -2,9 +2,9 @@
 
 namespace spind {
 
-// The whole life of a reader: the process that parses jobs' files so that the daemon never does.
-// It learns on standard input whose identity to take, drops every capability, and then answers
-// requests there until the daemon closes it.
+// The main function of a reader, the process that parses jobs' files so that the daemon never does.
+// A reader learns on standard input whose identity to take, and drops every capability. It then
+// answers requests on that socket until the daemon closes it.
 int ReaderMain();
 
 }  // namespace spind

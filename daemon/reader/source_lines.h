@@ -11,12 +11,13 @@ struct SourceLine {
   uint32_t line;
 };
 
-// File and line from DWARF. The ELF file must outlive it.
+// Finds source files and lines in DWARF. The ELF file must outlive this object.
 class SourceLines {
  public:
   explicit SourceLines(const ElfFile& file);
 
-  // For inlined code, the line that it was inlined at: the one in the function that has the name.
+  // For inlined code, returns the line of the outermost inlined call. That line is in the function
+  // that the symbol table names.
   std::optional<SourceLine> Find(Address address);
 
  private:

@@ -6,7 +6,8 @@
 namespace spind {
 namespace {
 
-// Among the aliases of one function, the name that its callers use: `free`, not `__libc_free`.
+// Orders the aliases of one function, so that the name its callers use comes first: `free`, not
+// `__libc_free`.
 auto Preference(const Symbol& symbol) {
   return std::tuple(symbol.size == 0,
                     symbol.name.starts_with('_') && !symbol.name.starts_with("_Z"), !symbol.global,

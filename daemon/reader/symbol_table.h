@@ -6,7 +6,7 @@
 
 namespace spind {
 
-// Functions by address. The files must outlive it.
+// Finds functions by address. The files must outlive the table.
 class SymbolTable {
  public:
   explicit SymbolTable(const std::vector<const ElfFile*>& files);

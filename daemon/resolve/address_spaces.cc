@@ -61,7 +61,7 @@ bool AddressSpaces::OnExecDone(const abi::ThreadReading& thread) {
     space->owner = {thread.uid, thread.gid};
     return true;
   }
-  // The feed missed it. The kernel takes a setuid program's feed away.
+  // The mapping feed missed this exec. The kernel detaches the feed from a setuid program.
   Remove(process);
   Add(thread, nullptr, KernelTime(thread.time));
   return false;
@@ -120,7 +120,7 @@ void AddressSpaces::ReadMaps(const AddressSpaceRef& space) {
               for (const MappedCode& code : mappings) {
                 const Mapping* known = space->layout->Find(code.start);
                 const Mapping* old = before->Find(code.start);
-                // What the feed has reported since is newer than this reading.
+                // A mapping that the feed reported while we read /proc is the newer one.
                 const bool newer =
                     known != nullptr && (old == nullptr || old->backing != known->backing);
                 const bool same =

@@ -6,11 +6,11 @@
 
 namespace spind {
 
-// One program's stay in one process: exec starts a new one.
+// The address space of one program in one process. Exec starts a new one.
 struct AddressSpace {
   ProcessKey process;
   pid_t pid;
-  pid_t tid;  // a thread to look through: the first may have exited
+  pid_t tid;  // the thread whose /proc entry we read, since the first thread may have exited
   Owner owner;
   // Shared with forked children and with walks in progress, so it is copied before a change.
   std::shared_ptr<Layout> layout = std::make_shared<Layout>();
@@ -20,7 +20,7 @@ struct AddressSpace {
   Instant maps_read_at;
   bool exec_in_progress = false;
 
-  // What the kernel's table holds: the starts of the mappings that stacks have touched.
+  // The start addresses of the mappings in the kernel's table: those that stacks have touched.
   std::vector<uint64_t> taught;
   uint64_t exec_id = 0;
   bool has_python = false;
@@ -28,11 +28,12 @@ struct AddressSpace {
 
 using AddressSpaceRef = std::shared_ptr<AddressSpace>;
 
-// Keeps track of what every process has mapped, and the kernel's copy of that in step.
+// Tracks what every process has mapped, and keeps the kernel's copy up to date.
 class AddressSpaces {
  public:
   struct Listener {
-    // A mapping's module is known and inspected. `time` is when it was mapped, or first seen.
+    // Called once a mapping's module has been inspected. `time` is when the mapping was made, or
+    // first seen.
     std::function<void(const AddressSpace&, const Mapping&, Instant time)> on_mapped;
     // Something that a walk may be waiting for has arrived.
     std::function<void()> on_progress;
@@ -46,15 +47,16 @@ class AddressSpaces {
   AddressSpaceRef Find(ProcessKey process) const;
 
   void OnExecBegun(ProcessKey process);
-  // False if OnExecBegun was missed, so that the old program is dropped only now.
+  // Returns false if we missed OnExecBegun. In that case, this call drops the old program.
   bool OnExecDone(const abi::ThreadReading& thread);
   void OnMapped(ProcessKey process, const MappedCode& code, Instant time);
 
-  // For when notices of mappings may have been missed. It does nothing if it ran a moment ago.
+  // Reads /proc again, for when we may have missed a mapping. It does nothing if it ran a moment
+  // ago.
   void ReadMaps(const AddressSpaceRef& space);
   void ReadAllMaps();
 
-  // Whether mappings of `user`'s are still being read or opened. Root means anyone's.
+  // Whether any of `user`'s mappings are still being read or opened. Root stands for every user.
   bool Opening(uid_t user) const;
 
   void Teach(AddressSpace& space, uint64_t exec_id, const std::vector<uint64_t>& addresses);

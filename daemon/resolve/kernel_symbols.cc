@@ -7,7 +7,8 @@
 namespace spind {
 namespace {
 
-// The list has no sizes, and code that was loaded after it was read is not in it.
+// /proc/kallsyms gives no sizes, and our copy lacks code that was loaded later. So an address gets
+// no name if it is further than this from the symbol before it.
 constexpr uint64_t kLargestFunction = 64 << 10;
 
 }  // namespace

@@ -6,13 +6,13 @@
 
 namespace spind {
 
-// The kernel's functions. Their names are given out, and their addresses never.
+// The kernel's functions. We give out their names, but never their addresses.
 class KernelSymbols {
  public:
   // Takes a tenth of a second. Empty without the privilege to see addresses.
   static KernelSymbols Read();
 
-  // Empty if it is unknown.
+  // Returns an empty name if no known function holds `address`.
   std::string_view NameAt(uint64_t address) const;
 
  private:

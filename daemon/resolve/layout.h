@@ -4,7 +4,8 @@
 
 namespace spind {
 
-// The module behind one mapping, once it is known. It counts as a use of that module.
+// The module behind one mapping, once it is known. A Backing counts in Module.mappings while it
+// lives.
 class Backing {
  public:
   Backing() = default;
@@ -38,7 +39,8 @@ struct Mapping {
 // another takes its place.
 class Layout {
  public:
-  // Cuts back or removes whatever it overlaps. False if the layout is full.
+  // Adds `mapping`, and shortens or removes the mappings that it overlaps. False if the layout is
+  // full.
   bool Add(const Mapping& mapping);
 
   const Mapping* Find(uint64_t address) const;

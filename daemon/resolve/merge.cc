@@ -11,7 +11,8 @@ std::vector<size_t> PlacePythonFrames(
   for (size_t i = 0; i < native.size(); ++i) {
     if (is_eval_loop(native[i])) loops.push_back(i);
   }
-  // The innermost call may not have made its frame yet, so whole stacks are matched from the root.
+  // The innermost call of the interpreter may not have made its Python frame yet. So if both stacks
+  // are whole, we match them from the root.
   const auto entries = static_cast<size_t>(
       std::count_if(stack.python.begin(), stack.python.end(),
                     [](const auto& frame) { return frame.entry == abi::kEntrySomewhere; }));

@@ -5,7 +5,7 @@
 namespace spind {
 namespace {
 
-// Long enough for the last samples to be read, and for the next short process to find it here.
+// Long enough for us to read the last samples, and for the next short process to reuse the module.
 constexpr auto kKeepUnmapped = std::chrono::seconds(10);
 constexpr size_t kMaxOpenFilesOfUser = 8192;
 constexpr size_t kMaxBacklog = 8192;
@@ -53,7 +53,8 @@ void Modules::Open(const MappedCode& code, Instant time, const Owner& last_known
       return done(module);
     }
     Owner owner = file->process_owner.value_or(last_known_owner);
-    // A launcher may have become the user just before exec, and the program be gone already.
+    // The process has gone, and we last knew it as root's. A launcher may have switched to a user
+    // just before exec, so we read the file as the file's owner.
     if (!file->process_owner && owner.uid == 0 && file->file_owner != 0) {
       owner = {.uid = file->file_owner, .gid = static_cast<gid_t>(-2)};
     }
@@ -68,7 +69,7 @@ void Modules::Open(const MappedCode& code, Instant time, const Owner& last_known
 
 void Modules::OnOpened(const std::string& path, MappedFile file, Owner owner, Opened done) {
   ModuleRef& slot = files_[{owner.uid, file.version}];
-  // What failed once, on a slow file system say, gets another chance with a later process.
+  // A module that failed, say on a slow file system, gets another chance with a later process.
   if (slot && !slot->error.empty() && Clock::now() - slot->first_mapped > kKeepUnmapped)
     slot = nullptr;
   if (slot && slot->inspected) return done(ModuleRef(slot));

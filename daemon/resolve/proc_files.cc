@@ -36,7 +36,7 @@ std::string ReadStatus(pid_t tid) {
   return ReadFile(fmt::format("/proc/{}/status", tid), kMaxStatusBytes).value_or("");
 }
 
-// By the same rule as the kernel side: a process with borrowed privileges belongs to root.
+// Follows the same rule as OwnerOf in bpf/state.h: a process with borrowed privileges is root's.
 std::optional<Owner> ReadOwner(pid_t tid) {
   const std::string status = ReadStatus(tid);
   const std::vector<uint32_t> uids = NumbersAfter(status, "Uid:");
@@ -52,7 +52,8 @@ Fd OpenMapping(const MappedCode& code) {
   return OpenPath(fmt::format("/proc/{}/map_files/{:x}-{:x}", code.tid, code.start, code.end));
 }
 
-// The loader maps a whole file first, and then maps its later segments over the tail.
+// Finds a mapping by its start alone. The loader maps a whole file and then maps later segments
+// over the tail, so the mapping may have shrunk.
 Fd OpenShrunkMapping(const MappedCode& code) {
   const std::string prefix = fmt::format("{:x}-", code.start);
   std::error_code error;
@@ -63,8 +64,8 @@ Fd OpenShrunkMapping(const MappedCode& code) {
   return {};
 }
 
-// A process that has gone took its mount namespace with it, so the daemon's own is all there is to
-// try.
+// Opens `path` in the thread's root. If the process has gone, so has its mount namespace, and we
+// try the daemon's own root instead.
 Fd OpenAsSeenBy(pid_t tid, const std::string& path) {
   Fd root = OpenPath(fmt::format("/proc/{}/root", tid));
   if (!root.valid()) root = OpenPath("/");
@@ -81,8 +82,9 @@ Nanos SinceEpoch(Instant time) {
 
 int64_t ToNanos(const statx_timestamp& time) { return time.tv_sec * 1'000'000'000 + time.tv_nsec; }
 
-// Another file may have been mapped at the address since, or have taken the name and even the
-// inode number. On overlayfs the mapping's inode number can differ from the one that stat gives.
+// Whether `file` is the file that was mapped. Another file may since have been mapped at the
+// address, or have taken the name and even the inode number. On overlayfs, the mapping's inode
+// number can differ from the one that stat gives.
 bool IsMappedFile(const Fd& file, const struct statx& status, const MappedCode& code, Instant time,
                   bool by_name) {
   if (!S_ISREG(status.stx_mode)) return false;
@@ -156,7 +158,7 @@ Fd OpenPerfMap(pid_t pid, uid_t owner, Instant since) {
       !S_ISREG(status.stx_mode) || status.stx_uid != owner) {
     return {};
   }
-  // An earlier process with the same id may have left one.
+  // An earlier process with the same id may have left its map behind.
   const bool fresh =
       ToNanos(status.stx_mtime) >= (SinceEpoch(since) - std::chrono::seconds(1)).count();
   return fresh ? std::move(map) : Fd();
@@ -177,7 +179,7 @@ std::optional<JobPlace> ReadJobPlace(pid_t pid) {
   for (int i = 0; i < kMaxAncestors && place.id.empty(); ++i) {
     const std::vector<uint32_t> parent = NumbersAfter(ReadStatus(pid), "PPid:");
     if (parent.empty() || (pid = static_cast<pid_t>(parent[0])) == 0) break;
-    // Anyone can take that title, but not as root.
+    // Any process can take a step daemon's title, so we believe only one that runs as root.
     if (NumbersAfter(ReadStatus(pid), "Uid:") == std::vector<uint32_t>(4, 0))
       place.id = JobOfStepDaemon(ReadArguments(pid));
   }

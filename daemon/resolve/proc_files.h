@@ -1,4 +1,4 @@
-// What the daemon reads of a job under /proc. Any of these can block for ever, so they run on a
+// Reads a job's files under /proc. Any of these reads can block for ever, so run them on a
 // BlockingPool.
 #pragma once
 
@@ -29,7 +29,7 @@ absl::StatusOr<MappedFile> OpenMappedFile(const MappedCode& code, Instant time);
 std::vector<MappedCode> ReadMappedCode(pid_t pid, pid_t tid);
 std::vector<MappedCode> ParseMappedCode(std::string_view maps, pid_t pid, pid_t tid);
 
-// The /tmp/perf-PID.map that a process has written since about `since`, if `owner` owns it.
+// Opens a process's /tmp/perf-PID.map, if `owner` owns it and it was written since about `since`.
 Fd OpenPerfMap(pid_t pid, uid_t owner, Instant since);
 
 std::string ReadArguments(pid_t tid);

@@ -24,7 +24,7 @@ std::string DecodeText(const abi::PythonText& text) {
   return BoundedText(bytes);
 }
 
-// Six bits a byte, the lowest first, and then the sign in the lowest bit of all.
+// Each byte holds six bits, with the lowest bits first. The lowest bit of the result is the sign.
 uint32_t TakeSignedVarint(std::string_view& table) {
   uint32_t value = 0;
   for (int shift = 0; !table.empty() && shift < 30; shift += 6) {
@@ -59,7 +59,7 @@ void PythonCode::AddRun(uint32_t bytes, uint32_t line) {
   runs_.push_back({end, line});
 }
 
-// Up to 3.9: pairs of steps in the code and in the lines.
+// Up to Python 3.9, the table holds pairs of a step in the code and a step in the line number.
 void PythonCode::DecodeIncrements(std::string_view table) {
   uint32_t line = first_line_;
   for (size_t at = 0; at + 1 < table.size(); at += 2) {
@@ -69,7 +69,7 @@ void PythonCode::DecodeIncrements(std::string_view table) {
   if (table.size() < abi::kMaxLineTable) AddRun(INT32_MAX, line);
 }
 
-// 3.10: pairs of a length and the step to its line. -128 is no line.
+// In 3.10, each pair holds a length of code and the step to its line. A step of -128 means no line.
 void PythonCode::DecodeRanges(std::string_view table) {
   uint32_t line = first_line_;
   for (size_t at = 0; at + 1 < table.size(); at += 2) {
@@ -79,7 +79,8 @@ void PythonCode::DecodeRanges(std::string_view table) {
   }
 }
 
-// From 3.11: entries whose first byte, the only one with its top bit set, has a form and a length.
+// From 3.11, the first byte of each entry holds a form and a length. No other byte has its top bit
+// set.
 void PythonCode::DecodeLocations(std::string_view table) {
   enum Form { kSameLine = 10, kTwoLinesOn = 12, kNoColumns = 13, kLong = 14, kNone = 15 };
   uint32_t line = first_line_;
@@ -95,7 +96,7 @@ void PythonCode::DecodeLocations(std::string_view table) {
 }
 
 uint32_t PythonCode::LineAt(int64_t instruction) const {
-  if (instruction < 0) return first_line_;  // it has not begun
+  if (instruction < 0) return first_line_;  // the frame has not started to run
   const auto run = std::partition_point(runs_.begin(), runs_.end(),
                                         [&](const Run& r) { return r.end <= instruction; });
   return run == runs_.end() ? 0 : run->line;

@@ -16,7 +16,7 @@ class PythonCode {
   const std::string& file() const { return file_; }
   uint32_t first_line() const { return first_line_; }
 
-  // 0 if it is unknown.
+  // Returns 0 if the line is unknown.
   uint32_t LineAt(int64_t instruction) const;
 
   size_t bytes() const;

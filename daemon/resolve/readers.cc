@@ -25,7 +25,7 @@ constexpr size_t kMaxErrorBytes = 200;
 Readers::~Readers() {
   End(spare_);
   for (auto& [user, reader] : readers_) End(reader.process);
-  // One that is stuck in a file system is left for init.
+  // We wait only briefly. A reader that is stuck in a file system is left for init to reap.
   for (int tries = 0; tries < 200 && !unreaped_.empty(); ++tries) {
     usleep(1000);
     std::erase_if(unreaped_, [](pid_t pid) { return waitpid(pid, nullptr, WNOHANG) != 0; });
@@ -75,7 +75,8 @@ absl::Status Readers::Start(uid_t user, Reader& reader, const Owner& owner) {
   return SendPacket(reader.process.socket.get(), identity.SerializeAsString(), -1);
 }
 
-// A daemon that is not root can take another user's identity, but not signal that user's processes.
+// A daemon that is not root can take another user's identity, but cannot signal that user's
+// processes. So we start another reader as that user, and it sends the signal.
 void Readers::KillAsItsUser(const Process& reader) {
   const Fd target(static_cast<int>(syscall(SYS_pidfd_open, reader.pid, 0)));
   const auto killer = Spawn();
@@ -99,7 +100,7 @@ void Readers::Ask(const ModuleRef& module, internal::Request request, Done done,
                   std::shared_ptr<const Fd> other_file) {
   request.set_module(Raw(module->id));
   std::deque<Question>& questions = readers_[module->owner.uid].questions;
-  // Calls go uncounted until a library has been inspected. Other answers can wait.
+  // Inspections go first, because a library's calls go uncounted until it has been inspected.
   const auto can_wait = [](const Question& question) { return !question.request.has_inspect(); };
   const auto place = request.has_inspect() && !questions.empty()
                          ? std::find_if(questions.begin() + 1, questions.end(), can_wait)
@@ -121,7 +122,8 @@ void Readers::AskNext(uid_t user) {
       (module.kind != Module::Kind::kVdso && !question.file)) {
     status = absl::FailedPreconditionError("it cannot be read any more");
   }
-  // A reader may have been started for a process that had gone, whose groups were unknown.
+  // Restart a reader that lacks any of the owner's groups. It may have been started for a process
+  // that had already gone, whose groups we could not read.
   const std::vector<gid_t>& groups = module.owner.groups;
   if (status.ok() &&
       !std::includes(reader.groups.begin(), reader.groups.end(), groups.begin(), groups.end())) {
@@ -151,7 +153,7 @@ void Readers::OnReadable(uid_t user) {
 void Readers::Finish(uid_t user, const absl::StatusOr<internal::Reply>& reply) {
   Reader& reader = readers_[user];
   if (!std::exchange(reader.asked, false)) return;
-  // The reader may have been killed along with the rest of its user's processes.
+  // Retry once: the reader may have been killed along with the rest of its user's processes.
   const bool lost_reader =
       absl::IsDataLoss(reply.status()) || (!reader.sent && reader.process.pid == 0);
   if (lost_reader && !std::exchange(reader.questions.front().retried, true)) return AskNext(user);

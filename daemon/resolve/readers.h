@@ -7,13 +7,13 @@
 
 namespace spind {
 
-// The reader processes, one for each user whose jobs need one. A reader that crashes or hangs is
-// replaced, and only the module that it was working on is given up. Nothing here blocks.
+// The reader processes, one for each user whose jobs need one. We replace a reader that crashes or
+// hangs, and give up only on the module that it was reading. Nothing here blocks.
 class Readers {
  public:
   using Done = absl::AnyInvocable<void(const internal::Reply&)>;
 
-  // A module that fails a reader of names keeps all but its names.
+  // If a kNames reader fails on a module, the module loses only its names.
   enum class Purpose { kCode, kNames };
 
   Readers(EventLoop& loop, Purpose purpose) : loop_(loop), purpose_(purpose) {}
@@ -21,7 +21,8 @@ class Readers {
   Readers(const Readers&) = delete;
   Readers& operator=(const Readers&) = delete;
 
-  // `done` always runs, later. On failure the reply is empty and the module has its error.
+  // `done` always runs, but never before Ask returns. On failure, the reply is empty and the module
+  // records the failure.
   void Ask(const ModuleRef& module, internal::Request request, Done done,
            std::shared_ptr<const Fd> other_file = nullptr);
 
@@ -43,7 +44,7 @@ class Readers {
   };
   struct Reader {
     Process process;
-    std::deque<Question> questions;  // the first is with the reader, if `asked`
+    std::deque<Question> questions;  // if `asked`, the reader is working on the first
     std::vector<gid_t> groups;
     bool asked = false;
     bool sent = false;
@@ -61,7 +62,8 @@ class Readers {
   EventLoop& loop_;
   Purpose purpose_;
   std::map<uid_t, Reader> readers_;
-  // Started ahead of need, because a first library must be probed sooner than a reader can start.
+  // A reader that is started in advance. Starting one on demand would delay the probes on a user's
+  // first library.
   Process spare_;
   std::vector<pid_t> unreaped_;
 };

@@ -91,7 +91,8 @@ Stack StackStore::Intern(const RawStack& raw) {
     const abi::NativeFrame& frame = raw.native[i];
     const ModuleRef module = modules_.Find(ModuleId{frame.module});
     add_python_up_to(i);
-    // The native frames beyond the last Python frame that was read would seem to call it.
+    // If the Python walk stopped early, we stop too. The remaining native frames would seem to call
+    // the last Python frame directly.
     const bool python_cut = !raw.python_whole && !places.empty() && places.back() < i;
     if (!module || python_cut || (full && i == kFramesWhenFull)) {
       whole = false;

@@ -11,15 +11,16 @@ class StackStore {
  public:
   StackStore(Modules& modules, Symbolizer& symbolizer, size_t max_bytes);
 
-  // Past the limit on memory, a new stack keeps only its innermost frames, which decide on spin.
+  // Past the memory limit, a new stack keeps only its innermost frames, which are enough to tell
+  // spin from work. Past twice the limit, this returns null.
   Stack Intern(const RawStack& raw);
 
   void Announce(const AnnouncedStack& stack);
   void Announce(const AnnouncedCode& code);
   SampleContext ContextOf(const abi::SampleKey& key) const;
 
-  // What has been announced cannot be freed until the kernel has been told to forget it. Age drops
-  // what was announced before the last time that it was called.
+  // We cannot free announced stacks and code until the kernel has been told to forget them.
+  // HoldsTooMuch says when to tell it. Age then drops what was announced before the previous Age.
   bool HoldsTooMuch() const;
   void Age();
 
@@ -48,7 +49,7 @@ class StackStore {
   size_t max_bytes_;
   absl::flat_hash_map<LocationKey, LocationRef> locations_;
   absl::flat_hash_map<NodeKey, Stack> nodes_;
-  std::array<Announced, 2> announced_;  // under the kernel's present salt, and its last
+  std::array<Announced, 2> announced_;  // under the kernel's current salt, and its previous one
 };
 
 CallKey ToCallKey(const abi::Call& call);

@@ -7,11 +7,12 @@
 
 namespace spind {
 
-// Has each new location looked at once: whether it polls, and what it is called. That happens soon
-// after it is first sampled, so that its name outlives the file and the process.
+// Looks up each new location once, to learn whether it polls and what it is called. We do so soon
+// after the location is first sampled, so that its name outlives the file and the process.
 class Symbolizer {
  public:
-  // Names have their own readers. They can be slow, and must not hold up probes and walks.
+  // Names have their own readers, because looking up a name can be slow and must not hold up probes
+  // and walks.
   Symbolizer(BlockingPool& pool, Readers& quick, Readers& slow)
       : pool_(pool), quick_(quick), slow_(slow) {}
 
@@ -21,7 +22,8 @@ class Symbolizer {
  private:
   using Locations = std::vector<LocationRef>;
 
-  // Locations of one module that are asked about together. They stay pending until the last answer.
+  // Locations of one module that we ask about together. They stay pending until both the facts and
+  // the names have been answered.
   struct Batch {
     void Answered(bool well);
 

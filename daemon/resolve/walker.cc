@@ -22,7 +22,7 @@ struct ShippedMemory {
   const UnfinishedStack& sample;
 };
 
-// A reader's answer is only as good as the file, and the kernel will search it.
+// A bad file can make a reader return bad rules, so we check them before the kernel searches them.
 std::vector<abi::Rule> CheckedRules(const std::string& bytes) {
   std::vector<abi::Rule> rules(bytes.size() / sizeof(abi::Rule));
   if (!rules.empty()) std::memcpy(rules.data(), bytes.data(), rules.size() * sizeof(abi::Rule));
@@ -53,7 +53,7 @@ void Walker::Finish(UnfinishedStack unfinished, PendingContextRef result) {
 
 const Mapping* Walker::FindMapping(Walk& walk, uint64_t pc) {
   if (const Mapping* mapping = walk.layout->Find(pc)) return mapping;
-  // A return address may be garbage, but the thread really was at its leaf.
+  // A return address may be garbage, but the leaf is real. An unknown leaf means a missed mapping.
   if (walk.unfinished.stack.native.empty()) spaces_.ReadMaps(walk.space);
   return walk.space->layout->Find(pc);
 }

@@ -8,7 +8,8 @@
 
 namespace spind {
 
-// Finishes the walks that the kernel could not, and teaches it what it lacked.
+// Finishes the walks that the kernel could not, and gives the kernel the rules and mappings that it
+// lacked.
 class Walker {
  public:
   Walker(AddressSpaces& spaces, Readers& readers, WalkTables& tables, StackStore& store)
@@ -16,8 +17,8 @@ class Walker {
 
   void Finish(UnfinishedStack unfinished, PendingContextRef result);
 
-  // Tries again every walk that was waiting for a module or a rule. One that has waited too long
-  // is cut short.
+  // Retries every walk that is waiting for a module or a rule. A walk that has waited too long ends
+  // with the frames that it has.
   void Resume();
 
  private:
@@ -30,7 +31,7 @@ class Walker {
     std::vector<uint64_t> visited;
   };
 
-  // False if it has to wait.
+  // Returns false if the walk has to wait.
   bool Advance(Walk& walk);
   const Mapping* FindMapping(Walk& walk, uint64_t pc);
   const abi::Rule* FindRule(const ModuleRef& module, FileOffset offset);
