@@ -15,7 +15,7 @@ constexpr int kMaxCallers = 10;
 // What a stack says about BLAS.
 struct BlasFrames {
   std::set<ProbeId> routines;
-  bool in_library = false;  // a program with BLAS linked in is mostly other code
+  bool in_library = false;  // false for a program with BLAS linked in, which is mostly other code
   const Location* caller = nullptr;
 };
 
@@ -31,7 +31,7 @@ BlasFrames FindBlasFrames(const Stack& stack) {
     if (!location.module->info.is_program()) found.in_library = true;
     if (is_routine || !location.module->info.is_program()) outermost = node;
   }
-  // The line of Python if there is one, since what lies between is a library's wrapper.
+  // Prefer a line of Python as the caller, since the native frames between are only wrappers.
   for (const StackNode* node = outermost == nullptr ? nullptr : outermost->caller.get();
        node != nullptr; node = node->caller.get()) {
     const bool python = node->location->kind == Location::Kind::kPython;
@@ -88,7 +88,7 @@ void CallTotals::AddTime(const Share& share, bool makes_calls) {
   if (context.call.probe_id == 0) return;
   BlasFrames frames = FindBlasFrames(context.stack);
   const bool on_cpu = share.bucket == abi::kOnCpu;
-  // An entry that ends in a jump leaves no frame of its own.
+  // An entry point that ends in a tail call leaves no frame, so we add the routine from its probe.
   if (context.own_call && frames.in_library) frames.routines.insert(context.call.probe_id);
   const bool serves = frames.routines.empty() && frames.in_library && !makes_calls && on_cpu &&
                       share.activity.spin_kind != SpinKind::kIdle;
@@ -124,7 +124,7 @@ void CallTotals::WriteTo(v1::Profile& profile) const {
     call.set_counted(count.counted);
     call.set_count(count.counted + std::llround(count.estimated));
     call.set_estimated(count.estimated > 0);
-    // The calls that were not seen are taken to have the same shapes as those that were.
+    // We assume that uncounted calls had the same shapes as counted ones.
     const double scale = static_cast<double>(call.count()) /
                          static_cast<double>(std::max<uint64_t>(1, count.counted));
     double all_flops = 0;
@@ -138,7 +138,8 @@ void CallTotals::WriteTo(v1::Profile& profile) const {
       const std::optional<double> each = routine.Flops(dimensions);
       shape.set_flops(each.value_or(0));
       const double flops = each.value_or(0) * static_cast<double>(shape.count());
-      // A sample in a pause has the shape of the last call before it, so only the whole is right.
+      // While the probes are paused, samples get the shape of the last counted call. The rate of
+      // each shape would then be wrong, so only the routine gets a rate.
       WriteTime(part, call.estimated() && total.shapes.size() > 1 ? 0 : flops, shape);
       all_flops += flops;
       all_known = all_known && each.has_value();

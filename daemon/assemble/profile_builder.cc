@@ -21,7 +21,7 @@
 namespace spind {
 namespace {
 
-// As a list such as "0-3,8".
+// Writes the CPUs as a list such as "0-3,8".
 void WriteCpus(const CpuMask& mask, v1::Thread& thread) {
   thread.set_cpus_allowed(mask.Count());
   std::string& list = *thread.mutable_cpus();
@@ -44,7 +44,8 @@ void NoteTrimmedTime(const Totals& totals, v1::Profile& profile) {
                   Duration(Seconds(totals.trimmed))));
 }
 
-// A launcher inside a Slurm step passes that step's SLURM_PROCID on to all its ranks.
+// SLURM_PROCID comes last, because a launcher inside a Slurm step passes the step's value on to all
+// its ranks.
 std::optional<uint32_t> RankOf(const Settings& settings) {
   for (const char* variable : {"OMPI_COMM_WORLD_RANK", "PMIX_RANK", "PMI_RANK", "SLURM_PROCID"}) {
     const auto found = settings.find(variable);
@@ -54,7 +55,8 @@ std::optional<uint32_t> RankOf(const Settings& settings) {
   return std::nullopt;
 }
 
-// In the whole, and in all the phases together. Forks make copies of them cheaply.
+// How many runtimes the whole profile may list, and all its phases together. A job can make any
+// number of copies just by forking.
 constexpr int kMaxRuntimes = 8192;
 constexpr int kMaxRuntimesOfPhases = 32768;
 
@@ -123,7 +125,7 @@ class Builder {
   }
 
  private:
-  // What the whole and its phases share.
+  // The numbers of stacks and threads, which the whole profile shares with its phases.
   struct Numbering {
     StackTable stacks;
     absl::flat_hash_map<ThreadKey, uint32_t> threads;
@@ -139,7 +141,8 @@ class Builder {
     part.numbering_ = numbering_;
     part.sums_only_ = true;
     part.max_runtimes_ = kMaxRuntimesOfPhases / phases;
-    // A thread that only touches the ends of the whole is not in it, and has no number.
+    // Drop threads that have no number. They only touch an end of the window, so the whole profile
+    // left them out.
     for (auto& [process, threads] : part.processes_)
       std::erase_if(threads, [&](const auto& entry) { return NumberOf(entry.first->key) == 0; });
     std::erase_if(part.processes_, [](const auto& entry) { return entry.second.empty(); });

@@ -24,7 +24,7 @@ void AddDispatches(const Module& module, const std::vector<const ThreadSums*>& t
                    v1::Runtime& runtime) {
   std::map<uint32_t, double> counts;
   std::map<ProbeId, double> missed;
-  std::map<ProbeId, std::pair<double, double>> quick;  // this library's, and any library's
+  std::map<ProbeId, std::pair<double, double>> quick;  // quick dispatches: this library's, and all
   const auto is_quick = [](uint32_t interval) {
     return interval != 0 && MiddleOf(interval) < 1.0 / double{abi::kDispatchesPerSecond};
   };
@@ -41,7 +41,8 @@ void AddDispatches(const Module& module, const std::vector<const ThreadSums*>& t
       if (is_quick(interval) && own) quick[key.probe_id].first += counted;
     }
   }
-  // The governor pauses only when they come quickly, so those are the ones that it missed.
+  // The governor pauses a probe only when dispatches come quickly, so we assume that the missed
+  // dispatches were quick ones.
   double seen = 0;
   double unseen = 0;
   for (const auto& [probe_id, parts] : quick) {

@@ -12,7 +12,7 @@ struct Snapshot {
   static Snapshot Take(std::vector<Slice> slices, const Selection& selection);
 
   std::vector<Slice> slices;
-  std::shared_ptr<const Process> root;  // the target's, if it has one
+  std::shared_ptr<const Process> root;  // the target's root process, if it has one
 };
 
 }  // namespace spind

@@ -22,7 +22,8 @@ bool InKernel(const StackNode* node) {
   return node != nullptr && node->location->kind == Location::Kind::kKernel;
 }
 
-// A wait's stack is taken in an interrupt, on top of the scheduler. Neither is part of the wait.
+// A wait's stack is taken in an interrupt, on top of the scheduler. This drops the frames of both,
+// since they are not part of the wait.
 const StackNode* WithoutScheduler(const StackNode* leaf) {
   const StackNode* rest = leaf;
   for (const StackNode* node = leaf; InKernel(node); node = node->caller.get()) {
@@ -68,7 +69,8 @@ uint32_t StackTable::Push(uint32_t caller, const Location& location) {
   return repeats_unknown ? caller : sums_.AddNode(caller, frame);
 }
 
-// Past a stray return address the native frames are garbage. Python's were read another way.
+// Native frames beyond a stray return address are garbage, so a marker replaces them. Python frames
+// were read another way, and stay.
 uint32_t StackTable::Truncated(const StackNode* beyond) {
   static const Location kMarker{Location::Kind::kTruncated};
   if (beyond == nullptr) return Push(0, kMarker);

@@ -29,7 +29,7 @@ namespace {
 // How a thread's time relates to one runtime's parallel regions.
 struct Involvement {
   double leading_s = 0;  // inside the runtime, called by the program
-  double serving_s = 0;  // as a worker with a job
+  double serving_s = 0;  // as a worker, serving a dispatch
   double idle_awake_s = 0;
 };
 
@@ -38,7 +38,7 @@ Involvement InvolvementIn(const Module& runtime, const std::vector<Share>& share
   for (const Share& share : shares) {
     const StackNode* outermost = nullptr;
     bool runs_job = false;
-    bool runs_program = false;  // as opposed to the runtime's own business, such as starting up
+    bool runs_program = false;  // false if the runtime runs only its own code, as at start-up
     for (const StackNode* node = share.context->stack.get(); node != nullptr;
          node = node->caller.get()) {
       const Module* module = node->location->module.get();

@@ -11,7 +11,7 @@ SiblingSamples::SiblingSamples(const Slice& slice) {
   for (const auto& [key, sums] : slice.threads) {
     const StackWeight sampled = sums.CpuSamples();
     if (sampled.samples == 0) continue;
-    // A thread that ran for long would swamp the brief ones, and may do other things than they do.
+    // Skip long-running threads: they would swamp the brief ones, and may do different things.
     const Nanos period = sampled.time / sampled.samples;
     if (sums.time[abi::kOnCpu] > 2 * period * std::max<uint64_t>(1, sums.merged.threads)) continue;
     auto& weights = weights_[FamilyOf(*key.first)];

@@ -14,7 +14,8 @@ class SiblingSamples {
   // `slice` must outlive this object, and the shares that it returns.
   explicit SiblingSamples(const Slice& slice);
 
-  // Like the free function, with the estimate. Estimated shares have no samples and no stack.
+  // Like spind::SharesOf, but splits unsampled time by the estimate. Estimated shares have no
+  // samples and no stack.
   std::vector<Share> SharesOf(const Thread& thread, const ThreadSums& sums) const;
 
  private:

@@ -5,12 +5,13 @@
 namespace spind {
 namespace {
 
-// From a loop to the bottom of a clock read: a wrapper or two, the C++ library, libc, the vDSO.
+// The most frames from a poll loop to the leaf of a clock read: a wrapper or two, the C++ library,
+// libc and the vDSO.
 constexpr int kMaxWaitDepth = 7;
 // The C library's frames at the root of every thread.
 constexpr int kThreadStartFrames = 2;
 
-// Or the marker of a cut stack.
+// Skips kernel and Python frames. The result may be the marker of a truncated stack.
 const StackNode* NextNative(const StackNode* node) {
   while (node != nullptr && (node->location->kind == Location::Kind::kKernel ||
                              node->location->kind == Location::Kind::kPython)) {
@@ -41,7 +42,7 @@ bool IsPause(const StackNode* node) {
          (MeaningOf(*node) == WaitFrame::kPause || ModuleOf(node)->kind == Module::Kind::kVdso);
 }
 
-// The C library can be run as a program too, so the name has to tell.
+// The C library can be run as a program too, so we also check the file's name.
 bool IsUsersProgram(const Module* module) {
   return module != nullptr && module->info.is_program() &&
          WaitingOf(module) != Waiting::kProgress && module->path.find(".so") == std::string::npos;
@@ -67,23 +68,24 @@ Activity SpinAt(const StackNode* node, bool timed) {
   }
 }
 
-// A poll loop calls nothing but yields and clocks. So if any near frame is on one, all that is
-// below it is part of the wait, the kernel's side included.
+// A poll loop calls nothing but yields and clocks. So if a frame near the leaf is in such a loop,
+// everything that it called is part of the wait, including kernel code.
 std::optional<Activity> FindPolling(const StackNode* node) {
   for (int depth = 0; node != nullptr && depth < kMaxWaitDepth;
        node = NextNative(node->caller.get()), ++depth) {
     const Location& location = *node->location;
     if (!location.facts || location.facts->stray()) break;
-    // A frame that a signal interrupted is not what runs now.
+    // A frame that a signal interrupted is not running: the handler is.
     if (depth > 0 && !location.is_return) break;
-    // The vDSO's clock retries while the kernel updates it, but nearly always passes at once.
+    // The vDSO's clock has a retry loop for the kernel's updates, but it hardly ever repeats.
     if (location.facts->polls() && location.module->kind != Module::Kind::kVdso)
       return SpinAt(node, location.facts->timed());
   }
   return std::nullopt;
 }
 
-// A task is the program's code. So the runtime's own, under a function that pauses, is the wait.
+// Tasks are the program's code. So a thread is waiting if it runs only the runtime's code, under a
+// function that has a pause instruction.
 std::optional<Activity> FindSearchForTasks(const StackNode* node) {
   while (IsPause(node)) node = node->caller.get();
   const Module* runtime = ModuleOf(node);
@@ -95,7 +97,7 @@ std::optional<Activity> FindSearchForTasks(const StackNode* node) {
   return std::nullopt;
 }
 
-// All under a blocking MPI call is a wait, except what copies, reduces or is the program's own.
+// Everything under a blocking MPI call is a wait, except copying, reducing and the program's code.
 std::optional<Activity> FindProgressPolling(const StackNode* leaf) {
   const StackNode* native = NextNative(leaf);
   bool works = native != nullptr && native->location->facts && native->location->facts->computes();
@@ -113,7 +115,8 @@ std::optional<Activity> FindProgressPolling(const StackNode* leaf) {
   return std::nullopt;
 }
 
-// No rule has found a wait. This says whether one might have, had more been known about the stack.
+// For a stack in which no rule found a wait. Returns whether a rule might have found one, had we
+// known more about the stack.
 bool MayHideAWait(const StackNode* leaf) {
   const StackNode* native = NextNative(leaf);
   if (native == nullptr) return false;
@@ -164,7 +167,7 @@ SpinKind KindInTeam(const StackNode* node) {
       return outer == 0 ? SpinKind::kUnknown : SpinKind::kSync;
   }
   if (outer > kThreadStartFrames) return SpinKind::kSync;
-  // Without names, the team's barrier looks just like the wait for a job.
+  // Without names, the team's barrier looks just like the wait for a dispatch.
   return lacks_a_name && WaitingOf(runtime) == Waiting::kTeam ? SpinKind::kUnknown
                                                               : SpinKind::kIdle;
 }

@@ -14,17 +14,17 @@ struct Activity {
   auto operator<=>(const Activity&) const = default;
 
   Kind kind = Kind::kWork;
-  // For spin:
+  // These are set only for spin.
   std::string_view runtime;
   std::string_view library;
   SpinKind spin_kind = SpinKind::kUnknown;
 };
 
-// The views stay valid as long as the stack does.
+// The string views in the result stay valid as long as the stack does.
 Activity ActivityOf(const Stack& stack);
 
-// The kind of a wait at `node`, in a runtime with a team of threads. A worker with nothing of the
-// program's above it has no job, unless it is at its team's barrier.
+// Returns the kind of a wait at `node`, in a runtime with a team of threads. A worker is idle if
+// none of the program's frames called the runtime, unless it is at its team's barrier.
 SpinKind KindInTeam(const StackNode* node);
 
 }  // namespace spind

@@ -19,8 +19,9 @@ constexpr auto kLongestWaitForStacks = std::chrono::seconds(15);
 using Entries = std::vector<std::pair<Slice*, Slice::Key>>;
 using EndedThreads = std::map<std::pair<Instant, const Thread*>, Entries>;
 
-// Merging asks whether a thread worked or spun, so it waits for final stacks, up to a deadline. The
-// threads of a process that has ended wait together.
+// Merging needs to know whether a thread worked or spun. So this removes from `ended` the threads
+// whose stacks are not final, until a deadline passes. If such a thread's process has ended, all
+// its threads are removed.
 void LeaveOutUnready(EndedThreads& ended, Instant time) {
   absl::flat_hash_set<const void*> unready;
   for (const auto& [order, entries] : ended) {
@@ -68,7 +69,7 @@ std::shared_ptr<Process> ExitedThreadMerger::StandInFor(
     key = {(parent = root).get(), kOthers, process.uid, 0};
   std::shared_ptr<Process>& stand_in = processes_[key];
   if (!stand_in) {
-    // Keys of real records have a start time in their high bits.
+    // These small keys cannot clash with real ones, which have a start time in their high bits.
     stand_in = std::make_shared<Process>(Process{.key = ProcessKey{++last_key_},
                                                  .pid = 0,
                                                  .ppid = parent ? parent->pid : 0,
@@ -103,8 +104,8 @@ std::shared_ptr<Thread> ExitedThreadMerger::StandInFor(const Thread& thread,
   return stand_in;
 }
 
-// Waits that a merged thread ended now name its stand-in. A wait's stack can come well after its
-// wake-up, so the threads of the last round are looked for again.
+// Where a merged thread ended a wait, makes its stand-in the waker. A wait's stack can arrive well
+// after the wake-up, so this also looks for the threads that the previous call merged.
 void ExitedThreadMerger::RenameWakers(std::vector<Slice>& phases, Aliases merged) {
   Aliases aliases = std::exchange(last_merged_, merged);
   aliases.merge(merged);
@@ -131,7 +132,7 @@ void ExitedThreadMerger::Merge(std::vector<Slice>& phases, Instant time,
   for (Slice& phase : phases) {
     for (const auto& [key, sums] : phase.threads) {
       const Thread& thread = *key.first;
-      // A process's threads go together, unless it lives on.
+      // If the process has ended, we handle all its threads together, by the time that it ended.
       if (thread.end && thread.process->end.value_or(*thread.end) < time &&
           !kept_.contains(&thread))
         ended[{thread.start, &thread}].emplace_back(&phase, key);
@@ -155,7 +156,8 @@ void ExitedThreadMerger::Merge(std::vector<Slice>& phases, Instant time,
       kept_processes_.insert(process.get());
       continue;
     }
-    // A process that has a stand-in among its threads stays, so a few can wait for it to end.
+    // Merging a thread of a live process forces us to keep that process for good. So while it has
+    // few exited threads, we wait for it to end.
     if (!process->end && !kept_processes_.contains(process.get()) &&
         ended_in[process.get()] < kMostWaiting)
       continue;
@@ -166,7 +168,8 @@ void ExitedThreadMerger::Merge(std::vector<Slice>& phases, Instant time,
     ThreadSums* last = nullptr;
     for (const auto& [phase, key] : entries) {
       auto sums = phase->threads.extract(key);
-      // A thread's ticks say nothing of another's time, so they become the split that they give.
+      // One thread's ticks say nothing about another's time. Before we add them up, we replace them
+      // with the user and system time that they imply.
       Counters& counters = sums.mapped().counters;
       counters[abi::kSystemTicks] =
           std::llround(SystemShare(all) * static_cast<double>(counters[abi::kRuntime]));

@@ -7,15 +7,15 @@
 
 namespace spind {
 
-// Keeps the first threads that exit, and any that used much CPU time. It sums the others into
-// stand-ins, by parent and name.
+// Bounds the memory that exited threads take. It keeps the first threads that exit, and some later
+// ones that used much CPU time. It merges the others into stand-ins, by parent and name.
 class ExitedThreadMerger {
  public:
   static constexpr size_t kKeptInARecording = 10'000;
 
   explicit ExitedThreadMerger(size_t max_kept) : max_kept_(max_kept) {}
 
-  // Takes on the threads that ended before `time`. `root` is the target.
+  // Keeps or merges each thread that ended before `time`. `root` is the target.
   void Merge(std::vector<Slice>& phases, Instant time, const std::shared_ptr<const Process>& root);
   bool has_merged() const { return !threads_.empty(); }
 
@@ -27,7 +27,7 @@ class ExitedThreadMerger {
   using Aliases = absl::flat_hash_map<ThreadKey, ThreadKey>;
   void RenameWakers(std::vector<Slice>& phases, Aliases merged);
 
-  size_t max_kept_;  // and as many again that are busy
+  size_t max_kept_;  // busy threads are kept up to twice this number
   absl::flat_hash_set<const Thread*> kept_;
   absl::flat_hash_set<const Process*> kept_processes_;
   std::map<std::tuple<const Process*, std::string, uid_t, int>, std::shared_ptr<Process>>

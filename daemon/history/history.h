@@ -18,10 +18,10 @@ class History {
   // Drops what is older than `age`.
   void Trim(Nanos age);
 
-  // The shortest run of slices that reaches back to `since`, as one.
+  // Returns the fewest slices that reach back to `since`, merged into one.
   Slice Since(Instant since, const Selection& selection) const;
 
-  // The same, in phases. The timeline is not closed yet.
+  // Like Since, but keeps the time in phases. The caller must close the timeline.
   Timeline Phases(Instant since, const Selection& selection) const;
 
   // The latest process that had this id.

@@ -18,14 +18,14 @@ void Timeline::Append(const Slice& slice) {
   Slice own{.begin = slice.begin};
   own.Append(slice, selection_);
   NoteCrowding(own);
-  // What came before the target was born is no phase of it.
+  // The time before the target started is not one of its phases.
   if (phases_.size() == 1 && phases_.back().threads.empty()) phases_.clear();
   if (!phases_.empty() && (own.threads.empty() || HasRoom(phases_.back(), phase_length_))) {
     phases_.back().Append(own);
   } else {
     phases_.push_back(std::move(own));
   }
-  // A thread's last samples can come in the slice after its exit.
+  // We merge one slice late, because a thread's last samples can come in the slice after its exit.
   merger_.Merge(phases_, std::exchange(previous_begin_, slice.begin), selection_.target.root);
   while (true) {
     bytes_ = 0;

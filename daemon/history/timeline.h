@@ -6,14 +6,14 @@
 
 namespace spind {
 
-// The most that were alive at once.
+// The most processes and threads that were alive at once.
 struct Crowding {
   uint32_t processes = 0;
   uint32_t threads = 0;
 };
 
-// One target's slices, in bounded memory: they are merged into a few dozen phases, and brief
-// threads are folded once there are many. No time or count is lost by either.
+// One target's slices, in bounded memory. The timeline merges slices into a few dozen phases, and
+// merges brief threads into stand-ins once there are many. Neither step loses any time or count.
 class Timeline {
  public:
   explicit Timeline(Selection selection, size_t max_kept = ExitedThreadMerger::kKeptInARecording)
@@ -30,10 +30,12 @@ class Timeline {
   Slice Whole() const { return Concatenate(phases_); }
   Nanos phase_length() const { return phase_length_; }
   size_t bytes() const { return bytes_; }
-  // A thread is in every phase of its life, so past this size there are only a few phases.
+  // Above this size the timeline keeps only a few phases. That saves memory, because a thread has
+  // an entry in every phase of its life.
   void set_bytes_of_phases(size_t bytes) { bytes_of_phases_ = bytes; }
 
-  // By program, with "" for all of them. Empty unless it cannot be told from the phases any more.
+  // The crowding of each program, with the key "" for all programs together. It is empty until
+  // threads have been merged, because until then the phases give the same answer.
   const std::map<std::string, Crowding>& crowding() const;
 
  private:
