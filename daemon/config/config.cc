@@ -17,7 +17,7 @@ namespace {
 constexpr size_t kMaxConfigBytes = 256 << 10;
 constexpr ptrdiff_t kMostDotsInALine = 256;
 
-// Each reader returns what the value has to be, or nothing if it was that.
+// Stores one setting. Returns "" if the value is valid, or else a description of valid values.
 using Reader = std::function<std::string(const toml::node&)>;
 
 Reader Path(std::string& into) {
@@ -79,7 +79,7 @@ class ConfigParser {
   explicit ConfigParser(std::string path) : path_(std::move(path)) {}
 
   absl::StatusOr<Config> Parse(const toml::table& file) {
-    // In the file's order, so that the first mistake is the one that is named.
+    // Read the settings in the file's order, so that we report the first mistake.
     std::multimap<uint32_t, std::pair<std::string, const toml::node*>> lines;
     for (const auto& [key, node] : file)
       lines.emplace(key.source().begin.line, std::pair(std::string(key.str()), &node));
@@ -118,7 +118,7 @@ class ConfigParser {
                           : Mistake(node, fmt::format("{} must be {}", key, wanted));
   }
 
-  // A name with dots and no quotes comes as nested tables.
+  // TOML parses an unquoted name with dots as nested tables.
   absl::Status ReadMonitors(const std::string& prefix, const toml::table& table) {
     for (const auto& [key, node] : table) {
       const std::string name = prefix + absl::AsciiStrToLower(std::string(key.str()));
@@ -204,7 +204,7 @@ absl::StatusOr<Config> ParseConfig(std::string_view text, const std::string& pat
                                       ":1: the file is UTF-16, or not text. Save it as UTF-8");
   const std::vector<std::string_view> lines = LinesOf(text);
   for (size_t i = 0; i < lines.size(); ++i) {
-    // The parser recurses on each part of a dotted key.
+    // The TOML parser recurses on each part of a dotted key, so too many would overflow the stack.
     if (std::count(lines[i].begin(), lines[i].end(), '.') > kMostDotsInALine)
       return absl::InvalidArgumentError(
           fmt::format("{}:{}: the line has over {} dots. Split it", path, i + 1, kMostDotsInALine));

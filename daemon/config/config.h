@@ -24,7 +24,7 @@ struct Config {
   std::string munge_socket;
   std::optional<HostPort> metrics;
   bool metrics_need_certificate = false;
-  // By the DNS name in its certificate, the users that a monitor may see. Root stands for all.
+  // The users that each monitor may see, by the DNS name in its certificate. Root stands for all.
   std::map<std::string, std::vector<uid_t>> monitors;
 };
 

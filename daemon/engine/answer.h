@@ -11,10 +11,10 @@ namespace spind {
 struct NodeFacts {
   v1::Machine machine;
   Features features;
-  int cpus = 0;  // that it has, online or not
+  int cpus = 0;  // all the node's CPUs, online or not
 };
 
-// What is lost on a node with more CPUs than a mask holds. Empty for any other node.
+// Returns a note on what is lost if the node has more CPUs than a mask holds, or else "".
 std::string CpuLimitNote(int cpus);
 
 // Everything that one profile is built from. It shares nothing changeable with the event loop.
@@ -23,7 +23,7 @@ struct AnswerParts {
   bool has_phases = false;  // each of the snapshot's slices is then a phase
   std::map<std::string, Crowding> crowding;
   std::optional<v1::Job> job;
-  bool root_is_hidden = false;  // it has become another user's program
+  bool root_is_hidden = false;  // the target's root has become another user's program
   size_t more_roots = 0;
   v1::Hardware hardware;
   NodeFacts node;

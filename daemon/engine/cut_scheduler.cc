@@ -3,7 +3,8 @@
 namespace spind {
 namespace {
 
-// A node is idle while nothing starts, ends or asks, and it uses under a fiftieth of a core.
+// A node is idle while no thread starts or ends, no query comes, and it uses under a fiftieth of a
+// core.
 constexpr int kIdleParts = 50;
 constexpr auto kRestAfter = std::chrono::milliseconds(3500);
 constexpr auto kLongestRest = std::chrono::milliseconds(4500);
@@ -33,7 +34,7 @@ bool CutScheduler::MayRest() {
 
 // After a recording, the history still holds its many stacks. Stacks are freed some seconds after
 // their slices, so we drop only 2% of the history at each tick. Otherwise we would drop too much.
-// The limit follows the use down, with room to spare for new stacks.
+// As the stacks shrink we lower the limit too, but leave room for new ones.
 void CutScheduler::LimitStacks() {
   const size_t used = source_.stack_bytes();
   const bool recording = !demand_.recorded.empty();

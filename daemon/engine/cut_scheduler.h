@@ -16,7 +16,7 @@ class CutScheduler {
 
   // What the recordings need.
   struct Demand {
-    std::vector<const Selection*> recorded;  // they must live until the next demand
+    std::vector<const Selection*> recorded;  // these must stay valid until the next SetDemand
     Nanos interval = kTick;                  // the longest time between two cuts
   };
 
@@ -32,7 +32,7 @@ class CutScheduler {
   // Makes the first cut, and keeps cutting from then on.
   void Start() { Tick(); }
   void Cut();
-  // For a query. However many callers ask, it cuts at most 50 times a second.
+  // Cuts before a query. However many callers ask, this cuts at most 50 times a second.
   void CutIfStale();
   void SetDemand(Demand demand);
 

@@ -37,7 +37,7 @@ absl::StatusOr<std::unique_ptr<Engine>> Engine::Start(EventLoop& loop, const Eng
   RETURN_IF_ERROR(engine->collector_.Adopt(options.scope_pid != 0));
   engine->cuts_.Start();
 
-  // Finding a process that must be there proves that ids are translated rightly.
+  // Look up a process that must exist, to check that we translate process ids correctly.
   if (options.scope_pid != 0 && !engine->collector_.threads().Find(options.scope_pid)) {
     return absl::NotFoundError(fmt::format(
         "--scope-pid: no process {} is running. Give the id of a running process, not of a thread",

@@ -23,7 +23,7 @@ void JobSaver::Review(const JobTracker::Review& review) {
       [this, review, number = ++review.part->reviews](absl::StatusOr<v1::Profile> profile) {
         JobTracker::Part& part = *review.part;
         saves_under_way_ -= review.save ? 1 : 0;
-        // A later review can overtake this one.
+        // Drop this result if a later review of the part has begun. That review could finish first.
         if (number != part.reviews) return;
         part.saved_end = review.save && part.ended_reviewed;
         if (!profile.ok()) return;

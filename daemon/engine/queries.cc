@@ -16,7 +16,8 @@ void Queries::Query(const Selection& selection, std::optional<Nanos> window, boo
     const Target& target = selection.target;
     const bool just_exited = target.root && target.root->end > cuts_.last_cut();
     just_exited ? cuts_.Cut() : cuts_.CutIfStale();
-    // The last moments of a job that is over say more than the silence since.
+    // For a target that has ended, the window ends when the target did. Otherwise it could be
+    // empty.
     const Instant since = window ? targets_.LastAlive(selection) - *window : Instant::min();
     Question question{.selection = selection, .reply = std::move(reply)};
     if (with_phases && !target.IsWholeNode()) {
@@ -54,7 +55,7 @@ void Queries::Ask(Question question, TargetCounters::Ref counters) {
   const auto asked = std::make_shared<Question>(std::move(question));
   const auto ready = [this, asked] {
     const auto& [target, viewer] = asked->selection;
-    // The whole node's profile has no stacks, so its waits need none.
+    // A profile of the whole node has no stacks, so we need not capture those of open waits.
     const bool captured =
         target.IsWholeNode() ||
         source_.CaptureOpenWaits(asked->Slices(), target.root ? target.root->uid : viewer.uid());
@@ -70,7 +71,7 @@ void Queries::Ask(Question question, TargetCounters::Ref counters) {
 void Queries::Await(std::function<bool()> ready, Instant since, Task then) {
   const Nanos waited = loop_.Now() - since;
   if (ready() || waited >= kPatience) return then();
-  // Each look passes over all the target's stacks, so looks become rarer as the wait goes on.
+  // Each check passes over all the target's stacks, so we check less often as the wait goes on.
   loop_.After(std::max(kShortestPoll, waited / 16),
               [this, ready = std::move(ready), since, then = std::move(then)]() mutable {
                 Await(std::move(ready), since, std::move(then));
@@ -89,7 +90,8 @@ void Queries::Build(Question& question) {
   parts.snapshot = Snapshot::Take(std::move(question.slices), question.selection);
   if (target.job) {
     parts.job = ToMessage(*target.job, targets_.IsRunning(question.selection));
-    // The owner may have become known since, but what was selected is still the earlier owner's.
+    // The job's owner may have changed since we selected the slices. Report the owner whose time
+    // they hold.
     parts.job->set_uid(viewer.uid());
   }
   parts.root_is_hidden = target.root && !viewer.MaySee(target.root->uid);
@@ -104,7 +106,8 @@ void Queries::QueryJob(const Viewer& viewer, const std::string& job, bool with_p
   const auto found = targets_.FindJob(viewer, job);
   if (!found.ok()) return reply(found.status());
   const JobTracker::PartRef& part = *found;
-  // A part that has just been closed must reach the store first, or it would be in neither place.
+  // Wait until the previous part has reached the store. Until then it is in neither the tracker nor
+  // the store, and the answer would miss it.
   if (!part->before.expired()) {
     return loop_.After(kSavePoll, [=, this, reply = std::move(reply)]() mutable {
       QueryJob(viewer, job, with_phases, std::move(reply));

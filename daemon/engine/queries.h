@@ -8,11 +8,13 @@
 
 namespace spind {
 
-// Answers questions about the history and about jobs. For each it waits for the target's stacks,
-// takes a snapshot, and has a profile built from that. Replies come later, on the event loop.
+// Answers queries about the history and about jobs. For each query it waits for the target's
+// stacks, takes a snapshot, and has a profile thread build the profile. Replies come later, on the
+// event loop.
 class Queries {
  public:
-  // A reader may be stuck on a job's file. What is still pending by then is reported as unknown.
+  // How long a query waits for final stacks, since a reader may be stuck on a job's file. After
+  // that, time in pending stacks may be reported as unclassified.
   static constexpr auto kPatience = std::chrono::seconds(3);
 
   Queries(Loop& loop, SliceSource& source, CutScheduler& cuts, const History& history,
@@ -27,7 +29,7 @@ class Queries {
         node_(std::move(node)),
         threads_(loop) {}
 
-  // The target's last `window`, or else all that the history has of it.
+  // Profiles the target's last `window` of time, or its whole history if there is no window.
   void Query(const Selection& selection, std::optional<Nanos> window, bool with_phases,
              Reply<v1::Profile> reply);
 
@@ -53,7 +55,7 @@ class Queries {
 
     Selection selection;
     std::vector<Slice> slices;
-    // Instead of `slices`. It is closed only after the wait, since merging needs final stacks.
+    // Set instead of `slices`. We close it only after the wait, since merging needs final stacks.
     std::optional<Timeline> unclosed;
     AnswerParts parts;
     Reply<v1::Profile> reply;

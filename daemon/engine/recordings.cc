@@ -10,7 +10,7 @@ Recordings::Recordings(CutScheduler& cuts, ThreadTable& threads, TargetCounters&
   cuts.OnSlice(std::bind_front(&Recordings::Extend, this));
 }
 
-// The older recordings come first, so it is the latest that stop when a quota runs out.
+// We visit older recordings first, so the newest are the ones that stop when a quota runs out.
 void Recordings::Extend(const Slice& slice) {
   std::map<uid_t, size_t> of_user;
   size_t of_all = 0;

@@ -20,10 +20,10 @@ class Recordings {
 
   // With `from_exec`, the profile leaves out what the target's root does before its next exec.
   void Start(const Selection& selection, bool from_exec, Reply<RecordingId> reply);
-  // Whether it has nothing left to record, or no room.
+  // Whether the recording's target has ended, or its quota has run out.
   bool IsOver(RecordingId id) const;
   void Finish(RecordingId id, Reply<v1::Profile> reply);
-  // Does nothing if it has been finished or dropped already.
+  // Does nothing if the recording has already been finished or dropped.
   void Drop(RecordingId id);
 
   size_t CountFor(const Viewer& viewer) const;
@@ -31,7 +31,7 @@ class Recordings {
  private:
   struct Recording {
     Timeline timeline;
-    bool started = false;  // once its counters run
+    bool started = false;  // true once its hardware counters run
     TargetCounters::Ref counters;
     bool full = false;
   };

@@ -7,8 +7,8 @@
 
 namespace spind {
 
-// Opens, reads and closes hardware counters. All three can block, so they run on a pool. The pool
-// is its own, so that a job whose files hang cannot hold up a recording.
+// Opens, reads and closes hardware counters. All three can block, so they run on a thread pool.
+// This class has its own pool, so that a job whose files hang cannot hold up a recording.
 class TargetCounters {
  public:
   using Ref = std::shared_ptr<const JobCounters>;
@@ -19,13 +19,13 @@ class TargetCounters {
   void Open(const Selection& selection, absl::AnyInvocable<void(Ref)> done);
   void Close(Ref counters);
 
-  // With CounterMode::kAlways, the first question about a process starts its counters, and later
-  // ones get them. Otherwise the result is null.
+  // With CounterMode::kAlways, the first query about a process starts its counters, and later
+  // queries get the same counters. In other modes the result is null.
   Ref Standing(const Selection& selection);
   // Closes the standing counters of processes that ended a while ago.
   void Sweep();
 
-  // For null, `done` runs at once, with the reason why there are no counts.
+  // If `counters` is null, `done` runs at once, with the reason why there are no counts.
   void Read(Ref counters, absl::AnyInvocable<void(v1::Hardware)> done);
 
  private:

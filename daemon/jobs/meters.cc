@@ -22,7 +22,7 @@ void CountCalls(const ThreadSums& sums, Meters::Meter& meter) {
     calls.counted += counted;
     calls.counted_flops += flops;
     calls.estimated += count.estimated;
-    // The calls that were not seen are taken to be like those that were.
+    // We assume that uncounted calls were as large as counted ones.
     calls.flops += flops + count.estimated * calls.counted_flops / std::max(calls.counted, 1.0);
   }
 }
@@ -36,7 +36,7 @@ Meters::Meter& Meters::MeterOf(const Key& key) {
 
 void Meters::Add(const Slice& slice) {
   const Instant now = slice.end;
-  // Queries cut short slices, in which a busy thread may have no sample.
+  // Queries make short slices, in which a busy thread may have no sample. So we merge short slices.
   if (!waiting_.empty() && waiting_.back().end - waiting_.back().begin < kLag / 4) {
     waiting_.back().Append(slice);
   } else {

@@ -10,7 +10,8 @@ namespace spind {
 // samples are known to be work or spin before they are added.
 class Meters {
  public:
-  // The job is "" for a user's other processes, and kOthers past the limit, with no user.
+  // A job and a user. The job is "" for the user's processes outside any job. Once there are too
+  // many meters, new keys share one, with the job kOthers and no user.
   using Key = std::pair<std::string, std::optional<uid_t>>;
   static constexpr const char* kOthers = "(others)";
 
@@ -28,13 +29,14 @@ class Meters {
     double unknown_s = 0;                // unsampled or unclassified
     std::map<std::string, double> spin;  // by runtime
     std::map<std::string, Calls> calls;  // by routine
-    // CPU and wall seconds by id, as of the last review. These can fall.
+    // Each finding's CPU and wall seconds at the last review, by id. Unlike the rest, these can
+    // fall.
     std::map<std::string, std::pair<double, double>> findings;
     Instant last_alive;
   };
 
-  // A slice is counted once its stacks are final. After a deadline it is counted anyway, and the
-  // time of stacks that are still pending is unknown.
+  // Counts a slice once its stacks are final. After a deadline it counts the slice anyway, and
+  // stacks that are still pending can add to `unknown_s`.
   void Add(const Slice& slice);
   void SetFindings(const BatchJob& job, std::map<std::string, std::pair<double, double>> findings);
   const std::map<Key, Meter>& all() const { return meters_; }

@@ -109,7 +109,7 @@ void JobStore::ReadIndex() {
 void JobStore::Put(PartNumber number, v1::Profile profile) {
   const size_t bytes = profile.ByteSizeLong();
   const std::lock_guard lock(mutex_);
-  // The first is being written.
+  // Skip the first arrival, which the store's thread is writing.
   size_t waiting = 0;
   for (size_t i = arrivals_.size(); i-- > 1;) {
     if (arrivals_[i].number == number) {
@@ -155,7 +155,8 @@ void JobStore::WritePending() {
   std::string error;
   for (auto& [first, entry] : entries_) {
     if (!entry.unwritten) continue;
-    // A summary is made again if it is missing, so none is ever of an older profile.
+    // Remove the summary first, so that a crash cannot leave an old summary beside a new profile.
+    // ReadIndex rebuilds a missing summary.
     const std::string summary = PathOf(first, entry, "summary");
     unlink(summary.c_str());
     if (!Replace(PathOf(first, entry, "spind"), *entry.unwritten)) {
@@ -176,7 +177,8 @@ void JobStore::WritePending() {
 void JobStore::Compact(const v1::Job& job) {
   std::map<PartNumber, Entry> parts = PartsOf(job);
   if (parts.size() <= kPartsToJoin) return;
-  // The last may still be open. Before it, take as many as make a file of moderate size.
+  // Skip the last part, which may still be open. Take as many of those before it as make a file of
+  // moderate size.
   std::vector<std::pair<PartNumber, Entry>> chosen;
   size_t bytes = 0;
   for (auto part = std::next(parts.rbegin());
@@ -210,7 +212,7 @@ void JobStore::Remove(PartNumber first) {
 }
 
 void JobStore::Expire() {
-  // A job's early parts are as young as its last.
+  // All parts of a job expire by the time that its last part ended.
   std::map<JobKey, double> ends;
   for (const auto& [first, entry] : entries_) {
     double& end = ends[KeyOf(entry.summary.job())];

@@ -15,8 +15,8 @@ struct StoreOptions {
   double keep_mb;
 };
 
-// The saved parts of jobs. docs/jobs.md describes the files. Any thread may call; it writes on one
-// of its own, and what cannot be written waits in memory.
+// The saved parts of jobs. docs/jobs.md describes the files. Any thread may call the store. It
+// writes on a thread of its own, and keeps a part in memory while it cannot be written.
 class JobStore {
  public:
   struct Listed {
@@ -26,13 +26,13 @@ class JobStore {
 
   static absl::StatusOr<std::unique_ptr<JobStore>> Open(const StoreOptions& options);
 
-  // It takes the place of an earlier save of the same part. It never waits for the disk.
+  // Replaces any earlier save of the same part. It never waits for the disk.
   void Put(PartNumber number, v1::Profile profile);
 
   // The parts of the jobs that `wanted` accepts, oldest first.
   std::vector<Listed> List(const std::function<bool(const v1::Job&)>& wanted) const;
-  // The parts of one job, other than `except`, oldest first. Any that are left out are noted in
-  // `notes`.
+  // Loads the parts of one job, other than `except`, oldest first. If it has to leave any out, it
+  // says so in `notes`.
   std::vector<v1::Profile> Load(const v1::Job& job, PartNumber except,
                                 std::vector<std::string>& notes) const;
   size_t CountJobs(const Viewer& viewer) const;
@@ -45,7 +45,7 @@ class JobStore {
     size_t bytes = 0;
   };
   struct Entry {
-    PartNumber last;  // of the parts that it was joined from
+    PartNumber last;  // the last of the parts that were joined into this entry
     v1::JobSummary summary;
     size_t bytes = 0;
     std::shared_ptr<const std::string> unwritten;
@@ -72,10 +72,10 @@ class JobStore {
   std::map<PartNumber, Entry> entries_;  // only the store's thread changes them
   std::string error_;
   uint64_t lost_ = 0;
-  // Held while files are joined, so that a reader sees them before or after.
+  // Held while files are joined, so that no caller sees a join half done.
   mutable std::shared_mutex joining_;
 
-  std::jthread thread_;  // it ends only once all has been written, or tried
+  std::jthread thread_;  // it ends only after it has tried to write every part
 };
 
 }  // namespace spind

@@ -10,13 +10,14 @@ namespace {
 
 constexpr size_t kMaxJobs = 1024;
 constexpr size_t kKeptThreads = 1000;
-// For all jobs together. Past that, the parts that are over an equal share are closed.
+// The limit for all jobs together. Above it, we close each part that exceeds an equal share.
 constexpr size_t kBytesOfParts = 96 << 20;
 constexpr size_t kLargestShare = 16 << 20;
 
 // A thread's last samples can come in the slice after its exit.
 constexpr auto kSettleTime = std::chrono::milliseconds(900);
-// On all but its first node, a job has no process between two steps.
+// How long we keep a job that has no process. On all but its first node, a job has none between two
+// steps.
 constexpr auto kLinger = std::chrono::seconds(60);
 constexpr Nanos kFirstReview = std::chrono::seconds(5);
 constexpr Nanos kReviewInterval = std::chrono::minutes(5);
@@ -56,8 +57,8 @@ void JobTracker::Part::CatchUp() {
   summary.reset();
 }
 
-// The owner is the user whom the scheduler started, not one that a container of theirs maps to. A
-// job in which root has done real work is root's, whoever comes into it later.
+// The owner is the user whose process the scheduler started, not a user that a container maps to.
+// If root has done real work in a job, the job stays root's, whoever joins it later.
 void JobTracker::SettleOwner(BatchJob& job, const Slice& slice, Part* part) {
   for (const auto& [key, sums] : slice.threads) {
     const Process* parent = key.first->process->parent.get();

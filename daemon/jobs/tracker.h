@@ -5,15 +5,16 @@
 
 namespace spind {
 
-// A job is kept in parts: a new one begins when the daemon starts, when the job comes back to the
-// node, and when the last has grown too large. They are numbered in order, by the clock.
+// A job is kept in parts. A new part begins when the daemon starts, when the job comes back to the
+// node, and when the open part has grown too large. Part numbers come from the clock, so they rise.
 using PartNumber = uint64_t;
 
 // The open part of each job that is on the node, or has just left. It belongs to the event loop.
 class JobTracker {
  public:
   struct Part {
-    // Brings the timeline up to date. That takes a pass over all of it, so it is done only on need.
+    // Appends `pending` to the timeline. That takes a pass over the whole timeline, so we do it
+    // only when needed.
     void CatchUp();
 
     std::shared_ptr<const BatchJob> job;
@@ -24,12 +25,12 @@ class JobTracker {
     uint64_t reviews = 0;
     Instant last_alive;
     Instant next_review;
-    bool ended_reviewed = false;  // its end has been taken for a review
-    bool saved_end = false;       // and that is done
-    std::weak_ptr<Part> before;   // the part that was closed for this one, until it is saved
-    // Of the last review.
+    bool ended_reviewed = false;  // a review has begun since the job ended
+    bool saved_end = false;       // that review has finished
+    std::weak_ptr<Part> before;   // the previous part, until it has been saved
+    // The findings of the last review.
     google::protobuf::RepeatedPtrField<v1::Finding> findings;
-    // Until the timeline changes.
+    // Cached until the timeline changes.
     mutable std::optional<v1::JobSummary> summary;
   };
   using PartRef = std::shared_ptr<Part>;
@@ -43,12 +44,13 @@ class JobTracker {
   // `slice` must begin where the last one ended.
   void Add(const Slice& slice);
 
-  // Call it once a second. With `stacks_are_short`, it closes a part so that its stacks are freed.
+  // Returns the parts that are due for a review. Call it once a second. With `stacks_are_short`, it
+  // closes the largest part so that its stacks are freed.
   std::vector<Review> TakeDue(Instant now, bool stacks_are_short);
   // Every part that has changed since it was saved.
   std::vector<Review> TakeAll();
 
-  // The latest job of this name, preferring one that the caller may see. Null if there is none.
+  // Returns the latest job with this id, preferring one that the viewer may see, or else null.
   PartRef Find(std::string_view typed, const Viewer& viewer) const;
   std::vector<PartRef> Visible(const Viewer& viewer) const;
   uint64_t lost() const { return lost_; }

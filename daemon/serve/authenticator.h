@@ -12,13 +12,13 @@ namespace spind {
 
 struct Caller {
   Viewer viewer;
-  std::string name;  // what limits are kept by
+  std::string name;  // the rate limiter's key for this caller
   bool is_monitor = false;
   bool is_local_root = false;
 };
 
-// Says who is calling. On the TLS port it also turns unknown callers away from every service,
-// health and reflection included. Any thread may call.
+// Identifies callers. On the TLS port it also turns unknown callers away from every service,
+// including health and reflection. Any thread may call it.
 class Authenticator : public grpc::AuthMetadataProcessor {
  public:
   // `tls` is null if there is no TLS port.
@@ -38,7 +38,7 @@ class Authenticator : public grpc::AuthMetadataProcessor {
   const Listener& listener_;
   const TlsWatcher* tls_;
   std::mutex mutex_;
-  // A credential can be decoded only once, so its user is kept until its call is served.
+  // MUNGE decodes a credential only once, so we remember its user until the call is served.
   std::map<std::string, std::pair<uid_t, Instant>> vouched_;
 };
 

@@ -37,8 +37,9 @@ void RaiseLimits() {
   setrlimit(RLIMIT_NOFILE, &limit);
 }
 
-// Keeps a private daemon away from its client's terminal, signals and pipes. If sudo stands between
-// them it would hold on to the terminal, so the daemon leaves a copy of itself and lets sudo end.
+// Keeps a private daemon away from its client's terminal, signals and pipes. If sudo started the
+// daemon, sudo would hold on to the terminal. So the daemon forks, and the parent exits to let sudo
+// end.
 void Detach(const Fd& lifeline) {
   const std::optional<ucred> client = PeerOf(lifeline.get());
   if (client && client->pid != getppid()) {
@@ -54,7 +55,7 @@ void Tell(const Fd& lifeline, std::string_view text) {
   if (lifeline.valid()) send(lifeline.get(), text.data(), text.size(), MSG_NOSIGNAL);
 }
 
-// From the event loop, so that systemd restarts a daemon whose loop is stuck.
+// This runs on the event loop, so that systemd restarts a daemon whose loop is stuck.
 void FeedWatchdog(EventLoop& loop) {
   uint64_t microseconds = 0;
   if (sd_watchdog_enabled(0, &microseconds) <= 0) return;
@@ -67,7 +68,7 @@ void SweepOutbox(EventLoop& loop, Outbox& outbox) {
   loop.After(std::chrono::seconds(5), [&] { SweepOutbox(loop, outbox); });
 }
 
-// Or the peak of a storm would stay the daemon's size for good.
+// Gives freed memory back to the system. Otherwise the daemon would stay at its peak size for good.
 void ReturnMemory(EventLoop& loop) {
   malloc_trim(0);
   loop.After(std::chrono::seconds(30), [&] { ReturnMemory(loop); });
@@ -80,7 +81,8 @@ void AcceptCallers(EventLoop& loop, Listener& listener, grpc::Server& server) {
       if (connection->valid()) grpc::AddInsecureChannelFromFd(&server, connection->Release());
       return;
     }
-    // The socket stays readable, so without a rest the loop would spin.
+    // The socket stays readable, so we stop watching it for a second. Otherwise the loop would
+    // spin.
     spdlog::warn("{}. Raise the limit on open files; trying again in a second",
                  MessageOf(connection.status()));
     loop.Unwatch(listener.fd());
@@ -92,7 +94,7 @@ bool UsesTls(const Config& config) {
   return config.listen || (config.metrics && config.metrics_need_certificate);
 }
 
-// Whether anyone could use the ports.
+// Fails if the settings open a port that no caller could use.
 absl::Status CheckCallers(const Config& config) {
   const bool secure_metrics = config.metrics && config.metrics_need_certificate;
   if (config.listen && !config.munge && config.monitors.empty())
@@ -108,7 +110,7 @@ absl::Status CheckCallers(const Config& config) {
 absl::Status Serve(const Config& config, const Fd& lifeline) {
   const Fd signals = CatchStopSignals();
   RaiseLimits();
-  mallopt(M_ARENA_MAX, 4);  // not eight for each CPU
+  mallopt(M_ARENA_MAX, 4);  // the default is eight for each CPU
   RETURN_IF_ERROR(CheckCallers(config));
   RETURN_IF_ERROR(CheckHost());
   const auto listener = Listener::Open(config.socket);

@@ -11,13 +11,13 @@ class EngineProxy {
  public:
   EngineProxy(const EventLoop& loop, Engine& engine) : mailbox_(loop.mailbox()), engine_(engine) {}
 
-  // The event loop has stopped, so nobody may wait for it any more.
+  // Call it once the event loop has stopped. It wakes the threads that wait for the loop.
   void Close() {
     Change([this] { closed_ = true; });
   }
 
-  // Runs `ask` on the event loop, and waits for the reply that it gives. Once the bridge is closed
-  // the loop runs nothing more, so `ask` may refer to the caller's stack.
+  // Runs `ask` on the event loop, and waits for its reply. Once the proxy is closed the loop runs
+  // nothing more, so `ask` may refer to the caller's stack.
   template <typename T>
   absl::StatusOr<T> Await(absl::AnyInvocable<void(Engine&, Reply<T>)> ask) {
     std::optional<absl::StatusOr<T>> answer;
@@ -38,14 +38,14 @@ class EngineProxy {
     mailbox_->Post([this, task = std::move(task)]() mutable { task(engine_); });
   }
 
-  // Changes what a sleeper's `done` looks at.
+  // Runs `change` under the lock, and makes each thread in SleepUntil check its `done` again.
   void Change(const std::function<void()>& change) {
     const std::lock_guard lock(mutex_);
     change();
     changed_.notify_all();
   }
 
-  // Returns early if `done` holds, and with an error if the bridge is closed.
+  // Returns early if `done` holds. Returns an error if the proxy is closed.
   absl::Status SleepUntil(Instant time, const std::function<bool()>& done) {
     std::unique_lock lock(mutex_);
     changed_.wait_until(lock, time, [&] { return closed_ || done(); });

@@ -5,8 +5,8 @@
 
 namespace spind {
 
-// gRPC's health protocol. The library's own server of it keeps threads that wake four times a
-// second, which is half of all that an idle daemon may use.
+// Serves gRPC's health protocol. We do not use the library's own implementation: its threads wake
+// four times a second, which takes half of an idle daemon's budget.
 class Health final : public grpc::health::v1::Health::Service {
  public:
   using Request = grpc::health::v1::HealthCheckRequest;

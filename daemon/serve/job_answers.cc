@@ -59,7 +59,7 @@ absl::StatusOr<v1::Profile> WholeJob(EngineProxy& proxy, const JobStore& store,
   const absl::StatusOr<v1::Job> job =
       open.ok() ? open->job : FindSaved(store, viewer, id, open.status());
   RETURN_IF_ERROR(job.status());
-  // A large job takes hundreds of megabytes to join.
+  // Joining a large job takes hundreds of megabytes, so only two joins run at once.
   static std::counting_semaphore<2> turns(2);
   turns.acquire();
   const absl::Cleanup next = [] { turns.release(); };

@@ -1,5 +1,5 @@
-// Answers about jobs, from the engine's open parts and the store's saved ones. They read files and
-// wait, so they are for serving threads.
+// Answers about jobs, from the engine's open parts and the store's saved ones. These functions read
+// files and wait, so only serving threads may call them.
 #pragma once
 
 #include "daemon/serve/engine_proxy.h"

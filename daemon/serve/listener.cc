@@ -20,7 +20,7 @@ ino_t InodeOf(int fd) {
   return fstat(fd, &status) == 0 ? status.st_ino : 0;
 }
 
-// A machine that lost power can have a socket left. Nothing else is ever removed.
+// Removes a dead socket, such as a power failure leaves. It never removes anything else.
 absl::Status ClearPath(const std::string& path) {
   struct stat status {};
   if (lstat(path.c_str(), &status) != 0) return absl::OkStatus();
@@ -36,8 +36,8 @@ absl::Status ClearPath(const std::string& path) {
   return absl::OkStatus();
 }
 
-// Leaves a process that waits for the daemon to end, however it does, and then removes the socket.
-// It holds the socket until then, so the path cannot have become another daemon's.
+// Forks a process that waits for the daemon to end in any way, and then removes the socket's file.
+// That process holds the socket open until then, so no other daemon can have taken the path.
 Fd RemoveWhenClosed(const std::string& path, const Fd& socket, pid_t& remover) {
   std::array<int, 2> ends{};
   if (pipe2(ends.data(), O_CLOEXEC) != 0) return {};
@@ -88,7 +88,7 @@ absl::StatusOr<std::unique_ptr<Listener>> Listener::Open(const std::string& path
 
 Listener::~Listener() {
   if (remover_ <= 0) return;
-  // Unless the remover has been killed, it finds nothing left to do.
+  // We remove the file ourselves, in case the remover has been killed.
   unlink(file_.c_str());
   alive_ = {};
   waitpid(remover_, nullptr, 0);
@@ -107,7 +107,7 @@ absl::StatusOr<Fd> Listener::Accept() {
   return connection;
 }
 
-// gRPC does not say when it closes one.
+// gRPC does not say when it closes a connection, so at the limit we look for closed ones.
 bool Listener::HasRoomFor(uid_t user) {
   const auto own = [&](const auto& entry) { return entry.second.first == user; };
   const auto has_room = [&] {

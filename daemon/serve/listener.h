@@ -8,8 +8,8 @@
 
 namespace spind {
 
-// The Unix socket. gRPC cannot say which user is at the other end of one, so connections are
-// accepted here, where the kernel can, and then handed over.
+// The Unix socket. gRPC cannot say which user is at the other end of a connection. So this class
+// accepts each connection and asks the kernel, before the connection goes to gRPC.
 class Listener {
  public:
   // A path that starts with @ is in the abstract namespace. It forks, so call it before any thread
@@ -19,15 +19,15 @@ class Listener {
 
   int fd() const { return socket_.get(); }
 
-  // Invalid if nobody is waiting, or that user has too many connections. It is an error only if
-  // the daemon has no descriptor left; the caller then stays in the queue.
+  // Returns an invalid descriptor if nobody is waiting, or the caller's user has too many
+  // connections. It fails only if the daemon has no descriptor left; the caller then stays queued.
   absl::StatusOr<Fd> Accept();
 
-  // Who is behind the connection that has this descriptor now. Any thread may call.
+  // Returns the user of the connection that currently has this descriptor. Any thread may call it.
   std::optional<uid_t> UserOf(int fd) const;
   void HangUp(int fd) const;
 
-  // From gRPC's name for a peer. Nothing for one on the TLS port.
+  // Takes the descriptor from gRPC's name for a peer. Returns nothing for a peer on the TLS port.
   static std::optional<int> DescriptorOf(const std::string& peer);
 
  private:

@@ -15,7 +15,7 @@ using Labels = std::vector<prometheus::ClientMetric::Label>;
 
 class Families {
  public:
-  // A name that ends in _total is a counter's.
+  // A metric whose name ends in _total is a counter. Any other is a gauge.
   void Add(const std::string& name, const char* help, Labels labels, double value) {
     prometheus::MetricFamily& family = families_[name];
     family.name = "spind_" + name;

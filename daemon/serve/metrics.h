@@ -5,7 +5,7 @@
 
 namespace spind {
 
-// In Prometheus's text format. docs/metrics.md lists them.
+// Returns the metrics in Prometheus's text format. docs/metrics.md lists them.
 absl::StatusOr<std::string> MetricsText(EngineProxy& proxy, const RateLimiter& limiter);
 
 }  // namespace spind

@@ -33,7 +33,7 @@ absl::StatusOr<Fd> ListenOnTcp(const HostPort& address) {
   return SystemError("cannot listen on " + address.Text());
 }
 
-// In lower case. A wildcard stays as it is, and so is no monitor's.
+// Returns the names in lower case. Wildcards are not expanded, so they match no monitor.
 std::vector<std::string> DnsNamesIn(const gnutls_datum_t& der) {
   std::vector<std::string> names;
   gnutls_x509_crt_t certificate = nullptr;
@@ -83,7 +83,7 @@ absl::Status MetricsPort::Start() {
     MHD_destroy_response(response);
     return queued;
   };
-  // It closes the descriptor that it is given.
+  // libmicrohttpd closes the descriptor that it is given, so we give it a copy.
   std::vector<MHD_OptionItem> options = {
       {MHD_OPTION_LISTEN_SOCKET, fcntl(socket_.get(), F_DUPFD_CLOEXEC, 0)},
       {MHD_OPTION_CONNECTION_LIMIT, kMaxConnections},

@@ -35,7 +35,7 @@ class MetricsPort {
   TlsWatcher* watcher_ = nullptr;
   TlsFolder tls_;
   MHD_Daemon* server_ = nullptr;
-  // However often it is scraped, the event loop is seldom asked.
+  // We cache the text, so that frequent scrapes do not load the event loop.
   std::string text_;
   Instant text_made_;
 };

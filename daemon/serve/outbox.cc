@@ -26,7 +26,7 @@ class Outbox::Interceptor : public grpc::experimental::Interceptor {
   void Intercept(grpc::experimental::InterceptorBatchMethods* batch) override {
     using Point = grpc::experimental::InterceptionHookPoints;
     if (batch->QueryInterceptionHookPoint(Point::PRE_SEND_MESSAGE)) {
-      // For a message that has been serialized by now, gRPC would not call again.
+      // Skip a message that is already serialized: gRPC would not tell us when it has been sent.
       if (const void* message = batch->GetSendMessage())
         Begin(static_cast<const google::protobuf::MessageLite*>(message)->ByteSizeLong());
     } else if (batch->QueryInterceptionHookPoint(Point::POST_SEND_MESSAGE)) {
@@ -49,7 +49,8 @@ class Outbox::Interceptor : public grpc::experimental::Interceptor {
     own_ = outbox_.answers_.insert(outbox_.answers_.begin(), {context_, bytes, Clock::now()});
   }
 
-  // Tools ask their questions at once, so the oldest stream is the least needed.
+  // Past the limit we cancel the oldest stream. Tools ask their questions at once, so that stream
+  // is the least needed.
   void BeginReflection() {
     const std::lock_guard lock(outbox_.mutex_);
     reflection_ = outbox_.reflections_.insert(outbox_.reflections_.begin(), {context_});
@@ -97,7 +98,8 @@ void Outbox::Sweep(Instant now) {
     if (++count == 1 || (count <= kMaxUnread && bytes <= kMaxUnreadBytes)) continue;
     answer.dropped = true;
     ++dropped;
-    // A write to a full socket is not cancelled. On the TLS port, the pings that fail end it.
+    // Cancelling does not end a write to a full socket, so we hang up. On the TLS port, failed
+    // pings end the write.
     if (fd) {
       listener_.HangUp(*fd);
     } else {

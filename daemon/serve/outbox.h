@@ -11,9 +11,9 @@
 
 namespace spind {
 
-// The calls that wait for their callers, each of which holds a thread: answers that are on their
-// way, of every service, and streams of reflection. A few of a caller's answers may wait for ever,
-// since a scheduler can suspend a client along with its job. Any thread may call.
+// Limits the calls that wait for their callers, since each holds a thread. These are unread answers
+// of any service, and reflection streams. A few of a caller's answers may wait for ever, since a
+// scheduler can suspend a client along with its job. Any thread may call the outbox.
 class Outbox {
  public:
   explicit Outbox(const Listener& listener) : listener_(listener) {}
@@ -21,7 +21,7 @@ class Outbox {
   // The server that takes this must not outlive the outbox.
   std::unique_ptr<grpc::experimental::ServerInterceptorFactoryInterface> Watcher();
 
-  // Ends a caller's oldest calls, while too many wait. Call it every few seconds.
+  // Ends the oldest calls of each caller that has too many waiting. Call it every few seconds.
   void Sweep(Instant now);
 
  private:

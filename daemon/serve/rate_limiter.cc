@@ -11,10 +11,12 @@ namespace {
 constexpr std::array<int, RateLimiter::kKinds> kMaxOpenOfCaller = {256, 16, 16, 256};
 constexpr std::array<const char*, RateLimiter::kKinds> kKindNames = {"status queries", "queries",
                                                                      "live views", "recordings"};
-// The rest is kept for queries, which end soon.
+// The limit for streams and recordings. The rest of kMaxOpenCalls is kept for queries, which end
+// soon.
 constexpr int kMaxLastingCalls = 2048;
 
-// An answer costs time from an allowance, which fills as time passes.
+// Each call and each byte costs the caller some time. A caller may run up to kSavings ahead of the
+// clock.
 constexpr Nanos kCostOfCall = std::chrono::milliseconds(10);
 constexpr double kBytesASecond = 2 << 20;
 constexpr Nanos kSavings = std::chrono::seconds(20);

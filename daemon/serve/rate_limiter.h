@@ -20,7 +20,7 @@ class RateLimiter {
   static constexpr int kMaxOpenCalls = 3072;
 
   absl::StatusOr<Pass> Admit(const std::string& caller, Kind kind, Instant now);
-  // For an answer. Returns how long the caller now has to wait for the next.
+  // Charges the caller for an answer. Returns how long the caller must wait for the next one.
   Nanos Charge(const std::string& caller, size_t bytes, Instant now);
   uint64_t refused() const;
 

@@ -27,7 +27,7 @@ std::shared_ptr<grpc::ServerCredentials> TlsCredentials(const TlsWatcher& watche
       kCertificateCheckS));
   options.watch_identity_key_cert_pairs();
   options.watch_root_certs();
-  // People have no certificate. One that is shown must be valid.
+  // Only monitors have certificates, so we do not require one. One that is shown must be valid.
   options.set_cert_request_type(GRPC_SSL_REQUEST_CLIENT_CERTIFICATE_AND_VERIFY);
   return tls::TlsServerCredentials(options);
 }
@@ -37,18 +37,19 @@ std::shared_ptr<grpc::ServerCredentials> TlsCredentials(const TlsWatcher& watche
 absl::StatusOr<std::unique_ptr<grpc::Server>> StartRpcServer(
     const Config& config, Service& service, Health& health,
     const std::shared_ptr<Authenticator>& authenticator, const TlsWatcher* tls, Outbox& outbox) {
-  // Anyone who can reach the port can make it complain.
+  // Anyone who can reach the port can make gRPC log errors, so we log them at debug level.
   gpr_set_log_function([](gpr_log_func_args* entry) {
     spdlog::debug("gRPC: {:?}", std::string_view(entry->message));
   });
-  // Never undone: shutting the library down now and then takes ten seconds.
+  // We never shut gRPC down, because that sometimes takes ten seconds.
   grpc_init();
-  // Debian's Abseil would keep a graph of all gRPC's locks, and search it at each.
+  // Debian's Abseil would keep a graph of all gRPC's locks, and search it whenever one is taken.
   absl::SetMutexDeadlockDetectionMode(absl::OnDeadlockCycle::kIgnore);
   grpc::reflection::InitProtoReflectionServerBuilderPlugin();
   grpc::ServerBuilder builder;
   builder.SetMaxReceiveMessageSize(kMaxRequestBytes);
-  // gRPC looks at a request's size only once it has all of it. Past this, it ends calls.
+  // gRPC checks a request's size only after it has received all of it. This quota makes gRPC end
+  // calls that take too much memory before then.
   builder.SetResourceQuota(
       grpc::ResourceQuota().SetMaxThreads(kMaxServingThreads).Resize(kMaxIncomingBytes));
   builder.AddChannelArgument(GRPC_ARG_MAX_CONCURRENT_STREAMS, kMaxCallsOfConnection);

@@ -8,8 +8,8 @@
 
 namespace spind {
 
-// With health and reflection, and on the TLS port if there is one. Connections on the Unix socket
-// are handed to it one by one.
+// Starts the server with health and reflection, and on the TLS port if there is one. The caller
+// must hand it each connection from the Unix socket.
 absl::StatusOr<std::unique_ptr<grpc::Server>> StartRpcServer(
     const Config& config, Service& service, Health& health,
     const std::shared_ptr<Authenticator>& authenticator, const TlsWatcher* tls, Outbox& outbox);

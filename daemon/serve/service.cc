@@ -18,7 +18,7 @@ constexpr auto kDefaultWindow = std::chrono::seconds(5);
 constexpr Nanos kDefaultInterval = std::chrono::seconds(1);
 constexpr Nanos kShortestInterval = std::chrono::milliseconds(100);
 
-// Empty for 0, which stands for a default.
+// Checks a duration in a request. Returns nothing for 0, which asks for the default.
 absl::StatusOr<std::optional<Nanos>> Duration(std::string_view field, double seconds) {
   if (seconds == 0) return std::optional<Nanos>();
   if (seconds > 0 && seconds <= kMaxSeconds) return std::optional(FromSeconds(seconds));
@@ -56,7 +56,7 @@ Nanos Service::Charge(const Caller& caller, size_t bytes) {
 
 absl::StatusOr<Nanos> Service::Finish(const Caller& caller, bool with_stacks,
                                       v1::Profile& profile) {
-  // The stacks were made, whether they are sent or not.
+  // We charge for the stacks even if they are not sent, since we had to build them.
   const Nanos wait = Charge(caller, profile.ByteSizeLong());
   if (!with_stacks) {
     profile.clear_stacks();
@@ -203,7 +203,7 @@ grpc::Status Service::Record(grpc::ServerContext* context, const v1::RecordReque
   });
 }
 
-// It is never refused for a limit, since that would lose a recording.
+// This bypasses the rate limiter, because refusing the call would lose a recording.
 grpc::Status Service::StopRecording(grpc::ServerContext* context,
                                     const v1::StopRecordingRequest* request,
                                     v1::StopRecordingResponse* /*response*/) {

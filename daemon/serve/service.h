@@ -38,7 +38,7 @@ class Service final : public v1::Spind::Service {
   // Every RPC but StopRecording goes through this.
   grpc::Status Serve(const grpc::ServerContext& context, RateLimiter::Kind kind,
                      const std::function<absl::Status(const Caller&)>& serve);
-  // Readies a profile for its caller. Returns how long that one has to wait for another.
+  // Prepares a profile for sending. Returns how long the caller must wait for the next one.
   absl::StatusOr<Nanos> Finish(const Caller& caller, bool with_stacks, v1::Profile& profile);
   Nanos Charge(const Caller& caller, size_t bytes);
 
@@ -51,7 +51,7 @@ class Service final : public v1::Spind::Service {
                             const v1::RecordRequest& request,
                             grpc::ServerWriter<v1::RecordResponse>& writer);
 
-  // Returns early, with an error, if the call is cancelled; and without one if `done` holds.
+  // Returns early with an error if the call is cancelled, and early with OK if `done` holds.
   absl::Status Sleep(const grpc::ServerContext& context, Instant until,
                      const std::function<bool()>& done = nullptr);
 
@@ -59,7 +59,7 @@ class Service final : public v1::Spind::Service {
   const JobStore& store_;
   Authenticator& authenticator_;
   RateLimiter& limiter_;
-  absl::flat_hash_map<RecordingId, Stop> stops_;  // under the bridge's lock
+  absl::flat_hash_map<RecordingId, Stop> stops_;  // guarded by the proxy's lock
 };
 
 }  // namespace spind

@@ -8,7 +8,7 @@ namespace spind {
 
 // ca.pem, cert.pem and key.pem.
 struct TlsFolder {
-  // Fails unless they are certificates, and the key is that of the node's.
+  // Fails unless ca.pem and cert.pem hold certificates, and key.pem is the key of cert.pem.
   static absl::StatusOr<TlsFolder> Load(const std::string& path);
   bool operator==(const TlsFolder&) const = default;
 

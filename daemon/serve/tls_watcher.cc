@@ -10,7 +10,7 @@
 namespace spind {
 namespace {
 
-// The descriptor keeps its number, and so its path.
+// Replaces an in-memory file. The descriptor keeps its number, so its /proc path stays valid.
 void Refill(Fd& file, const std::string& text) {
   Fd fresh(memfd_create("tls", MFD_CLOEXEC));
   if (!WriteAll(fresh.get(), text)) return;

@@ -9,18 +9,19 @@
 
 namespace spind {
 
-// Keeps the last contents of a TLS folder that were whole, so that files which are half replaced
-// stop no service. Any thread may call.
+// Watches a TLS folder and keeps its last valid contents, so that half-replaced files stop no
+// service. Any thread may call it.
 class TlsWatcher {
  public:
   static absl::StatusOr<std::unique_ptr<TlsWatcher>> Start(const std::string& path);
 
   TlsFolder current() const;
-  // Files in memory, for gRPC's own watcher. The first has the key and then the certificate.
+  // Paths of in-memory files, for gRPC's own watcher. The identity is the key and then the
+  // certificate.
   std::string identity_path() const { return identity_.ProcPath(); }
   std::string authority_path() const { return authority_.ProcPath(); }
 
-  // It is called on the watcher's thread, until another or null is set.
+  // The listener runs on the watcher's thread. Setting another listener, or null, replaces it.
   void OnChange(std::function<void(const TlsFolder&)> listener);
 
  private:
