@@ -1,4 +1,4 @@
-// What can be read from a profile's sums and stacks. These are pure functions: they need no kernel.
+// Pure functions that derive more fields from a profile's sums and stacks. They need no kernel.
 #pragma once
 
 #include "lib/base/status.h"
@@ -9,9 +9,9 @@ namespace spind {
 void AddFunctions(v1::Profile& profile);
 void AddWaits(v1::Profile& profile);
 void AddPools(v1::Profile& profile);
-void AddWorkers(v1::Profile& profile);  // to the runtimes
+void AddWorkers(v1::Profile& profile);  // adds each runtime's workers
 void AddMainThread(v1::Profile& profile);
-void AddPrograms(v1::Profile& profile);  // and usage
+void AddPrograms(v1::Profile& profile);  // also fills in `usage`
 
 inline void Analyze(v1::Profile& profile) {
   AddFunctions(profile);
@@ -22,7 +22,7 @@ inline void Analyze(v1::Profile& profile) {
   AddPrograms(profile);
 }
 
-// The profile of the phases that are mostly between two times, not yet analysed.
+// Narrows a profile to the phases that lie mostly between two times. The result is not analysed.
 absl::StatusOr<v1::Profile> CutToInterval(const v1::Profile& whole, double from_s, double to_s);
 
 }  // namespace spind

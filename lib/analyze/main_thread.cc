@@ -7,7 +7,8 @@ namespace {
 constexpr int kMaxParts = 12;
 constexpr int kMaxImports = 20;
 
-// A shell, `time` or `mpirun` does next to nothing while one of its descendants runs.
+// Looks past a launcher such as a shell, `time` or `mpirun`, which does next to nothing while one
+// of its descendants runs.
 const v1::Process* FindMainProcess(const v1::Profile& profile) {
   const v1::Process* root = nullptr;
   const v1::Process* busiest = nullptr;
@@ -43,7 +44,7 @@ void AddMainThread(v1::Profile& profile) {
       parts[{State::kImport, WaitReason::kNone, nullptr}].Add(nullptr, time.seconds());
       continue;
     }
-    // Where a thread was when it lost its CPU says nothing.
+    // Runqueue time gets no line, because where a thread lost its CPU says nothing about the cause.
     const v1::Frame* line = StateOf(time) == State::kRunqueue ? nullptr : OwnLine(frames);
     parts[{StateOf(time), ReasonOf(time), line}].Add(
         line != nullptr ? CalleeOf(frames, line) : nullptr, time.seconds());

@@ -5,7 +5,7 @@
 namespace spind {
 namespace {
 
-// Where processes were folded, `program` comes with how many were alive at once.
+// If processes were merged into stand-ins, `program` already says how many were alive at once.
 void Summarise(const std::vector<const v1::Process*>& processes, v1::Program& program) {
   std::vector<std::pair<double, double>> lives;
   std::vector<const v1::Thread*> threads;

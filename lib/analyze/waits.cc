@@ -49,7 +49,8 @@ void AddWaits(v1::Profile& profile) {
     if (time.woken_by() != 0) site.wakers[time.woken_by()] += time.seconds();
   }
 
-  // Idle workers wait longest and say least, so they do not crowd out the rest.
+  // Idle workers wait longest and matter least. They get their own list, so that they do not crowd
+  // out other threads.
   std::array<google::protobuf::RepeatedPtrField<v1::Wait>, 2> lists;
   for (const auto& [key, site] : sites) {
     const auto& [worker, frame, reason] = key;

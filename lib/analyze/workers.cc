@@ -8,7 +8,7 @@
 namespace spind {
 namespace {
 
-// The library that a thread runs from its root.
+// Returns, for each thread, the library of its outermost frame outside the C and C++ libraries.
 std::vector<std::string_view> FindHomes(const v1::Profile& profile, size_t threads) {
   std::vector<std::string_view> homes(threads);
   for (const v1::StackTime& time : profile.stacks().times()) {

@@ -23,7 +23,7 @@ class Fd {
     return *this;
   }
   ~Fd() {
-    const int error = errno;  // which may be about to be reported
+    const int error = errno;  // close must not change an errno that is about to be reported
     if (valid()) close(fd_);
     errno = error;
   }

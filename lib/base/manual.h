@@ -1,4 +1,4 @@
-// A manual page from a program's own options, so that the two cannot differ.
+// Builds a manual page from a program's own options, so that the two cannot differ.
 #pragma once
 
 #include <fmt/format.h>

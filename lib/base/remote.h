@@ -10,8 +10,8 @@ namespace spind {
 inline constexpr uint16_t kDefaultPort = 9517;
 inline constexpr const char* kDefaultTlsFolder = "/etc/spind/tls";
 
-// The metadata that carries a MUNGE credential. Its payload is the prefix and the name that the
-// client called the node by, so that it is of no use at another node, or to another service.
+// The metadata key of a MUNGE credential. The credential's payload is the prefix followed by the
+// name that the client used for the node. That makes it useless at another node or service.
 inline constexpr const char* kMungeKey = "munge";
 inline constexpr std::string_view kMungePrefix = "spind ";
 
@@ -20,7 +20,7 @@ inline constexpr std::string_view kMungePrefix = "spind ";
 inline constexpr const char* kFromExecKey = "spind-from-exec";
 
 struct HostPort {
-  // HOST:PORT or [IPV6]:PORT. With a default port, just the host will do.
+  // Parses HOST:PORT or [IPV6]:PORT. If there is a default port, the host alone is enough.
   static absl::StatusOr<HostPort> Parse(std::string_view text, uint16_t default_port = 0);
   std::string Text() const;
   bool operator==(const HostPort&) const = default;

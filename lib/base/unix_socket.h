@@ -1,5 +1,5 @@
 // How the client and the daemon reach each other. A path that starts with @ is in the abstract
-// namespace. Each function gives an invalid descriptor, or nothing, with errno set on failure.
+// namespace. On failure each function sets errno, and returns an invalid descriptor or nothing.
 #pragma once
 
 #include <sys/socket.h>

@@ -6,10 +6,10 @@
 
 namespace spind {
 
-// Whether a file can be made beside `path`. These leave errno set when they fail.
+// Whether a file can be made beside `path`. All these functions leave errno set when they fail.
 bool CanReplace(const std::string& path);
 
-// A reader finds the old file or the new one, never a part, even after a crash.
+// Replaces a file atomically. Even after a crash, `path` has all the old bytes or all the new ones.
 bool Replace(const std::string& path, std::string_view bytes);
 
 bool WriteAll(int fd, std::string_view bytes);

@@ -79,8 +79,8 @@ struct Cost {
   Formula flops;
 };
 
-// The leading terms, as in LAPACK Working Note 41. For the level 3 routines with a `side`, the
-// count depends on it unless the matrix is square.
+// The leading terms, as in LAPACK Working Note 41. Some level 3 routines have a `side` argument,
+// and we know their count only if the matrix is square.
 constexpr std::array kCosts = {
     Cost{"?axpy ?dot ?nrm2", [](double, double n, double) { return 2 * n; }},
     Cost{"?scal", [](double, double n, double) { return n; }},

@@ -13,7 +13,8 @@ namespace spind {
 inline constexpr int kNoPlace = -1;
 
 struct Routine {
-  // The floating-point operations of one call, by the usual counts, if its shape settles them.
+  // Returns the floating-point operations of one call by the usual formulas, if the shape
+  // determines them.
   std::optional<double> Flops(const std::array<uint32_t, 3>& shape) const;
   // Where m, n and k are among the arguments of the CBLAS or the Fortran interface.
   std::array<int, 3> Arguments(bool cblas) const;
@@ -23,9 +24,9 @@ struct Routine {
   std::array<int, 3> places;
   // CBLAS puts the matrix layout first at levels 2 and 3.
   bool takes_layout;
-  // One of the few that are probed where each probe has to be attached and detached by itself.
+  // It is probed even on kernels where each probe must be attached and detached by itself.
   bool essential;
-  // For real numbers. Negative if the shape is not enough.
+  // The operations of one call on real numbers. Negative if the shape does not determine them.
   double (*real_flops)(double m, double n, double k);
   bool complex;
 };
@@ -38,7 +39,8 @@ struct RoutineSpelling {
   bool wide_integers;
 };
 
-// Takes apart a symbol such as dgemm_, cblas_dgemm or dgemm_64_. The name may be no known routine.
+// Takes apart a symbol such as dgemm_, cblas_dgemm or dgemm_64_. It does not check that the name is
+// a known routine.
 std::optional<RoutineSpelling> ParseRoutineSpelling(std::string_view symbol);
 
 }  // namespace spind

@@ -12,7 +12,7 @@ constexpr std::string_view kLlvmSettings =
     "OMP_NUM_THREADS OMP_WAIT_POLICY OMP_PROC_BIND OMP_PLACES OMP_DYNAMIC OMP_THREAD_LIMIT "
     "OMP_SCHEDULE KMP_BLOCKTIME KMP_AFFINITY KMP_LIBRARY KMP_USE_YIELD GOMP_CPU_AFFINITY";
 
-// Only bare milliseconds mean the same in every version.
+// The choices are milliseconds with no suffix, because only those mean the same in every version.
 constexpr IdleTimeout kLlvmTimeout = {"KMP_BLOCKTIME", IdleTimeout::Unit::kMilliseconds, 200,
                                       "5 2 1 0"};
 
@@ -140,7 +140,7 @@ constexpr std::array kRuntimes = {
         .name = "reference", .title = "Reference BLAS", .family = Family::kBlas, .untuned = true},
 };
 
-// Those that belong to no one runtime.
+// The variables on the allow-list that belong to no single runtime.
 constexpr std::string_view kOtherSettings =
     "OMPI_COMM_WORLD_RANK PMIX_RANK PMI_RANK SLURM_PROCID LD_PRELOAD MALLOC_MMAP_MAX_ "
     "MALLOC_MMAP_THRESHOLD_ MALLOC_TRIM_THRESHOLD_";
@@ -151,7 +151,7 @@ constexpr std::array kLayers = {
     Layer{"pthread_create", "pthreads"},
 };
 
-// By the start of a function's name, less leading underscores.
+// Each word matches the start of a function's name, ignoring leading underscores.
 constexpr std::array<std::pair<WaitFrame, std::string_view>, 4> kWaitFrames = {{
     {WaitFrame::kPause,
      "sched_yield GI___sched_yield clock_gettime gettimeofday tls_get_addr "
@@ -220,7 +220,7 @@ RuntimeId RuntimeMarkedBy(std::string_view symbol) {
 WaitFrame WaitFrameOf(std::string_view function) {
   function.remove_prefix(std::min(function.size(), function.find_first_not_of('_')));
   if (function.starts_with("PMPI_")) function.remove_prefix(1);
-  // The longest match, since MPI_Reduce_local is no MPI_Reduce.
+  // Take the longest match, so that MPI_Reduce_local does not count as MPI_Reduce.
   std::pair<size_t, WaitFrame> best;
   for (const auto& row : kWaitFrames) {
     AnyWord(row.second, [&](std::string_view start) {

@@ -9,17 +9,17 @@
 
 namespace spind {
 
-// 0 is code that belongs to no known runtime. Where a library has the markers of two, the lower
-// id is the right one.
+// 0 is code that belongs to no known runtime. If a library has the markers of two runtimes, it
+// belongs to the one with the lower id.
 using RuntimeId = uint32_t;
 
-// How a runtime waits, and so how its spin is found and told apart. docs/spin.md has the rules.
+// How a runtime waits, which decides how we find and classify its spin. docs/spin.md has the rules.
 enum class Waiting {
   kNever,
-  kIdleIfTimed,  // only the pool's wait for a job has a timeout
+  kIdleIfTimed,  // only the pool's wait for a dispatch has a timeout
   kInCalls,      // it has no pool between calls
   kTeam,         // a team of threads, with tight loops
-  kTasks,        // the same, but its loops look for tasks too, and workers do not wait at a join
+  kTasks,        // like kTeam, but the loops also look for tasks, and workers do not wait at a join
   kProgress,     // it polls a progress engine inside blocking calls
 };
 
@@ -49,7 +49,8 @@ struct Runtime {
 
   // How to recognise it. A library that exports any one of the markers belongs to it.
   std::string_view markers;
-  // Text in its constants that marks it, where the exports are hidden or are another runtime's.
+  // Text in its constants that identifies it, when its exports are hidden or match another
+  // runtime's.
   std::string_view signature;
   // It is a BLAS with no marker, whose dgemm does its own arithmetic in plain loops.
   bool untuned = false;
@@ -58,14 +59,14 @@ struct Runtime {
   // Its version follows this text in its constants, or else is at this export.
   std::string_view version_after;
   std::string_view version_symbol;
-  // In a stripped build, the export `giveaway` refers to the function `given_away`, and so names
-  // it.
+  // In a stripped build, the export `giveaway` refers to the function `given_away`. That lets us
+  // find and name the function.
   std::string_view giveaway;
   std::string_view given_away;
 
-  // The functions that hand a job to its pool. Probes on them measure the gaps between jobs.
+  // The functions that hand work to its pool. Probes on them measure the gaps between dispatches.
   std::string_view dispatchers;
-  // What a BLAS that runs on this runtime's threads calls its threading.
+  // The `threading` value of a BLAS that runs on this runtime's threads.
   std::string_view layer;
 
   // The environment variables that it obeys. The daemon reads no others.
@@ -73,15 +74,15 @@ struct Runtime {
   // The variable that sets its number of threads. Some builds on OpenMP ignore it.
   std::string_view thread_variable;
   bool openmp_overrides_threads = false;
-  // Variables that share threads between its loops, and override `thread_variable` if they are set.
-  // We give all threads to the first.
+  // Variables that divide threads among its loops. If set, they override `thread_variable`. Our
+  // advice gives all threads to the first variable.
   std::string_view loop_variables;
   IdleTimeout idle_timeout;
   // The variable that chooses its kernels for a CPU.
   std::string_view kernel_variable;
 
-  // Advice. The first two are for a runtime with no thread variable, or no idle timeout. In the
-  // first, {} stands for the number of threads.
+  // Advice texts. `to_limit_threads` is for a runtime with no thread variable, and its {} stands
+  // for the number of threads. `to_cure_idle_spin` is for a runtime with no idle timeout.
   std::string_view to_limit_threads;
   std::string_view to_cure_idle_spin;
   std::string_view to_cure_sync_spin = "Use fewer threads, or give each call a larger problem.";
@@ -97,8 +98,8 @@ const Runtime& RuntimeOf(RuntimeId id);
 RuntimeId RuntimeNamed(std::string_view name);
 RuntimeId RuntimeMarkedBy(std::string_view symbol);
 
-// The threading layer that a BLAS gives away by an import that starts with `symbol`. The first
-// holds.
+// A BLAS that imports a name starting with `symbol` uses the threading layer `name`. The first
+// matching row wins.
 struct Layer {
   std::string_view symbol;
   std::string_view name;
@@ -109,13 +110,13 @@ std::span<const Layer> Layers();
 enum class WaitFrame {
   kNone,
   kPause,        // a yield or a clock, which any wait may call
-  kTeamBarrier,  // a worker waits for its team here, not for a job
+  kTeamBarrier,  // a worker waits here for its team, not for a dispatch
   kBlocking,     // it polls until a peer acts
-  kMovesData,    // inside such a wait, this is work
+  kMovesData,    // it is work, even inside a blocking call
 };
 WaitFrame WaitFrameOf(std::string_view function);
 
-// The only environment variables of a job that are ever kept.
+// Whether the variable is on the allow-list. The daemon keeps no other variable of a job.
 bool IsSetting(std::string_view variable);
 bool Obeys(const Runtime& runtime, std::string_view variable);
 

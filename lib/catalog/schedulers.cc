@@ -13,11 +13,11 @@ namespace {
 
 struct CgroupLayout {
   const char* scheduler;
-  // Its groups are the owner, the job and the step. The first and the last may be empty.
+  // The capture groups are the owner, the job and the step. The owner and the step may be empty.
   const char* pattern;
 };
 
-// In Slurm's v2 layout, its own daemons are in `slurm`, beside `user`.
+// In the cgroup v2 layout we match only `user`, because Slurm's own daemons are beside it.
 constexpr std::array<CgroupLayout, 4> kCgroupLayouts = {{
     {"slurm", R"(/slurm(?:_[^/]+)?/uid_(\d{1,10})/job_(\d{1,20})(?:/step_(\w{1,20})(?:/.*)?)?)"},
     {"slurm", R"(/system\.slice/(?:[^/]+_)?slurmstepd\.scope/()(?:job_)?(\d{1,20}|s[0-9A-Z]{13}))"

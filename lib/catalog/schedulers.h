@@ -16,14 +16,14 @@ struct JobPlace {
   std::optional<uid_t> owner;
 };
 
-// From the text of /proc/PID/cgroup. Paths count only from the root, since a user may make cgroups
-// of any name further down.
+// Finds the job in the text of /proc/PID/cgroup. Patterns must match from the root, since a user
+// may make cgroups of any name further down.
 JobPlace FindJob(std::string_view cgroups);
 
 // The job's number in the title of a slurmstepd, or nothing.
 std::string JobOfStepDaemon(std::string_view title);
 
-// Whether `typed` is this job's id as schedulers print it: also with a step, or without a server.
+// Whether `typed` names this job. It may have a step after the id, or lack the server's name.
 bool NamesJob(std::string_view typed, std::string_view id, std::string_view cgroup_id);
 
 }  // namespace spind

@@ -34,7 +34,8 @@ std::map<std::string, Crowd> FindCrowds(const Diagnosis& diagnosis) {
   return crowds;
 }
 
-// Pools that each fit the CPUs, and only together do not, are oversubscribed instead.
+// Whether one process has more busy threads than CPUs, or there are more busy processes than CPUs.
+// Pools that exceed the CPUs only together count as oversubscribed instead.
 bool IsConfined(const Crowd& crowd, uint32_t cpus) {
   std::vector<const v1::Thread*> one_of_each;
   for (const auto& [process, threads] : crowd.by_process) {
@@ -44,7 +45,7 @@ bool IsConfined(const Crowd& crowd, uint32_t cpus) {
   return MostAtOnce(one_of_each) > cpus;
 }
 
-// Says who bound the threads, and how to stop that.
+// Adds advice on how to unbind the threads. Returns what bound them, if that is known.
 std::string_view Unbind(const v1::Process& process, const Teams& teams, uint32_t threads,
                         v1::Finding& finding) {
   auto& env = *finding.mutable_env();
@@ -80,7 +81,7 @@ std::string_view Unbind(const v1::Process& process, const Teams& teams, uint32_t
 
 void FindAffinity(Diagnosis& diagnosis) {
   const auto crowds = FindCrowds(diagnosis);
-  // On a machine that is full, other CPUs are no help.
+  // If the whole machine is busy, allowing other CPUs would not help.
   uint32_t taken = 0;
   uint32_t busy = 0;
   for (const auto& [list, crowd] : crowds)
@@ -95,7 +96,7 @@ void FindAffinity(Diagnosis& diagnosis) {
     const uint32_t cpus = crowd.threads.front()->cpus_allowed();
     if (cpus == 0 || !IsConfined(crowd, cpus) || !diagnosis.Matters(0, crowd.time.runqueue_s()))
       continue;
-    // With every CPU of the machine, the job can end no sooner than all its work allows.
+    // Even with every CPU of the machine, the job would need this long for its work.
     const double spread_s = std::max(crowd.most_work_s, diagnosis.profile().time().work_s() /
                                                             diagnosis.profile().machine().cpus());
     const double lost_s = std::min(CpuSeconds(crowd.time) / cpus - spread_s, crowd.most_delay_s);

@@ -22,7 +22,7 @@ void FindCpuQuota(Diagnosis& diagnosis) {
   if (threads <= std::ceil(quota)) return;
   const double throttled_s = main.time().runqueue_s();
   const double spin_s = SpinOf(teams);
-  // Spin spends quota that work could have had. A quota that never holds the job up is no cause.
+  // Spin uses up quota that work could have had. We blame the quota only if it held the job up.
   const double lost_s = std::min(spin_s / quota, throttled_s + main.time().spin_s());
   if (!diagnosis.Matters(0, throttled_s)) return;
   const bool spins = diagnosis.Matters(spin_s, 0);

@@ -10,7 +10,8 @@ void Diagnose(v1::Profile& profile) {
       profile.wall_s() <= 0)
     return;
   Diagnosis diagnosis(profile);
-  // From causes to symptoms: spin that one finding has explained is gone for those after it.
+  // The order runs from causes to symptoms. Later findings do not see spin that an earlier one has
+  // explained.
   for (const auto find :
        {FindCpuQuota, FindAffinity, FindOversubscribed, FindTinyCalls, FindMpiImbalance,
         FindDuplicatePools, FindIdleSpin, FindSyncSpin, FindSlowBlas, FindPageFaults, FindGil}) {

@@ -53,7 +53,8 @@ Diagnosis::Diagnosis(const v1::Profile& profile)
       if (const v1::Thread* worker = by_id[{runtime.pid(), tid}]) team.workers.push_back(worker);
     }
   }
-  // Processes that were folded list no runtimes. They are taken to be like those that do.
+  // Stand-ins list no runtimes. We assume that their processes were like the listed ones, and scale
+  // up the teams' spin.
   std::map<std::pair<std::string_view, SpinKind>, std::pair<double, double>> listed_and_all;
   for (const v1::Spin& spin : profile.spin())
     listed_and_all[{spin.library(), KindOf(spin)}].second += spin.seconds();

@@ -20,11 +20,12 @@ struct Team {
   double spin_s() const { return idle_s + sync_s; }
   // Empty if it is not set.
   std::string Setting(std::string_view name) const;
-  // "1 worker of libopenblas.so.0, started by `import numpy`"
+  // For example: "1 worker of libopenblas.so.0, started by `import numpy`".
   std::string DescribeWorkers() const;
   // The work of one worker, on average.
   double WorkerWork() const;
-  // As much spin as comes of members that had no CPU, which is not the pool's doing.
+  // Estimates the spin that came from waiting for members that had no CPU. The pool is not to blame
+  // for that spin.
   double SpinFromPreemption() const;
 
   const v1::Runtime* runtime;
@@ -58,7 +59,7 @@ class Diagnosis {
   void ForEachStretch(std::optional<State> state,
                       const std::function<void(const Stretch&)>& visit) const;
 
-  // Whether a cost is a twentieth of the job's, and rests on enough samples.
+  // Whether a cost is at least 5% of the job's CPU or wall time, and rests on enough samples.
   bool Matters(double cpu_s, double wall_s) const;
   v1::Finding& Add(std::string id, std::string owner, double cpu_s, double wall_s);
   std::vector<v1::Finding> TakeFindings() { return std::move(findings_); }
@@ -73,20 +74,20 @@ class Diagnosis {
 
 double SpinOf(const Teams& teams);
 
-// The most of their processes that were alive at once; at least 1.
+// Returns how many of the teams' processes were alive at once, and at least 1.
 uint32_t ProcessesAtOnce(const Teams& teams);
 
-// Marks their spin as explained.
+// Marks the teams' spin as explained.
 void Explain(const Teams& teams);
 
 // "OpenBLAS", or "OpenBLAS and libgomp".
 std::string TitlesOf(const Teams& teams);
 
-// The settings that give each of these runtimes so many threads. Where one has no such setting,
-// the change that does.
+// Adds to the finding the settings that limit these runtimes to `threads`. For a runtime with no
+// such setting, it adds a change to the code.
 void LimitThreads(const Teams& teams, uint32_t threads, v1::Finding& finding);
 
-// Seconds by thread. A cost in wall time is that of the thread which bears most.
+// Adds up seconds by thread. The largest sum of any one thread is the cost in wall time.
 class ByThread {
  public:
   void Add(const Stretch& stretch, double share = 1);

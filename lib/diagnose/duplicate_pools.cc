@@ -4,7 +4,8 @@
 namespace spind {
 namespace {
 
-// Pools that take turns in one process each spin on the CPUs that the other then needs.
+// Whether several pools of one process are in use, and together exceed its CPUs. Each pool then
+// spins on the CPUs that another needs.
 bool TakeTurns(const Teams& teams) {
   uint32_t threads = 1;
   int used = 0;
@@ -36,7 +37,7 @@ void FindDuplicatePools(Diagnosis& diagnosis) {
     if (const auto timeout = ChooseTimeout(diagnosis, same, crowded))
       cpu_s += timeouts.emplace_back(*timeout).saved_s;
   }
-  // Waits inside calls are then waits for a thread that has no CPU.
+  // If the pools are crowded, their sync spin counts too: it waits for threads that have no CPU.
   double wall_s = WallLostToIdlers(diagnosis, teams);
   if (!diagnosis.Matters(cpu_s, 0)) return;
   if (crowded && teams.front()->main != nullptr) {

@@ -60,7 +60,8 @@ void FindGil(Diagnosis& diagnosis) {
       const auto hold = [](const Contender& c) { return c.kept_waiting_s + c.work.seconds(); };
       if (holder == nullptr || hold(one) > hold(holder->second)) holder = &entry;
     }
-    // A helper thread that waits a lot and does little holds nobody up, unless it is the main one.
+    // A helper thread that waits a lot and does little work delays nobody. The main thread's wait
+    // always counts.
     const double apart_s =
         std::max(most_work_s, work_s / std::max(1U, diagnosis.profile().cpus_allowed()));
     const double lost_s = std::max(std::min(longest_s, work_s - apart_s), main_s);

@@ -11,7 +11,7 @@ void FindIdleSpin(Diagnosis& diagnosis) {
     const Team& largest = *teams.front();
     const auto timeout = ChooseTimeout(diagnosis, teams, false);
     double saved_s = timeout ? timeout->saved_s : 0;
-    // A runtime with no timeout has another cure, which saves all its idle spin.
+    // A runtime with no timeout can have other advice, which saves all its idle spin.
     const std::string_view other_cure = largest.known().to_cure_idle_spin;
     if (!other_cure.empty()) {
       for (const Team* team : teams) saved_s += team->idle_s;

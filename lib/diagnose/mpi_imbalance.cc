@@ -23,7 +23,8 @@ void FindMpiImbalance(Diagnosis& diagnosis) {
   constexpr double kBalanced = 0.9;
   Teams teams = diagnosis.TeamsWhere([](const Team& team) { return team.IsMpi(); });
   if (teams.empty()) return;
-  // Launchers and drivers load the library too, and another step's ranks live at another time.
+  // Leave out launchers and drivers, which load the library too, and the ranks of other steps,
+  // which live at another time.
   std::set<uint32_t> parents;
   for (const Team* team : teams) parents.insert(team->process->ppid());
   const v1::Process& polling = *teams.front()->process;
@@ -42,7 +43,8 @@ void FindMpiImbalance(Diagnosis& diagnosis) {
     ranks[team->process] = {
         team, {name.empty() ? fmt::format("Process {}", team->process->pid()) : name}};
   }
-  // Useful time is the main thread's outside MPI, in any state: a rank can be late from I/O.
+  // Useful time is the main thread's time outside MPI. Every state counts, since I/O can make a
+  // rank late.
   diagnosis.ForEachStretch(std::nullopt, [&](const Stretch& stretch) {
     const auto found = ranks.find(stretch.whose.process);
     if (found == ranks.end() || stretch.whose.thread != found->second.first->main) return;

@@ -6,7 +6,7 @@ namespace spind {
 
 void FindOversubscribed(Diagnosis& diagnosis) {
   constexpr double kShareOnRunqueue = 0.1;
-  // A pool that is never used costs what any idle pool does.
+  // Leave out pools that are never used. They cost no more than any idle pool.
   const auto in_use = [](const Team* team) {
     return team->IsMpi() ? team->sync_s > 0
                          : team->HasPool() && (team->runtime->dispatches() > 0 ||
@@ -34,7 +34,7 @@ void FindOversubscribed(Diagnosis& diagnosis) {
   }
   double cpu_s = 0;
   double runqueue_s = 0;
-  // A launcher may have more CPUs than what it starts.
+  // Count the CPUs of these threads only, since their launcher may be allowed more.
   std::set<std::string_view> masks;
   uint32_t cpus = 0;
   for (const v1::Thread* thread : threads) {
@@ -44,7 +44,7 @@ void FindOversubscribed(Diagnosis& diagnosis) {
   }
   cpus = std::max(1U, std::min(cpus, diagnosis.profile().cpus_allowed()));
   const uint32_t processes = std::max(1U, MostAtOnce(mains));
-  // Fewer threads in each rank do nothing for the ranks' waits for each other.
+  // Fewer threads in each rank would not shorten the ranks' waits for each other.
   if (processes <= cpus || widest > 1)
     std::erase_if(teams, [](const Team* team) { return team->IsMpi(); });
   const double spin_s = SpinOf(teams);
@@ -52,7 +52,7 @@ void FindOversubscribed(Diagnosis& diagnosis) {
       !diagnosis.Matters(spin_s, 0))
     return;
 
-  // While threads queue, every CPU is taken, so spin holds up work by just as much.
+  // While threads queue, every CPU is taken, so each second of spin displaces a second of work.
   double delay_s = 0;
   for (const v1::Thread* main : mains)
     delay_s = std::max(delay_s, main->time().runqueue_s() + main->time().spin_s());

@@ -6,9 +6,11 @@ namespace spind {
 namespace {
 
 constexpr double kPageBytes = 4096;
-// Memory that is touched once has to be brought in once.
+// A process must fault in each page once. We report it only if it faults in this many times its
+// peak memory.
 constexpr double kTimesOver = 3;
-// Clearing a huge page also draws it into the cache, which the program must otherwise wait for.
+// Only part of a huge page's fault can be saved. Clearing the page also draws it into the cache,
+// which the program would otherwise wait for.
 constexpr double kSavedOfHugeFaults = 0.6;
 
 double ChurnOf(const v1::Process& process) {
@@ -16,7 +18,8 @@ double ChurnOf(const v1::Process& process) {
                   static_cast<double>(process.grown_bytes()));
 }
 
-// free calls munmap from inside the C library. A program's own munmap obeys no setting.
+// Whether the C library itself called munmap, as free does. No setting affects a program's own
+// calls.
 bool ThroughMalloc(const Frames& frames) {
   const auto stub = std::find_if(frames.rbegin(), frames.rend(),
                                  [](auto* frame) { return KindOf(*frame) == FrameKind::kNative; });
@@ -36,7 +39,7 @@ void FindPageFaults(Diagnosis& diagnosis) {
     const v1::Process& process = *stretch.whose.process;
     const auto peak = static_cast<double>(process.counters().peak_memory_bytes());
     const MemoryWork work = MemoryWorkOf(stretch.frames);
-    // Folded processes have the faults of all and the peak of one.
+    // Skip stand-ins, which have the faults of many processes but the peak of only one.
     if (work == MemoryWork::kNone || process.pid() == 0 || peak <= 0 ||
         ChurnOf(process) < kTimesOver * peak)
       return;

@@ -4,8 +4,8 @@
 namespace spind {
 namespace {
 
-// The share of its time that a tuned library saves, where arithmetic is the limit and where memory
-// is.
+// The share of time that a tuned library saves. Level 3 routines are limited by arithmetic, and the
+// others by memory.
 constexpr double kSavedOfLevel3 = 0.9;
 constexpr double kSavedOfOthers = 0.5;
 // Smaller calls gain little from any library.
@@ -19,7 +19,7 @@ constexpr std::array<std::string_view, 10> kOldTargets = {
 struct Target {
   std::string_view vectors;
   std::string_view name;
-  double saved;  // of the time in an old target's matrix kernels
+  double saved;  // the share that it saves of the time in an old target's matrix kernels
 };
 constexpr std::array kNewTargets = {Target{"avx2", "Haswell", 0.72},
                                     Target{"avx512", "SkylakeX", 0.8}};
@@ -56,7 +56,8 @@ void FindReference(Diagnosis& diagnosis) {
   ByThread saved;
   diagnosis.ForEachStretch(State::kWork, [&](const Stretch& stretch) {
     const v1::Frame* running = RunningFunction(stretch.frames);
-    // A program that has it linked in is mostly other code.
+    // Count only names that look like BLAS routines. A program with BLAS linked in is mostly other
+    // code.
     if (running == nullptr || running->library() != library || !running->name().ends_with('_') ||
         running->name().size() > std::string_view("dsyr2k_").size()) {
       return;
@@ -69,7 +70,8 @@ void FindReference(Diagnosis& diagnosis) {
   finding.set_subject("The reference BLAS");
   finding.set_evidence(fmt::format("{} is not tuned for any CPU, and does {} of work.{}", library,
                                    Duration(spent.total()), DescribeRate(diagnosis.profile())));
-  // Another name may stand for 64-bit integers, which a preloaded library would get wrong.
+  // Advise preloading only for libblas.so. A library of another name may use 64-bit integers, which
+  // the preloaded one would get wrong.
   const std::string& fast = diagnosis.profile().machine().fast_blas();
   if (!fast.empty() && FileName(library).starts_with("libblas.so") &&
       teams.front()->Setting("LD_PRELOAD").empty()) {

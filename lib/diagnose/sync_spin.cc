@@ -46,7 +46,7 @@ void FindSyncSpin(Diagnosis& diagnosis) {
     double spin_s = 0;
     double excused_s = 0;
     for (const Team* team : teams) spin_s += team->sync_s, excused_s += team->SpinFromPreemption();
-    // If it were shared evenly, every thread would gain its part of the waiting.
+    // If the work were shared evenly, each thread would save its share of the waiting.
     const double threads =
         largest.IsMpi() ? static_cast<double>(teams.size()) : largest.runtime->threads();
     const double wall_s = (largest.IsMpi() ? spin_s : largest.sync_s) / std::max(2.0, threads);

@@ -18,7 +18,7 @@ constexpr double kWakeDelay = 30e-6;
 constexpr double kWakeCpu = 15e-6;
 constexpr double kMostSlowdown = 0.02;
 constexpr double kShortAlready = 150e-6;
-// Of the saving, and of the work.
+// A timeout may miss the best saving by this share of that saving, or of the work if that is less.
 constexpr double kLeftOver = 0.02;
 
 struct Knob {
@@ -78,7 +78,7 @@ std::optional<Knob> KnobOf(const Team& team, const v1::Machine& machine) {
   return knob;
 }
 
-// How long a worker has no job, and how often.
+// Returns the gaps in which a worker has nothing to do, as pairs of a length and a count.
 std::vector<std::pair<double, double>> GapsOf(const Team& team) {
   const v1::Runtime& runtime = *team.runtime;
   double life_s = 0;
@@ -92,7 +92,7 @@ std::vector<std::pair<double, double>> GapsOf(const Team& team) {
     gaps.emplace_back(std::max(interval.seconds() - busy_s, interval.seconds() / 10), count);
     life_s -= interval.seconds() * count;
   }
-  // Before the first job, and after the last.
+  // Add the gaps before the first dispatch and after the last.
   const double ends = runtime.dispatches() == 0 ? 1 : 2;
   gaps.emplace_back(std::max(0.0, life_s) / ends, ends);
   return gaps;
@@ -103,7 +103,7 @@ struct Outcome {
   double delay_s = 0;
 };
 
-// The gaps only say what share of the spin goes. How much there is was measured.
+// The gaps predict only the share of idle spin that is saved. The amount of spin was measured.
 Outcome Predict(const Teams& teams, double now_s, double timeout_s) {
   Outcome outcome;
   for (const Team* team : teams) {
@@ -173,14 +173,16 @@ double WallLostToIdlers(Diagnosis& diagnosis, const Teams& teams) {
     for (const Team* other : diagnosis.TeamsOf(team->process)) {
       for (const v1::Thread* worker : other->workers) {
         if (other->idle_s <= 0) break;
-        // Right for a pool that spins once, as it starts, and near enough for one that always does.
+        // We assume that a worker is awake in one stretch from its start. That is right for a pool
+        // that spins only at start-up, and near enough for one that always spins.
         const double awake_s = worker->lifetime_s() - worker->time().blocked_s();
         changes.emplace_back(worker->start_s(), 1);
         changes.emplace_back(worker->start_s() + awake_s, -1);
       }
     }
     std::sort(changes.begin(), changes.end());
-    // With a CPU for each, the main thread's time on a runqueue is somebody else's doing.
+    // Count only the time with more threads awake than CPUs. At other times the pools are not why
+    // the main thread waits for a CPU.
     double short_s = 0;
     double threads = 1;
     for (size_t i = 0; i + 1 < changes.size(); ++i) {

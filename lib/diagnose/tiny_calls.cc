@@ -16,7 +16,8 @@ constexpr double kFlopsOfACore = 10e9;
 struct Small {
   double flops = 0;
   double all_flops = 0;
-  const v1::Call* call = nullptr;  // with the most of them
+  // The routine and shape whose small calls have the most operations.
+  const v1::Call* call = nullptr;
   const v1::Shape* shape = nullptr;
 };
 
@@ -61,7 +62,7 @@ void FindThreadedTrifles(Diagnosis& diagnosis) {
   for (const Team* pool : pools) worker_s += pool->WorkerWork() * (pool->runtime->threads() - 1);
   // An OpenMP pool may have other work than BLAS.
   if (!Dominates(small) || served_s < worker_s / 2) return;
-  // Those pools, and the BLAS that runs on each.
+  // Collect the pools, and any BLAS that runs on their threads.
   Teams teams;
   std::set<const Team*> seen;
   for (const Team* pool : pools) {
@@ -73,7 +74,7 @@ void FindThreadedTrifles(Diagnosis& diagnosis) {
   const auto enough = static_cast<uint32_t>(std::max(1.0, small.shape->flops() / kFlopsForAThread));
   if (enough > pools.front()->runtime->threads() / 2 || !diagnosis.Matters(SpinOf(teams), 0))
     return;
-  // The caller then waits less, but it does more of the work.
+  // With fewer threads the caller waits less, but does more of the work itself.
   const v1::Thread* main = pools.front()->main;
   const double gained_s =
       main == nullptr
@@ -99,7 +100,8 @@ void FindCallOverhead(Diagnosis& diagnosis) {
   double arithmetic_s = 0;
   for (const v1::Call& call : diagnosis.profile().calls()) {
     const Small small = FindSmall(call, kFlopsOfATrifle);
-    // Past the governor's budget, or else the probes are most of the overhead.
+    // Report only calls so frequent that the governor paused the probes. Otherwise our probes would
+    // be most of the overhead.
     if (!Dominates(small) || !call.estimated()) continue;
     if (worst.call == nullptr) worst = small;
     arithmetic_s += small.all_flops / kFlopsOfACore;

@@ -11,7 +11,7 @@ void Shift(Message& message, double seconds) {
   message.set_end_s(message.end_s() + seconds);
 }
 
-// The later description holds, with the earlier start.
+// Joins two parts of a thread's life. The result has the later description and the earlier start.
 void Continue(v1::Thread& sum, v1::Thread later) {
   later.set_start_s(sum.start_s());
   Add(later, sum);

@@ -7,10 +7,10 @@
 
 namespace spind {
 
-// Adds up the sums, processes and stacks of profiles. What analysis adds to them is left out.
+// Adds up the sums, processes and stacks of profiles. It leaves out the fields that analysis adds.
 class Combiner {
  public:
-  // The earliest start among them.
+  // `start_unix_s` is the earliest start of the profiles that will be added.
   explicit Combiner(double start_unix_s) { sum_.set_start_unix_s(start_unix_s); }
 
   // With `continues`, processes that had not exited in the last profile go on in this one.

@@ -1,4 +1,4 @@
-// One answer from several. These are pure functions.
+// Pure functions that join several answers into one.
 #pragma once
 
 #include <tuple>
@@ -9,11 +9,12 @@
 
 namespace spind {
 
-// One job's parts on one node, oldest first. A thread that lives through several is one thread.
+// Joins one job's parts on one node, given oldest first. A thread that lives through several parts
+// becomes one thread.
 v1::Profile JoinParts(std::vector<v1::Profile> parts);
 
-// What nodes said about one target. `nodes` has all that were asked, and `profiles` one for each of
-// them that has no error, of which there must be one.
+// Joins several nodes' answers about one target. `nodes` lists every node that was asked.
+// `profiles` has one entry for each node that has no error, and must not be empty.
 v1::Profile JoinNodes(std::vector<v1::Node> nodes, std::vector<v1::Profile> profiles);
 
 // What makes two jobs the same.
@@ -22,10 +23,12 @@ inline JobKey KeyOf(const v1::Job& job) { return {job.scheduler(), job.cgroup_id
 
 v1::JobSummary Summarise(const v1::Profile& profile);
 
-// Each job once, by spin. The summaries of one node's parts must come oldest first.
+// Joins the summaries of each job into one, and sorts the jobs by spin. The summaries of one node's
+// parts must come oldest first.
 void JoinSummaries(v1::JobList& list);
 
-// The same finding on several nodes wastes the CPU of all, and costs the wall time of the worst.
+// Adds up findings. With `at_the_same_time`, as on several nodes, CPU time adds up but wall time is
+// that of the worst.
 using Findings = google::protobuf::RepeatedPtrField<v1::Finding>;
 void AddFindings(Findings& sum, const Findings& more, bool at_the_same_time);
 

@@ -18,10 +18,10 @@ inline constexpr std::array kStates = {State::kWork, State::kSpin, State::kRunqu
 // kNone is for time that is not blocked.
 enum class WaitReason { kNone, kLock, kSleep, kIo, kPipe, kChild, kPageFault, kStopped, kOther };
 
-// Idle spin waits for a job. Sync spin waits for other threads in the middle of one.
+// Idle spin waits for a dispatch. Sync spin waits for other threads during a dispatch.
 enum class SpinKind { kIdle, kSync, kUnknown };
 
-// A marker is no function. It stands where frames are missing.
+// A marker is not a function. It stands where frames are missing.
 enum class FrameKind { kNative, kKernel, kPython, kMarker, kUnknown };
 
 const char* NameOf(State state);

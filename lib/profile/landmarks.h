@@ -1,4 +1,4 @@
-// The frames of a stack that a person would point at. Each is null if the stack has none.
+// Finds the frames of a stack that a person would point at. The result is null if there is none.
 #pragma once
 
 #include <map>
@@ -14,15 +14,15 @@ const v1::Frame* InnermostPython(const Frames& frames);
 // What the thread runs, leaving out the kernel, and the interpreter if Python frames are known.
 const v1::Frame* RunningFunction(const Frames& frames);
 
-// A native frame that is not the interpreter, nor the C or C++ library's plumbing.
+// Whether a frame is native code outside the interpreter, the loader and the C and C++ libraries.
 bool IsOwnNative(const v1::Frame& frame);
 
-// The innermost line of the user's own: Python outside packages and the standard library, or else
-// any Python, or else native code outside the system's and the environment's libraries.
+// Returns the innermost line of the user's own code. We prefer Python outside packages and the
+// standard library, then any Python, then native code outside installed libraries.
 const v1::Frame* OwnLine(const Frames& frames);
 
-// What `line` ran: the innermost function below it that has a name and is no plumbing, or else
-// the best that there is.
+// Returns what `line` ran: the innermost named function below it, outside the interpreter and the C
+// and C++ libraries. If there is none, it returns the next best frame.
 const v1::Frame* CalleeOf(const Frames& frames, const v1::Frame* line);
 
 // The packages that are being imported, outermost first.
@@ -32,14 +32,14 @@ struct ImportInProgress {
 };
 std::vector<ImportInProgress> ImportsIn(const Frames& frames);
 bool IsImportMachinery(const v1::Frame& frame);
-// The one that time is charged to. Empty outside an import.
+// Returns the package whose import gets this stack's time. Empty outside an import.
 std::string PackageBeingImported(const Frames& frames);
 
 // Whether the kernel is bringing in fresh memory, or taking it back.
 enum class MemoryWork { kNone, kFault, kUnmap };
 MemoryWork MemoryWorkOf(const Frames& frames);
 
-// The same for all the lines of a function.
+// Identifies a function. All its lines have the same key.
 using FunctionKey = std::tuple<std::string_view, std::string_view, std::string_view>;
 FunctionKey KeyOf(const v1::Frame& frame);
 
@@ -50,7 +50,7 @@ class Tally {
 
   // The heaviest line of the heaviest function.
   const v1::Frame* Heaviest() const;
-  // The same, but only if that function has a third of all the time.
+  // Like Heaviest, but null unless that function has at least a third of all the time.
   const v1::Frame* Main() const;
   double seconds() const { return seconds_; }
 

@@ -19,7 +19,7 @@ class Appraiser {
     input_.PushLimit(static_cast<int>(bytes.size()));
   }
 
-  // Up to the end of a message. False if it stopped early.
+  // Counts up to the end of one message. Returns false if it stopped early.
   bool Add(const Descriptor& type) {
     total_ += SizeOf(type);
     while (const uint32_t tag = input_.ReadTag()) {
@@ -46,12 +46,12 @@ class Appraiser {
   }
 
   bool AddField(const google::protobuf::FieldDescriptor* field, uint32_t wire_type) {
-    // What the parser does not expect, it keeps in a list.
+    // The parser keeps unexpected fields in a list, which takes memory too.
     if (field == nullptr || wire_type != WireTypeOf(*field)) total_ += 4 * kBlockBytes;
     uint64_t value = 0;
     if (wire_type == kFixed64 || wire_type == kFixed32)
       return input_.Skip(wire_type == kFixed64 ? 8 : 4);
-    // No release writes groups.
+    // Reject protobuf groups, which no release of ours writes.
     if ((wire_type != kVarint && wire_type != kDelimited) || !input_.ReadVarint64(&value))
       return false;
     if (wire_type == kVarint) return true;

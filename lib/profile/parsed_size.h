@@ -7,8 +7,8 @@
 
 namespace spind {
 
-// About how much memory `bytes` would take as a `type`: two bytes can stand for a message of
-// hundreds. It stops counting past `limit`. Nothing if they are malformed.
+// Estimates the memory that `bytes` would take once parsed as a `type`. Two bytes can stand for a
+// message that takes hundreds. It stops counting past `limit`, and returns nothing for bad input.
 std::optional<size_t> ParsedSize(std::string_view bytes, const google::protobuf::Descriptor& type,
                                  size_t limit);
 

@@ -22,7 +22,7 @@ constexpr std::string_view kMagic = "\x89SPIND\r\n";
 constexpr uint32_t kVersion = 1;
 constexpr uint32_t kMaxProfileBytes = 256 << 20;
 constexpr size_t kMemoryOfAny = 384 << 20;
-constexpr size_t kMemoryOfAByte = 200;  // of the file
+constexpr size_t kMemoryOfAByte = 200;  // for each byte of the file
 constexpr double kMaxSeconds = 1e12;
 constexpr double kMaxNumber = 1e40;
 
@@ -69,7 +69,7 @@ absl::StatusOr<Header> DecodeHeader(std::string_view bytes) {
   return header;
 }
 
-// So that no view has to think about infinities.
+// Rejects NaN and huge values, so that no view has to handle them.
 bool NumbersAreSane(const google::protobuf::Message& message) {
   const auto& reflection = *message.GetReflection();
   std::vector<const FieldDescriptor*> fields;

@@ -10,7 +10,7 @@ namespace spind {
 
 std::string EncodeProfile(const v1::Profile& profile);
 
-// Whether the views can trust its numbers and the references in its stacks.
+// Whether the views can trust the profile's numbers and the references in its stacks.
 bool IsSound(const v1::Profile& profile);
 
 // A failure's message is a sentence with no subject, to follow the file's name.

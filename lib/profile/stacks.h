@@ -14,7 +14,7 @@ struct ThreadOf {
   const v1::Thread* thread;
 };
 
-// By their numbers in the stacks. The first entry, for 0, is empty.
+// Returns the threads, indexed by their numbers in the stacks. Entry 0 is empty.
 inline std::vector<ThreadOf> NumberThreads(const v1::Profile& profile) {
   std::vector<ThreadOf> threads(1);
   for (const v1::Process& process : profile.processes()) {
@@ -23,7 +23,7 @@ inline std::vector<ThreadOf> NumberThreads(const v1::Profile& profile) {
   return threads;
 }
 
-// The most of these lives, each a start and an end, that were going on at one moment.
+// Returns the most lives that overlap at one moment. Each life is a start and an end.
 template <typename Time>
 uint32_t MostAtOnce(const std::vector<std::pair<Time, Time>>& lives) {
   std::vector<std::pair<Time, int>> changes;
@@ -53,7 +53,7 @@ inline bool NeverWorked(double work_s, double lifetime_s) {
 
 inline double CpuSeconds(const v1::Ledger& time) { return time.work_s() + time.spin_s(); }
 
-// From the root to the leaf.
+// Returns a stack's frames, from the root to the leaf.
 inline std::vector<const v1::Frame*> FramesOf(const v1::Stacks& stacks, uint32_t node) {
   std::vector<const v1::Frame*> frames;
   for (; node != 0; node = stacks.node_callers(static_cast<int>(node) - 1)) {

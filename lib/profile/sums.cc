@@ -39,7 +39,7 @@ void Merge(List<Message>& sum, const List<Message>& more, KeyOfEntry key_of, Add
   KeepLargest(sum, sum.size());
 }
 
-// What a call and a shape both have. A rate is averaged over the time that has one.
+// Adds the fields that Call and Shape share. `gflops` is averaged over the time that has a rate.
 template <typename Message>
 void AddTimes(Message& sum, const Message& more) {
   const auto rated_s = [](const Message& one) { return one.gflops() > 0 ? one.elapsed_s() : 0; };

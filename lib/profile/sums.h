@@ -15,7 +15,7 @@ void Add(google::protobuf::RepeatedPtrField<v1::Call>& sum,
 void Add(v1::Runtime& sum, const v1::Runtime& more);
 void Add(v1::Lost& sum, const v1::Lost& more);
 
-// These add only the amounts that are the message's own: not a process's threads, or a profile's
+// These add only a message's own amounts. They leave out a process's threads, and a profile's
 // processes and spin.
 void Add(v1::Thread& sum, const v1::Thread& more);
 void Add(v1::Process& sum, const v1::Process& more);

@@ -10,7 +10,7 @@
 namespace spind {
 namespace {
 
-// Every package has an __init__.py, so that one keeps its folder.
+// Returns the file's name. Every package has an __init__.py, so that name keeps its folder.
 std::string_view ShortFile(std::string_view path) {
   const std::string_view name = FileName(path);
   if (name != "__init__.py" || path.size() <= name.size() + 1) return name;

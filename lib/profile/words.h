@@ -1,5 +1,5 @@
-// How numbers and names are written, in the daemon's findings and in the client's views. What
-// comes from a job stays the job's text, and is not yet printable.
+// How numbers and names are written, in the daemon's findings and in the client's views. These
+// functions do not escape a job's text, so their results are not yet safe to print.
 #pragma once
 
 #include <string>
@@ -18,7 +18,7 @@ std::string Bytes(double bytes);
 std::string_view FileName(std::string_view path);
 std::string ShapeText(const v1::Shape& shape);
 std::string_view RuntimeTitle(std::string_view name);
-// The reason for a wait, if it has one.
+// Returns the reason for a wait if there is one, or else the name of the state.
 std::string StateText(State state, WaitReason reason);
 
 // `qualified.name (file.py:LINE)` for Python. Native code has its file and line only where they are
