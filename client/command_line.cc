@@ -202,7 +202,7 @@ class Parser {
     return *command;
   }
 
-  // With commas, spaces or lines between them, as `ps`, `pidof` and `pgrep` print them.
+  // Pids may be separated by commas, spaces or newlines, as `ps`, `pidof` and `pgrep` print them.
   CLI::Option* AddPid(CLI::App& command) {
     const auto parse = [this](const std::vector<std::string>& words) {
       const std::string list = absl::StrJoin(words, " ");

@@ -7,7 +7,7 @@
 namespace spinctl {
 namespace {
 
-// Those of a set that the option is checked against, which CLI11 describes as {a,b}.
+// Returns the values that an option accepts, if it has a fixed set. CLI11 describes them as {a,b}.
 std::string ChoicesOf(const CLI::Option& option) {
   const std::string type = option.get_type_name();
   const size_t open = type.find('{');

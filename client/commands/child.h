@@ -20,11 +20,11 @@ struct Surroundings {
   std::array<int, 3> streams = {-1, -1, -1};
 };
 
-// The user's command. It is forked at once, so that it has a pid to be traced by, but held back
-// until Release. It has this process's identity, environment, streams and signal settings.
+// The user's command. It is forked at once, so that the daemon has a pid to trace, but it does not
+// run until Release. It has this process's identity, environment, streams and signal settings.
 class Child {
  public:
-  // Call it first before any thread starts. It blocks the signals that Wait passes on.
+  // The first call must come before any thread starts. It blocks the signals that Wait passes on.
   static absl::StatusOr<std::unique_ptr<Child>> Fork(std::vector<std::string> command,
                                                      const Surroundings& surroundings = {});
 
@@ -36,10 +36,10 @@ class Child {
   // Returns 0 once the command runs, or else the errno of its exec.
   int Release();
 
-  // Returns its wait status.
+  // Waits for the command to end, and returns its wait status.
   int Wait();
-  // After Wait: its CPU time with that of the children it waited for, and the last signal that
-  // asked this process to stop, if any did.
+  // These are valid after Wait. `cpu_s` includes the children that the command waited for.
+  // `stop_signal` is the last signal that asked this process to stop, or 0.
   double cpu_s() const { return cpu_s_; }
   int stop_signal() const { return stop_signal_; }
 
@@ -51,10 +51,11 @@ class Child {
   int stop_signal_ = 0;
 };
 
-// Ends this process the way that the wait status says, or returns the exit code that does.
+// If the wait status names a signal, this process dies of it. Otherwise returns the exit code.
 int PassOn(int wait_status);
 
-// Returns the CPU time of the children that end within a second. A subreaper's include orphans.
+// Returns the CPU time of the children that end within a second. If this process is a subreaper,
+// that includes orphans.
 double ReapOrphans();
 
 }  // namespace spinctl

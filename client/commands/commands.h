@@ -52,7 +52,7 @@ int Run(const Options& options);
 int Tune(const Options& options);
 int RunPs(const Options& options);
 
-// One line on standard error.
+// Prints one line on standard error.
 void Say(std::string_view message);
 
 }  // namespace spinctl

@@ -9,10 +9,10 @@ namespace spinctl {
 // Says now, before any long work, whether WriteWhole can be expected to succeed.
 absl::Status CheckWritable(const std::string& path);
 
-// A reader finds the old file or the new one, never a part. Devices and pipes are just written to.
+// Replaces a file atomically. Devices and pipes are just written to.
 absl::Status WriteWhole(const std::string& path, std::string_view bytes);
 
-// To standard output.
+// Writes to standard output.
 absl::Status Print(std::string_view text);
 
 }  // namespace spinctl

@@ -16,7 +16,7 @@ struct Recording {
   std::unique_ptr<Connection> connection;
 };
 
-// The daemon takes pids in its own namespace, where ours may name another process.
+// The daemon reads a pid in its own namespace. If ours differs, our pid may name another process.
 absl::Status CheckNamespace(Connection& connection) {
   const auto status = connection.GetStatus();
   RETURN_IF_ERROR(status.status());

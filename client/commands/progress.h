@@ -5,8 +5,8 @@
 
 namespace spinctl {
 
-// While it lives, and once the work has taken a moment, a line on a terminal's standard error says
-// for how long it has gone on. The line is then wiped.
+// While this object lives, a line on the terminal says how long the work has taken. The line goes
+// to standard error, appears only after a moment, and is wiped at the end.
 class Progress {
  public:
   // `total_s` is 0 if it is unknown.

@@ -14,7 +14,8 @@ namespace spinctl {
 
 absl::Status Record(const Options& options) {
   RETURN_IF_ERROR(CheckWritable(options.output));
-  // Blocked before gRPC starts its threads, so that an interrupt ends the recording and keeps it.
+  // Block the signals before gRPC starts its threads, so that an interrupt ends the recording and
+  // still saves it.
   sigset_t stops;
   sigemptyset(&stops);
   for (const int number : {SIGINT, SIGTERM, SIGHUP}) sigaddset(&stops, number);

@@ -5,10 +5,10 @@
 
 namespace spinctl {
 
-// To --from and --to, if either is given.
+// Narrows the profile to --from and --to, if either is given.
 absl::StatusOr<spind::v1::Profile> CutAsAsked(const Options& options, spind::v1::Profile whole);
 
-// The saved file, or the daemon's history of the target, cut as asked.
+// Reads the saved file, or asks the daemon about the target. Then applies --from and --to.
 absl::StatusOr<spind::v1::Profile> ReadSource(const Options& options, bool with_stacks = false);
 
 }  // namespace spinctl

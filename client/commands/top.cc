@@ -41,9 +41,9 @@ std::string SaveHere(const Profile& profile) {
                : "Not saved: this folder is full or not yours. Start spinctl in another";
 }
 
-// kUnimplemented if the terminal is not up to it.
+// Returns kUnimplemented if the terminal cannot show the live view.
 absl::Status ShowLive(const Options& options, Daemons& daemons) {
-  // A wrong target is an error on the command line, not a screen to quit.
+  // Check the target first, so that a wrong one gives an error and not a screen to quit.
   spind::v1::GetProfileRequest request;
   *request.mutable_target() = options.target;
   request.set_since_s(kShortestInterval);

@@ -17,7 +17,7 @@ namespace {
 
 namespace v1 = spind::v1;
 
-// One for each finding that has settings, and one for all of them together.
+// Plans a trial for each finding that has settings, and one for all the settings together.
 void PlanTrials(v1::Tuning& tuning) {
   v1::Trial together;
   for (const v1::Finding& finding : tuning.findings()) {
@@ -78,14 +78,15 @@ class Tuner {
     return wait_status != 0 ? wait_status : W_EXITCODE(kOwnFailure, 0);
   }
 
-  // Every run must read the same. Only a file can be read again.
+  // Every run must get the same input. Only a file can be read again, so other input becomes
+  // /dev/null.
   int Input() const {
     struct stat status {};
     const bool is_file = fstat(STDIN_FILENO, &status) == 0 && S_ISREG(status.st_mode);
     return is_file && lseek(STDIN_FILENO, input_start_, SEEK_SET) >= 0 ? STDIN_FILENO : null_.get();
   }
 
-  // Untraced, so that nothing of ours is in the figures.
+  // These runs are not profiled, so that our overhead is not in the figures.
   Rerun RunWith(const v1::Trial* trial) const {
     Surroundings surroundings{.streams = {Input(), null_.get(), null_.get()}};
     if (trial != nullptr) surroundings.env = {trial->env().begin(), trial->env().end()};
@@ -102,7 +103,7 @@ class Tuner {
     const int variants = tuning_.trials_size() + 1;
     std::vector<std::vector<Cost>> costs(variants);
     for (int run = 0; run < options_.runs * variants; ++run) {
-      // Each round starts with another, so that none always follows the same one.
+      // Each round starts with a different variant, so that no variant always follows the same one.
       const int variant = (run + run / variants) % variants;
       v1::Trial* trial = variant == 0 ? nullptr : tuning_.mutable_trials(variant - 1);
       if (trial != nullptr && !trial->verdict().empty()) continue;

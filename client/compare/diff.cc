@@ -20,8 +20,8 @@ constexpr int kMaxChanges = 40;
 // Runs of one program differ by about this share, apart from what sampling adds.
 constexpr double kRunToRun = 0.1;
 constexpr double kSigmas = 2.5;
-// And anything may differ by this share of the shorter run. With the longer, one line that grew a
-// lot would turn the growth of every other into noise.
+// A change under this share of the shorter run is noise too. If we used the longer run, one line
+// that grew a lot would turn the growth of every other into noise.
 constexpr double kShareOfJob = 0.01;
 
 struct Entry {
@@ -109,7 +109,7 @@ Side Summarise(const v1::Profile& profile) {
   return side;
 }
 
-// The cause that moved most, in the direction that the whole did.
+// Returns the cause that changed most in the same direction as the total.
 std::string MainCause(const Entry& a, const Entry& b) {
   std::map<std::string, double> moved = b.causes;
   for (const auto& [cause, seconds] : a.causes) moved[cause] -= seconds;

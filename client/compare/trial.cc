@@ -7,7 +7,8 @@
 namespace spinctl {
 namespace {
 
-// A smaller change is not worth a setting, and a larger delay is not worth any CPU time.
+// A gain under kLeastGain is not worth a setting. No saving of CPU time is worth a delay over
+// kMostDelay.
 constexpr double kLeastGain = 0.02;
 constexpr double kMostDelay = 0.05;
 

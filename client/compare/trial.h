@@ -14,10 +14,10 @@ struct Cost {
 
 Cost MeanOf(const std::vector<Cost>& runs);
 
-// Of at least two differences.
+// Needs at least two differences.
 spind::v1::Estimate EstimateMean(const std::vector<double>& differences);
 
-// The runs are pairs: those with one index were made close together.
+// The runs come in pairs: `without[i]` and `with[i]` ran close together in time.
 void Judge(const std::vector<Cost>& without, const std::vector<Cost>& with,
            spind::v1::Trial& trial);
 

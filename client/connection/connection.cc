@@ -26,7 +26,7 @@ absl::Status Unsound() {
   return absl::DataLossError("the daemon's answer makes no sense. Check that it is spind");
 }
 
-// gRPC's own words are mostly about its channels.
+// Rewords gRPC's error, which mostly describes gRPC's own channels.
 std::string WhyUnreachable(const std::string& details) {
   const auto has = [&](const char* words) { return details.find(words) != std::string::npos; };
   if (has("Connection refused"))
@@ -121,7 +121,7 @@ std::unique_ptr<Connection> Connection::Dial(const spind::HostPort& address,
   grpc::ChannelArguments arguments;
   arguments.SetMaxReceiveMessageSize(kMaxAnswerBytes);
   arguments.SetInt(GRPC_ARG_ENABLE_HTTP_PROXY, 0);
-  // So that a stream notices a node that has died, and a live view one that is back.
+  // These let a stream notice that a node has died, and a live view notice that it is back.
   arguments.SetInt(GRPC_ARG_KEEPALIVE_TIME_MS, kPingMs);
   arguments.SetInt(GRPC_ARG_KEEPALIVE_TIMEOUT_MS, static_cast<int>(timeout_s * 1000) + kPingMs);
   arguments.SetInt(GRPC_ARG_HTTP2_MAX_PINGS_WITHOUT_DATA, 0);
@@ -163,7 +163,7 @@ void Connection::Interrupt() { state_->interrupted.request_stop(); }
 
 absl::Status Connection::Watch(const v1::WatchRequest& request,
                                const std::function<bool(const v1::Profile&)>& on_profile) {
-  // A stream has no deadline, so a daemon that is stuck has to be noticed first.
+  // A stream has no deadline, so we first check that the daemon is not stuck.
   RETURN_IF_ERROR(GetStatus().status());
   grpc::ClientContext context;
   state_->Prepare(context, std::nullopt);

@@ -12,9 +12,9 @@ namespace spinctl {
 // A connection to one daemon. Errors come back as sentences for the user.
 class Connection {
  public:
-  // kUnavailable if no daemon listens there.
+  // Returns kUnavailable if no daemon listens there.
   static absl::StatusOr<std::unique_ptr<Connection>> Open(const std::string& socket);
-  // It connects at the first call.
+  // The connection is made at the first call, not here.
   static std::unique_ptr<Connection> Dial(const spind::HostPort& address,
                                           const Credentials& credentials, double timeout_s);
   ~Connection();
@@ -23,10 +23,10 @@ class Connection {
   absl::StatusOr<spind::v1::Profile> GetProfile(const spind::v1::GetProfileRequest& request);
   absl::StatusOr<spind::v1::JobList> ListJobs(const spind::v1::ListJobsRequest& request);
 
-  // Ends the GetProfile that another thread is in, and any later one.
+  // Cancels a GetProfile that is running on another thread, and all later ones.
   void Interrupt();
 
-  // Until the stream ends, or `on_profile` returns false.
+  // Passes on profiles until the stream ends, or `on_profile` returns false.
   absl::Status Watch(const spind::v1::WatchRequest& request,
                      const std::function<bool(const spind::v1::Profile&)>& on_profile);
 

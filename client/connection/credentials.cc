@@ -22,7 +22,8 @@ absl::StatusOr<Credentials> Credentials::Load(const Route& route) {
                     authority.ok() ? route.tls_dir + "/ca.pem has no certificate"
                                    : spind::MessageOf(authority.status())));
   }
-  // Its errors come back with each call. Clusters find their nodes through the C library.
+  // Silence gRPC's log, since each call returns its own error. Use the C library's resolver, since
+  // that is how clusters find their nodes.
   gpr_set_log_function([](gpr_log_func_args* /*entry*/) {});
   setenv("GRPC_DNS_RESOLVER", "native", 0);
   grpc::SslCredentialsOptions options{*authority};

@@ -13,11 +13,11 @@ namespace spinctl {
 // What this user can prove to other nodes: a monitor's certificate, MUNGE, or both.
 class Credentials {
  public:
-  // Fails without the nodes' authority, or with nothing to prove.
+  // Fails if the nodes' ca.pem is missing, or the user has no credential.
   static absl::StatusOr<Credentials> Load(const Route& route);
 
   const std::shared_ptr<grpc::ChannelCredentials>& tls() const { return tls_; }
-  // Good for one call to that host. Empty if MUNGE does not run here.
+  // Returns a credential for one call to that host. Empty if MUNGE does not run here.
   std::string MungeFor(const std::string& host) const;
 
  private:

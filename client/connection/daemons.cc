@@ -83,7 +83,7 @@ absl::StatusOr<Daemons::Answers<T>> Daemons::AskAll(
     const absl::Status& status = replies[i].status();
     node.set_error(status.message().empty() ? status.ToString() : spind::MessageOf(status));
     node.set_absent(absl::IsNotFound(status));
-    // A node that could not say matters more than one that has no such job.
+    // Prefer to report a node that failed over a node that merely has no such job.
     if (failure.ok() || (absl::IsNotFound(failure) && !node.absent()))
       failure = AtHost(node.host(), status);
   }
@@ -152,7 +152,8 @@ absl::Status Daemons::Watch(const v1::WatchRequest& request,
                             const std::function<bool(const v1::Profile&)>& on_profile) {
   if (!several() && request.target().job().empty())
     return AtHost(members_[0].host, members_[0].connection->Watch(request, on_profile));
-  // Streams would not keep in step, and there is none of a job that is only saved.
+  // We poll instead of streaming. Several streams would not keep in step, and a job that is only
+  // saved has no stream.
   v1::GetProfileRequest each;
   *each.mutable_target() = request.target();
   each.set_since_s(request.window_s());

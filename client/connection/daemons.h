@@ -4,17 +4,17 @@
 
 namespace spinctl {
 
-// The daemons that a command is for. Several are asked at once, and their answers are joined; one
-// that fails is named in the answer, and a question fails only if all do.
+// The daemons that a command is for. We ask them all at once, and join their answers. The joined
+// answer names any daemon that failed. A query fails only if every daemon fails.
 class Daemons {
  public:
-  // kUnavailable if no daemon listens on the socket.
+  // Returns kUnavailable if no daemon listens on the socket.
   static absl::StatusOr<std::unique_ptr<Daemons>> Open(const Route& route);
 
   bool several() const { return members_.size() > 1; }
 
   absl::StatusOr<spind::v1::StatusList> GetStatuses();
-  // With `host`, one of a profile's nodes, only that one is asked.
+  // If `host` names one of the nodes, only that node is asked.
   absl::StatusOr<spind::v1::Profile> GetProfile(const spind::v1::GetProfileRequest& request,
                                                 const std::string& host = "");
   absl::StatusOr<spind::v1::JobList> ListJobs(const spind::v1::ListJobsRequest& request);

@@ -38,7 +38,8 @@ std::string FindDaemon() {
   return "spind";
 }
 
-// It must not read the command's input. sudo asks for a password on the terminal itself.
+// The child gets /dev/null, so that it cannot read the command's input. sudo asks for a password on
+// the terminal itself.
 absl::StatusOr<pid_t> Spawn(std::vector<std::string> words) {
   std::vector<char*> arguments;
   arguments.reserve(words.size() + 1);
@@ -102,7 +103,7 @@ absl::StatusOr<std::unique_ptr<PrivateDaemon>> PrivateDaemon::Start(pid_t scope)
 }
 
 absl::Status PrivateDaemon::AwaitReady(const spind::Fd& listener) {
-  // The daemon connects before sudo ends. Anyone else can connect too, but not as root.
+  // The daemon connects before sudo ends. Anyone else can connect too, so we accept only root.
   const spind::Fd child = OpenPidfd(child_);
   while (!lifeline_.valid()) {
     std::array<pollfd, 2> waiting = {pollfd{listener.get(), POLLIN, 0},

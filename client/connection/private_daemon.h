@@ -12,7 +12,7 @@ namespace spinctl {
 // the abstract namespace and it stops when this client does, so even kill -9 leaves nothing behind.
 class PrivateDaemon {
  public:
-  // Through sudo, unless this process is root.
+  // Starts the daemon through sudo, unless this process is root.
   static absl::StatusOr<std::unique_ptr<PrivateDaemon>> Start(pid_t scope);
 
   // Waits until the daemon has gone.

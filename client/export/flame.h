@@ -10,7 +10,7 @@ namespace spinctl {
 // The tree that flame.js draws. Node 0 is the root, and a node comes after its parent.
 class Flame {
  public:
-  // The time goes to the column of its state; or with `column`, all of it to that one.
+  // Adds each time to the column of its state. If `column` is given, all time goes there.
   void Add(const spind::v1::Profile& profile, int column = -1);
   nlohmann::json ToJson() const;
 
@@ -23,7 +23,7 @@ class Flame {
   std::vector<uint32_t> parents_ = {0};
   std::vector<uint32_t> node_labels_ = {0};
   absl::flat_hash_map<std::pair<uint32_t, uint32_t>, uint32_t> children_;
-  std::vector<uint64_t> times_;  // a node, a column and microseconds, again and again
+  std::vector<uint64_t> times_;  // triples of a node, a column and microseconds
 };
 
 }  // namespace spinctl

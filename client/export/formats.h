@@ -18,7 +18,7 @@ std::string ToHtml(const spind::v1::Profile& profile);
 std::string ToHtml(const spind::v1::Diff& diff, const spind::v1::Profile& a,
                    const spind::v1::Profile& b);
 
-// A job's text, for a tool that may print it to a terminal.
+// Escapes a job's text, for a tool that may print it to a terminal.
 inline std::string Harmless(std::string_view text) { return Printable(text, {.unicode = true}); }
 
 }  // namespace spinctl

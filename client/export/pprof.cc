@@ -25,7 +25,7 @@ class PprofWriter {
     file_.set_default_quantity(Text(NameOf(State::kWork)));
     file_.set_start_unix_ns(Nanoseconds(profile.start_unix_s()));
     file_.set_duration_ns(Nanoseconds(profile.wall_s()));
-    // The first one is taken for the program.
+    // pprof takes the first binary to be the program.
     BinaryOf(profile.processes().empty() ? "" : profile.processes(0).comm());
     for (const spind::v1::Frame& frame : profile.stacks().frames()) AddPlace(frame);
     spind::v1::Frame none;
@@ -73,7 +73,7 @@ class PprofWriter {
     if (id == 0) {
       spind::pprof::Routine& routine = *file_.add_routines();
       routine.set_id(id = file_.routines_size());
-      // Every file has a <module>.
+      // Every Python file has a <module>, so such names get their file added.
       routine.set_name(Text(name.starts_with('<') ? Label(frame, false, false) : name));
       routine.set_file(Text(frame.file()));
     }

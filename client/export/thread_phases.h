@@ -13,7 +13,8 @@ struct ThreadPhase {
   std::array<double, 4> seconds;
 };
 
-// By the threads' numbers. In a profile with no phases, a thread's life is one.
+// Returns each thread's phases, indexed by its number. If the profile has no phases, a thread's
+// whole life is one phase.
 inline std::vector<std::vector<ThreadPhase>> PhasesOfThreads(const spind::v1::Profile& profile) {
   const std::vector<spind::ThreadOf> threads = spind::NumberThreads(profile);
   std::vector<std::vector<ThreadPhase>> phases(threads.size());

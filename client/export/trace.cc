@@ -9,7 +9,7 @@ namespace {
 
 class TraceWriter {
  public:
-  // Nodes use the same ids, so each gets a range of its own.
+  // Different nodes use the same pids and tids, so each node gets a range of its own.
   uint32_t IdOf(const spind::v1::Process& process, uint32_t id) {
     constexpr int kPidBits = 22;
     return id + (hosts_.try_emplace(process.host(), hosts_.size()).first->second << kPidBits);
@@ -23,7 +23,8 @@ class TraceWriter {
          {"args", {{"name", Harmless(name)}}}});
   }
 
-  // Whole microseconds, so that a slice which ends with its parent is not taken to outlast it.
+  // We round both ends to whole microseconds, so that a slice which ends with its parent does not
+  // seem to outlast it.
   void Slice(const std::string& name, const spind::ThreadOf& whose, double start_s, double end_s,
              nlohmann::json details) {
     Add({{"ph", "X"},
@@ -75,7 +76,7 @@ std::string ToTrace(const Profile& profile) {
   const std::vector<std::vector<ThreadPhase>> phases = PhasesOfThreads(profile);
   for (size_t number = 1; number < threads.size(); ++number) {
     const auto& [process, thread] = threads[number];
-    // Folded entries overlap each other, and have no track to be on.
+    // Skip stand-ins, which overlap each other and have no track of their own.
     if (thread->tid() == 0 || phases[number].empty()) continue;
     const bool is_main = thread->tid() == process->pid();
     if (thread == &process->threads(0))

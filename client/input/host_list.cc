@@ -32,7 +32,7 @@ bool ReadNumber(absl::string_view text, uint64_t& number) {
          absl::SimpleAtoi(text, &number);
 }
 
-// What is between two brackets. Leading zeros fix the width.
+// Expands the text between two brackets. Leading zeros fix the width.
 absl::StatusOr<Names> ExpandRanges(const std::string& ranges) {
   Names numbers;
   for (absl::string_view range : absl::StrSplit(ranges, ',')) {
@@ -50,7 +50,7 @@ absl::StatusOr<Names> ExpandRanges(const std::string& ranges) {
   return numbers;
 }
 
-// Several groups of brackets multiply.
+// An entry with several groups of brackets gives every combination.
 absl::StatusOr<Names> ExpandEntry(const std::string& entry) {
   const bool is_ipv6 = entry.starts_with('[') && entry.find(':') < entry.find(']');
   if (is_ipv6) return Names{entry};
@@ -100,7 +100,7 @@ absl::StatusOr<std::vector<spind::HostPort>> ParseHostList(std::string_view text
   for (const std::string& entry : SplitOutsideBrackets(text)) {
     const auto names = ExpandEntry(entry);
     RETURN_IF_ERROR(names.status());
-    // A host file names a node once for each of its cores.
+    // This limit is far above kMaxHosts, because a host file names a node once for each core.
     if ((named += names->size()) > kLongestList) return TooManyHosts();
     for (const std::string& name : *names) {
       const auto address = spind::HostPort::Parse(name, spind::kDefaultPort);

@@ -8,8 +8,8 @@ namespace spinctl {
 
 inline constexpr size_t kMaxHosts = 1024;
 
-// From a list as Slurm writes it, where each entry may end in a port: node[01-16,20]:9517,gpu3.
-// Each comes once, in the order given.
+// Parses a list as Slurm writes it, where each entry may end in a port: node[01-16,20]:9517,gpu3.
+// Returns each host once, in the order given.
 absl::StatusOr<std::vector<spind::HostPort>> ParseHostList(std::string_view text);
 
 }  // namespace spinctl

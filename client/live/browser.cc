@@ -96,7 +96,7 @@ bool Browser::Enter() {
   if (!place) return Toggle(), false;
   Move(0);
   Level next{*place};
-  // A stack is a moment's, and stays as it was.
+  // A stack's view keeps the profile that the stack came from.
   if (place->kind == Place::Kind::kStack) next.profile = level().profile;
   levels_.push_back(std::move(next));
   Rebuild();

@@ -14,9 +14,11 @@ class Browser {
     Place place;
     std::optional<Profile> profile;
     std::vector<Row> rows;
-    std::string selected;  // a key, so that the cursor stays with its row; empty for the first
+    // A row's key, so that the cursor follows the row. Empty for the first row.
+    std::string selected;
     std::string filter;
-    std::set<std::string> toggled;  // groups that are not open or shut as they would be
+    // Groups that the user has opened or shut, against their default.
+    std::set<std::string> toggled;
     std::map<std::string, std::deque<Shares>> trends;
     int top = 0;
   };

@@ -21,13 +21,13 @@ class Feed {
 
   Feed(Route route, double interval_s) : route_(std::move(route)), interval_(interval_s) {}
 
-  // From now on. No answer to an earlier request is given out.
+  // Repeats this request from now on. Answers to earlier requests are dropped.
   void Ask(const Request& request);
   // While paused, only a new request is answered.
   void Pause(bool paused);
   std::optional<Answer> Take();
 
-  // Once, beside the others.
+  // Sends a request once, without disturbing the repeated one.
   void AskOnce(const Request& request);
   std::optional<Answer> TakeOnce();
 
@@ -37,7 +37,7 @@ class Feed {
 
   const Route route_;
   const std::chrono::duration<double> interval_;
-  std::unique_ptr<Daemons> daemons_;  // the thread's own
+  std::unique_ptr<Daemons> daemons_;  // only `thread_` uses it
 
   std::mutex mutex_;
   std::condition_variable_any changed_;

@@ -28,10 +28,11 @@ std::string_view GlyphOf(size_t state, const Screen& screen);
 
 // `shares` are of the whole width, and may sum to less than 1.
 void AppendBar(Line& line, const Shares& shares, int width, const Screen& screen);
-// The latest is on the right. Height is work, unless spin or the runqueue has more, and a fifth.
+// Draws the latest shares on the right. A mark's height is work. If spin or runqueue is larger and
+// at least a fifth, the mark is that state's character instead.
 void AppendTrend(Line& line, const std::deque<Shares>& trend, int width, const Screen& screen);
 
-// A job's text, made printable and exactly so wide.
+// Makes a job's text printable, and exactly `width` columns wide.
 std::string Fit(std::string_view text, int width, const Screen& screen);
 
 }  // namespace spinctl

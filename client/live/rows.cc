@@ -48,8 +48,8 @@ Row ProcessRow(const v1::Process& process) {
   return row;
 }
 
-// A job is a scheduler's, or else a process group. Most of a node's threads sleep, so a bar is of
-// CPUs and not of them.
+// A job here is a scheduler's job, or else a process group. Bars are scaled to CPU use and not to
+// thread time, because most of a node's threads sleep.
 std::vector<Row> NodeRows(const Profile& profile) {
   std::map<std::string, Row> jobs;
   for (const v1::Process& process : profile.processes()) {
@@ -90,7 +90,8 @@ std::vector<Row> NodeRows(const Profile& profile) {
   return rows;
 }
 
-// By thread id. A runtime says more than the function that its workers run.
+// Returns the name of each thread's pool, by tid. We prefer a runtime's name to the function that
+// its workers run.
 std::map<uint32_t, std::string> NamePools(const Profile& profile) {
   std::map<uint32_t, std::string> pools;
   for (const v1::Pool& pool : profile.pools()) {

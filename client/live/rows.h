@@ -33,9 +33,9 @@ std::vector<Row> RowsOf(const Place& place, const Profile& profile);
 inline constexpr std::array<std::string_view, 6> kOrders = {"waste",   "work", "runqueue",
                                                             "blocked", "id",   "name"};
 
-// Members too. `order` is an index into kOrders.
+// Sorts the rows and their members. `order` is an index into kOrders.
 void Sort(std::vector<Row>& rows, size_t order);
-// Keeps the rows whose name or id has `text`, in any case, and those above and below them.
+// Keeps the rows whose name or id contains `text`, ignoring case, with their groups and members.
 void Filter(std::vector<Row>& rows, const std::string& text);
 
 }  // namespace spinctl

@@ -43,7 +43,7 @@ class Session {
     const bool answered = answer.has_value();
     if (answered && answer->ok()) {
       chrome_.trouble.clear();
-      // What was on the screen when it was paused stays there.
+      // While the view is paused, it keeps showing the same profile.
       if (!chrome_.paused || !browser_.level().profile) browser_.Show(**std::move(answer));
     } else if (answered) {
       const bool gone = absl::IsUnavailable(answer->status()) || absl::IsAborted(answer->status());

@@ -15,7 +15,7 @@ struct LiveOptions {
   std::function<std::string(const Profile&)> save;
 };
 
-// Until the user quits, or a signal asks.
+// Runs until the user quits, or a signal asks the program to stop.
 void RunLive(const Terminal& terminal, const LiveOptions& options);
 
 }  // namespace spinctl

@@ -1,6 +1,6 @@
 #include "client/live/terminal.h"
 
-#define NCURSES_NOMACROS  // it would define erase, move and clear
+#define NCURSES_NOMACROS  // otherwise ncurses defines erase, move and clear as macros
 #include <curses.h>
 #include <langinfo.h>
 #include <poll.h>
@@ -18,7 +18,7 @@ volatile sig_atomic_t stop_signal = 0;
 
 void NoteStop(int number) { stop_signal = number; }
 
-// Not safe in a handler, but the program is lost anyway.
+// endwin is not safe in a signal handler, but the program is about to die anyway.
 void RestoreAndDie(int number) {
   signal(number, SIG_DFL);
   endwin();  // NOLINT(bugprone-signal-handler)

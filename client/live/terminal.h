@@ -27,8 +27,8 @@ enum Key {
   kHelp
 };
 
-// The whole screen, through ncurses. It is put back as it was however the program ends, short of
-// SIGKILL. There can be only one.
+// The whole screen, through ncurses. The terminal is restored however the program ends, except by
+// SIGKILL. Only one Terminal may exist.
 class Terminal {
  public:
   // Fails where the terminal cannot move its cursor.
@@ -37,7 +37,7 @@ class Terminal {
 
   Screen size() const;
   void Draw(const std::vector<Line>& lines) const;
-  // Waits a moment for one.
+  // Waits a moment for a key. Returns kNoKey if none comes.
   static int ReadKey();
   // The signal that has asked the program to end, or 0. A lost terminal counts as SIGHUP.
   static int StopSignal();

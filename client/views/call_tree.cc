@@ -23,7 +23,7 @@ bool Selects(const TreeOptions& options, const spind::v1::StackTime& time,
                : thread.comm().find(options.thread) != std::string::npos;
 }
 
-// Empty if the function filter lets none of it through.
+// Returns an empty path if no frame matches the function filter.
 Path PathOf(std::vector<const spind::v1::Frame*> frames, const Labels& labels,
             const TreeOptions& options) {
   static const std::string kNoStack = "[no stack]";

@@ -29,7 +29,8 @@ struct CallTree {
   std::map<std::string, CallTree> children;
 };
 
-// In a stack that has Python frames, drops the interpreter's own and those that start it.
+// If a stack has Python frames, drops the interpreter's frames and the frames that start the
+// interpreter. Returns whether the stack has Python frames.
 bool HideInterpreter(std::vector<const spind::v1::Frame*>& frames);
 
 // The root has all the time that the filters let through. A flat tree has one level, in which a

@@ -19,7 +19,7 @@ void AddChange(Table& table, const v1::Change& change, const std::string& name) 
        name});
 }
 
-// Noise is listed only for what takes a good part of the time.
+// A change that is only noise is listed only if its entry takes at least `least_s`.
 void AddSection(Table& table, const std::string& title, const Changes& changes, int max_rows,
                 double least_s, const std::function<std::string(const v1::Change&)>& name) {
   int rows = 0;

@@ -91,7 +91,7 @@ std::string Diagnosis(const Profile& profile, int in_full, const Screen& screen,
     settable = settable || !finding.env().empty();
   }
   if (!settable || !with_check) return text;
-  // A command that was cut short would not be one to paste.
+  // A clipped command could not be pasted, so a long one becomes a placeholder.
   const std::string check = Printable("  Check:  spinctl tune -- " + profile.command(), screen);
   return text + (WidthOf(check) <= screen.columns ? check : "  Check:  spinctl tune -- COMMAND") +
          "\n";

@@ -11,11 +11,11 @@ std::string_view Whose(const spind::v1::Finding& finding);
 // `NAME=VALUE` words that a shell takes as they are.
 std::vector<std::string> Assignments(const google::protobuf::Map<std::string, std::string>& env);
 
-// The findings, the first `in_full` of them with their evidence; or else that there are none.
+// Lists the findings, with evidence for the first `in_full` of them, or says that there are none.
 std::string Diagnosis(const Profile& profile, int in_full, const Screen& screen,
                       bool with_check = true);
 
-// A line for each runtime, with processes that have the same one folded.
+// A line for each runtime. Processes with the same library and number of threads share a line.
 std::string RuntimeTable(const Profile& profile, int max_rows, const Screen& screen);
 
 }  // namespace spinctl

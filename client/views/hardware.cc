@@ -12,7 +12,8 @@ namespace {
 namespace v1 = spind::v1;
 
 constexpr double kMuchSpin = 0.1;
-// Each is a share of the CPU's slots. Those of level 2 have their parent's name in front.
+// Each of these metrics is a share of the CPU's slots. The name of a level 2 metric starts with its
+// parent's.
 constexpr std::array<std::string_view, 5> kTopDown = {"retiring", "frontend", "backend",
                                                       "bad_speculation", "smt_contention"};
 

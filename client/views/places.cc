@@ -30,7 +30,7 @@ bool IsOfMainThread(const Profile& profile, const spind::v1::Wait& wait) {
   return std::count(wait.tids().begin(), wait.tids().end(), profile.main_thread().pid()) > 0;
 }
 
-// Those of the main thread's wait that this part mostly is.
+// Finds the main thread's wait that matches this part, and describes the threads that ended it.
 std::string WakersOf(const Profile& profile, const spind::v1::Part& part) {
   const auto same = [](const spind::v1::Frame& a, const spind::v1::Frame& b) {
     return Label(a) == Label(b);

@@ -6,7 +6,7 @@
 namespace spinctl {
 
 std::string WorkPlaces(const Profile& profile, int max_rows, const Screen& screen);
-// Those of threads other than the main one.
+// Where threads other than the main one were blocked.
 std::string WaitPlaces(const Profile& profile, int max_rows, const Screen& screen);
 
 // Where the main thread's wall time went, with its imports if they matter.

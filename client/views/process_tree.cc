@@ -30,14 +30,14 @@ std::string EndOf(const v1::Process& process) {
                                     : std::to_string(process.exit_status());
 }
 
-// A root says where it runs.
+// A root's name also gives its host and step.
 std::string NameInTree(const v1::Process& process, bool is_root) {
   if (!is_root) return process.comm();
   return OnHost(process, process.comm()) +
          (process.step().empty() ? "" : " (step " + process.step() + ")");
 }
 
-// The first is a root above all. A parent comes before its children, so there is no cycle.
+// Member 0 is an artificial root. A parent comes before its children, so there is no cycle.
 std::vector<Member> ListMembers(const Profile& profile) {
   std::vector<Member> members(1);
   std::map<std::pair<std::string_view, uint32_t>, size_t> latest;
@@ -73,7 +73,7 @@ class ProcessPrinter {
   ProcessPrinter(const Profile& profile, bool all, const Screen& screen)
       : members_(ListMembers(profile)), all_(all), screen_(screen), table_("rrrrrf", screen) {
     table_.Add({"START", "FINISH", "CPU", "LAST ON", "EXIT", "PROCESS OR {THREAD}"});
-    // A stack, since a job decides how deep its tree is.
+    // We do not recurse, since a job can make its tree as deep as it likes.
     Push(members_[0].children, "", 0);
     while (!pending_.empty()) {
       const Group group = std::move(pending_.back());
@@ -97,7 +97,8 @@ class ProcessPrinter {
     bool last;
   };
 
-  // Siblings with one name and one ending are repeats, and so are their children.
+  // Siblings that have the same name and ended the same way share a row. Their children are then
+  // grouped together too.
   void Push(const std::vector<size_t>& siblings, const std::string& indent, int depth) {
     std::vector<Group> groups;
     std::map<std::tuple<std::string_view, std::string_view, size_t>, size_t> places;

@@ -33,7 +33,7 @@ std::string ReportView(const Profile& profile, const Screen& screen) {
   struct Rows {
     int threads, functions, runtimes, routines, waits, main, findings;
   };
-  // To keep it to one screen, the lesser rows give way in turn.
+  // We try these layouts in turn until the report fits one screen. Less important rows go first.
   constexpr std::array kLayouts = {
       Rows{5, 4, 4, 3, 2, 6, 9}, Rows{0, 4, 4, 3, 2, 5, 9}, Rows{0, 2, 2, 2, 2, 4, 9},
       Rows{0, 0, 2, 2, 1, 4, 9}, Rows{0, 0, 1, 1, 1, 3, 9}, Rows{0, 0, 0, 1, 1, 3, 9},

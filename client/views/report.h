@@ -7,8 +7,9 @@ namespace spinctl {
 // The one-screen answer.
 std::string ReportView(const Profile& profile, const Screen& screen);
 
-// The last few seconds, with as many threads or processes as fit.
+// The verdict and the advice only.
 std::string BriefView(const Profile& profile, const Screen& screen);
+// The last few seconds, with as many threads or processes as fit.
 std::string TopView(const Profile& profile, const Screen& screen);
 
 }  // namespace spinctl

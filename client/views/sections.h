@@ -27,7 +27,7 @@ inline std::string OnHost(const spind::v1::Process& process, const std::string& 
 // The reasons that have any time, largest first.
 std::vector<std::pair<std::string_view, double>> Reasons(const spind::v1::Blocked& blocked);
 
-// What the profile is of. It is not yet printable.
+// Names the profile's target. The result is not yet safe to print.
 std::string TitleOf(const Profile& profile);
 std::string Headline(const Profile& profile, std::string_view window, const Screen& screen);
 std::string LedgerBars(const Profile& profile, const Screen& screen);

@@ -10,7 +10,8 @@ namespace spinctl {
 // Aligned columns that fit the screen. Cells may hold a job's text as it is.
 class Table {
  public:
-  // One letter a column: l and r align it, and f is a left-aligned one that may be cut to fit.
+  // `layout` has a letter for each column: l aligns left, r aligns right, and f aligns left and may
+  // be clipped to fit.
   Table(std::string_view layout, const Screen& screen) : layout_(layout), screen_(screen) {}
 
   void Add(std::vector<std::string> cells);

@@ -29,7 +29,7 @@ bool LocaleIsUtf8() {
   return false;
 }
 
-// Negative for what a terminal would not simply draw.
+// Returns a character's width in columns, or a negative number if it is not safe to print.
 int CellsOf(char32_t code) {
   const bool reorders = (code >= 0x200e && code <= 0x200f) || (code >= 0x2028 && code <= 0x202e) ||
                         (code >= 0x2066 && code <= 0x2069) || code == 0x61c;

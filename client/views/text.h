@@ -29,7 +29,7 @@ using spind::StateText;
 using spind::WaitReason;
 
 struct Screen {
-  // What the terminal behind `fd` offers. Anything else counts as 80 columns, and endless.
+  // Describes the terminal behind `fd`. Any other file gets 80 columns and unlimited rows.
   static Screen Of(int fd);
 
   std::string_view Dot() const { return unicode ? " · " : ", "; }

@@ -45,7 +45,7 @@ class TreePrinter {
   const std::string& text() const { return text_; }
 
  private:
-  // Stacks are hundreds of frames deep, so only a fork indents. An only child stays in line.
+  // Stacks are hundreds of frames deep, so we indent only where the tree branches.
   static constexpr int kDeepestIndent = 24;
 
   std::string Corner(bool root, bool last = false) const {

@@ -5,7 +5,7 @@
 
 namespace spinctl {
 
-// With `all`, nothing is folded or left out.
+// With `all`, nothing is grouped or left out.
 std::string WorkloadView(const Profile& profile, bool all, const Screen& screen);
 
 std::string TotalsTable(const Profile& profile, const Screen& screen);
