@@ -46,7 +46,7 @@ INLINE void Reopen(struct WatchedWord* watched_word, __u32 word) {
   watched_word->changed_at = 0;
 }
 
-INLINE void Turn(struct WatchedWord* watched_word, __u32 word, __u16 call) {
+INLINE void FollowStep(struct WatchedWord* watched_word, __u32 word, __u16 call) {
   const __s32 step = word - watched_word->word;
   if (!step || watched_word->changed_at == kErratic) return;
   const __u16 period =
@@ -61,7 +61,7 @@ INLINE void Turn(struct WatchedWord* watched_word, __u32 word, __u16 call) {
 // Global, so that the verifier goes through its branches once.
 __noinline int UpdateWatchedWord(struct WatchedWord* watched_word, __u32 word, __u32 call) {
   if (!watched_word) return 0;
-  call == 1 ? Reopen(watched_word, word) : Turn(watched_word, word, call);
+  call == 1 ? Reopen(watched_word, word) : FollowStep(watched_word, word, call);
   watched_word->word = word;
   return 0;
 }

@@ -11,6 +11,7 @@ JobSaver::JobSaver(Loop& loop, CutScheduler& cuts, JobTracker& jobs, Queries& qu
       meters_(meters),
       save_(std::move(save)) {
   cuts.OnTick([this] {
+    if (closing_) return;
     for (const JobTracker::Review& review : jobs_.TakeDue(loop_.Now(), cuts_.StacksAreShort()))
       Review(review);
   });
@@ -23,12 +24,14 @@ void JobSaver::Review(const JobTracker::Review& review) {
       [this, review, number = ++review.part->reviews](absl::StatusOr<v1::Profile> profile) {
         JobTracker::Part& part = *review.part;
         saves_under_way_ -= review.save ? 1 : 0;
-        // Drop this result if a later review of the part has begun. That review could finish first.
-        if (number != part.reviews) return;
-        part.saved_end = review.save && part.ended_reviewed;
+        // Reviews can finish out of order, and an older result must not replace a newer one.
+        const bool latest = number == part.reviews;
+        if (latest) part.saved_end = review.save && part.ended_reviewed;
         if (!profile.ok()) return;
-        KeepFindings(*profile, part);
-        if (review.save) save_(part.number, *std::move(profile));
+        if (latest) KeepFindings(*profile, part);
+        if (!review.save || number < part.saved_review) return;
+        part.saved_review = number;
+        save_(part.number, *std::move(profile));
       });
 }
 

@@ -15,19 +15,19 @@ using Reply = absl::AnyInvocable<void(absl::StatusOr<T>)>;
 class ProfileThreads {
  public:
   static constexpr int kThreads = 2;
-  static constexpr int kMaxQueued = 8;
+  // Twice as many as one caller may have open, so a user whose stacks are late holds up nobody.
+  static constexpr int kMaxQueued = 32;
 
   explicit ProfileThreads(const Loop& loop) : pool_(loop, kThreads) {}
 
-  // Runs `task` on the loop once the queue has room, which is usually at once. Call this before you
-  // gather what a profile needs.
+  // Runs `task` on the loop once the queue has room, which is usually at once. The task then has a
+  // place in the queue, and may gather what its profile needs. It must lead to one call of Run.
   void WhenThereIsRoom(Task task) {
     deferred_.push_back(std::move(task));
     RunDeferred();
   }
 
   void Run(absl::AnyInvocable<absl::StatusOr<v1::Profile>()> build, Reply<v1::Profile> reply) {
-    ++queued_;
     pool_.Run(std::move(build),
               [this, reply = std::move(reply)](absl::StatusOr<v1::Profile> profile) mutable {
                 --queued_;
@@ -41,6 +41,7 @@ class ProfileThreads {
     while (queued_ < kMaxQueued && !deferred_.empty()) {
       Task task = std::move(deferred_.front());
       deferred_.pop_front();
+      ++queued_;
       task();
     }
   }

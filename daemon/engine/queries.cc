@@ -32,7 +32,10 @@ void Queries::Query(const Selection& selection, std::optional<Nanos> window, boo
 void Queries::Finish(Timeline timeline, TargetCounters::Ref counters, Reply<v1::Profile> reply) {
   Question question{.selection = timeline.selection(), .reply = std::move(reply)};
   question.unclosed = std::move(timeline);
-  Ask(std::move(question), std::move(counters));
+  threads_.WhenThereIsRoom(
+      [this, question = std::move(question), counters = std::move(counters)]() mutable {
+        Ask(std::move(question), std::move(counters));
+      });
 }
 
 void Queries::QueryPart(const JobTracker::PartRef& part, bool with_phases,

@@ -81,9 +81,9 @@ void SampleAccumulator::CaptureParked(const std::vector<Slice>& slices) {
       }
     }
   }
-  for (auto& [number, wait_id] : open_waits_) {
-    if (lacking.contains(wait_id.context.get()) && !std::exchange(wait_id.asked, true))
-      wanted_.push_back(number);
+  for (auto& [wait_id, wait] : open_waits_) {
+    if (lacking.contains(wait.context.get()) && !std::exchange(wait.asked, true))
+      wanted_.push_back(wait_id);
   }
   CaptureWanted();
 }

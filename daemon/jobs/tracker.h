@@ -22,7 +22,8 @@ class JobTracker {
     Timeline timeline;
     std::optional<Slice> pending;
     bool running = true;
-    uint64_t reviews = 0;
+    uint64_t reviews = 0;       // how many have begun
+    uint64_t saved_review = 0;  // the number of the latest one that was saved
     Instant last_alive;
     Instant next_review;
     bool ended_reviewed = false;  // a review has begun since the job ended

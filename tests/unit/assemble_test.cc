@@ -10,14 +10,14 @@ TEST(Snapshot, DoesNotChangeWithTheRecordsAndStacksThatItWasTakenOf) {
   ThreadTable table = QuietThreadTable();
   abi::ThreadReading reading = Sleeper(1, 0, 0, Instant());
   reading.bucket = abi::kOnCpu;
-  table.OnReadings({reading}, Instant(seconds(1)));
+  table.OnReadings({reading}, Instant(1s));
   const Stack loop = PendingLoop();
   const auto open_wait = std::make_shared<PendingContext>(PendingContext{{loop}});
-  table.SumsOf(ThreadKey{1})->AddStack({{}, open_wait, abi::kOnCpu}, {seconds(1), 1});
+  table.SumsOf(ThreadKey{1})->AddStack({{}, open_wait, abi::kOnCpu}, {1s, 1});
   const std::shared_ptr<Process> process = table.Find(pid_t{1});
   process->command = "before";
   const Snapshot snapshot =
-      Snapshot::Take({table.Cut(Instant(seconds(1)))}, {{process}, Viewer::Everyone()});
+      Snapshot::Take({table.Cut(Instant(1s))}, {{process}, Viewer::Everyone()});
 
   process->command = "after";
   ResolveAsSpin(loop);
@@ -30,12 +30,12 @@ TEST(Snapshot, DoesNotChangeWithTheRecordsAndStacksThatItWasTakenOf) {
 }
 
 TEST(Profile, SaysSoIfMuchTimeWasTrimmed) {
-  for (const auto& [trimmed, notes] : {std::pair(Nanos(500'000), 0), {milliseconds(30), 1}}) {
+  for (const auto& [trimmed, notes] : {std::pair(Nanos(500'000), 0), {30ms, 1}}) {
     ThreadTable table = QuietThreadTable();
-    table.OnReadings({Sleeper(1, 0, 0, Instant())}, Instant(seconds(1)));
+    table.OnReadings({Sleeper(1, 0, 0, Instant())}, Instant(1s));
     table.SumsOf(ThreadKey{1})->trimmed = trimmed;
     EXPECT_THAT(
-        BuildProfile(table.Cut(Instant(seconds(1))), nullptr).notes(),
+        BuildProfile(table.Cut(Instant(1s)), nullptr).notes(),
         testing::AllOf(testing::SizeIs(notes),
                        testing::Each(testing::HasSubstr("did not match the clock, so 30 ms"))));
   }

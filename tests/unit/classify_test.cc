@@ -100,15 +100,14 @@ TEST_F(Classifier, SplitsUnsampledTimeLikeThatOfBriefSiblingsOnly) {
     auto thread = std::make_shared<Thread>(Thread{.tid = 2, .process = process, .comm = comm});
     ThreadSums& sums = slice.threads[{thread, 0}];
     sums.time[abi::kOnCpu] = time;
-    if (!frames.empty())
-      AddSamples(sums, StackOf(frames), std::max<int64_t>(1, time / milliseconds(2)));
+    if (!frames.empty()) AddSamples(sums, StackOf(frames), std::max<int64_t>(1, time / 2ms));
     return thread;
   };
-  for (int i = 0; i < 3; ++i) add("brief", milliseconds(1), {{job, "Wait", "polls"}});
-  add("brief", milliseconds(1), {main});
-  add("brief", seconds(1), {main});
-  const auto unsampled = add("brief", milliseconds(1), {});
-  const auto stranger = add("other", milliseconds(1), {});
+  for (int i = 0; i < 3; ++i) add("brief", 1ms, {{job, "Wait", "polls"}});
+  add("brief", 1ms, {main});
+  add("brief", 1s, {main});
+  const auto unsampled = add("brief", 1ms, {});
+  const auto stranger = add("other", 1ms, {});
 
   const SiblingSamples siblings(slice);
   const auto ledger = [&](const std::shared_ptr<Thread>& thread) {

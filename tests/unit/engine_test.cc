@@ -75,17 +75,17 @@ using CutSchedulerTest = EngineParts;
 TEST_F(CutSchedulerTest, CutsEverySecondOnABusyNodeAndEveryFifthOnAnIdleOne) {
   source.Start(1, 0, work);
   source.cuts = 0;
-  loop.Advance(seconds(10));
+  loop.Advance(10s);
   EXPECT_EQ(source.cuts, 10);
   source.Exit(1);
-  loop.Advance(seconds(10));
+  loop.Advance(10s);
   source.cuts = 0;
-  loop.Advance(seconds(50));
+  loop.Advance(50s);
   EXPECT_EQ(source.cuts, 10);
 }
 
 TEST_F(CutSchedulerTest, SharesOneCutAmongQueriesThatComeTogether) {
-  loop.Advance(milliseconds(500));
+  loop.Advance(500ms);
   source.cuts = 0;
   for (int i = 0; i < 10; ++i) cuts.CutIfStale();
   EXPECT_EQ(source.cuts, 1);
@@ -94,17 +94,17 @@ TEST_F(CutSchedulerTest, SharesOneCutAmongQueriesThatComeTogether) {
 TEST_F(CutSchedulerTest, LetsARecordingHaveMoreStacksAndThenTrimsTheHistoryGently) {
   source.Start(1, 0, work);
   const RecordingId id = Record(0, 1);
-  loop.Advance(seconds(5));
+  loop.Advance(5s);
   source.used_stack_bytes = 100 << 20;
-  loop.Advance(seconds(1));
+  loop.Advance(1s);
   EXPECT_FALSE(cuts.StacksAreShort());
-  EXPECT_EQ(history.span(), seconds(6));
+  EXPECT_EQ(history.span(), 6s);
   recordings.Drop(id);
-  loop.Advance(seconds(100));
+  loop.Advance(100s);
   EXPECT_EQ(source.max_stack_bytes, 150 << 20);
-  EXPECT_THAT(history.span(), testing::AllOf(testing::Gt(seconds(10)), testing::Lt(seconds(100))));
+  EXPECT_THAT(history.span(), testing::AllOf(testing::Gt(10s), testing::Lt(100s)));
   source.used_stack_bytes = 0;
-  loop.Advance(seconds(1));
+  loop.Advance(1s);
   EXPECT_EQ(source.max_stack_bytes, CutScheduler::kMaxStackBytes);
 }
 
@@ -112,10 +112,10 @@ using TargetFinderTest = EngineParts;
 
 TEST_F(TargetFinderTest, ChecksRightsAndFindsAProcessThatHasExited) {
   source.Start(1, 7);
-  loop.Advance(milliseconds(1500));
+  loop.Advance(1500ms);
   const Instant exit = loop.Now();
   source.Exit(1);
-  loop.Advance(seconds(3));
+  loop.Advance(3s);
   EXPECT_TRUE(absl::IsNotFound(Select(7, 2).status()));
   EXPECT_TRUE(absl::IsPermissionDenied(Select(8, 1).status()));
   EXPECT_FALSE(targets.IsRunning(Select(7, 1).value()));
@@ -124,7 +124,7 @@ TEST_F(TargetFinderTest, ChecksRightsAndFindsAProcessThatHasExited) {
 
 TEST_F(TargetFinderTest, GivesAJobAsItsOwnerSeesIt) {
   StartJob(1, 7, work);
-  loop.Advance(seconds(1));
+  loop.Advance(1s);
   v1::Target target;
   target.set_job("5");
   EXPECT_EQ(targets.Select(Viewer::Everyone(), target).value().viewer.uid(), 7);
@@ -137,21 +137,21 @@ TEST_F(QueriesTest, WaitForTheTargetsOwnStacksAndNobodyElses) {
   const Stack loop_stack = PendingLoop();
   source.Start(1, 7, loop_stack);
   source.Start(2, 7, work);
-  loop.Advance(seconds(2));
+  loop.Advance(2s);
   ProfileAnswer slow;
   ProfileAnswer quick;
   queries.Query(Select(7, 1).value(), std::nullopt, true, Into(slow));
   queries.Query(Select(7, 2).value(), std::nullopt, true, Into(quick));
   EXPECT_EQ(Await(quick).time().work_s(), 2);
-  loop.Advance(seconds(1));
+  loop.Advance(1s);
   ResolveAsSpin(loop_stack);
-  loop.Advance(milliseconds(100));
+  loop.Advance(100ms);
   EXPECT_EQ(Await(slow).time().spin_s(), 2);
 }
 
 TEST_F(QueriesTest, ReportWhatIsStillPendingAtTheDeadlineAsUnclassified) {
   source.Start(1, 7, PendingLoop());
-  loop.Advance(seconds(2));
+  loop.Advance(2s);
   ProfileAnswer answer;
   queries.Query(Select(7, 1).value(), std::nullopt, false, Into(answer));
   loop.Advance(Queries::kPatience * 9 / 8);
@@ -160,10 +160,10 @@ TEST_F(QueriesTest, ReportWhatIsStillPendingAtTheDeadlineAsUnclassified) {
 
 TEST_F(QueriesTest, AnswerAFloodAndSaySoOnANodeWithTooManyCpus) {
   source.Start(1, 7, work);
-  loop.Advance(seconds(1));
+  loop.Advance(1s);
   std::vector<ProfileAnswer> answers(100);
   for (ProfileAnswer& answer : answers)
-    queries.Query(Select(7, 0).value(), seconds(1), false, Into(answer));
+    queries.Query(Select(7, 0).value(), 1s, false, Into(answer));
   for (const ProfileAnswer& answer : answers)
     EXPECT_THAT(Await(answer).notes(),
                 testing::ElementsAre(testing::HasSubstr("only the first 2,048")));
@@ -179,25 +179,32 @@ TEST(ProfileThreads, BuildOffTheLoopAndKeepTheirQueueShort) {
     if (std::this_thread::get_id() == loops) return absl::InternalError("on the loop");
     return v1::Profile();
   };
+  const auto run = [&] {
+    threads.Run(build, [&](const absl::StatusOr<v1::Profile>& profile) {
+      EXPECT_TRUE(profile.ok());
+      ++answered;
+    });
+  };
   for (int i = 0; i < 50; ++i) {
     threads.WhenThereIsRoom([&] {
       EXPECT_LE(++gathered - answered, ProfileThreads::kMaxQueued);
-      threads.Run(build, [&](const absl::StatusOr<v1::Profile>& profile) {
-        EXPECT_TRUE(profile.ok());
-        ++answered;
-      });
+      loop.After(1ms, run);  // as a query waits for its stacks
     });
   }
-  loop.Await([&] { return answered == 50; });
+  while (answered < 50) {
+    const int started = gathered;
+    loop.Advance(1ms);
+    loop.Await([&] { return answered == started; });
+  }
 }
 
 using RecordingsTest = EngineParts;
 
 TEST_F(RecordingsTest, HoldTheirOwnTimeInShortPhasesAndEndWithTheirTarget) {
   source.Start(1, 7, work);
-  loop.Advance(milliseconds(2500));
+  loop.Advance(2500ms);
   const RecordingId id = Record(7, 1);
-  loop.Advance(seconds(1));
+  loop.Advance(1s);
   EXPECT_EQ(std::tuple(source.recorded, recordings.IsOver(id)), std::tuple(1, false));
   EXPECT_EQ(recordings.CountFor(Viewer::User(7)) - recordings.CountFor(Viewer::User(8)), 1);
   source.Exit(1);
@@ -205,7 +212,7 @@ TEST_F(RecordingsTest, HoldTheirOwnTimeInShortPhasesAndEndWithTheirTarget) {
   const v1::Profile profile = Finish(id);
   EXPECT_EQ(std::pair(profile.time().work_s(), profile.phases_size()), std::pair(1.0, 10));
   EXPECT_EQ(profile.hardware().unavailable(), "the daemon has them off");
-  loop.Advance(seconds(1));
+  loop.Advance(1s);
   EXPECT_EQ(source.recorded, 0);
 }
 
@@ -216,7 +223,7 @@ TEST_F(RecordingsTest, StopAtTheirUsersQuotaAndLeaveOtherUsersAlone) {
   RecordingId last = first;
   for (int i = 0; i < 50; ++i) last = Record(7, 1);
   const RecordingId other = Record(8, 2);
-  loop.Advance(seconds(1));
+  loop.Advance(1s);
   EXPECT_FALSE(recordings.IsOver(first) || recordings.IsOver(other));
   EXPECT_TRUE(recordings.IsOver(last));
   EXPECT_THAT(Finish(last).notes(), testing::Contains(testing::HasSubstr("stopped early")));
@@ -225,9 +232,9 @@ TEST_F(RecordingsTest, StopAtTheirUsersQuotaAndLeaveOtherUsersAlone) {
 TEST_F(RecordingsTest, CanBeginAtTheTargetsExec) {
   source.Start(1, 7);
   const RecordingId id = Record(7, 1, true);
-  loop.Advance(milliseconds(250));
+  loop.Advance(250ms);
   source.Exec(1);
-  loop.Advance(milliseconds(500));
+  loop.Advance(500ms);
   source.Exit(1);
   const v1::Profile profile = Finish(id);
   EXPECT_EQ(profile.processes(0).threads_size(), 1);
@@ -244,7 +251,7 @@ TEST_F(TargetCountersTest, StandFromTheFirstQuestionUntilAMinuteAfterTheEnd) {
   loop.Await([&] { return always.Standing(selection) != nullptr; });
   source.Exit(1);
   for (const bool kept : {true, false}) {
-    loop.Advance(seconds(40));
+    loop.Advance(40s);
     always.Sweep();
     EXPECT_EQ(always.Standing(selection) != nullptr, kept);
   }
@@ -255,11 +262,11 @@ using JobSaverTest = EngineParts;
 TEST_F(JobSaverTest, SavesAJobThatHasEndedOnceItsStacksAreFinal) {
   const Stack loop_stack = PendingLoop();
   StartJob(1, 7, loop_stack);
-  loop.Advance(seconds(2));
+  loop.Advance(2s);
   source.Exit(1);
-  loop.Advance(seconds(3));
+  loop.Advance(3s);
   ResolveAsSpin(loop_stack);
-  loop.Advance(milliseconds(200));
+  loop.Advance(200ms);
   loop.Await([&] { return !saved.empty(); });
   const v1::Profile& profile = saved.begin()->second;
   EXPECT_EQ(std::tuple(profile.job().running(), profile.time().spin_s()), std::tuple(false, 2));
@@ -268,14 +275,23 @@ TEST_F(JobSaverTest, SavesAJobThatHasEndedOnceItsStacksAreFinal) {
 
 TEST_F(JobSaverTest, SavesARunningJobBeforeTheDaemonStops) {
   StartJob(1, 7, work);
-  loop.Advance(milliseconds(1500));
+  loop.Advance(1500ms);
   bool done = false;
   saver.SaveAll([&] { done = true; });
   EXPECT_FALSE(done);
   loop.Await([&] { return !saved.empty(); });
-  loop.Advance(milliseconds(10));
+  loop.Advance(10ms);
   EXPECT_TRUE(done);
   EXPECT_EQ(saved.begin()->second.time().work_s(), 1.5);
+}
+
+TEST_F(JobSaverTest, SavesAJobWhoseStacksAreLateWhenTheDaemonStops) {
+  StartJob(1, 7, PendingLoop());
+  loop.Advance(4s);
+  saver.SaveAll([] {});
+  loop.Advance(Queries::kPatience * 9 / 8);  // the job's first review falls due meanwhile
+  loop.Await([&] { return !saved.empty(); });
+  EXPECT_EQ(saved.begin()->second.sampling().unclassified_s(), 4);
 }
 
 }  // namespace

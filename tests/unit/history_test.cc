@@ -18,12 +18,12 @@ RC_GTEST_PROP(History, StaysInBoundsAndLosesNoTimeThatItStillCovers, ()) {
   for (size_t i = 0; i < threads.size(); ++i) threads[i] = Sleeper(i + 1, 0, 0, Instant());
   Instant now;
   for (int cut = 0; cut < 40; ++cut) {
-    now += milliseconds(*rc::gen::inRange(1, 3000));
+    now += *rc::gen::inRange(1, 3000) * 1ms;
     thread_table.OnReadings(threads, now);
     history.Add(thread_table.Cut(now));
     RC_ASSERT(history.bytes() <= limit);
   }
-  const Nanos asked = milliseconds(*rc::gen::inRange(1, 60'000));
+  const Nanos asked = *rc::gen::inRange(1, 60'000) * 1ms;
   const Slice slice = history.Since(now - asked, {Target(), Viewer::Everyone()});
   RC_ASSERT(slice.end - slice.begin >= std::min(asked, history.span()));
   RC_ASSERT(slice.threads.size() == threads.size());
@@ -71,7 +71,7 @@ v1::Profile ProfileOfBrood(int slices, int children, Nanos length) {
 RC_GTEST_PROP(Timeline, HasFewPhasesAndAnyCutAndItsRestMakeTheWhole, ()) {
   const int slices = *rc::gen::inRange(2, 150);
   const v1::Profile whole =
-      ProfileOfBrood(slices, 1, std::chrono::milliseconds(*rc::gen::inRange(100, 2000)));
+      ProfileOfBrood(slices, 1, *rc::gen::inRange(100, 2000) * 1ms);
   RC_ASSERT(whole.phases_size() <= 64 && whole.phases_size() >= std::min(slices, 22));
   RC_ASSERT(StacksAreSound(whole));
   const double at_s = whole.phases(*rc::gen::inRange(1, whole.phases_size())).start_s();
@@ -97,8 +97,8 @@ class BriefThreads : public testing::Test {
  protected:
   // The brief thread wakes the main one, and is sampled in `stack`.
   void AddSecond(const Stack& stack) {
-    const Instant begin = Instant(seconds(++count));
-    Slice slice{.begin = begin, .end = begin + seconds(1)};
+    const Instant begin = Instant(++count * 1s);
+    Slice slice{.begin = begin, .end = begin + 1s};
     const ThreadKey key{(1ULL << 40) + count};
     const auto brief = std::make_shared<Thread>(Thread{.key = key,
                                                        .tid = 1 + count,
@@ -107,11 +107,11 @@ class BriefThreads : public testing::Test {
                                                        .start = begin,
                                                        .end = slice.end});
     ThreadSums& own = slice.threads[{brief, 0}];
-    own.time[abi::kOnCpu] = milliseconds(20);
+    own.time[abi::kOnCpu] = 20ms;
     AddSamples(own, stack);
     ThreadSums& waiting = slice.threads[{main, 0}];
-    waiting.time[abi::kBlockedLock] = seconds(1);
-    waiting.AddStack({{join, key}, nullptr, abi::kBlockedLock}, {seconds(1), 1});
+    waiting.time[abi::kBlockedLock] = 1s;
+    waiting.AddStack({{join, key}, nullptr, abi::kBlockedLock}, {1s, 1});
     timeline.Append(slice);
   }
 

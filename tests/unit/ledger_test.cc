@@ -47,37 +47,36 @@ abi::ThreadReading Reading(abi::Bucket bucket, Nanos since, Nanos time) {
 
 TEST(Ledger, CountsWhatItTrimsOnceButNotWhatALateReadingExplains) {
   Ledger ledger{Instant()};
-  abi::ThreadReading late = Reading(abi::kBlockedSleep, milliseconds(103), milliseconds(104));
+  abi::ThreadReading late = Reading(abi::kBlockedSleep, 103ms, 104ms);
   late.ns[abi::kOnCpu] = late.bucket_since;
-  EXPECT_EQ(ledger.Advance(late, Instant(milliseconds(100))).trimmed, Nanos(0));
+  EXPECT_EQ(ledger.Advance(late, Instant(100ms)).trimmed, Nanos(0));
 
   abi::ThreadReading wrong = late;
-  wrong.ns[abi::kRunqueue] = Nanos(milliseconds(50)).count();
-  EXPECT_EQ(ledger.Advance(wrong, Instant(milliseconds(200))).trimmed, milliseconds(50 - 4));
-  EXPECT_EQ(ledger.Advance(wrong, Instant(milliseconds(300))).trimmed, Nanos(0));
+  wrong.ns[abi::kRunqueue] = Nanos(50ms).count();
+  EXPECT_EQ(ledger.Advance(wrong, Instant(200ms)).trimmed, 50ms - 4ms);
+  EXPECT_EQ(ledger.Advance(wrong, Instant(300ms)).trimmed, Nanos(0));
 }
 
 TEST(Ledger, PutsInASwitchThatTheKernelProgramsMissed) {
-  abi::ThreadReading left = Reading(abi::kOnCpu, seconds(0), seconds(10));
-  left.ran_ns = Nanos(seconds(2)).count();
+  abi::ThreadReading left = Reading(abi::kOnCpu, 0s, 10s);
+  left.ran_ns = Nanos(2s).count();
   left.misplaced = 1;
   left.found_in = abi::kBlockedLock;
-  const BucketTimes time = Ledger(Instant()).Advance(left, Instant(seconds(10))).time;
-  EXPECT_EQ(std::pair(time[abi::kOnCpu], time[abi::kBlockedLock]),
-            std::pair(Nanos(seconds(2)), Nanos(seconds(8))));
+  const BucketTimes time = Ledger(Instant()).Advance(left, Instant(10s)).time;
+  EXPECT_EQ(std::pair(time[abi::kOnCpu], time[abi::kBlockedLock]), std::pair(Nanos(2s), Nanos(8s)));
 }
 
 // The reading catches the thread as it falls asleep, and takes it to be still running.
 TEST(Ledger, TakesNoLastingHarmFromAReadingThatRacesWithASwitch) {
   Ledger ledger{Instant()};
-  abi::ThreadReading asleep = Reading(abi::kBlockedSleep, milliseconds(999), seconds(1));
+  abi::ThreadReading asleep = Reading(abi::kBlockedSleep, 999ms, 1s);
   asleep.ns[abi::kOnCpu] = asleep.bucket_since;
   abi::ThreadReading torn = asleep;
   torn.ran_ns = asleep.bucket_since;
   torn.misplaced = 1;
   torn.found_in = abi::kOnCpu;
-  EXPECT_EQ(ledger.Advance(torn, Instant(seconds(1))).time[abi::kOnCpu], seconds(1));
-  EXPECT_EQ(ledger.Advance(asleep, Instant(seconds(5))).time[abi::kBlockedSleep], seconds(4));
+  EXPECT_EQ(ledger.Advance(torn, Instant(1s)).time[abi::kOnCpu], 1s);
+  EXPECT_EQ(ledger.Advance(asleep, Instant(5s)).time[abi::kBlockedSleep], 4s);
 }
 
 TEST(ThreadTable, KeepsTheCpusOfALargeNode) {
@@ -88,9 +87,8 @@ TEST(ThreadTable, KeepsTheCpusOfALargeNode) {
     reading.cpu_mask[0] = 1 << 3;
     reading.cpu_mask[11] = reading.cpu_mask[12] = ~0ULL;
     reading.cpu_mask[31] = 1ULL << 63;
-    table.OnReadings({reading}, Instant(seconds(1)));
-    EXPECT_EQ(BuildProfile(table.Cut(Instant(seconds(1))), nullptr).processes(0).threads(0).cpus(),
-              list);
+    table.OnReadings({reading}, Instant(1s));
+    EXPECT_EQ(BuildProfile(table.Cut(Instant(1s)), nullptr).processes(0).threads(0).cpus(), list);
   }
 }
 

@@ -9,8 +9,7 @@
 
 namespace spind {
 
-using std::chrono::milliseconds;
-using std::chrono::seconds;
+using namespace std::chrono_literals;
 
 inline Nanos Sum(const BucketTimes& times) {
   return std::accumulate(times.begin(), times.end(), Nanos(0));
@@ -84,7 +83,7 @@ inline void ResolveAsSpin(const Stack& stack) {
 }
 
 inline void AddSamples(ThreadSums& sums, const Stack& stack, uint64_t count = 1) {
-  sums.AddStack({{stack}, nullptr, abi::kOnCpu}, {count * milliseconds(2), count});
+  sums.AddStack({{stack}, nullptr, abi::kOnCpu}, {count * 2ms, count});
 }
 
 }  // namespace spind

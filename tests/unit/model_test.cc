@@ -7,15 +7,15 @@ namespace {
 
 TEST(Selection, FollowsDescendantsPastAnExitedParentAndHidesOtherUsers) {
   ThreadTable thread_table = QuietThreadTable();
-  const Instant start(seconds(1));
+  const Instant start(1s);
   const std::vector<abi::ThreadReading> living = {Sleeper(1, 0, 7, start), Sleeper(3, 2, 7, start),
                                                   Sleeper(4, 3, 8, start), Sleeper(5, 0, 7, start)};
   thread_table.OnFork(living[0]);
   thread_table.OnFork(Sleeper(2, 1, 7, start));
   thread_table.OnFork(living[1]);
   thread_table.OnExit(Sleeper(2, 1, 7, start));
-  thread_table.OnReadings(living, start + seconds(1));
-  const Slice all = thread_table.Cut(start + seconds(1));
+  thread_table.OnReadings(living, start + 1s);
+  const Slice all = thread_table.Cut(start + 1s);
 
   const auto pids = [&](uid_t caller) {
     Slice part;

@@ -10,19 +10,19 @@ TEST(Pause, ExtrapolatesAWindowLessItsProbesButNotTheFirstBurst) {
   Pause pause;
   pause.Measure({.header = {.time = 100'000'000'000}, .calls = 256, .emulated = 2, .threads = 1},
                 cost);
-  const Instant opened = pause.Begin(Instant(seconds(100)));
+  const Instant opened = pause.Begin(Instant(100s));
   pause.End(opened);
   EXPECT_NEAR(pause.TakeMissed(opened), 20, 0.01);
 
   // A thousand calls in 3 ms, of which 2 ms were probes.
-  const Instant tripped = opened + milliseconds(3);
+  const Instant tripped = opened + 3ms;
   pause.Measure({.header = {.time = 100'013'000'000}, .calls = 1000, .emulated = 2, .threads = 1},
                 cost);
   pause.Begin(tripped);
-  EXPECT_NEAR(pause.TakeMissed(tripped + milliseconds(4)), 4000, 1);
-  pause.End(tripped + milliseconds(10));
-  EXPECT_NEAR(pause.TakeMissed(tripped + seconds(1)), 6000, 1);
-  EXPECT_EQ(pause.TakeMissed(tripped + seconds(2)), 0);
+  EXPECT_NEAR(pause.TakeMissed(tripped + 4ms), 4000, 1);
+  pause.End(tripped + 10ms);
+  EXPECT_NEAR(pause.TakeMissed(tripped + 1s), 6000, 1);
+  EXPECT_EQ(pause.TakeMissed(tripped + 2s), 0);
 }
 
 // The calls in a pause of 10 ms and in the 10 ms after the next window, where each took 1.5 us.
@@ -30,7 +30,7 @@ std::pair<double, double> MissedWith(const abi::WatchedWord& watched_word,
                                      const abi::WatchedWord& other = {}) {
   const ProbeCost cost{Nanos(1000)};
   Pause pause;
-  const Instant opened = pause.Begin(Instant(seconds(100)));
+  const Instant opened = pause.Begin(Instant(100s));
   pause.End(opened);
   const double before = pause.TakeMissed(opened);
   pause.Measure({.header = {.time = 100'011'500'000},
@@ -39,10 +39,10 @@ std::pair<double, double> MissedWith(const abi::WatchedWord& watched_word,
                  .threads = 1,
                  .loop_counters = {10'000'000, 10'000'000, 1'500'000, 1001, {watched_word, other}}},
                 cost);
-  const Instant tripped = opened + milliseconds(2);
+  const Instant tripped = opened + 2ms;
   pause.Begin(tripped);
   const double corrected = before + pause.TakeMissed(tripped);
-  return {std::round(corrected), std::round(pause.TakeMissed(tripped + milliseconds(10)))};
+  return {std::round(corrected), std::round(pause.TakeMissed(tripped + 10ms))};
 }
 
 TEST(Pause, BelievesALoopCounterOnlyAsFarAsTheTimingAllows) {
@@ -66,17 +66,17 @@ TEST(Pause, BelievesALoopCounterOnlyAsFarAsTheTimingAllows) {
 
 TEST(Pause, GrowsWhileTheExcessLastsAndNoLonger) {
   Pause pause;
-  Instant now(seconds(100));
+  Instant now(100s);
   const auto next = [&](Nanos after) {
     const Instant begun = now + after;
     pause.End(now = pause.Begin(begun));
     return now - begun;
   };
-  EXPECT_EQ(next(seconds(0)), milliseconds(10));
-  EXPECT_EQ(next(milliseconds(1)), milliseconds(15));
-  for (int i = 0; i < 10; ++i) next(milliseconds(1));
-  EXPECT_EQ(next(milliseconds(1)), milliseconds(500));
-  EXPECT_EQ(next(seconds(5)), milliseconds(10));
+  EXPECT_EQ(next(0s), 10ms);
+  EXPECT_EQ(next(1ms), 15ms);
+  for (int i = 0; i < 10; ++i) next(1ms);
+  EXPECT_EQ(next(1ms), 500ms);
+  EXPECT_EQ(next(5s), 10ms);
 }
 
 }  // namespace
