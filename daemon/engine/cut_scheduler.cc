@@ -41,7 +41,13 @@ void CutScheduler::LimitStacks() {
   stack_limit_ = recording ? kMaxRecordedStackBytes
                            : std::clamp(used + used / 2, kMaxStackBytes, stack_limit_);
   source_.set_max_stack_bytes(stack_limit_);
-  if (used > (recording ? stack_limit_ : kMaxStackBytes)) history_.Trim(history_.span() * 49 / 50);
+  if (used <= (recording ? stack_limit_ : kMaxStackBytes)) {
+    kept_span_ = history_.span();
+    return;
+  }
+  // The oldest slice may be longer than 2% of the history, so the steps have to add up.
+  kept_span_ = std::min(kept_span_ + kTick, history_.span()) * 49 / 50;
+  history_.Trim(kept_span_);
 }
 
 void CutScheduler::Cut() {

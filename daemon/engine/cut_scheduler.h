@@ -54,6 +54,7 @@ class CutScheduler {
   Demand demand_;
   bool cutting_often_ = false;
   size_t stack_limit_ = kMaxStackBytes;
+  Nanos kept_span_{};  // how much history we mean to keep
   Instant last_cut_;
   Instant last_active_;
 };

@@ -15,7 +15,7 @@ class Queries {
  public:
   // How long a query waits for final stacks, since a reader may be stuck on a job's file. After
   // that, time in pending stacks may be reported as unclassified.
-  static constexpr auto kPatience = std::chrono::seconds(3);
+  static constexpr Nanos kPatience = std::chrono::seconds(3);
 
   Queries(Loop& loop, SliceSource& source, CutScheduler& cuts, const History& history,
           const JobTracker& jobs, TargetFinder& targets, TargetCounters& counters, NodeFacts node)

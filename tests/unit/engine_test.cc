@@ -219,6 +219,7 @@ TEST_F(RecordingsTest, HoldTheirOwnTimeInShortPhasesAndEndWithTheirTarget) {
 TEST_F(RecordingsTest, StopAtTheirUsersQuotaAndLeaveOtherUsersAlone) {
   source.Start(1, 7, work);
   source.Start(2, 8, work);
+  loop.Advance(1s);
   const RecordingId first = Record(7, 1);
   RecordingId last = first;
   for (int i = 0; i < 50; ++i) last = Record(7, 1);
