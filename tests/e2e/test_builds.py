@@ -1,4 +1,4 @@
-"""These tests again: with each kernel feature off, and in the builds with sanitizers."""
+"""Other builds, and these tests again: with each kernel feature off, and under sanitizers."""
 
 import os
 import subprocess
@@ -16,6 +16,16 @@ def again(build, variable, value, *options):
                    env={**os.environ, variable: value}, check=True)
 
 
+def make(folder, *options):
+    subprocess.run(["bash", "-ec", 'source "$0/deploy/packages.sh"; build "$0" "$@"', REPOSITORY,
+                    folder, "-DSPIND_TESTS=ON", *options], check=True)
+
+
+def test_every_file_compiles_by_itself(build):
+    """The usual build compiles each folder as one unit, which hides missing includes."""
+    make(build / "separate", "-DSPIND_UNITY=OFF", "-DSPIND_WERROR=ON", "-DCMAKE_BUILD_TYPE=None")
+
+
 @pytest.mark.parametrize("feature", FEATURES)
 def test_the_core_without_a_feature(build, feature):
     again(build, "SPIND_WITHOUT", feature, "-m", "core")
@@ -27,8 +37,6 @@ def test_the_core_without_a_feature(build, feature):
 ], ids=["address", "thread"])
 def test_under_sanitizers(build, sanitizers, selection):
     own = build / sanitizers.split(",")[0]
-    subprocess.run(["bash", "-ec", 'source "$0/deploy/packages.sh"; build "$0" "$@"', REPOSITORY,
-                    own,
-                    "-DSPIND_TESTS=ON", f"-DSPIND_SANITIZE={sanitizers}"], check=True)
+    make(own, f"-DSPIND_SANITIZE={sanitizers}")
     subprocess.run(["ctest", "--test-dir", own, "--output-on-failure", "-R", "unit"], check=True)
     again(own, "SPIND_SANITIZED", sanitizers, "-k", selection)

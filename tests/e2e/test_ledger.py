@@ -123,6 +123,14 @@ os._exit(0)"""
     assert counters["system_s"] == approx(truth["system"], rel=0.05, abs=SLACK)
 
 
+def test_the_cpu_time_of_a_storm_of_threads_matches_its_cgroups(spinctl, new_node, workloads):
+    """getrusage is no measure here, because it leaves out the end of every thread."""
+    node = new_node(2)
+    profile, _ = spinctl.profile(*node.enter("job"), workloads / "churn", "threads", 30_000)
+    used = dict(line.split() for line in (node.root / "job/cpu.stat").read_text().splitlines())
+    assert cpu(profile) == approx(int(used["usage_usec"]) / 1e6, rel=0.03)
+
+
 @pytest.mark.core
 def test_a_daemon_in_a_pid_namespace_sees_that_namespace_by_its_own_ids(start_daemon, workloads):
     spinctl = start_daemon(scope=None, prefix=OWN_NAMESPACE)
