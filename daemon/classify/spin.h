@@ -11,6 +11,7 @@ namespace spind {
 struct Activity {
   enum class Kind { kWork, kSpin, kUnclassified };
 
+  // NOLINTNEXTLINE(modernize-use-nullptr): it mistakes the 0 that orderings are compared with
   auto operator<=>(const Activity&) const = default;
 
   Kind kind = Kind::kWork;

@@ -29,7 +29,7 @@ def test_awkward_frames(spinctl, start_daemon, workloads, walker):
     for path in (["Recurse"] * 301 + ["Work"], ["Interrupted", "raise", "Handler", "Work"],
                  ["ReadClocks", "clock_gettime"], ["CallThroughPlt"], ["Realigned", "Work"]):
         assert seconds(lines, "_start", "main", *path, whole=True) > 0.2, path[0]
-    # A walk that failed inside the PLT would never reach its caller, so it is looked for by its cut.
+    # A walk that failed inside the PLT would never reach its caller, so we look for a cut stack.
     assert not [line for line in lines if line.frames[0] == "[truncated]" and "stacks+" in
                 "".join(line.frames)]
     in_vdso = [line for line in lines if "ReadClocks" in line.frames[-3:-2]]

@@ -70,8 +70,7 @@ v1::Profile ProfileOfBrood(int slices, int children, Nanos length) {
 
 RC_GTEST_PROP(Timeline, HasFewPhasesAndAnyCutAndItsRestMakeTheWhole, ()) {
   const int slices = *rc::gen::inRange(2, 150);
-  const v1::Profile whole =
-      ProfileOfBrood(slices, 1, *rc::gen::inRange(100, 2000) * 1ms);
+  const v1::Profile whole = ProfileOfBrood(slices, 1, *rc::gen::inRange(100, 2000) * 1ms);
   RC_ASSERT(whole.phases_size() <= 64 && whole.phases_size() >= std::min(slices, 22));
   RC_ASSERT(StacksAreSound(whole));
   const double at_s = whole.phases(*rc::gen::inRange(1, whole.phases_size())).start_s();
