@@ -18,12 +18,19 @@ def again(build, variable, value, *options):
 
 def make(folder, *options):
     subprocess.run(["bash", "-ec", 'source "$0/deploy/packages.sh"; build "$0" "$@"', REPOSITORY,
-                    folder, "-DSPIND_TESTS=ON", *options], check=True)
+                    folder, *options], check=True)
 
 
 def test_every_file_compiles_by_itself(build):
     """The usual build compiles each folder as one unit, which hides missing includes."""
-    make(build / "separate", "-DSPIND_UNITY=OFF", "-DSPIND_WERROR=ON", "-DCMAKE_BUILD_TYPE=None")
+    make(build / "separate", "-DSPIND_TESTS=ON", "-DSPIND_UNITY=OFF", "-DSPIND_WERROR=ON",
+         "-DCMAKE_BUILD_TYPE=None")
+
+
+def test_the_fuzzers_find_nothing(build):
+    make(build / "fuzz", "-DSPIND_FUZZ=ON", "-DCMAKE_CXX_COMPILER=clang++")
+    subprocess.run(["ctest", "--test-dir", build / "fuzz", "--output-on-failure",
+                    "--no-tests=error", "--parallel", str(os.cpu_count())], check=True)
 
 
 @pytest.mark.parametrize("feature", FEATURES)
@@ -37,6 +44,6 @@ def test_the_core_without_a_feature(build, feature):
 ], ids=["address", "thread"])
 def test_under_sanitizers(build, sanitizers, selection):
     own = build / sanitizers.split(",")[0]
-    make(own, f"-DSPIND_SANITIZE={sanitizers}")
+    make(own, "-DSPIND_TESTS=ON", f"-DSPIND_SANITIZE={sanitizers}")
     subprocess.run(["ctest", "--test-dir", own, "--output-on-failure", "-R", "unit"], check=True)
     again(own, "SPIND_SANITIZED", sanitizers, "-k", selection)
