@@ -20,7 +20,8 @@ constexpr auto kSettleTime = std::chrono::milliseconds(900);
 // steps.
 constexpr auto kLinger = std::chrono::seconds(60);
 constexpr Nanos kFirstReview = std::chrono::seconds(5);
-constexpr Nanos kReviewInterval = std::chrono::minutes(5);
+// This leaves time to build and write the profile, so that a killed daemon loses under a minute.
+constexpr Nanos kReviewInterval = std::chrono::seconds(50);
 constexpr auto kShortestPart = std::chrono::seconds(30);
 constexpr size_t kReviewsAtOnce = 16;
 

@@ -64,6 +64,18 @@ RC_GTEST_PROP(JobTracker, ClosesPartsWhenStacksAreShortAndTheyJoinIntoTheWhole, 
             in_stacks == whole.time().work_s());
 }
 
+TEST(JobTracker, SavesARunningJobEveryMinute) {
+  const SteadyJob job("5", 1);
+  JobTracker tracker;
+  int last_save = 0;
+  for (int second = 0; second < 1000; ++second) {
+    tracker.Add(job.Second(second));
+    for (const JobTracker::Review& review : tracker.TakeDue(job.Second(second).end, false))
+      last_save = review.save ? second : last_save;
+    ASSERT_LT(second - last_save, 55);
+  }
+}
+
 TEST(Meters, HaveBoundedLabelsLoseNothingAndForgetAFinishedJob) {
   Meters meters;
   const SteadyJob first("0", 1);
