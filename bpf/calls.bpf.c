@@ -19,8 +19,8 @@ struct Excess {
   __u64 calls_of_first;
 };
 
-MAP(BPF_MAP_TYPE_HASH, __u64, struct ActiveProbes, 4096, BPF_F_NO_PREALLOC)
-active_probes SEC(".maps");
+// Before Linux 6.1, the kernel logs a WARNING if a probe uses a hash that is not preallocated.
+MAP(BPF_MAP_TYPE_HASH, __u64, struct ActiveProbes, 4096, 0) active_probes SEC(".maps");
 MAP(BPF_MAP_TYPE_HASH, struct CallKey, __u64, 1, 0) calls0 SEC(".maps"), calls1 SEC(".maps");
 MAP(BPF_MAP_TYPE_LRU_HASH, struct ExcessKey, struct Excess, 4096, 0) excess SEC(".maps");
 

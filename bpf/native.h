@@ -28,20 +28,22 @@ INLINE const struct Mapping* FindMapping(const struct MappingTable* table, __u64
 INLINE const struct Rule* FindRule(__u32 module, __u64 offset) {
   struct PageKey key = {module, offset >> kRulePageShift};
   const struct PageRules* page = bpf_map_lookup_elem(&rule_pages, &key);
-  __u32 zero = 0;
-  const struct RuleArena* arena = bpf_map_lookup_elem(&rules, &zero);
-  if (!page || !arena) return 0;
-  __u64 index = page->first;
+  if (!page) return 0;
+  const __u32 first = page->first;
+  __u32 number = first / kRulesPerArena;
+  const struct RuleArena* arena = bpf_map_lookup_elem(&rules, &number);
+  if (!arena) return 0;
+  __u64 index = first % kRulesPerArena;
   const __u64 end = index + page->count;
 #pragma unroll
   for (__u64 step = kRulePageBytes / 2; step > 0; step /= 2) {
     __u64 probe = index + step;
     barrier_var(probe);
-    __u64 start = arena->rules[probe % kMaxRules].start;
+    __u64 start = arena->rules[probe % kRulesPerArena].start;
     index += step * (AtMost(probe + 1, end) & AtMost(start, offset % kRulePageBytes));
   }
   barrier_var(index);
-  return &arena->rules[index % kMaxRules];
+  return &arena->rules[index % kRulesPerArena];
 }
 
 INLINE int AddNativeFrame(struct Capture* capture, struct task_struct* task) {

@@ -9,7 +9,7 @@
 #endif
 
 struct RuleArena {
-  struct Rule rules[kMaxRules];
+  struct Rule rules[kRulesPerArena];
 };
 
 enum { kObjectBytes = 192 };
@@ -30,7 +30,7 @@ struct Capture {
 };
 
 // Written by the daemon.
-STACKS MAP(BPF_MAP_TYPE_ARRAY, __u32, struct RuleArena, 1, BPF_F_MMAPABLE)
+STACKS MAP(BPF_MAP_TYPE_ARRAY, __u32, struct RuleArena, kRuleArenas, BPF_F_MMAPABLE)
 rules SEC(".maps");
 STACKS MAP(BPF_MAP_TYPE_HASH, struct PageKey, struct PageRules, kMaxRulePages, 0) rule_pages
     SEC(".maps");

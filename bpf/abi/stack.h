@@ -37,7 +37,11 @@ inline constexpr Rule kFramePointerRule = {
 enum {
   kRulePageShift = 12,
   kRulePageBytes = 1 << kRulePageShift,
-  kMaxRules = 1 << 19,
+  // Linux 5.15 limits a map's value to 4 MiB, so the rules are kept in several arenas. The rules of
+  // one page are all in the same arena.
+  kRulesPerArena = 1 << 17,
+  kRuleArenas = 4,
+  kMaxRules = kRuleArenas * kRulesPerArena,
   kMaxRulePages = 1 << 14,
   kMaxMappings = 128,
 };

@@ -20,6 +20,8 @@ absl::StatusOr<WalkTables> WalkTables::Open(const Programs& programs) {
 }
 
 void WalkTables::AddPage(ModuleId module, uint32_t page, std::span<const abi::Rule> rules) {
+  const uint32_t left_in_arena = abi::kRulesPerArena - rules_used_ % abi::kRulesPerArena;
+  if (rules.size() > left_in_arena) rules_used_ += left_in_arena;
   if (rules_used_ + rules.size() > abi::kMaxRules || pages_.size() == abi::kMaxRulePages) {
     DropAllPages();
   }

@@ -11,8 +11,8 @@ import time
 import pytest
 from pytest import approx
 
-from harness import (EMULATED, NOBODY, PYTHON, REPOSITORY, as_user, children, conda, cpu, error_of,
-                     execute, spin, status_of, threads, until)
+from harness import (EMULATED, NOBODY, PYTHON, REPOSITORY, as_user, bpf_objects, children, conda,
+                     cpu, error_of, execute, spin, status_of, threads, until)
 
 NUMPY_LOOP = """
 import numpy, time
@@ -236,3 +236,18 @@ def test_a_daemon_removes_its_socket_and_takes_over_a_dead_ones(daemon, binaries
     assert "listening" in second.stderr.readline()
     second.terminate()
     assert second.wait() == 0 and not daemon.socket.exists()
+
+
+def test_the_maps_suit_linux_5_15(daemon):
+    """It refuses a value over 4 MiB, and warns if a probe uses a hash that is not preallocated."""
+    def show(kind, number):
+        return json.loads(execute("bpftool", "--json", kind, "show", "id", number).stdout)
+
+    ids = {one["prog_id"] for one in bpf_objects(daemon.daemon.pid) if "prog_type" in one}
+    programs = [show("prog", number) for number in ids]
+    assert {"kprobe", "perf_event"} <= {program["type"] for program in programs}
+    for program in programs:
+        for used in (show("map", number) for number in program["map_ids"]):
+            assert used["bytes_value"] <= 4 << 20, used
+            if program["type"] != "tracing" and used["type"] == "hash":
+                assert used["flags"] == 0, used
