@@ -9,6 +9,7 @@
 #include "daemon/reader/reader_main.h"
 #include "daemon/serve/daemon.h"
 #include "lib/base/manual.h"
+#include "lib/base/standard_streams.h"
 
 namespace {
 
@@ -141,6 +142,7 @@ int Main(int argc, char** argv) {
 }  // namespace
 
 int main(int argc, char** argv) {
+  spind::ReserveStandardStreams();
   try {
     return Main(argc, argv);
   } catch (const std::exception& error) {

@@ -6,6 +6,8 @@
 
 #include <array>
 
+#include "client/commands/signals.h"
+
 namespace spinctl {
 namespace {
 
@@ -49,11 +51,7 @@ std::vector<std::string> EnvironmentWith(const std::map<std::string, std::string
 
 absl::StatusOr<std::unique_ptr<Child>> Child::Fork(std::vector<std::string> command,
                                                    const Surroundings& surroundings) {
-  static const sigset_t kOriginalMask = [] {
-    sigset_t mask;
-    pthread_sigmask(SIG_SETMASK, nullptr, &mask);
-    return mask;
-  }();
+  const sigset_t& original_mask = HoldSignals();
   std::vector<std::string> entries = EnvironmentWith(surroundings.env);
   const std::vector<char*> environment = Pointers(entries);
   const std::vector<char*> arguments = Pointers(command);
@@ -68,17 +66,12 @@ absl::StatusOr<std::unique_ptr<Child>> Child::Fork(std::vector<std::string> comm
   if (pid < 0) return spind::SystemError("cannot start the command");
   if (pid == 0) {
     child->channel_ = {};
-    pthread_sigmask(SIG_SETMASK, &kOriginalMask, nullptr);
+    pthread_sigmask(SIG_SETMASK, &original_mask, nullptr);
     BecomeCommand(arguments.data(), environment.data(), surroundings.streams, theirs);
   }
   child->pid_ = pid;
   signal(SIGCHLD, SIG_DFL);
-  sigemptyset(&child->signals_);
-  for (const int number :
-       {SIGCHLD, SIGHUP, SIGINT, SIGQUIT, SIGTERM, SIGUSR1, SIGUSR2, SIGALRM, SIGXCPU}) {
-    sigaddset(&child->signals_, number);
-  }
-  pthread_sigmask(SIG_BLOCK, &child->signals_, nullptr);
+  child->witness_ = std::make_unique<Witness>();
   return child;
 }
 
@@ -96,18 +89,20 @@ int Child::Release() {
 int Child::Wait() {
   int status = 0;
   rusage usage{};
+  sigset_t signals = EndingSignals();
+  sigaddset(&signals, SIGCHLD);
   while (wait4(pid_, &status, WNOHANG, &usage) == 0) {
     siginfo_t info{};
-    const int number = sigwaitinfo(&signals_, &info);
-    // What the terminal sends goes to the whole process group, so the command has it already.
-    const bool from_terminal = info.si_code == SI_KERNEL && (number == SIGINT || number == SIGQUIT);
-    if (number > 0 && number != SIGCHLD && !from_terminal && info.si_pid != pid_)
-      kill(pid_, number);
-    if (number == SIGINT || number == SIGQUIT || number == SIGTERM || number == SIGHUP)
-      stop_signal_ = number;
+    const int number = sigwaitinfo(&signals, &info);
+    if (number < 0 || number == SIGCHLD) continue;
+    // The witness does not speak for a command that has left our process group, as timeout(1) does.
+    const bool has_it = getpgid(pid_) == getpgrp() && witness_->AlsoGot(info);
+    if (!has_it && info.si_pid != pid_) kill(pid_, number);
+    if (AsksToStop(number)) stop_signal_ = number;
   }
   cpu_s_ = CpuSecondsOf(usage);
   pid_ = 0;
+  witness_ = nullptr;
   return status;
 }
 

@@ -3,12 +3,12 @@
 #include <sys/types.h>
 
 #include <array>
-#include <csignal>
 #include <map>
 #include <memory>
 #include <string>
 #include <vector>
 
+#include "client/commands/witness.h"
 #include "lib/base/fd.h"
 
 namespace spinctl {
@@ -24,7 +24,7 @@ struct Surroundings {
 // run until Release. It has this process's identity, environment, streams and signal settings.
 class Child {
  public:
-  // The first call must come before any thread starts. It blocks the signals that Wait passes on.
+  // The first call must come before any thread starts. It holds the signals that Wait passes on.
   static absl::StatusOr<std::unique_ptr<Child>> Fork(std::vector<std::string> command,
                                                      const Surroundings& surroundings = {});
 
@@ -36,7 +36,8 @@ class Child {
   // Returns 0 once the command runs, or else the errno of its exec.
   int Release();
 
-  // Waits for the command to end, and returns its wait status.
+  // Waits for the command to end, and returns its wait status. Meanwhile it passes on the signals
+  // that only this process got.
   int Wait();
   // These are valid after Wait. `cpu_s` includes the children that the command waited for.
   // `stop_signal` is the last signal that asked this process to stop, or 0.
@@ -46,7 +47,7 @@ class Child {
  private:
   pid_t pid_ = 0;
   spind::Fd channel_;
-  sigset_t signals_{};
+  std::unique_ptr<Witness> witness_;
   double cpu_s_ = 0;
   int stop_signal_ = 0;
 };

@@ -5,6 +5,7 @@
 #include <sys/wait.h>
 
 #include "client/commands/progress.h"
+#include "client/commands/signals.h"
 #include "client/connection/connection.h"
 #include "client/connection/private_daemon.h"
 
@@ -47,23 +48,42 @@ absl::StatusOr<Recording> StartRecording(const Options& options, pid_t pid) {
   return Recording{*std::move(daemon), *std::move(connection)};
 }
 
+// Until the command starts, a signal ends us, as it would have ended the command.
+absl::StatusOr<Recording> StartUnlessSignalled(const Options& options, pid_t pid) {
+  const SignalWatch watch([](int number) { _exit(PassOn(W_EXITCODE(0, number))); });
+  return StartRecording(options, pid);
+}
+
+// A signal that ended the command may reach us a little later, and must not cost the profile. One
+// that comes after that is from somebody who will not wait any longer.
+absl::StatusOr<spind::v1::Profile> FinishUnlessSignalled(Connection& connection, int wait_status) {
+  const auto deaf_until = std::chrono::steady_clock::now() + std::chrono::seconds(1);
+  const SignalWatch watch([=](int number) {
+    if (!AsksToStop(number) || std::chrono::steady_clock::now() < deaf_until) return;
+    Say("a signal came before the daemon had made the profile, so there is none");
+    _exit(wait_status != 0 ? PassOn(wait_status) : kOwnFailure);
+  });
+  const Progress progress("naming what was sampled");
+  connection.StopRecording();
+  return connection.AwaitRecording();
+}
+
 }  // namespace
 
 ProfiledRun RunProfiled(const Options& options, const Surroundings& surroundings,
                         const std::function<void(const spind::v1::Profile&)>& on_profile) {
   const auto child = Child::Fork(options.command, surroundings);
   if (!child.ok()) return {W_EXITCODE(kOwnFailure, 0), child.status()};
-  const auto recording = StartRecording(options, (*child)->pid());
+  const auto recording = StartUnlessSignalled(options, (*child)->pid());
   if (!recording.ok()) return {W_EXITCODE(kOwnFailure, 0), recording.status()};
   if (const int error = (*child)->Release(); error != 0) {
     return {W_EXITCODE(error == ENOENT ? kNotFound : kCannotRun, 0),
             spind::SystemError("cannot run " + options.command[0], error)};
   }
   const int status = (*child)->Wait();
-  std::optional<Progress> progress("naming what was sampled");
-  recording->connection->StopRecording();
-  ProfiledRun run{status, recording->connection->AwaitRecording()};
-  progress.reset();
+  if (recording->daemon) recording->daemon->Resume();
+  ProfiledRun run{status, FinishUnlessSignalled(*recording->connection, status)};
+  if (recording->daemon && !run.profile.ok()) recording->daemon->Abandon();
   if (run.profile.ok() && on_profile) on_profile(*run.profile);
   return run;
 }

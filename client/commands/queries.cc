@@ -11,6 +11,7 @@
 #include "client/views/status.h"
 #include "client/views/tree.h"
 #include "client/views/workload.h"
+#include "lib/base/whole_file.h"
 
 namespace spinctl {
 namespace {
@@ -24,7 +25,9 @@ absl::Status Show(const absl::StatusOr<Message>& message, const Options& options
 }  // namespace
 
 void Say(std::string_view message) {
-  fmt::print(stderr, "spinctl: {}\n", Printable(message, Screen::Of(STDERR_FILENO)));
+  // A message that cannot be written is dropped. It must not change the exit status.
+  spind::WriteAll(STDERR_FILENO,
+                  fmt::format("spinctl: {}\n", Printable(message, Screen::Of(STDERR_FILENO))));
 }
 
 absl::Status Report(const Options& options) {

@@ -7,6 +7,7 @@
 
 #include "client/commands/output_file.h"
 #include "client/commands/profiled_run.h"
+#include "client/commands/signals.h"
 #include "client/compare/trial.h"
 #include "client/views/comparison.h"
 #include "client/views/findings.h"
@@ -144,6 +145,9 @@ class Tuner {
 
 }  // namespace
 
-int Tune(const Options& options) { return PassOn(Tuner(options).Tune()); }
+int Tune(const Options& options) {
+  HoldSignals();
+  return PassOn(Tuner(options).Tune());
+}
 
 }  // namespace spinctl

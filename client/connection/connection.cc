@@ -192,7 +192,7 @@ absl::Status Connection::StartRecording(const v1::RecordRequest& request, bool f
 
 void Connection::StopRecording() {
   grpc::ClientContext context;
-  state_->Prepare(context, kQueryTimeout);
+  state_->Prepare(context, kStatusTimeout);
   v1::StopRecordingRequest request;
   request.set_recording_id(state_->recording_id);
   v1::StopRecordingResponse response;

@@ -50,6 +50,7 @@ absl::StatusOr<pid_t> Spawn(std::vector<std::string> words) {
   posix_spawn_file_actions_init(&actions);
   posix_spawn_file_actions_addopen(&actions, STDIN_FILENO, "/dev/null", O_RDWR, 0);
   posix_spawn_file_actions_adddup2(&actions, STDIN_FILENO, STDOUT_FILENO);
+  posix_spawn_file_actions_adddup2(&actions, STDERR_FILENO, STDERR_FILENO);  // even a placeholder
   posix_spawn_file_actions_addclosefrom_np(&actions, STDERR_FILENO + 1);
   posix_spawnattr_t attributes;
   posix_spawnattr_init(&attributes);
@@ -129,10 +130,14 @@ absl::Status PrivateDaemon::AwaitReady(const spind::Fd& listener) {
   return absl::OkStatus();
 }
 
+void PrivateDaemon::Resume() const {
+  syscall(SYS_pidfd_send_signal, daemon_.get(), SIGCONT, nullptr, 0);
+}
+
 PrivateDaemon::~PrivateDaemon() {
   const bool started = daemon_.valid();
   lifeline_ = {};
-  const bool gone = !started || AwaitReadable(daemon_, kExitTimeoutMs);
+  const bool gone = !started || AwaitReadable(daemon_, abandoned_ ? 0 : kExitTimeoutMs);
   if (child_ != 0) waitpid(child_, nullptr, gone ? 0 : WNOHANG);
 }
 

@@ -15,8 +15,13 @@ class PrivateDaemon {
   // Starts the daemon through sudo, unless this process is root.
   static absl::StatusOr<std::unique_ptr<PrivateDaemon>> Start(pid_t scope);
 
-  // Waits until the daemon has gone.
+  // Waits until the daemon has gone, unless it was abandoned.
   ~PrivateDaemon();
+
+  // Continues the daemon if somebody has stopped it. Only root may.
+  void Resume() const;
+  // For a daemon that does not answer. It will still end as soon as it runs again.
+  void Abandon() { abandoned_ = true; }
 
   const std::string& socket() const { return socket_; }
 
@@ -27,6 +32,7 @@ class PrivateDaemon {
   pid_t child_ = 0;  // the daemon, or sudo
   spind::Fd lifeline_;
   spind::Fd daemon_;  // a pidfd
+  bool abandoned_ = false;
 };
 
 }  // namespace spinctl

@@ -18,12 +18,22 @@
 namespace spind {
 namespace {
 
-// Must come before the first thread starts, so that all of them block the signals.
-Fd CatchStopSignals() {
+// Must come before the first thread starts, so that all of them block the signals. The readers
+// inherit the mask.
+//
+// A private daemon is one of its job's processes, and a scheduler signals them all at the time
+// limit. The daemon must outlive the job to report on it, so it stops only when its client goes.
+Fd CatchStopSignals(bool is_private) {
   sigset_t signals;
   sigemptyset(&signals);
-  for (const int number : {SIGINT, SIGTERM, SIGHUP}) sigaddset(&signals, number);
-  pthread_sigmask(SIG_BLOCK, &signals, nullptr);
+  if (!is_private) {
+    for (const int number : {SIGINT, SIGTERM, SIGHUP}) sigaddset(&signals, number);
+  }
+  sigset_t blocked = signals;
+  if (is_private) sigfillset(&blocked);
+  // Sanitizers handle these. A fault ends a process even if it blocks them.
+  for (const int number : {SIGSEGV, SIGBUS, SIGFPE, SIGILL}) sigdelset(&blocked, number);
+  pthread_sigmask(SIG_BLOCK, &blocked, nullptr);
   signal(SIGPIPE, SIG_IGN);
   signal(SIGCHLD, SIG_DFL);
   return Fd(signalfd(-1, &signals, SFD_CLOEXEC | SFD_NONBLOCK));
@@ -108,7 +118,7 @@ absl::Status CheckCallers(const Config& config) {
 }
 
 absl::Status Serve(const Config& config, const Fd& lifeline) {
-  const Fd signals = CatchStopSignals();
+  const Fd signals = CatchStopSignals(lifeline.valid());
   RaiseLimits();
   mallopt(M_ARENA_MAX, 4);  // the default is eight for each CPU
   RETURN_IF_ERROR(CheckCallers(config));
@@ -172,16 +182,12 @@ absl::Status CheckConfig(const Config& config) {
 
 int RunDaemon(const Config& config, const std::string& lifeline_socket) {
   Fd lifeline;
-  absl::Status status;
   if (!lifeline_socket.empty()) {
     lifeline = ConnectTo(lifeline_socket);
-    if (lifeline.valid()) {
-      Detach(lifeline);
-    } else {
-      status = SystemError("cannot reach the client that started this daemon");
-    }
+    if (!lifeline.valid()) return 1;  // the client has gone, so there is nobody to tell
+    Detach(lifeline);
   }
-  if (status.ok()) status = Serve(config, lifeline);
+  const absl::Status status = Serve(config, lifeline);
   if (status.ok()) return 0;
   fmt::print(stderr, "spind: {}\n", MessageOf(status));
   Tell(lifeline, MessageOf(status));

@@ -188,6 +188,11 @@ def status_of(pid):
     return {} if fields["State"][0] == "Z" and fields["Threads"] == ["1"] else fields
 
 
+def named(parent, name):
+    """The children of a process that have this name."""
+    return [pid for pid in children(parent.pid) if status_of(pid).get("Name") == [name]]
+
+
 def readers_and(daemon):
     return [daemon] + [pid for pid in children(daemon)
                        if status_of(pid).get("Name") in (["spind-reader"], ["spind-cleaner"])]

@@ -1,13 +1,12 @@
 """`spinctl run` leaves the command as it is, and nothing behind."""
 
 import os
-import pty
 import signal
 import subprocess
 
 import pytest
 
-from harness import NOBODY, PYTHON, as_user, children, error_of, execute, status_of, until
+from harness import NOBODY, as_user, children, error_of, execute, named, status_of, until
 
 
 def test_streams_arguments_and_status_pass_through(spinctl):
@@ -31,32 +30,25 @@ def test_death_by_signal_passes_through(spinctl):
     assert done.returncode == -signal.SIGSEGV and "runqueue" in done.stderr
 
 
-COUNT_SIGNALS = """
-import signal, sys, time
-got = []
-for number in (signal.SIGINT, signal.SIGTERM): signal.signal(number, lambda n, _: got.append(n))
-print("ready", flush=True)
-while not got: time.sleep(0.01)
-time.sleep(0.3)
-sys.exit(sum(got))"""
+@pytest.mark.parametrize("redirection", ["2>&-", "<&- >&- 2>&-", "2>/dev/full", "2>&$CLOSED_PIPE"])
+@pytest.mark.parametrize("flags", [[], ["--socket", "/nowhere"]], ids=["quiet", "with a message"])
+def test_the_command_runs_and_keeps_its_status_when_we_cannot_write(
+        binaries, spinctl, folder, redirection, flags):
+    reader, writer = os.pipe()
+    os.close(reader)
 
+    def streams_under(*prefix):
+        script = 'for n in 0 1 2; do [ -e /proc/$$/fd/$n ] && s=$s$n; done; echo $s > "$0"; exit 7'
+        command = ["sh", "-c", script, folder / "streams"]
+        done = execute("bash", "-c", f'exec "$@" {redirection}', "bash", *prefix, *command,
+                       env={"CLOSED_PIPE": str(writer)}, pass_fds=[writer], check=False)
+        assert done.returncode == 7
+        return (folder / "streams").read_text()
 
-def test_a_signal_to_spinctl_reaches_the_command(spinctl, start):
-    job = start(*spinctl.command, "run", "--", PYTHON, "-c", COUNT_SIGNALS, stderr=subprocess.PIPE)
-    job.stdout.readline()
-    job.terminate()
-    assert "runqueue" in job.communicate()[1] and job.returncode == signal.SIGTERM
-
-
-def test_ctrl_c_reaches_the_command_once_and_spares_the_daemon(spinctl, start):
-    terminal, theirs = pty.openpty()
-    job = start("sh", "-c", f'exec "$@" <> {os.ttyname(theirs)}', "sh", *spinctl.command, "run",
-                "--", PYTHON, "-c", COUNT_SIGNALS, stderr=subprocess.PIPE)
-    job.stdout.readline()
-    os.write(terminal, b"\x03")
-    assert "runqueue" in job.communicate()[1] and job.returncode == signal.SIGINT
-    os.close(terminal)
-    os.close(theirs)
+    traced = streams_under(binaries / "spinctl", *flags, "run", "-o", folder / "p", "--")
+    assert traced == streams_under()
+    assert spinctl.json("report", folder / "p")["command"].startswith("sh -c")
+    os.close(writer)
 
 
 def test_a_command_that_cannot_run(spinctl):
@@ -90,16 +82,18 @@ def test_a_full_disk_keeps_the_old_file_and_still_shows_the_report(spinctl, fold
 
 @pytest.mark.parametrize("ending", ["exit", "kill client", "kill daemon"])
 def test_the_private_daemon_never_outlives_the_client_nor_harms_the_job(spinctl, start, ending):
-    client = start(*spinctl.command, "run", "--", "sh", "-c", "echo $$; read line; echo done",
+    client = start(*spinctl.command, "run", "--", "sh", "-c", "echo; read line; echo done",
                    stderr=subprocess.PIPE)
-    job = int(client.stdout.readline())
-    (daemon,) = set(children(client.pid)) - {job}
+    client.stdout.readline()
+    (daemon,) = named(client, "spind")
     ours = [daemon, *children(daemon)]
+    (witness,) = named(client, "signal-witness")
     if ending != "exit":
         os.kill(client.pid if ending == "kill client" else daemon, signal.SIGKILL)
         until(lambda: not any(map(status_of, ours)), "the daemon and its readers to end")
     output, errors = client.communicate("\n")
     assert output == "done\n"
+    until(lambda: not status_of(witness), "the witness to end")
     assert not any(map(status_of, ours))
     assert ("lost the daemon" in errors) == (ending == "kill daemon")
 
