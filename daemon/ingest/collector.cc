@@ -34,9 +34,9 @@ Collector::Collector(EventLoop& loop, BlockingPool& pool, KernelSide kernel,
       threads_(Clock::now(), CpusInMasks(),
                {.on_process = std::bind_front(&Collector::OnProcess, this),
                 .on_process_end =
-                    [this](const Process& process) {
-                      ForgetProgram(process.key, process.end.value_or(Clock::now()));
-                      spaces_.Remove(process.key);
+                    [this](const std::shared_ptr<Process>& process) {
+                      ForgetProgram(process->key, process->end.value_or(Clock::now()));
+                      spaces_.OnExit(process);
                     },
                 .on_moved = std::bind_front(&JobLocator::Place, &job_locator_)}),
       samples_(threads_, stacks_, walker_, pool,
@@ -110,13 +110,16 @@ void Collector::OnProcess(const std::shared_ptr<Process>& process, const abi::Th
 void Collector::OnMapped(const AddressSpace& space, const Mapping& mapping, Instant time) {
   if (probes_) probes_->OnMapped(space.process, mapping, time);
   const internal::ModuleInfo& info = mapping.backing->module()->info;
-  const auto process = threads_.Find(space.process);
+  const auto process = space.exited ? space.exited : threads_.Find(space.process);
   if (!process || (!info.has_python() && info.runtime() == 0)) return;
   if (!process->settings) {
     const auto settings = std::make_shared<LateSettings>();
     process->settings = settings;
-    pool_.Run([tid = space.tid, uid = process->uid] { return ReadSettings(tid, uid); },
-              [settings](std::optional<Settings> values) { settings->values = std::move(values); });
+    if (!space.exited) {  // or else the thread's id may be another's by now
+      pool_.Run(
+          [tid = space.tid, uid = process->uid] { return ReadSettings(tid, uid); },
+          [settings](std::optional<Settings> values) { settings->values = std::move(values); });
+    }
   }
   auto& runtimes = process->runtimes;
   if (info.runtime() != 0 && runtimes.size() < kMaxRuntimesOfProcess &&

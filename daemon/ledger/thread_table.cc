@@ -97,7 +97,7 @@ void ThreadTable::Close(Account& account, Instant time) {
   processes_.erase(process->key);
   launchers_.erase(process->key);
   if (Find(process->pid) == process) by_pid_.erase(process->pid);
-  listener_.on_process_end(*process);
+  listener_.on_process_end(process);
 }
 
 void ThreadTable::OnFork(const abi::ThreadReading& reading, PendingContextRef creator) {

@@ -13,7 +13,7 @@ class ThreadTable {
     std::function<void(const std::shared_ptr<Process>&, const abi::ThreadReading& thread,
                        bool forked)>
         on_process;
-    std::function<void(const Process&)> on_process_end;
+    std::function<void(const std::shared_ptr<Process>&)> on_process_end;
     // Called when a process's cgroups differ from those in its placement.
     std::function<void(Process&, uint64_t cgroups)> on_moved;
   };

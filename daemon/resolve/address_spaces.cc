@@ -33,6 +33,11 @@ void AddressSpaces::Add(const abi::ThreadReading& thread, const AddressSpaceRef&
   for (const Mapping& mapping : space->layout->mappings()) Await(space, mapping, time);
 }
 
+void AddressSpaces::OnExit(const std::shared_ptr<Process>& process) {
+  if (const AddressSpaceRef space = Find(process->key)) space->exited = process;
+  Remove(process->key);
+}
+
 void AddressSpaces::Remove(ProcessKey process) {
   const auto removed = spaces_.extract(process);
   if (!removed) return;
@@ -102,8 +107,8 @@ void AddressSpaces::Map(const AddressSpaceRef& space, const MappedCode& code, In
 void AddressSpaces::Await(const AddressSpaceRef& space, const Mapping& mapping, Instant time) {
   if (!mapping.backing->module()) {
     opening_[mapping.backing.get()].push_back({space, mapping, time});
-  } else if (space->current) {
-    TeachPython(*space, mapping);
+  } else if (space->current || space->exited) {
+    if (space->current) TeachPython(*space, mapping);
     listener_.on_mapped(*space, mapping, time);
   }
 }

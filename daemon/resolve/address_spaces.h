@@ -15,6 +15,8 @@ struct AddressSpace {
   // Shared with forked children and with walks in progress, so it is copied before a change.
   std::shared_ptr<Layout> layout = std::make_shared<Layout>();
   bool current = true;
+  // Set if the process exited in this program. It still gets the runtimes that we find later.
+  std::shared_ptr<Process> exited;
 
   bool reading_maps = false;
   Instant maps_read_at;
@@ -43,7 +45,7 @@ class AddressSpaces {
 
   // With no parent, the mappings are read from /proc.
   void Add(const abi::ThreadReading& thread, const AddressSpaceRef& parent, Instant time);
-  void Remove(ProcessKey process);
+  void OnExit(const std::shared_ptr<Process>& process);
   AddressSpaceRef Find(ProcessKey process) const;
 
   void OnExecBegun(ProcessKey process);
@@ -62,6 +64,7 @@ class AddressSpaces {
   void Teach(AddressSpace& space, uint64_t exec_id, const std::vector<uint64_t>& addresses);
 
  private:
+  void Remove(ProcessKey process);
   void Map(const AddressSpaceRef& space, const MappedCode& code, Instant time);
   void Await(const AddressSpaceRef& space, const Mapping& mapping, Instant time);
   void TeachPython(AddressSpace& space, const Mapping& mapping);

@@ -16,8 +16,7 @@ import pytest
 from pytest import approx
 
 from harness import (EMULATED, FEATURES, NOBODY, OPENBLAS, OWN_NAMESPACE, PYTHON, SANITIZED,
-                     as_user,
-                     children, cpu, error_of, execute, memory_mb, seconds, spin,
+                     as_user, children, cpu, error_of, execute, memory_mb, seconds, spin,
                      status_of, truths, until)
 from runtimes import JOBS
 
@@ -75,6 +74,16 @@ def test_a_stopped_daemon_still_finds_a_new_programs_spin_and_says_what_it_lost(
     assert "could not keep up" in screen and "could not be read" not in screen
 
 
+def test_a_job_that_ends_before_its_libraries_are_read_keeps_its_runtimes(daemon, start):
+    job = start("sh", "-c", 'read go; exec "$@"', "-", PYTHON, "-c",
+                f"import ctypes; ctypes.CDLL('{OPENBLAS}')")
+    daemon.daemon.send_signal(signal.SIGSTOP)
+    job.communicate("\n")
+    daemon.daemon.send_signal(signal.SIGCONT)
+    profile = daemon.json("report", "--pid", job.pid)
+    assert [one["name"] for one in profile["runtimes"]] == ["openblas"]
+
+
 def test_full_maps_drop_calls_and_count_each(daemon, start, workloads):
     jobs = [start(workloads / "blas", "shapes", OPENBLAS, 3000) for _ in range(4)]
 
@@ -119,6 +128,7 @@ def test_clients_that_never_ask(daemon, start):
     assert daemon.status()["pid"] == daemon.daemon.pid
 
 
+@pytest.mark.skipif(SANITIZED, reason="UBSan needs descriptors of its own to check a pointer")
 def test_a_daemon_with_no_descriptors_left_does_not_spin(daemon, workloads):
     pid = daemon.daemon.pid
     limit = resource.prlimit(pid, resource.RLIMIT_NOFILE)
