@@ -17,10 +17,13 @@ MOST_REPEATS = 2
 # To count as evidence, a disturbance must reach both of these.
 LEAST_SECONDS = 0.05
 LEAST_SHARE = 0.02
+# The seconds that a whole run may spend waiting for a hypervisor to stop stealing.
+PATIENCE = 120
 TICK = 1 / os.sysconf("SC_CLK_TCK")
 
 Reading = collections.namedtuple("Reading", "time stolen queued foreign")
 repeats = []
+waits = []
 
 
 def foreign_cpu():
@@ -61,6 +64,17 @@ def evidence(before, after):
     return None
 
 
+def await_calm():
+    """Steal comes in spells. Only a busy CPU shows it, so this keeps one busy while it waits."""
+    while sum(waits) < PATIENCE:
+        before = read()
+        while time.monotonic() < before.time + 2:
+            pass
+        waits.append(time.monotonic() - before.time)
+        if not evidence(before, read()):
+            return
+
+
 @pytest.hookimpl(hookwrapper=True)
 def pytest_runtest_makereport(call):
     report = (yield).get_result()
@@ -81,6 +95,7 @@ def pytest_runtest_protocol(item, nextitem):
             break
         failure = failed[0].longrepr.reprcrash.message.splitlines()[0]
         repeats.append(f"{item.nodeid}: {why}. It had failed with: {failure}")
+        await_calm()
     for report in reports:
         item.ihook.pytest_runtest_logreport(report=report)
     item.ihook.pytest_runtest_logfinish(nodeid=item.nodeid, location=item.location)

@@ -29,7 +29,7 @@ FEATURES = ("calls", "uprobe-multi", "user-stacks", "kernel-unwind", "wait-stack
 WITHOUT = os.environ.get("SPIND_WITHOUT")
 SANITIZED = "SPIND_SANITIZED" in os.environ
 # How long a workload waits for its probes. Single ones queue behind those that are being removed.
-SETTLE = {"SETTLE": "8" if EMULATED or WITHOUT == "uprobe-multi" else "0.3"}
+SETTLE = {"SETTLE": "8" if EMULATED or WITHOUT == "uprobe-multi" else "2" if SANITIZED else "0.3"}
 
 
 def need(path):

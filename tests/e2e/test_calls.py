@@ -58,7 +58,7 @@ def test_single_probes_count_the_common_routines(start_daemon, workloads):
 def test_64_bit_integers_with_and_without_a_suffix(spinctl, workloads):
     for names in [(workloads / "librenamed.so", "scipy_dgemm_64_", "scipy_cblas_ddot64_"),
                   (LIBRARIES / "blas64/libblas64.so.3", "dgemm_", "cblas_ddot")]:
-        assert_exact(*spinctl.profile(workloads / "blas", "wide", *names))
+        assert_exact(*spinctl.profile(workloads / "blas", "wide", *names, env=SETTLE))
 
 
 def test_statically_linked_blas(spinctl, workloads):

@@ -74,6 +74,7 @@ def test_the_page_has_the_answer_and_zooms_and_searches(spinctl, saved, browser)
     browser.assert_quiet()
 
 
+@pytest.mark.brisk
 def test_hostile_names_stay_text_in_pages(spinctl, saved, browser, folder):
     spinctl("diff", saved / "numpy", saved / "hostile", "--format", "html", "-o", folder / "diff")
     (folder / "diff").rename(folder / "diff.html")

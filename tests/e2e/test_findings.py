@@ -291,12 +291,13 @@ def test_mpi_imbalance(spinctl, workloads, runtime):
     assert not diagnose(spinctl, mpi(workloads, runtime, "debian", "even", 3, 0.5), {})
 
 
+@pytest.mark.brisk
 def test_slow_python_gets_no_finding_but_its_lines(spinctl):
     script = "import time, json\nsum(range(30_000_000))\ntime.sleep(0.2)"
     assert not diagnose(spinctl, ["sh", "-c", f'{PYTHON} -c "$0"; true', script], {})
     main = spinctl.json("report", spinctl.saved)["main_thread"]
     assert sum(part["seconds"] for part in main["parts"]) + main["other_s"] == approx(
         main["lifetime_s"])
-    assert {(part["state"], part["frame"]["line"]) for part in main["parts"][:2]} == {
+    assert {(part["state"], (part["frame"] or {}).get("line")) for part in main["parts"][:2]} == {
         ("work", 2), ("blocked", 3)}
     assert "no setting will help" in spinctl("report", spinctl.saved).stdout

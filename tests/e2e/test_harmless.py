@@ -156,7 +156,7 @@ def test_a_client_that_is_killed_at_any_moment_leaves_only_its_job(spinctl, star
 def test_two_daemons_count_the_same_job(start_daemon, start, workloads):
     first, second = start_daemon(), start_daemon()
     job = start(workloads / "blas", "paced", OPENBLAS, 50, 100, 0.01,
-                env={"SETTLE": "10" if EMULATED else "0.5"})
+                env={"SETTLE": str(2 * float(SETTLE["SETTLE"]))})
     told = truths(job.communicate("\n")[0])
     profiles = [one.json("report", "--pid", job.pid) for one in (first, second)]
     assert [dgemm_calls(one) for one in profiles] == [told[-2]["count"]] * 2
@@ -166,6 +166,7 @@ def test_two_daemons_count_the_same_job(start_daemon, start, workloads):
     assert dgemm_calls(second.profile(workloads / "escapes", "jump", env=SETTLE)[0]) == 300
 
 
+@pytest.mark.brisk
 def test_the_daemon_keeps_its_hands_off_and_seldom_reads_maps(start, start_daemon, folder):
     """The job is a JIT, with thousands of mappings and ever more."""
     job = start(PYTHON, "-c", """

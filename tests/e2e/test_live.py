@@ -150,6 +150,7 @@ def test_hostile_names_stay_text(daemon, tmux, start):
 
 @pytest.mark.parametrize("how", ['"$@" | head -n 23', 'timeout 2 "$@"',
                                  'TERM=dumb timeout --foreground 2 "$@"'])
+@pytest.mark.brisk
 def test_a_pipe_the_background_or_a_dumb_terminal_gets_plain_text(daemon, tmux, job, how):
     tmux.run("sh", "-c", how, "-", *daemon.command, "top", "--pid", job.pid)
     tmux.shows("LIFE  WORK", "ended ", without=["THREADS, BY POOL"])

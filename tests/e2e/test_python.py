@@ -127,6 +127,7 @@ def test_a_time_step_names_its_waiting_line_its_workers_and_its_munmap(spinctl, 
 
 
 @pytest.mark.clocked
+@pytest.mark.brisk
 def test_generated_kernels_keep_their_names_and_everything_adds_up(spinctl, folder):
     profile, told = spinctl.profile(PYTHON, JOBS / "generated_kernels.py", folder)
     assert len({truth["address"] >> 12 for truth in told}) < 3, "no address was reused"

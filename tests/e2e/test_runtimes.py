@@ -36,12 +36,14 @@ def packaged_version(origin, package):
     ("mkl", "serial", "runtimes", "mkl", "lib/libmkl_rt.so", {"MKL_THREADING_LAYER": "SEQUENTIAL"}),
     ("reference", "serial", "debian", None, "blas/libblas.so.3", {}),
 ])
+@pytest.mark.brisk
 def test_a_blas_is_recognised(spinctl, workloads, name, threading, origin, package, path, env):
     library = need(LIBRARIES / path) if origin == "debian" else conda(origin, path)
     env = {"OMP_NUM_THREADS": "2", "MKL_DYNAMIC": "false", "SECRET": "kept", **env}
     profile, _ = spinctl.profile(workloads / "blas", "paced", library, 300, 20, 0.005, env=env)
-    (found,) = [one for one in profile["runtimes"] if one["threading"]]
-    assert (found["name"], found["threading"]) == (name, threading)
+    blas = [one for one in profile["runtimes"] if one["threading"]]
+    assert [(one["name"], one["threading"]) for one in blas] == [(name, threading)]
+    found = blas[0]
     if package:
         assert packaged_version(origin, package).startswith(found["version"] or "unknown")
     if threading != "tbb":

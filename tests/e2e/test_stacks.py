@@ -52,6 +52,7 @@ multiply()"""
 ])
 @pytest.mark.needs("user-stacks")
 @pytest.mark.clocked
+@pytest.mark.brisk
 def test_a_dgemm_loop_is_whole_through_python_and_the_assembly_kernel(spinctl, python, core):
     if core and "avx2" not in pathlib.Path("/proc/cpuinfo").read_text():
         pytest.skip("this kernel needs AVX2")
@@ -80,6 +81,7 @@ def test_a_steady_job_is_walked_in_the_kernel(daemon, start, folder):
 
 @pytest.mark.core
 @pytest.mark.needs("user-stacks", "wait-stacks")
+@pytest.mark.brisk
 def test_import_torch_is_whole_from_the_first_sample(spinctl):
     need("/usr/lib/python3/dist-packages/torch")
     profile, _ = spinctl.profile(PYTHON, "-c", "import torch", env={"OPENBLAS_NUM_THREADS": "2"})
@@ -282,11 +284,12 @@ def test_no_wait_is_given_the_stack_of_another(daemon, start, workloads, folder)
     """Queries ask for the stacks of open waits, while those end and their threads are preempted."""
     job = start(workloads / "churn", "naps", 256)
     recorder = start(*daemon.command, "record", "--pid", job.pid, "-o", folder / "p",
-                     stderr=subprocess.DEVNULL)
-    slept_in_work = []
-    while job.poll() is None:
-        slept_in_work.append(seconds(daemon.folded("--pid", job.pid), "Work", state="blocked"))
+                     stderr=subprocess.PIPE)
+    assert "recording" in recorder.stderr.readline()
+    slept_in_work = [seconds(daemon.folded("--pid", job.pid), "Work", state="blocked")
+                     for _ in range(3)]
+    job.communicate("")
     assert recorder.wait() == 0
     lines = daemon.folded(folder / "p")
-    assert seconds(lines, "Nap", state="blocked") > 10 and len(slept_in_work) > 1
+    assert seconds(lines, "Nap", state="blocked") > 10
     assert seconds(lines, "Work", state="blocked") == max(slept_in_work) == 0

@@ -2,11 +2,12 @@
 //   spinners COUNT   threads, one after another, that each only spin for half a millisecond
 //   threads COUNT    threads, one after another, that do nothing
 //   pause SECONDS    one poll loop
-//   naps COUNT       processes that work in one function and sleep in another
+//   naps COUNT       processes that work in one function and sleep in another, until input ends
 //   waits COUNT      threads that each sleep for a second in one function, and then in another
 #include "truth.h"
 // clang-format off
 #include <signal.h>
+#include <sys/mman.h>
 #include <sys/wait.h>
 // clang-format on
 
@@ -54,12 +55,14 @@ __attribute__((noipa)) static void Nap(double seconds) {
 }
 
 static void Naps(int count) {
-  const double end = Now() + 3;
+  volatile int* over = mmap(NULL, 4, PROT_READ | PROT_WRITE, MAP_SHARED | MAP_ANONYMOUS, -1, 0);
   for (int i = 0; i < count; ++i) {
     if (fork() != 0) continue;
-    while (Now() < end) Work(0.003), Nap(0.05);
+    while (!*over) Work(0.003), Nap(0.05);
     _exit(0);
   }
+  getchar();
+  *over = 1;
   while (wait(NULL) > 0) continue;
 }
 
