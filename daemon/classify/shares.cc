@@ -30,12 +30,16 @@ namespace {
 struct Involvement {
   double leading_s = 0;  // inside the runtime, called by the program
   double serving_s = 0;  // as a worker, serving a dispatch
-  double idle_awake_s = 0;
+  // In the wait for a dispatch.
+  double idle_spin_s = 0;
+  double idle_queued_s = 0;
+  double life_s = 0;
 };
 
 Involvement InvolvementIn(const Module& runtime, const std::vector<Share>& shares) {
   Involvement involvement;
   for (const Share& share : shares) {
+    involvement.life_s += share.seconds;
     const StackNode* outermost = nullptr;
     bool runs_job = false;
     bool runs_program = false;  // false if the runtime runs only its own code, as at start-up
@@ -54,8 +58,10 @@ Involvement InvolvementIn(const Module& runtime, const std::vector<Share>& share
       if (!works || runs_program) involvement.leading_s += share.seconds;
     } else if (works || runs_job) {
       involvement.serving_s += share.seconds;
-    } else if (share.bucket <= abi::kRunqueue) {
-      involvement.idle_awake_s += share.seconds;
+    } else if (share.bucket == abi::kOnCpu) {
+      involvement.idle_spin_s += share.seconds;
+    } else if (share.bucket == abi::kRunqueue) {
+      involvement.idle_queued_s += share.seconds;
     }
   }
   return involvement;
@@ -73,8 +79,13 @@ void SplitEarlyFinishes(const Module& runtime, std::vector<std::vector<Share>>& 
   }
   for (size_t i = 0; i < threads.size(); ++i) {
     const Involvement& worker = involvements[i];
-    if (worker.idle_awake_s <= 0 || regions_s <= worker.serving_s) continue;
-    const double part = std::min(1.0, (regions_s - worker.serving_s) / worker.idle_awake_s);
+    if (worker.idle_spin_s <= 0) continue;
+    // A worker that has lost its CPU stays in the wait when a region begins, and that is no spin.
+    // Other programs take CPUs at any time, so regions get their share of the queueing.
+    const double queued_s = worker.idle_queued_s * std::min(1.0, regions_s / worker.life_s);
+    const double part =
+        std::min(1.0, (regions_s - worker.serving_s - queued_s) / worker.idle_spin_s);
+    if (part <= 0) continue;
     std::vector<Share> early;
     for (Share& share : threads[i]) {
       if (share.activity.spin_kind != SpinKind::kIdle || share.activity.library != runtime.path)
