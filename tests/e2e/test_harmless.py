@@ -10,7 +10,7 @@ import time
 import pytest
 from pytest import approx
 
-from harness import (EMULATED, OPENBLAS, PYTHON, SETTLE, bpf_objects, children, cpu, execute,
+from harness import (OPENBLAS, PYTHON, SETTLE, bpf_objects, children, cpu, execute,
                      readers_and, status_of, truths, until)
 from runtimes import JOBS
 

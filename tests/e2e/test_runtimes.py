@@ -6,7 +6,8 @@ import shutil
 import pytest
 from pytest import approx
 
-from harness import LIBRARIES, OPENBLAS, PYTHON, conda, cpu, execute, need, spin, thread, threads
+from harness import (LIBRARIES, OPENBLAS, PYTHON, SETTLE, conda, cpu, execute, need, spin, thread,
+                     threads)
 from runtimes import mpi, openmp, runtime_of
 
 TOLERANCE = 0.05
@@ -65,12 +66,12 @@ def test_a_renamed_copy_and_a_linked_one(spinctl, workloads, folder):
 @pytest.mark.parametrize("case", ["uneven", "barrier", "tasks"])
 @pytest.mark.brisk
 def test_openmp_spin(spinctl, workloads, runtime, origin, case):
-    env = {**openmp(runtime, origin), "OMP_WAIT_POLICY": "active"}
+    env = {**openmp(runtime, origin), "OMP_WAIT_POLICY": "active", **SETTLE}
     profile, told = spinctl.profile(workloads / "team", case, 60, 0.015, 0.01, env=env)
     found = runtime_of(profile, runtime)
     assert found["version"] and found["threads"] == 2 and found["tids"] == [told[1]["tid"]]
     assert found["settings"] == {"OMP_NUM_THREADS": "2", "OMP_WAIT_POLICY": "active"}
-    assert 58 <= found["dispatches"] <= 61
+    assert found["dispatches"] == 61
     assert told[1]["idle"] > 0.4 and (told[1]["sync"] > 0.4 or case == "tasks")
     for truth in told:
         for kind in ("idle", "sync"):

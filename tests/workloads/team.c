@@ -45,6 +45,7 @@ int main(int argc, char** argv) {
   const double pause = argc > 4 ? atof(argv[4]) : 0;
   const int threads = omp_get_max_threads();
   if (threads > kMaxThreads) return 2;
+  if (getenv("SETTLE")) Sleep(atof(getenv("SETTLE")));  // until probes have arrived
   const double born = Now();
 #pragma omp parallel
   {
