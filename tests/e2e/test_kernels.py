@@ -10,7 +10,7 @@ from harness import CACHE, PYTHON, REPOSITORY, need
 
 
 @pytest.mark.parametrize("kernel, selection", [
-    ("6.1", "states_match or (counts_and_shapes and openblas) or awkward or (own_loop and yield)"),
+    ("6.1", "states_match or (counts_and_shapes and openblas)"),
     pytest.param("6.1", "", marks=pytest.mark.full),
     pytest.param("6.12", "", marks=pytest.mark.full),
 ], ids=["6.1-quick", "6.1", "6.12"])
