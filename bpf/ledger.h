@@ -28,6 +28,7 @@ INLINE void LeaveCpu(struct task_struct* task, struct Thread* thread, __u32 buck
   Enter(thread, bucket, now);
   thread->runtime = task->se.sum_exec_runtime;
   thread->sleeps = task->nvcsw;
+  thread->departures = Departures(task);
   RememberSyscall(thread, bucket);
 }
 
@@ -40,8 +41,13 @@ INLINE void MendArrival(struct task_struct* task, struct Thread* thread, __u64 n
     Enter(thread, kOnCpu, now - (task->se.sum_exec_runtime - thread->runtime));
 }
 
+// The thread must be off its CPU.
 INLINE void MendDeparture(struct task_struct* task, struct Thread* thread, __u64 now) {
-  if (thread->bucket != kOnCpu) return;
+  if (thread->bucket != kOnCpu) {
+    if (thread->departures == Departures(task)) return;
+    // We missed a whole turn on a CPU. The wait before it must not get the next wait's stack.
+    Enter(thread, kOnCpu, thread->since);
+  }
   __u64 left = thread->since + (task->se.sum_exec_runtime - thread->runtime);
   __u32 bucket =
       task->nvcsw == thread->sleeps ? kRunqueue : BlockedBucket(task, TaskState(task), thread);

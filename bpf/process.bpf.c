@@ -25,6 +25,7 @@ INLINE struct Thread* Track(struct task_struct* task, __u64 now, bool adopted) {
   thread->own = thread->process_key == daemon_key;
   thread->runtime = task->se.sum_exec_runtime;
   thread->sleeps = task->nvcsw;
+  thread->departures = Departures(task);
   thread->syscall_bucket = kBlockedOther;
   thread->bucket = kRunqueue;
   if (adopted) {

@@ -40,7 +40,7 @@ int OnWakeup(__u64* arguments) {
   if (!thread) return 0;
   __u64 now = bpf_ktime_get_ns();
   // A thread can be woken before it has left its CPU.
-  if (thread->bucket == kOnCpu && !IsOnCpu(task)) MendDeparture(task, thread, now);
+  if (!IsOnCpu(task)) MendDeparture(task, thread, now);
   if (thread->bucket > kRunqueue) Enter(thread, kRunqueue, now);
   return 0;
 }

@@ -74,6 +74,7 @@ struct Thread {
   __u32 creator_tid;
   __u64 runtime;  // the scheduler's own counts when the thread last left a CPU
   __u64 sleeps;
+  __u64 departures;
   struct Wait wait;
 
   __u16 debugged;  // the daemon has been told that the thread is being debugged

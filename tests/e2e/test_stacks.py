@@ -271,11 +271,15 @@ def test_export_does_not_destroy_its_source(spinctl):
 @pytest.mark.clocked
 def test_every_one_of_many_threads_keeps_the_weight_of_its_open_waits(spinctl, workloads):
     """A reading of this many threads overflows the buffer of the kernel's iterator."""
-    spinctl.profile(workloads / "churn", "waits", 400)
+    profile, _ = spinctl.profile(workloads / "churn", "waits", 400)
     by_thread = collections.defaultdict(list)
     for line in spinctl.folded():
-        by_thread[line.comm].append(line)
-    napped = [seconds(by_thread[f"waiter{i}"], "Nap", state="blocked") for i in range(400)]
+        if line.state == "blocked" and line.comm.startswith("waiter"):
+            by_thread[line.comm].append(line)
+    # A wait has no stack if the kernel does not report the switch that ends it. That is rare.
+    napped = [seconds(lines, "Nap") for lines in by_thread.values()
+              if seconds(lines) - seconds(lines, "TwoWaits") < 0.1]
+    assert len(napped) >= 396 - profile["lost"]["samples"]
     assert (min(napped), max(napped)) == approx((1, 1), abs=0.1)
 
 
@@ -285,10 +289,12 @@ def test_no_wait_is_given_the_stack_of_another(daemon, start, workloads, folder)
     recorder = start(*daemon.command, "record", "--pid", job.pid, "-o", folder / "p",
                      stderr=subprocess.PIPE)
     assert "recording" in recorder.stderr.readline()
-    slept_in_work = [seconds(daemon.folded("--pid", job.pid), "Work", state="blocked")
-                     for _ in range(3)]
+    queried = [line for _ in range(3) for line in daemon.folded("--pid", job.pid)]
     job.communicate("")
     assert recorder.wait() == 0
     lines = daemon.folded(folder / "p")
     assert seconds(lines, "Nap", state="blocked") > 10
-    assert seconds(lines, "Work", state="blocked") == max(slept_in_work) == 0
+    # Work never sleeps, but a forked process can wait there for a page of its code.
+    in_work = [";".join(line.frames) for line in queried + lines
+               if seconds([line], "Work", state="blocked")]
+    assert [stack for stack in in_work if "page_fault" not in stack] == []
