@@ -95,7 +95,8 @@ void Outbox::Sweep(Instant now) {
     auto& [count, bytes] = unread[fd ? std::to_string(listener_.UserOf(*fd).value_or(0))
                                      : peer.substr(0, peer.rfind(':'))];
     bytes += answer.bytes;
-    if (++count == 1 || (count <= kMaxUnread && bytes <= kMaxUnreadBytes)) continue;
+    ++count;
+    if (count == 1 || (count <= kMaxUnread && bytes <= kMaxUnreadBytes)) continue;
     answer.dropped = true;
     ++dropped;
     // Cancelling does not end a write to a full socket, so we hang up. On the TLS port, failed

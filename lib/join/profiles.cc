@@ -69,10 +69,11 @@ v1::Profile JoinParts(std::vector<v1::Profile> parts) {
   std::map<std::pair<uint32_t, std::string>, v1::Runtime*> runtimes;
   if (sum.has_job()) sum.mutable_job()->set_start_unseen(parts.front().job().start_unseen());
   double unseen_s = 0;
-  for (const v1::Profile& part : parts) {
+  for (size_t i = 0; i < parts.size(); ++i) {
+    const v1::Profile& part = parts[i];
     sum.set_cpus_allowed(std::max(sum.cpus_allowed(), part.cpus_allowed()));
-    if (&part != &parts.back() && part.job().running())
-      unseen_s += std::max(0.0, (&part)[1].start_unix_s() - part.start_unix_s() - part.wall_s());
+    if (i + 1 < parts.size() && part.job().running())
+      unseen_s += std::max(0.0, parts[i + 1].start_unix_s() - part.start_unix_s() - part.wall_s());
     for (const v1::Runtime& runtime : part.runtimes()) {
       v1::Runtime*& same = runtimes[{runtime.pid(), runtime.library()}];
       if (same != nullptr) {
