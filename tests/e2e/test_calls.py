@@ -105,8 +105,9 @@ np.linalg.solve(a, np.ones((30, 4))); np.linalg.cholesky(a); np.linalg.det(a[:20
 @pytest.mark.core
 @pytest.mark.clocked
 def test_a_flood_is_estimated_from_few_probe_hits_and_other_routines_stay_exact(spinctl, workloads):
-    seconds = 10 if EMULATED else 4
-    profile, told = spinctl.profile(workloads / "blas", "flood", OPENBLAS, seconds, 16, env=SETTLE)
+    # Emulated arithmetic is so slow that only the smallest calls make a flood.
+    length, size = (10, 2) if EMULATED else (4, 16)
+    profile, told = spinctl.profile(workloads / "blas", "flood", OPENBLAS, length, size, env=SETTLE)
     truth = {row["routine"]: row["count"] for row in told if "routine" in row}
     calls = {call["routine"]: call for call in profile["calls"]}
     assert (calls["daxpy"]["count"], calls["daxpy"]["estimated"]) == (truth["daxpy"], False)

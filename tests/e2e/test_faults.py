@@ -279,6 +279,7 @@ def test_a_cpu_that_goes_offline_and_comes_back(start_daemon, start, workloads, 
 @pytest.mark.parametrize("step", [-3600, 30])
 def test_a_stepped_clock(daemon, start, workloads, folder, step):
     job = start(workloads / "spin", "bare", 1000)
+    until(lambda: spin(daemon.json("report", "--pid", job.pid)), "the job's code to be read")
     recorder = start(*daemon.command, "record", "--pid", job.pid, "--duration", "3s",
                      "-o", folder / "p", stderr=subprocess.PIPE)
     recorder.stderr.readline()

@@ -19,7 +19,7 @@ def test_core(build, kernel, selection):
                "-k", selection, "--durations=5"]
     done = subprocess.run([REPOSITORY / "tests/vm/boot", need(CACHE / f"linux-{kernel}"),
                            "uname -r; nproc; " + shlex.join(map(str, command))],
-                          stdout=subprocess.PIPE, stderr=subprocess.STDOUT, text=True, timeout=1500)
+                          stdout=subprocess.PIPE, stderr=subprocess.STDOUT, text=True, timeout=3000)
     print(done.stdout)
     release, cpus, *_, summary = done.stdout.strip().splitlines()
     assert release.startswith(kernel + ".") and cpus == "4"

@@ -18,7 +18,7 @@ def test_the_package_under_systemd_and_slurm(build, tmp_path):
                "-p", "no:cacheprovider", "--durations=0", REPOSITORY / "tests/vm/test_node.py"]
     done = subprocess.run([REPOSITORY / "tests/vm/boot", "--systemd", need(CACHE / "linux-6.1"),
                            shlex.join(map(str, command))],
-                          stdout=subprocess.PIPE, stderr=subprocess.STDOUT, text=True, timeout=1500)
+                          stdout=subprocess.PIPE, stderr=subprocess.STDOUT, text=True, timeout=3000)
     print(done.stdout)
     assert done.returncode == 0 and re.search(r"= \d+ passed in", done.stdout)
 

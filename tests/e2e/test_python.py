@@ -50,7 +50,7 @@ def test_frames_are_named_and_merged_in_order(spinctl, folder, version):
     minor = version if version in ENVIRONMENTS else 11
     python = (conda(ENVIRONMENTS[minor], "bin/python") if version in ENVIRONMENTS
               else PYTHON if version == "debian" else shared_python(folder))
-    profile, _ = spinctl.profile(python, JOBS / "layers.py")
+    profile, made = spinctl.profile(python, JOBS / "layers.py")
     assert profile["processes"][0]["python"] == f"3.{minor}"
     lines = spinctl.folded()
     owner = "Solver." if minor >= 11 else ""  # earlier code objects have no qualified name
@@ -71,7 +71,9 @@ def test_frames_are_named_and_merged_in_order(spinctl, folder, version):
     assert deep > (0.1 if EMULATED else 0.15)
     assert found(at("without_gil", "layers.py", "releases the GIL"), "PKCS5_PBKDF2_HMAC") > 0.03
     for turn in range(6):  # each reuses the memory of the last
-        assert found(f"made_{turn} (<string>:1)", state="work") == approx(0.06, rel=0.5)
+        work = found(f"made_{turn} (<string>:1)", state="work")
+        # The emulator drops samples of the deep stacks, which gives the others more weight.
+        assert 0.5 < work / made[turn]["cpu"] < (3 if EMULATED else 1.5)
     assert found(at("main", "layers.py", "sleeps"), state="blocked") == approx(0.2, rel=0.1)
 
 

@@ -16,6 +16,9 @@ from harness import (EMULATED, NOBODY, OPENBLAS, PYTHON, as_user, conda, execute
                      until)
 
 SCALE = 3 if EMULATED else 1
+# Emulated readers take seconds over a new library, and the daemon can keep only so many unfinished
+# stacks waiting for them.
+CUT_BY_SLOW_READERS = 0.2 if EMULATED else 0
 
 
 @pytest.mark.parametrize("walker", [pytest.param("kernel", marks=pytest.mark.core), "daemon"])
@@ -34,6 +37,16 @@ def test_awkward_frames(spinctl, start_daemon, workloads, walker):
     in_plt = [line for line in lines
               if line.state == "work" and any(name.startswith("stacks+") for name in line.frames)]
     assert seconds(in_plt, "[truncated]") <= 0.1 * seconds(in_plt, "CallThroughPlt")
+
+
+def assert_rooted(profile, lines, share):
+    """A failure lists the frames at which stacks were cut."""
+    cuts = collections.Counter()
+    for line in lines:
+        if line.state == "work" and line.frames[0] in ("[truncated]", "[no stack]"):
+            cuts[";".join(line.frames[:2])] += line.seconds
+    rooted = profile["sampling"]["rooted_s"] / profile["time"]["work_s"]
+    assert rooted >= share - CUT_BY_SLOW_READERS, (cuts.most_common(8), profile["lost"])
 
 
 DGEMM_LOOP = """
@@ -59,9 +72,8 @@ def test_a_dgemm_loop_is_whole_through_python_and_the_assembly_kernel(spinctl, p
     profile, _ = spinctl.profile(python, "-c", DGEMM_LOOP.format(2 * SCALE), env={
         "OPENBLAS_NUM_THREADS": "2", **({"OPENBLAS_CORETYPE": core} if core else {})})
     lines = spinctl.folded()
-    work = seconds(lines, state="work")
     assert seconds(lines, state="work", whole=True) == approx(profile["sampling"]["rooted_s"], 1e-3)
-    assert profile["sampling"]["rooted_s"] >= 0.99 * work
+    assert_rooted(profile, lines, 0.99)
     kernel = "dgemm_kernel_" + core
     assert seconds(lines, "_start", "multiply (<string>:6)", "cblas_dgemm", kernel) > 0.6
     assert seconds(lines, "start_thread", "blas_thread_server", kernel, whole=True) > 0.6
@@ -84,8 +96,9 @@ def test_a_steady_job_is_walked_in_the_kernel(daemon, start, folder):
 def test_import_torch_is_whole_from_the_first_sample(spinctl):
     need("/usr/lib/python3/dist-packages/torch")
     profile, _ = spinctl.profile(PYTHON, "-c", "import torch", env={"OPENBLAS_NUM_THREADS": "2"})
-    assert profile["sampling"]["rooted_s"] >= 0.95 * profile["time"]["work_s"]
-    assert seconds(spinctl.folded(), "<module> (torch/__init__.py", "dlopen") > 0
+    lines = spinctl.folded()
+    assert_rooted(profile, lines, 0.95)
+    assert seconds(lines, "<module> (torch/__init__.py", "dlopen") > 0
     (pool,) = [one for one in profile["pools"] if one["frame"]["name"] == "blas_thread_server"]
     assert pool["imports"][0] == "torch" and pool["frame"]["inferred"]
 

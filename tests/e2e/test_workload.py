@@ -227,8 +227,9 @@ def test_counters_agree_with_perf_stat(spinctl):
 @pytest.mark.clocked
 def test_software_events_take_the_same_path(start_daemon, workloads):
     daemon = start_daemon("--events", EVENTS)
+    spin_s = 8 if EMULATED else 0.5  # to outweigh the 200 processes
     profile, _ = daemon.profile("sh", "-c",
-                                f"{workloads}/lives brief 200; {workloads}/spin pause 0.5")
+                                f"{workloads}/lives brief 200; {workloads}/spin pause {spin_s}")
     hardware = profile["hardware"]
     events = {one["name"]: one for one in hardware["events"]}
     assert events["faults"]["count"] == approx(profile["counters"]["minor_faults"], rel=0.05)

@@ -11,12 +11,15 @@ import pytest
 
 SERVERS = pathlib.Path(os.environ["SPIND_TEST_CACHE"]) / "servers"
 HOME = pathlib.Path("/home/owner")
+# The emulator runs its two CPUs in turns, so every product spins for a turn at its barrier. The
+# job's sleeps must be longer than that, for the idle pool to be its largest spin.
 JOB = """
 import numpy, os, time
 def multiply(a):
-    while not os.path.exists("stop"):
+    end = time.time() + float(os.environ.get("LENGTH", "inf"))
+    while not os.path.exists("stop") and time.time() < end:
         a @ a
-        time.sleep(0.02)
+        time.sleep(0.2)
 print("ready", flush=True)
 multiply(numpy.ones((100, 100)))
 """
@@ -65,8 +68,9 @@ def has_run_a_while(target):
     profile = report(target)
     # Under emulation, the readers take a while over libraries that are new to them.
     named = any(one["name"] == "openblas" and one["tids"] for one in profile.get("runtimes", []))
-    return named and profile["spin"] and sum(one["count"]
-                                             for one in profile["calls"]) > 50 and profile
+    calls = sum(one["count"] for one in profile.get("calls", []))
+    print(f"{target}: pool named: {named}, calls: {calls}, notes: {profile.get('notes')}")
+    return named and profile["spin"] and calls > 30 and profile
 
 
 def assert_whole_answer(profile):
@@ -109,7 +113,8 @@ def test_the_unit_is_up_with_its_hardening():
     features = json.loads(sh("spinctl status --json"))["features"]
     assert [one["name"] for one in features if not one["on"]] == ["uprobe-multi"]
     files = sh("dpkg -L spind")
-    for name in ("spinctl.1", "spind.8", "completions/spinctl", "vendor-completions/_spinctl"):
+    for name in ("spinctl.1", "spind.8", "completions/spinctl", "vendor-completions/_spinctl",
+                 "/usr/share/spind/example.py"):
         assert name in files
 
 
@@ -124,7 +129,7 @@ def test_a_user_gets_their_own_job_and_not_anothers():
         assert "another user" in sh(f"cd /; spinctl report --pid {job.pid}", "other", check=False)
     finally:
         job.kill()
-    text = sh("spinctl run -- python3 /usr/share/spind/example.py 2>&1", "owner")
+    text = sh("LENGTH=20 spinctl run -- python3 job.py 2>&1", "owner")
     assert "OpenBLAS's" in text and "dgemm" in text
 
 

@@ -35,7 +35,9 @@ def main():
     thread.start()
     thread.join()
     for turn in range(6):
+        before = time.thread_time()
         exec(f"def made_{turn}(): burn(0.06)\nmade_{turn}()", {"burn": burn})
+        print(f'{{"cpu": {time.thread_time() - before}}}')
     time.sleep(0.2)  # sleeps
 
 
