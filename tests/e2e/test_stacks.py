@@ -16,9 +16,6 @@ from harness import (EMULATED, NOBODY, OPENBLAS, PYTHON, as_user, conda, execute
                      until)
 
 SCALE = 3 if EMULATED else 1
-# Emulated readers take seconds over a new library, and the daemon can keep only so many unfinished
-# stacks waiting for them.
-CUT_BY_SLOW_READERS = 0.2 if EMULATED else 0
 
 
 @pytest.mark.parametrize("walker", [pytest.param("kernel", marks=pytest.mark.core), "daemon"])
@@ -46,7 +43,7 @@ def assert_rooted(profile, lines, share):
         if line.state == "work" and line.frames[0] in ("[truncated]", "[no stack]"):
             cuts[";".join(line.frames[:2])] += line.seconds
     rooted = profile["sampling"]["rooted_s"] / profile["time"]["work_s"]
-    assert rooted >= share - CUT_BY_SLOW_READERS, (cuts.most_common(8), profile["lost"])
+    assert rooted >= share, (cuts.most_common(8), profile["lost"])
 
 
 DGEMM_LOOP = """
@@ -59,8 +56,7 @@ multiply()"""
 
 
 @pytest.mark.parametrize("python, core", [
-    pytest.param("debian", "" if EMULATED else "HASWELL", marks=pytest.mark.core),
-    ("debian", "ZEN"), ("debian", ""), ("conda-forge", ""),
+    ("debian", "HASWELL"), ("debian", "ZEN"), ("debian", ""), ("conda-forge", ""),
 ])
 @pytest.mark.needs("user-stacks")
 @pytest.mark.clocked
@@ -69,7 +65,7 @@ def test_a_dgemm_loop_is_whole_through_python_and_the_assembly_kernel(spinctl, p
     if core and "avx2" not in pathlib.Path("/proc/cpuinfo").read_text():
         pytest.skip("this kernel needs AVX2")
     python = PYTHON if python == "debian" else conda("numpy", "bin/python")
-    profile, _ = spinctl.profile(python, "-c", DGEMM_LOOP.format(2 * SCALE), env={
+    profile, _ = spinctl.profile(python, "-c", DGEMM_LOOP.format(2), env={
         "OPENBLAS_NUM_THREADS": "2", **({"OPENBLAS_CORETYPE": core} if core else {})})
     lines = spinctl.folded()
     assert seconds(lines, state="work", whole=True) == approx(profile["sampling"]["rooted_s"], 1e-3)
@@ -79,15 +75,22 @@ def test_a_dgemm_loop_is_whole_through_python_and_the_assembly_kernel(spinctl, p
     assert seconds(lines, "start_thread", "blas_thread_server", kernel, whole=True) > 0.6
 
 
-def test_a_steady_job_is_walked_in_the_kernel(daemon, start, folder):
-    job = start(PYTHON, "-c", DGEMM_LOOP.format(1000))
+@pytest.mark.core
+@pytest.mark.needs("user-stacks", "kernel-unwind")
+def test_a_steady_job_is_walked_whole_in_the_kernel(daemon, start, folder):
+    job = start(PYTHON, "-c", DGEMM_LOOP.format(1000), env={"OPENBLAS_NUM_THREADS": "2"})
+    path = ("_start", "multiply (<string>:6)", "cblas_dgemm", "dgemm_kernel_")
+    until(lambda: seconds(daemon.folded("--pid", job.pid), *path), "the job's code to be read")
     counts = []
     for _ in range(2):
-        daemon("record", "--pid", job.pid, "--duration", 2, "-o", folder / "p")
+        daemon("record", "--pid", job.pid, "--duration", 2 * SCALE, "-o", folder / "p")
         status = daemon.status()
         counts.append((status["stacks_in_kernel"], status["stacks_in_daemon"]))
     in_kernel, in_daemon = (after - before for before, after in zip(*counts))
     assert in_kernel > 500 and in_kernel >= 0.9 * (in_kernel + in_daemon)
+    lines = daemon.folded(folder / "p")
+    assert_rooted(daemon.json("report", folder / "p"), lines, 0.99)
+    assert seconds(lines, *path) > 0 and seconds(lines, "blas_thread_server", "dgemm_kernel_") > 0
 
 
 @pytest.mark.core
@@ -97,7 +100,8 @@ def test_import_torch_is_whole_from_the_first_sample(spinctl):
     need("/usr/lib/python3/dist-packages/torch")
     profile, _ = spinctl.profile(PYTHON, "-c", "import torch", env={"OPENBLAS_NUM_THREADS": "2"})
     lines = spinctl.folded()
-    assert_rooted(profile, lines, 0.95)
+    # Emulated readers take seconds over a new library, and only so many stacks can wait for them.
+    assert_rooted(profile, lines, 0.75 if EMULATED else 0.95)
     assert seconds(lines, "<module> (torch/__init__.py", "dlopen") > 0
     (pool,) = [one for one in profile["pools"] if one["frame"]["name"] == "blas_thread_server"]
     assert pool["imports"][0] == "torch" and pool["frame"]["inferred"]

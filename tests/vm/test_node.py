@@ -127,10 +127,15 @@ def test_a_user_gets_their_own_job_and_not_anothers():
         tree = sh(f"spinctl export --pid {job.pid} --format folded", "owner")
         assert re.search(r"spin;.*blas_thread_server.*sched_yield.*_\[k\]", tree)
         assert "another user" in sh(f"cd /; spinctl report --pid {job.pid}", "other", check=False)
+        # The stopped job keeps its libraries known. A recording would starve an emulated reader.
+        sh(f"kill -STOP {job.pid}")
+        text = sh("LENGTH=20 spinctl run -o run.spind -- python3 job.py 2>&1", "owner")
     finally:
         job.kill()
-    text = sh("LENGTH=20 spinctl run -- python3 job.py 2>&1", "owner")
-    assert "OpenBLAS's" in text and "dgemm" in text
+    print(text)
+    assert re.search(r"dgemm +\d+ calls +100x100x100", text)
+    assert ("openblas", "idle") in [(one["runtime"], one["kind"])
+                                    for one in report(HOME / "run.spind")["spin"]]
 
 
 def test_a_stuck_reader_is_ended_without_the_right_to_kill():
