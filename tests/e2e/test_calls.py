@@ -61,10 +61,12 @@ def test_64_bit_integers_with_and_without_a_suffix(spinctl, workloads):
         assert_exact(*spinctl.profile(workloads / "blas", "wide", *names, env=SETTLE))
 
 
+@pytest.mark.brisk
 def test_statically_linked_blas(spinctl, workloads):
     assert_exact(*spinctl.profile(workloads / "blas_static"))
 
 
+@pytest.mark.brisk
 def test_a_wrapper_that_jumps_to_the_next_layer(spinctl, workloads):
     assert_exact(*spinctl.profile(workloads / "jumping_blas"))
 
@@ -89,6 +91,7 @@ def test_a_job_that_loaded_its_blas_before_the_daemon(start, start_daemon, workl
     assert "7x8x9" in spinctl("calls", "--pid", job.pid).stdout
 
 
+@pytest.mark.brisk
 def test_lapack_through_numpy(spinctl):
     script = """
 import numpy as np, time
@@ -118,6 +121,7 @@ def test_a_flood_is_estimated_from_few_probe_hits_and_other_routines_stay_exact(
 
 
 @pytest.mark.clocked
+@pytest.mark.brisk
 def test_a_flood_from_a_counted_loop_is_estimated_closely(spinctl, workloads):
     profile, told = spinctl.profile(workloads / "turns", "dgemm", OPENBLAS, 8, 100, input="0.3 2\n")
     (dgemm,) = profile["calls"]

@@ -101,6 +101,7 @@ def test_full_maps_drop_calls_and_count_each(daemon, start, workloads):
     assert "BLAS calls" in " ".join(daemon("report", "--pid", jobs[0].pid).stdout.split())
 
 
+@pytest.mark.brisk
 def test_clients_that_never_read(daemon, start, workloads, folder):
     def sockets():
         return sum(path.is_socket()
@@ -173,6 +174,7 @@ def test_a_library_on_a_hung_fuse_mount(start, start_daemon, workloads, folder, 
 
 
 @pytest.mark.clocked
+@pytest.mark.brisk
 def test_files_that_share_a_path_and_a_build_id_on_overlayfs(daemon, workloads, folder):
     """Each replaces the last, in place, and claims to be the same build."""
     for name in ("lower", "upper", "work", "merged"):

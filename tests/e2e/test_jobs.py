@@ -10,9 +10,11 @@ import pytest
 from pytest import approx
 
 from cluster import SLURM, STRANGER
-from harness import (NOBODY, PYTHON, REPOSITORY, as_user, cpu, error_of, execute, spin, threads,
-                     truths, until)
+from harness import (NOBODY, PYTHON, REPOSITORY, SANITIZED, as_user, cpu, error_of, execute, spin,
+                     threads, truths, until)
 
+# The seconds of a brief job. The daemon must read its cgroup while it lives.
+BRIEF = 2 if SANITIZED else 0.1
 ME = {"prefix": as_user(NOBODY)}
 NUMPY = """
 import numpy, sys, time
@@ -153,6 +155,7 @@ def test_jobs_are_listed_by_waste_and_only_to_their_owners(node, workloads, fold
 
 
 @pytest.mark.clocked
+@pytest.mark.brisk
 def test_a_job_that_outlives_its_daemons_is_one_profile(node, workloads, folder):
     node.boot("--state-dir", folder)
     job = node.submit(5, workloads / "spin", "pause", 10)
@@ -162,6 +165,7 @@ def test_a_job_that_outlives_its_daemons_is_one_profile(node, workloads, folder)
         if len(saved(folder)) == 4:
             shutil.copytree(folder / "jobs", folder / "before", dirs_exist_ok=True)
         spinctl = node.boot("--state-dir", folder)
+    assert (folder / "before").exists(), "the job ended before it had four parts"
     (truth,) = truths(job.communicate()[0])
     until(lambda: len(saved(folder)) < 4, "the parts to be joined")
     profile = spinctl.json("report", "--job", 5)
@@ -183,13 +187,13 @@ def test_a_job_that_outlives_its_daemons_is_one_profile(node, workloads, folder)
 def test_a_kill_in_mid_write_and_damage_cost_no_other_job(node, folder):
     spinctl = node.boot("--state-dir", folder)
     for job in (1, 2, 3):
-        node.submit(job, "sleep", 0.1).wait()
+        node.submit(job, "sleep", BRIEF).wait()
     until(lambda: len(list(folder.glob("jobs/*.summary"))) == 3, "the jobs to be saved")
     # strace stops the daemon at the moment when a draft is full, and has not got its name yet.
     killer = node.start("strace", "-f", "-qq", "-o", "/dev/null", "-e", "trace=fsync",
                         "-e", "inject=fsync:signal=KILL", "-p", spinctl.daemon.pid)
     time.sleep(0.5)
-    node.submit(4, "sleep", 0.1).wait()
+    node.submit(4, "sleep", BRIEF).wait()
     assert spinctl.daemon.wait(20) == -signal.SIGKILL
     killer.wait()
     assert list(folder.glob("jobs/.spind-draft-*"))
@@ -198,7 +202,7 @@ def test_a_kill_in_mid_write_and_damage_cost_no_other_job(node, folder):
     spinctl = node.boot("--state-dir", folder)
     assert set(spinctl.jobs()) == {"1", "2", "3"} and not list(folder.glob("jobs/.spind-draft-*"))
     for job in (1, 3):
-        assert spinctl.json("report", "--job", job)["command"] == "sleep 0.1"
+        assert spinctl.json("report", "--job", job)["command"] == f"sleep {BRIEF}"
     assert "damaged" in error_of(spinctl("report", "--job", 2, check=False))
 
 
@@ -208,7 +212,7 @@ def test_jobs_wait_in_memory_while_the_disk_is_full(node, folder):
     spinctl = node.boot("--state-dir", folder / "state",
                         prefix=["unshare", "--mount", "sh", "-c", script, folder / "state"])
     state = type(folder)(f"/proc/{spinctl.daemon.pid}/root{folder}/state")
-    node.submit(1, "sleep", 0.1).wait()
+    node.submit(1, "sleep", BRIEF).wait()
     until(lambda: "No space left" in spinctl.status()["save_error"], "the failure")
     assert "not saving" in spinctl("status").stdout and list(spinctl.jobs()) == ["1"]
     assert not list((state / "jobs").iterdir())
@@ -220,7 +224,7 @@ def test_jobs_wait_in_memory_while_the_disk_is_full(node, folder):
 def test_the_oldest_jobs_go_past_either_limit(node, folder):
     node.boot("--state-dir", folder)
     for job in range(1, 9):
-        node.submit(job, "sleep", 0.1).wait()
+        node.submit(job, "sleep", BRIEF).wait()
     time.sleep(0.1)
     node.stop()
     sizes = [path.stat().st_size for path in saved(folder)]
