@@ -123,10 +123,11 @@ def test_a_flood_is_estimated_from_few_probe_hits_and_other_routines_stay_exact(
 @pytest.mark.clocked
 @pytest.mark.brisk
 def test_a_flood_from_a_counted_loop_is_estimated_closely(spinctl, workloads):
-    profile, told = spinctl.profile(workloads / "turns", "dgemm", OPENBLAS, 8, 100, input="0.3 2\n")
+    profile, told = spinctl.profile(workloads / "turns", "dgemm", OPENBLAS, 8, 100, input="0.3 4\n")
     (dgemm,) = profile["calls"]
     assert dgemm["estimated"] and dgemm["counted"] < 0.01 * dgemm["count"]
-    assert dgemm["count"] == pytest.approx(told[1]["work"] + told[2]["work"], rel=0.1)
+    # A pause that falls back on timing loses up to 8% of these calls. Timing alone loses over half.
+    assert dgemm["count"] == pytest.approx(told[1]["work"] + told[2]["work"], rel=0.2)
 
 
 @pytest.mark.clocked

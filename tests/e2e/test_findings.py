@@ -126,12 +126,14 @@ def test_a_programs_own_loop(spinctl, workloads):
 def test_duplicate_pools(spinctl, folder):
     command = [PYTHON, "-c", "import numpy, time; time.sleep(0.2); import bundler; time.sleep(0.2)"]
     env = {**two_copies(folder, conda("numpy", "lib/libopenblas.so.0")),
-           "OPENBLAS_THREAD_TIMEOUT": "29"}
+           "OPENBLAS_THREAD_TIMEOUT": "30"}
     finding = prove(spinctl, "duplicate-pools", command, env)
     for words in ("libprivate-24fd393f.so, started by `import bundler`", "`import numpy`"):
         assert words in finding["evidence"]
     assert list(diagnose(spinctl, command, env)) == ["duplicate-pools"]
-    env = two_copies(folder, LIBRARIES / "openblas-serial/libopenblas.so.0")
+    # A shorter spin can pass entirely on a runqueue, behind the import.
+    env = {**two_copies(folder, LIBRARIES / "openblas-serial/libopenblas.so.0"),
+           "OPENBLAS_THREAD_TIMEOUT": "30"}
     assert list(diagnose(spinctl, command, env)) == ["idle-spin"]
 
 
