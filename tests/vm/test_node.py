@@ -132,10 +132,8 @@ def test_a_user_gets_their_own_job_and_not_anothers():
         text = sh("LENGTH=20 spinctl run -o run.spind -- python3 job.py 2>&1", "owner")
     finally:
         job.kill()
-    print(text)
-    assert re.search(r"dgemm +\d+ calls +100x100x100", text)
-    assert ("openblas", "idle") in [(one["runtime"], one["kind"])
-                                    for one in report(HOME / "run.spind")["spin"]]
+    assert "OpenBLAS's idle pool wastes" in text, text
+    assert report(HOME / "run.spind")["calls"][0]["routine"] == "dgemm"
 
 
 def test_a_stuck_reader_is_ended_without_the_right_to_kill():
