@@ -68,7 +68,16 @@ typedef struct cpumask {
   unsigned long bits[1];
 } cpumask_t;
 
+struct rq {
+  __u64 prev_steal_time_rq;
+} RELOCATED;
+
+struct cfs_rq {
+  struct rq* rq;
+} RELOCATED;
+
 struct sched_entity {
+  struct cfs_rq* cfs_rq;
   __u64 sum_exec_runtime;
   __u64 nr_migrations;
 } RELOCATED;
@@ -152,6 +161,15 @@ INLINE bool IsFrozen(struct task_struct* task, __u32 state) {
 // How many times the thread has left a CPU. The count stays the same from the start of a wait until
 // the end of the run that follows, so it tells one wait from the next.
 INLINE __u64 Departures(struct task_struct* task) { return task->nvcsw + task->nivcsw; }
+
+// All the time that a hypervisor has stolen from the task's CPU, as far as the scheduler has
+// noticed.
+INLINE __u64 StolenFromCpu(struct task_struct* task) {
+  if (!bpf_core_field_exists(task->se.cfs_rq->rq->prev_steal_time_rq) ||
+      !bpf_core_field_exists(task->se.cfs_rq))
+    return 0;
+  return task->se.cfs_rq->rq->prev_steal_time_rq;
+}
 
 // `on_cpu` is an int in some kernels and a byte in others. This macro reads a field of any size.
 INLINE bool IsOnCpu(struct task_struct* task) {

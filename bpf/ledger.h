@@ -24,11 +24,20 @@ INLINE void Enter(struct Thread* thread, __u32 bucket, __u64 now) {
   thread->bucket = bucket;
 }
 
-INLINE void LeaveCpu(struct task_struct* task, struct Thread* thread, __u32 bucket, __u64 now) {
-  Enter(thread, bucket, now);
+INLINE void CopySchedulerCounts(struct task_struct* task, struct Thread* thread) {
   thread->runtime = task->se.sum_exec_runtime;
   thread->sleeps = task->nvcsw;
   thread->departures = Departures(task);
+}
+
+INLINE void ArriveOnCpu(struct task_struct* task, struct Thread* thread, __u64 now) {
+  thread->stolen_at_arrival = StolenFromCpu(task);
+  Enter(thread, kOnCpu, now);
+}
+
+INLINE void LeaveCpu(struct task_struct* task, struct Thread* thread, __u32 bucket, __u64 now) {
+  Enter(thread, bucket, now);
+  CopySchedulerCounts(task, thread);
   RememberSyscall(thread, bucket);
 }
 
@@ -38,7 +47,7 @@ INLINE void LeaveCpu(struct task_struct* task, struct Thread* thread, __u32 buck
 
 INLINE void MendArrival(struct task_struct* task, struct Thread* thread, __u64 now) {
   if (thread->bucket != kOnCpu)
-    Enter(thread, kOnCpu, now - (task->se.sum_exec_runtime - thread->runtime));
+    ArriveOnCpu(task, thread, now - (task->se.sum_exec_runtime - thread->runtime));
 }
 
 // The thread must be off its CPU.

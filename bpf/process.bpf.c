@@ -23,15 +23,13 @@ INLINE struct Thread* Track(struct task_struct* task, __u64 now, bool adopted) {
   thread->tracked_since = thread->since = now;
   thread->adopted = adopted;
   thread->own = thread->process_key == daemon_key;
-  thread->runtime = task->se.sum_exec_runtime;
-  thread->sleeps = task->nvcsw;
-  thread->departures = Departures(task);
+  CopySchedulerCounts(task, thread);
   thread->syscall_bucket = kBlockedOther;
   thread->bucket = kRunqueue;
   if (adopted) {
     __u32 state = TaskState(task);
     if (IsOnCpu(task)) {
-      thread->bucket = kOnCpu;
+      ArriveOnCpu(task, thread, now);
     } else if (state) {
       thread->bucket = BlockedBucket(task, state, thread);
       RememberSyscall(thread, thread->bucket);

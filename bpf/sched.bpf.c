@@ -3,15 +3,20 @@
 
 INLINE void SwitchOut(struct task_struct* task, struct Thread* thread, bool preempted, __u64 now) {
   MendArrival(task, thread, now);
-  __u32 state = TaskState(task);
-  if (preempted || state == 0) return LeaveCpu(task, thread, kRunqueue, now);
+  const __u64 stolen = StolenFromTurn(task, thread, now);
+  const __u32 state = preempted ? 0 : TaskState(task);
+  LeaveCpu(task, thread,
+           state == 0          ? kRunqueue
+           : state & kTaskDead ? kExited
+                               : BlockedBucket(task, state, thread),
+           now);
+  barrier();  // until the turn has ended, a reading adds its stolen time by itself
+  thread->stolen += stolen;
   if (state & kTaskTraced && !thread->debugged) {
     thread->debugged = 1;
     SendThreadEvent(kEventDebugged, task, thread, now, BPF_RB_FORCE_WAKEUP);
   }
-  if (!(state & kTaskDead)) return LeaveCpu(task, thread, BlockedBucket(task, state, thread), now);
-  Enter(thread, kExited, now);
-  SendThreadEvent(kEventExit, task, thread, now, WakeIfFilling());
+  if (state & kTaskDead) SendThreadEvent(kEventExit, task, thread, now, WakeIfFilling());
 }
 
 SEC("tp_btf/sched_switch")
@@ -28,7 +33,7 @@ int OnSwitch(__u64* arguments) {
   if (!arriving) return 0;
   if (!now) now = bpf_ktime_get_ns();
   MendDeparture(next, arriving, now);
-  Enter(arriving, kOnCpu, now);
+  ArriveOnCpu(next, arriving, now);
   if (TakesWaitStacks(arriving)) EndWait(arguments, next, arriving, now);
   return 0;
 }

@@ -75,6 +75,8 @@ struct Thread {
   __u64 runtime;  // the scheduler's own counts when the thread last left a CPU
   __u64 sleeps;
   __u64 departures;
+  __u64 stolen_at_arrival;  // StolenFromCpu, when the thread's turn on a CPU began
+  __u64 stolen;             // from the thread's earlier turns
   struct Wait wait;
 
   __u16 debugged;  // the daemon has been told that the thread is being debugged

@@ -34,8 +34,23 @@ INLINE __u64 PeakPages(struct task_struct* task) {
   return now > peak ? now : peak;
 }
 
+// The time that a hypervisor has stolen from the thread's present turn on a CPU. The scheduler may
+// notice only now what was stolen before the turn began. So we count no more than the part of the
+// turn that is missing from the thread's running time.
+INLINE __u64 StolenFromTurn(struct task_struct* task, const struct Thread* thread, __u64 now) {
+  const __s64 stolen = StolenFromCpu(task) - thread->stolen_at_arrival;
+  if (stolen <= 0) return 0;
+  const __s64 missing = now - thread->since - (task->se.sum_exec_runtime - thread->runtime);
+  return missing < 0 ? 0 : missing < stolen ? missing : stolen;
+}
+
+// The rest of `reading` must be filled in already.
 INLINE void ReadUsage(struct ThreadReading* reading, struct task_struct* task,
                       const struct Thread* thread) {
+  reading->stolen_ns = thread->stolen;
+  barrier();
+  if (thread->bucket == kOnCpu && IsOnCpu(task))
+    reading->stolen_ns += StolenFromTurn(task, thread, reading->time);
   reading->counters[kRuntime] = task->se.sum_exec_runtime;
   reading->counters[kUserTicks] = task->utime;
   reading->counters[kSystemTicks] = task->stime;

@@ -4,7 +4,7 @@
 cache=${SPIND_TEST_CACHE:-/var/cache/spind-tests}
 
 test_packages=(
-    libgtest-dev libgmock-dev librapidcheck-dev libbpfcc-dev python3-pytest
+    libgtest-dev libgmock-dev librapidcheck-dev libbpfcc-dev python3-pytest python3-pytest-timeout
     libblas-dev libblas64-dev liblapack3 libblas3 libblis4-pthread perl xz-utils sudo tmux
     qemu-system-x86 busybox-static kmod python3-torch libpython3.11 libclang-rt-dev
     binutils libc6-dbg libomp5-14 libtbb-dev libopenmpi-dev openmpi-bin libmpich-dev mpich

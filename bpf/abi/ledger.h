@@ -69,6 +69,7 @@ struct ThreadReading {
   __u64 wait_id;       // of the thread's open wait; 0 if there is none
   __u64 open_wait_ns;  // the part of that wait that no earlier reading has reported
   __u64 ns[kBuckets];  // up to bucket_since
+  __u64 stolen_ns;     // the part of kOnCpu in which a hypervisor had taken the CPU away
   __u64 counters[kCounters];
   // The scheduler's count of the thread's CPU time since the ledger last saw it leave a CPU.
   __u64 ran_ns;
@@ -97,7 +98,7 @@ struct ThreadReading {
   char comm[kCommBytes];
   __u64 cpu_mask[kCpuMaskWords];  // must be last: see Settings.reading_bytes
 };
-ABI_SIZE(ThreadReading, 336 + 8 * kCpuMaskWords);
+ABI_SIZE(ThreadReading, 344 + 8 * kCpuMaskWords);
 
 // kEventFork, kEventExec, kEventExit and kEventDebugged. Only an exec carries a command line.
 struct ThreadEvent {

@@ -102,7 +102,10 @@ std::string LedgerBars(const Profile& profile, const Screen& screen) {
   add("work", time.work_s(), "");
   add("spin", time.spin_s(),
       time.spin_s() > 0 ? Percent(time.spin_s(), CpuSeconds(time)) + " of its CPU time" : "");
-  add("runqueue", time.runqueue_s(), "");
+  add("runqueue", time.runqueue_s(),
+      profile.stolen_s() > 0.01 * CpuSeconds(time)
+          ? Duration(profile.stolen_s()) + " stolen by the hypervisor"
+          : "");
   add("blocked", time.blocked_s(), fmt::format("{}", fmt::join(reasons, ", ")));
   return table.Render();
 }

@@ -5,7 +5,8 @@
 namespace spind {
 
 Totals TotalsOf(const ThreadSums& sums, const std::vector<Share>& shares) {
-  Totals totals{.time = sums.time, .counters = sums.counters, .trimmed = sums.trimmed};
+  Totals totals{
+      .time = sums.time, .counters = sums.counters, .trimmed = sums.trimmed, .stolen = sums.stolen};
   const double cpu_s = Seconds(Nanos(sums.counters[abi::kRuntime]));
   for (const Share& share : shares) {
     if (share.bucket != abi::kOnCpu) continue;

@@ -26,6 +26,7 @@ struct Totals {
     }
     peak_pages = std::max(peak_pages, other.peak_pages);
     trimmed += other.trimmed;
+    stolen += other.stolen;
     samples += other.samples;
     system_s += other.system_s;
     unsampled_s += other.unsampled_s;
@@ -37,6 +38,7 @@ struct Totals {
   std::map<SpinKey, SpinTotal> spin;
   uint64_t peak_pages = 0;
   Nanos trimmed{};
+  Nanos stolen{};
   uint64_t samples = 0;
   double system_s = 0;
   double unsampled_s = 0;
@@ -71,6 +73,7 @@ void WriteLedger(const Totals& totals, Message& message) {
   blocked.set_stopped_s(seconds(abi::kBlockedStopped));
   blocked.set_other_s(seconds(abi::kBlockedOther));
   message.set_unsampled_s(totals.unsampled_s);
+  message.set_stolen_s(Seconds(totals.stolen));
 }
 
 }  // namespace spind

@@ -9,17 +9,24 @@ std::vector<Share> SharesOf(const ThreadSums& sums) {
   BucketTimes sampled{};
   for (const auto& [key, weight] : sums.stacks) sampled[key.bucket] += weight.time;
 
+  // A hypervisor takes the CPU wherever the thread happens to be running. So stolen time goes to
+  // the stacks that were on a CPU, and not to those that were preempted.
+  BucketTimes time = sums.time;
+  const Nanos stolen = sampled[abi::kOnCpu] > Nanos(0) ? sums.stolen : Nanos(0);
+  time[abi::kRunqueue] -= stolen;
+
   std::vector<Share> shares;
   for (const auto& [key, weight] : sums.stacks) {
     const double part = Seconds(weight.time) / Seconds(sampled[key.bucket]);
     const SampleContext& context = key.Resolved();
-    shares.push_back({&context, key.bucket, part * Seconds(sums.time[key.bucket]), weight.samples,
+    shares.push_back({&context, key.bucket, part * Seconds(time[key.bucket]), weight.samples,
                       key.bucket == abi::kOnCpu ? ActivityOf(context.stack) : Activity{}});
+    if (key.bucket == abi::kOnCpu && stolen > Nanos(0))
+      shares.push_back({&context, abi::kRunqueue, part * Seconds(stolen), 0, {}});
   }
   for (size_t bucket = 0; bucket < sampled.size(); ++bucket) {
-    if (sampled[bucket] > Nanos(0) || sums.time[bucket] == Nanos(0)) continue;
-    shares.push_back(
-        {&kNoContext, static_cast<abi::Bucket>(bucket), Seconds(sums.time[bucket]), 0, {}});
+    if (sampled[bucket] > Nanos(0) || time[bucket] == Nanos(0)) continue;
+    shares.push_back({&kNoContext, static_cast<abi::Bucket>(bucket), Seconds(time[bucket]), 0, {}});
   }
   return shares;
 }

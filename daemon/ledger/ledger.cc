@@ -56,7 +56,12 @@ Ledger::Step Ledger::Advance(const abi::ThreadReading& reading, Instant until) {
     step[last] -= frozen;
     step[abi::kBlockedStopped] += frozen;
   }
-  return {step, NewlyTrimmed(totals, lateness)};
+  // The kernel learns of stolen time only afterwards, so a later step may have to take it on.
+  const Nanos stolen = std::clamp(Nanos(reading.stolen_ns) - stolen_, Nanos(0), step[abi::kOnCpu]);
+  stolen_ += stolen;
+  step[abi::kOnCpu] -= stolen;
+  step[abi::kRunqueue] += stolen;
+  return {step, NewlyTrimmed(totals, lateness), stolen};
 }
 
 // A late reading includes time that belongs to the next step. Trimming that time is not an error.

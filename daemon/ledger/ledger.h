@@ -15,6 +15,8 @@ class Ledger {
     BucketTimes time{};
     // The time that we removed or added to make the step fit, beyond what late readings explain.
     Nanos trimmed{};
+    // The part of the runqueue time in which the thread held a CPU that a hypervisor had taken.
+    Nanos stolen{};
   };
 
   explicit Ledger(Instant start) : until_(start) {}
@@ -30,6 +32,7 @@ class Ledger {
   BucketTimes reported_{};
   Nanos worst_lateness_{};
   Nanos trimmed_{};
+  Nanos stolen_{};
 };
 
 }  // namespace spind

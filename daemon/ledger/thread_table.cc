@@ -80,8 +80,8 @@ void ThreadTable::Update(Account& account, const abi::ThreadReading& reading, In
     account.counters[abi::kThrottledPeriods] = reading.counters[abi::kThrottledPeriods];
   }
 
-  const auto [spent, trimmed] = account.ledger.Advance(reading, time);
-  ThreadSums step{.time = spent, .trimmed = trimmed};
+  const auto [spent, trimmed, stolen] = account.ledger.Advance(reading, time);
+  ThreadSums step{.time = spent, .trimmed = trimmed, .stolen = stolen};
   for (size_t i = 0; i < account.counters.size(); ++i) {
     const uint64_t total = std::max<uint64_t>(reading.counters[i], account.counters[i]);
     step.counters[i] = total - std::exchange(account.counters[i], total);

@@ -25,6 +25,7 @@ void ThreadSums::AddStack(StackKey key, const StackWeight& weight) {
 void ThreadSums::Add(const ThreadSums& other) {
   AddEach(time, other.time);
   trimmed += other.trimmed;
+  stolen += other.stolen;
   AddEach(counters, other.counters);
   merged = {merged.processes + other.merged.processes, merged.threads + other.merged.threads,
             merged.idle_threads + other.merged.idle_threads,

@@ -52,7 +52,8 @@ struct ThreadSums {
   bool IsFinal() const;
 
   BucketTimes time{};
-  Nanos trimmed{};  // see Ledger::Step
+  Nanos trimmed{};  // for these two, see Ledger::Step
+  Nanos stolen{};
   Counters counters{};
   MergedCounts merged;
   absl::flat_hash_map<StackKey, StackWeight> stacks;

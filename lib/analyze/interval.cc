@@ -13,6 +13,7 @@ void ClearLedger(Message& message) {
   message.clear_time();
   message.clear_blocked();
   message.clear_unsampled_s();
+  message.clear_stolen_s();
   message.clear_folded();
 }
 

@@ -2,7 +2,6 @@
 
 #include "absl/strings/match.h"
 #include "lib/diagnose/findings.h"
-#include "lib/profile/sums.h"
 
 namespace spind {
 namespace {
@@ -11,7 +10,8 @@ namespace {
 struct Crowd {
   std::vector<const v1::Thread*> threads;
   std::map<const v1::Process*, std::vector<const v1::Thread*>> by_process;
-  v1::Ledger time;
+  double cpu_s = 0;
+  double queued_s = 0;
   double most_work_s = 0;
   double most_delay_s = 0;
 };
@@ -27,9 +27,10 @@ std::map<std::string, Crowd> FindCrowds(const Diagnosis& diagnosis) {
     Crowd& crowd = crowds[thread->cpus()];
     crowd.threads.push_back(thread);
     crowd.by_process[process].push_back(thread);
-    Add(crowd.time, time);
+    crowd.cpu_s += CpuSeconds(time);
+    crowd.queued_s += QueuedSeconds(*thread);
     crowd.most_work_s = std::max(crowd.most_work_s, time.work_s());
-    crowd.most_delay_s = std::max(crowd.most_delay_s, time.runqueue_s() + time.spin_s());
+    crowd.most_delay_s = std::max(crowd.most_delay_s, QueuedSeconds(*thread) + time.spin_s());
   }
   return crowds;
 }
@@ -94,12 +95,11 @@ void FindAffinity(Diagnosis& diagnosis) {
   double wall_s = 0;
   for (const auto& [list, crowd] : crowds) {
     const uint32_t cpus = crowd.threads.front()->cpus_allowed();
-    if (cpus == 0 || !IsConfined(crowd, cpus) || !diagnosis.Matters(0, crowd.time.runqueue_s()))
-      continue;
+    if (cpus == 0 || !IsConfined(crowd, cpus) || !diagnosis.Matters(0, crowd.queued_s)) continue;
     // Even with every CPU of the machine, the job would need this long for its work.
     const double spread_s = std::max(crowd.most_work_s, diagnosis.profile().time().work_s() /
                                                             diagnosis.profile().machine().cpus());
-    const double lost_s = std::min(CpuSeconds(crowd.time) / cpus - spread_s, crowd.most_delay_s);
+    const double lost_s = std::min(crowd.cpu_s / cpus - spread_s, crowd.most_delay_s);
     if (worst == nullptr || lost_s > wall_s) worst = &crowd, wall_s = lost_s;
     for (const auto& [process, threads] : crowd.by_process) {
       if (!seen.insert(process).second) continue;
@@ -114,11 +114,10 @@ void FindAffinity(Diagnosis& diagnosis) {
       fmt::format("Confining {} busy threads to {}", threads, Plural(one.cpus_allowed(), "CPU")));
   const std::string_view binder =
       Unbind(*worst->by_process.begin()->first, teams, threads, finding);
-  finding.set_evidence(
-      fmt::format("They may run only on CPU {} of this machine's {}{}, and waited {} for it.",
-                  one.cpus(), diagnosis.profile().machine().cpus(),
-                  binder.empty() ? "" : fmt::format(", probably by {}", binder),
-                  Duration(worst->time.runqueue_s())));
+  finding.set_evidence(fmt::format(
+      "They may run only on CPU {} of this machine's {}{}, and waited {} for it.", one.cpus(),
+      diagnosis.profile().machine().cpus(),
+      binder.empty() ? "" : fmt::format(", probably by {}", binder), Duration(worst->queued_s)));
   for (Team* team : teams) team->sync_s = 0;
 }
 

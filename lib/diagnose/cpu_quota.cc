@@ -20,7 +20,7 @@ void FindCpuQuota(Diagnosis& diagnosis) {
   const uint32_t processes = ProcessesAtOnce(teams);
   const uint32_t threads = processes * teams.front()->runtime->threads();
   if (threads <= std::ceil(quota)) return;
-  const double throttled_s = main.time().runqueue_s();
+  const double throttled_s = QueuedSeconds(main);
   const double spin_s = SpinOf(teams);
   // Spin uses up quota that work could have had. We blame the quota only if it held the job up.
   const double lost_s = std::min(spin_s / quota, throttled_s + main.time().spin_s());

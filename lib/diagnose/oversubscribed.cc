@@ -40,7 +40,7 @@ void FindOversubscribed(Diagnosis& diagnosis) {
   for (const v1::Thread* thread : threads) {
     if (masks.insert(thread->cpus()).second) cpus += thread->cpus_allowed();
     cpu_s += CpuSeconds(thread->time());
-    runqueue_s += thread->time().runqueue_s();
+    runqueue_s += QueuedSeconds(*thread);
   }
   cpus = std::max(1U, std::min(cpus, diagnosis.profile().cpus_allowed()));
   const uint32_t processes = std::max(1U, MostAtOnce(mains));
@@ -55,7 +55,7 @@ void FindOversubscribed(Diagnosis& diagnosis) {
   // While threads queue, every CPU is taken, so each second of spin displaces a second of work.
   double delay_s = 0;
   for (const v1::Thread* main : mains)
-    delay_s = std::max(delay_s, main->time().runqueue_s() + main->time().spin_s());
+    delay_s = std::max(delay_s, QueuedSeconds(*main) + main->time().spin_s());
   v1::Finding& finding =
       diagnosis.Add("oversubscribed", "launcher", spin_s, std::min(spin_s / cpus, delay_s));
   finding.set_subject(

@@ -190,7 +190,7 @@ double WallLostToIdlers(Diagnosis& diagnosis, const Teams& teams) {
       short_s += (changes[i + 1].first - changes[i].first) *
                  std::max(0.0, 1 - team->main->cpus_allowed() / std::max(1.0, threads));
     }
-    lost_s = std::max(lost_s, std::min(team->main->time().runqueue_s(), short_s));
+    lost_s = std::max(lost_s, std::min(QueuedSeconds(*team->main), short_s));
   }
   return lost_s;
 }

@@ -1,3 +1,4 @@
+#include <fmt/chrono.h>
 #include <fmt/format.h>
 
 #include "lib/analyze/analyze.h"
@@ -10,6 +11,8 @@
 
 namespace spind {
 namespace {
+
+constexpr double kGapWorthANote = 0.05;
 
 const v1::Profile& Busiest(const std::vector<v1::Profile>& profiles) {
   return *std::max_element(profiles.begin(), profiles.end(), [](const auto& a, const auto& b) {
@@ -69,11 +72,15 @@ v1::Profile JoinParts(std::vector<v1::Profile> parts) {
   std::map<std::pair<uint32_t, std::string>, v1::Runtime*> runtimes;
   if (sum.has_job()) sum.mutable_job()->set_start_unseen(parts.front().job().start_unseen());
   double unseen_s = 0;
+  std::time_t unseen_from = 0;
   for (size_t i = 0; i < parts.size(); ++i) {
     const v1::Profile& part = parts[i];
     sum.set_cpus_allowed(std::max(sum.cpus_allowed(), part.cpus_allowed()));
-    if (i + 1 < parts.size() && part.job().running())
-      unseen_s += std::max(0.0, parts[i + 1].start_unix_s() - part.start_unix_s() - part.wall_s());
+    if (i + 1 < parts.size() && part.job().running()) {
+      const double end_unix_s = part.start_unix_s() + part.wall_s();
+      if (unseen_s <= kGapWorthANote) unseen_from = static_cast<std::time_t>(end_unix_s);
+      unseen_s += std::max(0.0, parts[i + 1].start_unix_s() - end_unix_s);
+    }
     for (const v1::Runtime& runtime : part.runtimes()) {
       v1::Runtime*& same = runtimes[{runtime.pid(), runtime.library()}];
       if (same != nullptr) {
@@ -83,9 +90,11 @@ v1::Profile JoinParts(std::vector<v1::Profile> parts) {
       }
     }
   }
-  if (unseen_s > 0.05)
+  // A later join keeps only one of two equal notes, so the note must say when the gap was.
+  if (unseen_s > kGapWorthANote)
     sum.add_notes(
-        fmt::format("The daemon was restarted, and {} of the job is missing.", Duration(unseen_s)));
+        fmt::format("The daemon was restarted, and {} of the job is missing after {:%F %T} UTC.",
+                    Duration(unseen_s), fmt::gmtime(unseen_from)));
   Analyze(sum);
   Diagnose(sum);
   return sum;

@@ -53,6 +53,12 @@ inline bool NeverWorked(double work_s, double lifetime_s) {
 
 inline double CpuSeconds(const v1::Ledger& time) { return time.work_s() + time.spin_s(); }
 
+// The time that a thread spent behind other threads or a quota. No change to a job wins back the
+// rest of its runqueue time, which a hypervisor stole.
+inline double QueuedSeconds(const v1::Thread& thread) {
+  return thread.time().runqueue_s() - thread.stolen_s();
+}
+
 // Returns a stack's frames, from the root to the leaf.
 inline std::vector<const v1::Frame*> FramesOf(const v1::Stacks& stacks, uint32_t node) {
   std::vector<const v1::Frame*> frames;

@@ -60,6 +60,7 @@ void AddLedger(Message& sum, const Message& more) {
   AddEachField(*sum.mutable_time(), more.time());
   AddEachField(*sum.mutable_blocked(), more.blocked());
   sum.set_unsampled_s(sum.unsampled_s() + more.unsampled_s());
+  sum.set_stolen_s(sum.stolen_s() + more.stolen_s());
 }
 
 }  // namespace

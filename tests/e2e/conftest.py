@@ -20,8 +20,20 @@ def pytest_addoption(parser):
     parser.addoption("--full", action="store_true", help="also run the slow tests")
 
 
+def pytest_sessionstart():
+    """A shell's `&` and nohup ignore these signals. The programs that we start would inherit that.
+
+    A handler is not inherited, so one that does nothing keeps them ignored only here.
+    """
+    for number in (signal.SIGHUP, signal.SIGINT, signal.SIGQUIT):
+        if signal.getsignal(number) == signal.SIG_IGN:
+            signal.signal(number, lambda *_: None)
+
+
 def pytest_collection_modifyitems(config, items):
     for item in items:
+        if item.get_closest_marker("full"):
+            item.add_marker(pytest.mark.timeout(2 * 3600))
         if item.get_closest_marker("full") and not config.getoption("--full"):
             item.add_marker(pytest.mark.skip(reason="slow: runs under tests/run --full"))
         if harness.SANITIZED and item.get_closest_marker("brisk"):

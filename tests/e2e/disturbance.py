@@ -18,7 +18,7 @@ MOST_REPEATS = 2
 LEAST_SECONDS = 0.05
 LEAST_SHARE = 0.02
 # The seconds that a whole run may spend waiting for a hypervisor to stop stealing.
-PATIENCE = 120
+PATIENCE = 300
 TICK = 1 / os.sysconf("SC_CLK_TCK")
 
 Reading = collections.namedtuple("Reading", "time stolen queued foreign")

@@ -86,6 +86,7 @@ def checked(profile):
     assert not any("did not match the clock" in note for note in profile["notes"])
     for one in threads(profile):
         assert min(one["time"].values()) >= 0
+        assert 0 <= one["stolen_s"] <= one["time"]["runqueue_s"] + 1e-6
         assert sum(one["time"].values()) == pytest.approx(one["lifetime_s"], abs=1e-6)
         # A thread that was exiting as the window opened brings a little of its earlier time.
         if one["end_s"] and not one["folded"] and (one["start_s"] or not one["exited"]):

@@ -126,7 +126,7 @@ def test_a_flood_from_a_counted_loop_is_estimated_closely(spinctl, workloads):
     profile, told = spinctl.profile(workloads / "turns", "dgemm", OPENBLAS, 8, 100, input="0.3 4\n")
     (dgemm,) = profile["calls"]
     assert dgemm["estimated"] and dgemm["counted"] < 0.01 * dgemm["count"]
-    # A pause that falls back on timing loses up to 8% of these calls. Timing alone loses over half.
+    # An estimate from timing alone would miss over half of these calls.
     assert dgemm["count"] == pytest.approx(told[1]["work"] + told[2]["work"], rel=0.2)
 
 

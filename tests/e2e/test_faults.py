@@ -24,7 +24,8 @@ from runtimes import JOBS
 def assert_healthy(daemon, workloads, **options):
     assert SANITIZED or memory_mb(daemon.daemon.pid) < 200
     profile, (truth,) = daemon.profile(workloads / "spin", "pause", 0.6, **options)
-    assert spin(profile) == approx(truth["spin"], rel=0.2)
+    assert spin(profile) == approx(truth["spin"], abs=0.1 * truth["life"])
+    assert truth["spin"] > 0.1 * truth["life"]
 
 
 def forks_in(storm):

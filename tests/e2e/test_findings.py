@@ -300,6 +300,7 @@ def test_slow_python_gets_no_finding_but_its_lines(spinctl):
     main = spinctl.json("report", spinctl.saved)["main_thread"]
     assert sum(part["seconds"] for part in main["parts"]) + main["other_s"] == approx(
         main["lifetime_s"])
-    assert {(part["state"], (part["frame"] or {}).get("line")) for part in main["parts"][:2]} == {
+    own = [part for part in main["parts"] if part["state"] != "runqueue"]
+    assert {(part["state"], (part["frame"] or {}).get("line")) for part in own[:2]} == {
         ("work", 2), ("blocked", 3)}
     assert "no setting will help" in spinctl("report", spinctl.saved).stdout

@@ -11,7 +11,7 @@ from pytest import approx
 from harness import (EMULATED, OWN_NAMESPACE, PYTHON, children, cpu, execute, seconds, thread,
                      threads, truths, until)
 
-# What a thread cannot see of its own life, and what the hypervisor steals from it.
+# What a thread cannot see of its own life.
 SLACK = 0.4 if EMULATED else 0.04
 # Brief cases last this many times longer in a VM, so that the slack stays a small part of them.
 STRETCH = 10 if EMULATED else 1
@@ -27,10 +27,11 @@ def test_states_match_what_threads_measure(spinctl, workloads):
     for truth in told:
         ours = thread(profile, truth["tid"])
         # The kernel also knows how long the thread waited for a CPU in order to exit.
-        unseen = max(0, ours["time"]["runqueue_s"] - truth["runqueue"])
+        queued = ours["time"]["runqueue_s"] - ours["stolen_s"]
+        unseen = max(0, queued - truth["runqueue"])
         life = approx(truth["life"], rel=0.05 if EMULATED else 0.001)
         assert sum(ours["time"].values()) - unseen == life
-        assert ours["time"]["runqueue_s"] == approx(truth["runqueue"], abs=2 * SLACK)
+        assert queued == approx(truth["runqueue"], abs=2 * SLACK)
         assert cpu(ours) == approx(truth["cpu"], abs=SLACK, rel=0.03)
         if truth["role"] == "work":
             assert ours["time"]["runqueue_s"] > 0.3 * length

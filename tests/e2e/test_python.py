@@ -72,7 +72,6 @@ def test_frames_are_named_and_merged_in_order(spinctl, folder, version):
     assert found(at("without_gil", "layers.py", "releases the GIL"), "PKCS5_PBKDF2_HMAC") > 0.03
     for turn in range(6):  # each reuses the memory of the last
         work = found(f"made_{turn} (<string>:1)", state="work")
-        # The emulator drops samples of the deep stacks, which gives the others more weight.
         assert 0.5 < work / made[turn]["cpu"] < (3 if EMULATED else 1.5)
     assert found(at("main", "layers.py", "sleeps"), state="blocked") == approx(0.2, rel=0.1)
 
@@ -179,8 +178,7 @@ def test_the_heaviest_functions_of_a_transformation_agree_with_py_spy(spinctl, f
         difference = abs(ours[function] / counts[1] - theirs[function] / counts[0])
         if difference > 4.5 * error:
             apart[function] = difference
-    # py-spy stops the job for each sample, and catches up when it is late. So its samples are not
-    # independent, and a few can pile up in one function.
+    # That band assumes independent samples. Those of a timer are not, so a few may fall outside it.
     assert len(apart) <= 2 and sum(apart.values()) < 0.04, apart
     tree = spinctl("tree", spinctl.saved, "--python", "--function", "transform (").stdout
     assert "generate_code_v2" in tree and "_PyEval" not in tree

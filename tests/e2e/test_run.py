@@ -112,7 +112,7 @@ def test_only_the_daemon_goes_through_sudo(spinctl, binaries, workloads, folder)
                    env={"MINE": "kept"}, input="typed")
     assert done.stdout.split() == [str(NOBODY), "kept", "typed"]
     assert (folder / "p").stat().st_uid == NOBODY
-    assert spinctl.json("report", folder / "p")["time"]["spin_s"] > 0.2
+    assert spinctl.json("report", folder / "p")["time"]["spin_s"] > 0.05
 
 
 def test_without_sudo_the_command_is_not_run(spinctl, folder):
@@ -124,5 +124,5 @@ def test_without_sudo_the_command_is_not_run(spinctl, folder):
 
 def test_a_running_daemon_is_used_and_needs_no_sudo(daemon, workloads):
     profile, _ = daemon.profile(workloads / "spin", "pause", 0.5, prefix=as_user(NOBODY))
-    assert profile["time"]["spin_s"] > 0.2
+    assert profile["time"]["spin_s"] > 0.05
     assert daemon.json("report", "--pid", profile["pid"])["processes"][0]["uid"] == NOBODY

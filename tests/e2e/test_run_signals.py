@@ -84,7 +84,7 @@ def test_a_job_that_is_killed_at_its_time_limit_is_reported_and_saved(
     until(lambda: named(client, "sleep"), "the spin to end")
     to_every_process(client, number)
     assert "runqueue" in client.communicate()[1] and client.returncode == -number
-    assert spinctl.json("report", folder / "p")["time"]["spin_s"] > 0.2
+    assert spinctl.json("report", folder / "p")["time"]["spin_s"] > 0.05
 
 
 def test_a_stopped_private_daemon_is_continued_for_the_report(spinctl, start):

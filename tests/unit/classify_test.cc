@@ -92,6 +92,19 @@ TEST_F(Classifier, SaysUnknownWhereUnreadCodeCouldHideAWait) {
   EXPECT_EQ(Verdict({{blas, "kernel", "computes"}, {job, "", "unread", kFailed}}), "work");
 }
 
+TEST_F(Classifier, PutsStolenTimeOnTheStacksThatWereRunning) {
+  ThreadSums sums{.stolen = 1s};
+  sums.time[abi::kOnCpu] = 2s;
+  sums.time[abi::kRunqueue] = 4s;
+  const Stack stack = StackOf({main});
+  AddSamples(sums, stack, 10);
+  std::map<Stack, double> queued;
+  for (const Share& share : SharesOf(sums)) {
+    if (share.bucket == abi::kRunqueue) queued[share.context->stack] += share.seconds;
+  }
+  EXPECT_EQ(queued, (std::map<Stack, double>{{nullptr, 3}, {stack, 1}}));
+}
+
 TEST_F(Classifier, SplitsUnsampledTimeLikeThatOfBriefSiblingsOnly) {
   const auto process = std::make_shared<Process>(Process{.pid = 1});
   Slice slice;

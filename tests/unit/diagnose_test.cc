@@ -73,6 +73,27 @@ TEST(IdleSpin, GetsNoAdviceWhereTheGapsAreUnknownOrTheSettingIsMade) {
   }
 }
 
+TEST(Affinity, IsNotBlamedForTimeThatAHypervisorStole) {
+  v1::Profile queued = PacedJob("libgomp", 2, 100, 0.01);
+  queued.mutable_runtimes()->Clear();
+  queued.mutable_machine()->set_cpus(8);
+  for (v1::Thread& thread : *queued.mutable_processes(0)->mutable_threads()) {
+    thread.set_end_s(1);
+    thread.set_cpus("0");
+    thread.set_cpus_allowed(1);
+    thread.mutable_time()->set_work_s(0.4);
+    thread.mutable_time()->set_runqueue_s(0.4);
+  }
+  v1::Profile stolen = queued;
+  for (v1::Thread& thread : *stolen.mutable_processes(0)->mutable_threads())
+    thread.set_stolen_s(0.4);
+  Diagnose(queued);
+  Diagnose(stolen);
+  ASSERT_EQ(queued.findings_size(), 1);
+  EXPECT_EQ(queued.findings(0).id(), "affinity");
+  EXPECT_THAT(stolen.findings(), testing::IsEmpty());
+}
+
 TEST(Settings, AreKeptOnlyIfOnTheAllowList) {
   using std::string_literals::operator""s;
   EXPECT_THAT(

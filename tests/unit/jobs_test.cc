@@ -64,6 +64,20 @@ RC_GTEST_PROP(JobTracker, ClosesPartsWhenStacksAreShortAndTheyJoinIntoTheWhole, 
             in_stacks == whole.time().work_s());
 }
 
+TEST(JoinParts, ReportsTwoGapsOfTheSameLength) {
+  const auto part = [](double start_s) {
+    v1::Profile profile;
+    profile.set_start_unix_s(start_s);
+    profile.set_wall_s(10);
+    profile.mutable_job()->set_running(true);
+    return profile;
+  };
+  const v1::Profile whole =
+      JoinParts({JoinParts({part(0), part(12)}), JoinParts({part(22), part(34)})});
+  EXPECT_THAT(whole.notes(), testing::ElementsAre(testing::HasSubstr("2.00 s of the job"),
+                                                  testing::HasSubstr("1970-01-01 00:00:32")));
+}
+
 TEST(JobTracker, SavesARunningJobEveryMinute) {
   const SteadyJob job("5", 1);
   JobTracker tracker;

@@ -66,6 +66,22 @@ TEST(Ledger, PutsInASwitchThatTheKernelProgramsMissed) {
   EXPECT_EQ(std::pair(time[abi::kOnCpu], time[abi::kBlockedLock]), std::pair(Nanos(2s), Nanos(8s)));
 }
 
+TEST(Ledger, CountsStolenTimeAsRunqueueTimeAsSoonAsThereIsCpuTimeToTakeItFrom) {
+  Ledger ledger{Instant()};
+  abi::ThreadReading running = Reading(abi::kOnCpu, 0s, 0s);
+  const auto advance = [&](Nanos stolen, Nanos until) {
+    running.stolen_ns = stolen.count();
+    const Ledger::Step step = ledger.Advance(running, Instant(until));
+    EXPECT_EQ(step.stolen, step.time[abi::kRunqueue]);
+    EXPECT_EQ(step.trimmed, Nanos(0));
+    return std::pair(step.time[abi::kOnCpu], step.stolen);
+  };
+  using Times = std::pair<Nanos, Nanos>;
+  EXPECT_EQ(advance(30ms, 100ms), Times(70ms, 30ms));
+  EXPECT_EQ(advance(60ms, 110ms), Times(0ms, 10ms));
+  EXPECT_EQ(advance(60ms, 200ms), Times(70ms, 20ms));
+}
+
 // The reading catches the thread as it falls asleep, and takes it to be still running.
 TEST(Ledger, TakesNoLastingHarmFromAReadingThatRacesWithASwitch) {
   Ledger ledger{Instant()};
