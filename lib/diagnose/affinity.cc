@@ -46,6 +46,18 @@ bool IsConfined(const Crowd& crowd, uint32_t cpus) {
   return MostAtOnce(one_of_each) > cpus;
 }
 
+// The idle spin that comes from sharing a CPU: a worker that spins keeps the main thread from
+// giving it more work. With CPUs of their own, workers would wait only while the main thread is
+// busy alone.
+double ProlongedIdleSpin(const Team& team) {
+  if (team.main == nullptr) return 0;
+  const v1::Ledger& time = team.main->time();
+  const double alone_s = std::max(0.0, time.work_s() - team.WorkerWork()) + time.blocked_s() -
+                         team.main->blocked().lock_s();
+  const double unavoidable_s = alone_s * static_cast<double>(team.workers.size());
+  return std::clamp(team.idle_s - unavoidable_s, 0.0, std::max(0.0, QueuedSeconds(*team.main)));
+}
+
 // Adds advice on how to unbind the threads. Returns what bound them, if that is known.
 std::string_view Unbind(const v1::Process& process, const Teams& teams, uint32_t threads,
                         v1::Finding& finding) {
@@ -103,7 +115,8 @@ void FindAffinity(Diagnosis& diagnosis) {
     if (worst == nullptr || lost_s > wall_s) worst = &crowd, wall_s = lost_s;
     for (const auto& [process, threads] : crowd.by_process) {
       if (!seen.insert(process).second) continue;
-      for (Team* team : diagnosis.TeamsOf(process)) cpu_s += teams.emplace_back(team)->sync_s;
+      for (Team* team : diagnosis.TeamsOf(process))
+        cpu_s += teams.emplace_back(team)->sync_s + ProlongedIdleSpin(*team);
     }
   }
   if (worst == nullptr || !diagnosis.Matters(cpu_s, wall_s)) return;
@@ -118,7 +131,10 @@ void FindAffinity(Diagnosis& diagnosis) {
       "They may run only on CPU {} of this machine's {}{}, and waited {} for it.", one.cpus(),
       diagnosis.profile().machine().cpus(),
       binder.empty() ? "" : fmt::format(", probably by {}", binder), Duration(worst->queued_s)));
-  for (Team* team : teams) team->sync_s = 0;
+  for (Team* team : teams) {
+    team->idle_s -= ProlongedIdleSpin(*team);
+    team->sync_s = 0;
+  }
 }
 
 }  // namespace spind

@@ -10,8 +10,9 @@ constexpr double kPageBytes = 4096;
 // peak memory.
 constexpr double kTimesOver = 3;
 // Only part of a huge page's fault can be saved. Clearing the page also draws it into the cache,
-// which the program would otherwise wait for.
-constexpr double kSavedOfHugeFaults = 0.6;
+// which the program would otherwise wait for. The part depends on the CPU: we measured 0.33 on a
+// Xeon and 0.6 on an EPYC.
+constexpr double kSavedOfHugeFaults = 0.45;
 
 double ChurnOf(const v1::Process& process) {
   return std::max(kPageBytes * static_cast<double>(process.counters().minor_faults()),
@@ -35,6 +36,7 @@ void FindPageFaults(Diagnosis& diagnosis) {
   std::map<const v1::Process*, double> by_process;
   double own_unmaps_s = 0;
   double freed_s = 0;
+  double huge_s = 0;
   diagnosis.ForEachStretch(State::kWork, [&](const Stretch& stretch) {
     const v1::Process& process = *stretch.whose.process;
     const auto peak = static_cast<double>(process.counters().peak_memory_bytes());
@@ -47,6 +49,7 @@ void FindPageFaults(Diagnosis& diagnosis) {
       return frame->name().starts_with("do_huge_pmd");
     });
     avoidable.Add(stretch, (1 - peak / ChurnOf(process)) * (huge ? kSavedOfHugeFaults : 1));
+    if (huge) huge_s += kSavedOfHugeFaults * stretch.time.seconds();
     by_process[&process] += stretch.time.seconds();
     lines.Add(OwnLine(stretch.frames), stretch.time.seconds());
     if (work == MemoryWork::kUnmap)
@@ -66,6 +69,8 @@ void FindPageFaults(Diagnosis& diagnosis) {
       fmt::format("The kernel cleared at least {} in {} for a process that never held over {}{}.",
                   Bytes(ChurnOf(worst)), Plural(worst.counters().minor_faults(), "fault"),
                   Bytes(peak), finding.has_frame() ? ", mostly at " + Label(finding.frame()) : ""));
+  if (huge_s > avoidable.total() / 2)
+    *finding.mutable_evidence() += " With huge pages, the saving is only a rough estimate.";
   const bool settable = own_unmaps_s <= freed_s && !worst.settings().contains("MALLOC_MMAP_MAX_");
   if (settable) {
     (*finding.mutable_env())["MALLOC_MMAP_MAX_"] = "0";

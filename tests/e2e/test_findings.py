@@ -3,7 +3,6 @@
 import os
 import pathlib
 import resource
-import statistics
 import time
 
 import pytest
@@ -50,7 +49,7 @@ def cost(command, env):
     return wall, after.ru_utime + after.ru_stime - before.ru_utime - before.ru_stime
 
 
-def prove(spinctl, name, command, env, wall=False):
+def prove(spinctl, name, command, env, wall=False, within=0.2):
     """The finding comes first, and its settings remove it. Under --full, they save what it said."""
     found = diagnose(spinctl, command, env)
     assert next(reversed(found), None) == name
@@ -59,14 +58,17 @@ def prove(spinctl, name, command, env, wall=False):
     assert finding["env"] and name not in diagnose(spinctl, command, advised)
     if not spinctl.full:
         return finding
-    pairs = [(cost(command, env), cost(command, advised)) for _ in range(3)]
+    # The range of five values holds their median 15 times in 16.
+    pairs = [(cost(command, env), cost(command, advised)) for _ in range(5)]
     # As shares of each run, because a shared machine's speed drifts from one to the next.
-    gained, saved = (whole * statistics.median(1 - b[i] / a[i] for a, b in pairs)
+    gained, saved = (sorted(whole * (1 - b[i] / a[i]) for a, b in pairs)
                      for i, whole in enumerate((traced["wall_s"], cpu(traced))))
-    print(f"PROOF {name}: CPU {finding['cpu_s']:.2f} predicted, {saved:.2f} saved; "
-          f"wall {finding['wall_s']:.2f} predicted, {gained:.2f} gained")
-    assert finding["cpu_s"] == approx(saved, rel=0.2)
-    assert not wall or gained / 1.5 <= finding["wall_s"] <= gained * 1.5
+    print(f"PROOF {name}: CPU {finding['cpu_s']:.2f} predicted, {saved[2]:.2f} saved "
+          f"({saved[0]:.2f} to {saved[-1]:.2f}); wall {finding['wall_s']:.2f} predicted, "
+          f"{gained[2]:.2f} gained ({gained[0]:.2f} to {gained[-1]:.2f})")
+    assert saved[2] > finding["cpu_s"] / 2
+    assert saved[0] * (1 - within) <= finding["cpu_s"] <= saved[-1] * (1 + within)
+    assert not wall or gained[0] / 1.5 <= finding["wall_s"] <= gained[-1] * 1.5
     return finding
 
 
@@ -223,6 +225,7 @@ def test_affinity_by_openmp(spinctl, workloads):
     command = [workloads / "team", "even", 150, 0.002]
     env = {**openmp("libgomp"), "OMP_PROC_BIND": "master", "OMP_PLACES": "threads"}
     assert prove(spinctl, "affinity", command, env)["env"] == {"OMP_PROC_BIND": "false"}
+    assert list(diagnose(spinctl, command, env)) == ["affinity"]
     assert "affinity" not in diagnose(spinctl, command, {**env, "OMP_PROC_BIND": "spread"})
 
 
@@ -261,7 +264,8 @@ def test_an_old_kernel(spinctl):
 def test_page_faults(spinctl, huge_pages):
     env = {"NUMPY_MADVISE_HUGEPAGE": huge_pages, **SERIAL}
     command = [PYTHON, JOBS / "temporaries.py", "fresh", 40, 100]
-    finding = prove(spinctl, "page-faults", command, env)
+    finding = prove(spinctl, "page-faults", command, env, within=0.5 if huge_pages == "1" else 0.2)
+    assert huge_pages == "1" or "rough estimate" not in finding["evidence"]
     assert finding["frame"]["line"] == line_of("temporaries.py", "allocates")
 
 
