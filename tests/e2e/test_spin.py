@@ -132,7 +132,9 @@ def test_the_numpy_example(spinctl, python):
     assert (dgemm["routine"], dgemm["count"], dgemm["estimated"]) == ("dgemm", 140, False)
     screen = spinctl("report", spinctl.saved).stdout
     assert "OpenBLAS's idle pool" in screen
-    assert "300x300x300" in (spinctl("calls", spinctl.saved).stdout if "Note:" in screen else screen)
+    # A note can take the room of the calls.
+    calls = spinctl("calls", spinctl.saved).stdout if "Note:" in screen else screen
+    assert "300x300x300" in calls
     assert len(screen.splitlines()) <= 24 and max(map(len, screen.splitlines())) <= 80
 
 
