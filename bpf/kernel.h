@@ -58,6 +58,7 @@ enum { kFilePages = 0, kAnonymousPages = 1, kSharedPages = 3, kPageKinds };
 
 struct mm_struct {
   unsigned long hiwater_rss;
+  unsigned long exec_vm;
   struct percpu_counter rss_stat[kPageKinds];
   unsigned long start_stack;
   unsigned long arg_start;
@@ -84,7 +85,12 @@ struct sched_entity {
 
 enum { kProcessGroupId = 2, kKindsOfId = 4 };
 
+typedef struct {
+  int counter;
+} atomic_t;
+
 struct signal_struct {
+  atomic_t live;
   struct pid* pids[kKindsOfId];
   unsigned long maxrss;
 } RELOCATED;

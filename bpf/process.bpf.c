@@ -87,6 +87,7 @@ int OnExec(__u64* arguments) {
   struct Thread* thread = Tracked(task);
   if (!thread) return 0;
   thread->tid = thread->pid;  // whichever thread called exec now leads the process
+  thread->code_pages = 0;
   thread->probe.probe_id = 0;
   thread->call = (struct OuterCall){};
   bpf_map_delete_elem(&latest_calls, &thread->process_key);

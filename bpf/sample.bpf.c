@@ -59,7 +59,9 @@ int OnSample(struct bpf_perf_event_data* context) {
   struct task_struct* task = bpf_get_current_task_btf();
   struct Thread* thread = Tracked(task);
   if (!thread) return 0;
-  MendArrival(task, thread, bpf_ktime_get_ns());
+  const __u64 now = bpf_ktime_get_ns();
+  MendArrival(task, thread, now);
+  NoteCodeSize(task, thread, now);
   __u64 period = context->sample_period;
   struct Capture* capture = Scratch();
   if (!capture || thread->own || !SpeaksFor(thread, period)) return 0;

@@ -16,7 +16,11 @@ INLINE void SwitchOut(struct task_struct* task, struct Thread* thread, bool pree
     thread->debugged = 1;
     SendThreadEvent(kEventDebugged, task, thread, now, BPF_RB_FORCE_WAKEUP);
   }
-  if (state & kTaskDead) SendThreadEvent(kEventExit, task, thread, now, WakeIfFilling());
+  NoteCodeSize(task, thread, now);
+  if (!(state & kTaskDead)) return;
+  // When a whole process ends, the daemon must let go of its files at once.
+  const bool is_last = BPF_CORE_READ(task, signal, live.counter) == 0;
+  SendThreadEvent(kEventExit, task, thread, now, is_last ? BPF_RB_FORCE_WAKEUP : WakeIfFilling());
 }
 
 SEC("tp_btf/sched_switch")
@@ -34,6 +38,7 @@ int OnSwitch(__u64* arguments) {
   if (!now) now = bpf_ktime_get_ns();
   MendDeparture(next, arriving, now);
   ArriveOnCpu(next, arriving, now);
+  NoteCodeSize(next, arriving, now);
   if (TakesWaitStacks(arriving)) EndWait(arguments, next, arriving, now);
   return 0;
 }

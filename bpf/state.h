@@ -92,6 +92,8 @@ struct Thread {
   __u64 dispatched_at[kMaxProbedLibraries];
   __u64 resident_pages;  // of the process, at this thread's last sample
   __u64 grown_pages;
+  __u64 code_pages;  // of the process, when this thread last looked
+  __u64 code_shrank_at;
 };
 
 SHARED const volatile struct Settings settings;

@@ -117,3 +117,18 @@ INLINE void SendThreadEvent(__u32 type, struct task_struct* task, const struct T
   StartThreadEvent(event, type, task, thread, now);
   bpf_ringbuf_submit(event, wakeup);
 }
+
+// The kernel does not report unmapping, and the daemon must let go of a file that the job has
+// unloaded. So we watch the size of the process's code, at each switch and each sample.
+INLINE void NoteCodeSize(struct task_struct* task, struct Thread* thread, __u64 now) {
+  const struct mm_struct* mm = task->mm;
+  if (!mm) return;
+  const __u64 pages = mm->exec_vm;
+  const bool shrank = pages < thread->code_pages;
+  thread->code_pages = pages;
+  if (!shrank || now - thread->code_shrank_at < kShrinkQuietNs) return;
+  thread->code_shrank_at = now;
+  struct CodeShrankEvent event = {
+      {.time = now, .type = kEventCodeShrank}, thread->process_key, thread->tid};
+  if (bpf_ringbuf_output(&events, &event, sizeof(event), BPF_RB_FORCE_WAKEUP)) Lose(kLossEvent);
+}

@@ -26,6 +26,7 @@ enum EventType {
   kEventWaitStack,
   kEventDebugged,
   kEventLeaf,
+  kEventCodeShrank,
 };
 
 // Starts every record in the ring buffer. Times are CLOCK_MONOTONIC nanoseconds throughout.

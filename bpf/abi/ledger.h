@@ -107,6 +107,16 @@ struct ThreadEvent {
 };
 ABI_SIZE(ThreadEvent, 16 + sizeof(struct ThreadReading));
 
+// A process has less executable memory than it had. A thread reports this at most once in
+// kShrinkQuietNs.
+enum { kShrinkQuietNs = 50000000 };
+struct CodeShrankEvent {
+  struct EventHeader header;
+  __u64 process_key;
+  __u64 tid;
+};
+ABI_SIZE(CodeShrankEvent, 32);
+
 struct ExecEvent {
   struct ThreadEvent event;
   __u64 command_bytes;

@@ -80,6 +80,11 @@ int EventRing::OnRecord(void* self, void* data, size_t bytes) {
     case abi::kEventDebugged:
       add(Debugged{ProcessKey{ReadingIn(data, bytes).process_key}});
       break;
+    case abi::kEventCodeShrank: {
+      const auto& shrank = *static_cast<const abi::CodeShrankEvent*>(data);
+      add(CodeShrank{ProcessKey{shrank.process_key}, static_cast<pid_t>(shrank.tid)});
+      break;
+    }
     case abi::kEventExec: {
       const auto& exec = *static_cast<const abi::ExecEvent*>(data);
       add(Execed{exec.event.thread, std::string(exec.command, exec.command_bytes)});

@@ -37,6 +37,12 @@ struct Unmapped {
   pid_t pid;
 };
 
+// The process has unmapped some code. The kernel does not say which.
+struct CodeShrank {
+  ProcessKey process;
+  pid_t tid;
+};
+
 // An executable mapping, as a perf record or a line of /proc/PID/maps gives it.
 struct MappedCode {
   pid_t pid;
@@ -80,7 +86,7 @@ struct AnnouncedCode {
 
 struct Event {
   Instant time;
-  std::variant<Forked, Execed, Exited, Debugged, Unmapped, MappedCode, AnnouncedStack,
+  std::variant<Forked, Execed, Exited, Debugged, Unmapped, CodeShrank, MappedCode, AnnouncedStack,
                UnfinishedStack, std::unique_ptr<AnnouncedCode>, abi::WaitStackEvent,
                std::unique_ptr<abi::OverBudgetEvent>>
       what;

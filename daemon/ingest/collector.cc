@@ -24,10 +24,15 @@ Collector::Collector(EventLoop& loop, BlockingPool& pool, KernelSide kernel,
       readers_(loop, Readers::Purpose::kCode),
       name_readers_(loop, Readers::Purpose::kNames),
       symbolizer_(pool, readers_, name_readers_),
-      modules_(pool, readers_),
-      spaces_(pool, modules_, kernel_.tables,
+      modules_(loop, pool, readers_, name_readers_, [this] { LookUpStacks(); }),
+      spaces_(loop, pool, modules_, kernel_.tables,
               {.on_mapped = std::bind_front(&Collector::OnMapped, this),
-               .on_progress = [this] { walker_.Resume(); }}),
+               .on_progress = [this] { walker_.Resume(); },
+               .before_unmapping = [this] { CatchUp(); },
+               .on_checked =
+                   [this](const AddressSpace& space) {
+                     if (probes_) probes_->KeepOnlyMapped(space.process, *space.layout);
+                   }}),
       stacks_(modules_, symbolizer_, max_stack_bytes),
       walker_(spaces_, readers_, kernel_.tables, stacks_),
       job_locator_(loop),
@@ -176,6 +181,10 @@ void Collector::Handle(Instant time, const Unmapped& event) {
     process->python = process->python_error = "";
     spaces_.OnExecBegun(process->key);
   }
+}
+
+void Collector::Handle(Instant /*time*/, const CodeShrank& event) {
+  spaces_.OnCodeShrank(event.process, event.tid);
 }
 
 void Collector::Handle(Instant time, const MappedCode& event) {

@@ -40,6 +40,7 @@ class Collector final : public SliceSource {
   void Handle(Instant time, const Exited& event);
   void Handle(Instant time, const Debugged& event);
   void Handle(Instant time, const Unmapped& event);
+  void Handle(Instant time, const CodeShrank& event);
   void Handle(Instant time, const MappedCode& event);
   void Handle(Instant time, const AnnouncedStack& event);
   void Handle(Instant time, UnfinishedStack& event);

@@ -2,6 +2,7 @@
 
 #include <sys/types.h>
 
+#include <functional>
 #include <memory>
 #include <string>
 #include <vector>
@@ -32,8 +33,8 @@ struct Module {
   Kind kind;
   std::string path;  // valid UTF-8
   Owner owner;
-  // An O_PATH descriptor, held while the module is mapped and a little longer, so that deleting or
-  // replacing the file changes nothing.
+  // An O_PATH descriptor, held only while the module is mapped. Deleting or replacing the file then
+  // changes nothing.
   std::shared_ptr<const Fd> file;
   std::string error;  // why it cannot be read
   bool names_failed = false;
@@ -45,6 +46,9 @@ struct Module {
   uint64_t anonymous_start = 0;
 
   int mappings = 0;
+  std::function<void()> on_unmapped;  // runs when `mappings` falls to 0
+  bool release_due = false;
+  bool released_before = false;
   Instant first_mapped;
   Instant last_mapped;
 };

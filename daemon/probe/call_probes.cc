@@ -25,6 +25,16 @@ void CallProbes::OnMapped(ProcessKey process, const Mapping& mapping, Instant ti
   probed->AddLibrary(module, {mapping.start, mapping.end}, time);
 }
 
+void CallProbes::KeepOnlyMapped(ProcessKey process, const Layout& layout) {
+  const auto found = processes_.find(process);
+  if (found == processes_.end()) return;
+  found->second->DropLibraries([&](const ModuleRef& module) {
+    return std::ranges::none_of(layout.mappings(), [&](const Mapping& mapping) {
+      return mapping.backing->module() == module;
+    });
+  });
+}
+
 void CallProbes::OnOverBudget(const abi::OverBudgetEvent& event) {
   const auto found = processes_.find(ProcessKey{event.process_key});
   if (found == processes_.end()) return;

@@ -11,6 +11,8 @@ class CallProbes {
   CallProbes(EventLoop& loop, ThreadTable& thread_table, Uprobes uprobes);
 
   void OnMapped(ProcessKey process, const Mapping& mapping, Instant time);
+  // A probe keeps its library's file open, so it must go when the library does.
+  void KeepOnlyMapped(ProcessKey process, const Layout& layout);
   void OnOverBudget(const abi::OverBudgetEvent& event);
 
   // We remove a process's probes while it is debugged. The probes would swallow the debugger's

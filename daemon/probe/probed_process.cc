@@ -21,12 +21,16 @@ void ProbedProcess::AddFirstGroups() {
 
 ProbedProcess::~ProbedProcess() {
   context_.uprobes.DropActiveProbes(process_->key);
-  for (auto& [serial, group] : groups_) Close(std::move(group.links));
+  for (auto& [serial, group] : groups_) Close(group);
 }
 
 void ProbedProcess::Close(ProbeLinks links) {
   // Closing a link removes its breakpoints at once, but then waits. So each link gets its own task.
   for (Fd& link : links) context_.pool.Run([closing = std::move(link)] {});
+}
+
+void ProbedProcess::Close(Group& group) {
+  for (auto& [library, links] : group.links) Close(std::move(links));
 }
 
 void ProbedProcess::AddLibrary(const ModuleRef& module, abi::AddressRange range, Instant mapped) {
@@ -42,6 +46,10 @@ void ProbedProcess::AddLibrary(const ModuleRef& module, abi::AddressRange range,
       return;
     }
     libraries_.push_back({module, process_->probed.size() - 1});
+  } else if (!std::exchange(known->mapped, true)) {
+    ProbedLibrary& record = process_->probed[known->record];
+    record.mapped = mapped;
+    record.counted_from.reset();
   }
   if (suspended_) SetDebuggedUntil(Instant::max());
   active_.libraries[index] = range;
@@ -54,11 +62,21 @@ void ProbedProcess::AddLibrary(const ModuleRef& module, abi::AddressRange range,
   Advance();
 }
 
+void ProbedProcess::DropLibraries(const std::function<bool(const ModuleRef&)>& is_unmapped) {
+  for (size_t index = 0; index < libraries_.size(); ++index) {
+    if (!libraries_[index].mapped || !is_unmapped(libraries_[index].module)) continue;
+    libraries_[index].mapped = false;
+    for (auto& [serial, group] : groups_) {
+      if (auto links = group.links.extract(index)) Close(std::move(links.mapped()));
+    }
+  }
+}
+
 void ProbedProcess::Suspend() {
   if (std::exchange(suspended_, true)) return;
   ++suspensions_;
   Settle(Clock::now());
-  for (auto& [serial, group] : std::exchange(groups_, {})) Close(std::move(group.links));
+  for (auto& [serial, group] : std::exchange(groups_, {})) Close(group);
   hot_.clear();
   pauses_.clear();
   std::fill(std::begin(active_.serial), std::end(active_.serial), 0);
@@ -97,7 +115,7 @@ ProbedProcess::Serial ProbedProcess::AddGroup(std::vector<ProbeId> probe_ids, Se
 void ProbedProcess::DropGroup(Serial serial) {
   auto dropped = groups_.extract(serial);
   if (!dropped) return;
-  Close(std::move(dropped.mapped().links));
+  Close(dropped.mapped());
   for (const ProbeId probe_id : dropped.mapped().probe_ids) {
     if (active_.serial[probe_id] != serial) continue;
     active_.serial[probe_id] = 0;
@@ -145,20 +163,20 @@ void ProbedProcess::Advance() {
   SplitOffHot();
   std::vector<Attachment> attachments;
   for (auto& [serial, group] : groups_) {
-    for (; group.libraries < libraries_.size(); ++group.libraries) {
-      const Module& module = *libraries_[group.libraries].module;
-      attachments.push_back(
-          {serial, group.libraries, module.file,
-           ProbesFor(module, group.probe_ids, serial, group.libraries, group.window)});
+    for (size_t index = 0; index < libraries_.size(); ++index) {
+      const Module& module = *libraries_[index].module;
+      if (!libraries_[index].mapped || !module.file || !group.links.try_emplace(index).second)
+        continue;
+      attachments.push_back({serial, index, module.file,
+                             ProbesFor(module, group.probe_ids, serial, index, group.window)});
     }
   }
-  if (attachments.empty()) return;
+  if (attachments.empty()) return StartAll();
   attaching_ = true;
   context_.pool.Run(
       [uprobes = context_.uprobes, pid = process_->pid, trusted = process_->uid == 0,
        attachments = std::move(attachments)]() mutable {
         for (Attachment& one : attachments) {
-          if (!one.file) continue;
           const absl::Status safe = trusted ? absl::OkStatus() : CheckSafeToProbe(*one.file);
           one.links = safe.ok() ? uprobes.Attach(pid, *one.file, one.probes) : safe;
         }
@@ -179,15 +197,23 @@ void ProbedProcess::OnAttached(std::vector<Attachment> attachments) {
       // It is no error if a process that we were counting has gone, because it makes no more calls.
       if (!record.counted_from || !absl::IsNotFound(one.links.status()))
         record.error = MessageOf(one.links.status());
-    } else if (group == groups_.end()) {
+    } else if (group == groups_.end() || !group->second.links.contains(one.library)) {
       Close(*std::move(one.links));
     } else {
-      std::move(one.links->begin(), one.links->end(), std::back_inserter(group->second.links));
+      group->second.links[one.library] = *std::move(one.links);
       if (!record.counted_from) record.counted_from = Clock::now();
     }
   }
   for (const Attachment& one : attachments) StartCounting(one.group);
   Advance();
+}
+
+// A group must start even if all its libraries have gone, or its pause would never end.
+void ProbedProcess::StartAll() {
+  std::vector<Serial> serials;
+  serials.reserve(groups_.size());
+  for (const auto& [serial, group] : groups_) serials.push_back(serial);
+  for (const Serial serial : serials) StartCounting(serial);
 }
 
 void ProbedProcess::StartCounting(Serial serial) {

@@ -33,6 +33,7 @@ class ProbedProcess : public std::enable_shared_from_this<ProbedProcess> {
   ProbedProcess& operator=(const ProbedProcess&) = delete;
 
   void AddLibrary(const ModuleRef& module, abi::AddressRange range, Instant mapped);
+  void DropLibraries(const std::function<bool(const ModuleRef&)>& is_unmapped);
   void OnOverBudget(const abi::OverBudgetEvent& event);
 
   // Suspend takes all the probes off for a debugger, and Resume puts them back.
@@ -49,12 +50,13 @@ class ProbedProcess : public std::enable_shared_from_this<ProbedProcess> {
   struct Library {
     ModuleRef module;
     size_t record;  // in Process.probed
+    bool mapped = true;
   };
   struct Group {
     std::vector<ProbeId> probe_ids;
-    ProbeLinks links;
-    size_t libraries = 0;  // how many of `libraries_` the group is attached to
-    bool window = false;   // the group was attached after a pause
+    // By index in `libraries_`. A library has an entry from the moment that we start to attach.
+    std::map<size_t, ProbeLinks> links;
+    bool window = false;  // the group was attached after a pause
     bool counting = false;
     Serial replaces = 0;
   };
@@ -74,8 +76,10 @@ class ProbedProcess : public std::enable_shared_from_this<ProbedProcess> {
   void Advance();
   void AdvanceAt(Instant time);
   void OnAttached(std::vector<Attachment> attachments);
+  void StartAll();
   void StartCounting(Serial serial);
   void Close(ProbeLinks links);
+  void Close(Group& group);
 
   ProbeContext& context_;
   std::shared_ptr<Process> process_;

@@ -21,7 +21,7 @@ namespace spind {
 namespace {
 
 constexpr size_t kMaxOpenModules = 128;
-// We close idle files. An open file prevents an unmount, and keeps its blocks after it is deleted.
+// We close idle files, to free the memory of their tables.
 constexpr auto kKeepOpen = std::chrono::seconds(20);
 
 bool Become(const internal::Identity& identity) {
@@ -76,6 +76,11 @@ class OpenModules {
  public:
   internal::Reply Answer(const internal::Request& request, const Fd& path) {
     if (request.has_name_from_perf_map()) return NameJitCode(request.name_from_perf_map(), path);
+    if (request.has_close()) {
+      modules_.erase(request.module());
+      malloc_trim(0);
+      return {};
+    }
     auto found = modules_.find(request.module());
     if (found == modules_.end()) {
       auto file = path.valid() ? Reopen(path) : OwnVdso();

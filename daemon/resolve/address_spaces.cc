@@ -8,6 +8,10 @@ namespace {
 // Reading /proc/PID/maps holds up the job's own mmap calls.
 constexpr auto kMapsInterval = std::chrono::seconds(5);
 constexpr auto kAllMapsInterval = std::chrono::seconds(60);
+// Most processes end before their first check. A process with very many mappings is checked less
+// often, because reading them takes longer: 20,000 mappings give a pause of 3 to 5 s.
+constexpr auto kCheckDelay = std::chrono::milliseconds(200);
+constexpr Nanos kPausePerByteOfMaps{2500};
 
 // A frame keeps its offset in 31 bits.
 constexpr uint64_t kMaxOffset = 1ULL << 31;
@@ -16,11 +20,32 @@ AddressSpaceRef NewSpace(ProcessKey process, pid_t pid, pid_t tid, const Owner& 
   return std::make_shared<AddressSpace>(AddressSpace{process, pid, tid, owner});
 }
 
+Instant NextCheckAfter(const Maps& maps) {
+  return Clock::now() + kPausePerByteOfMaps * static_cast<int64_t>(maps.bytes);
+}
+
+bool Overlaps(const Maps& maps, const Mapping& mapping) {
+  const auto first =
+      std::partition_point(maps.code.begin(), maps.code.end(),
+                           [&](const MappedCode& code) { return code.end <= mapping.start; });
+  return first != maps.code.end() && first->start < mapping.end;
+}
+
+// A layout may be shared, so it is copied before a change.
+Layout& OwnLayout(AddressSpace& space) {
+  if (space.layout.use_count() > 1) space.layout = std::make_shared<Layout>(*space.layout);
+  return *space.layout;
+}
+
 }  // namespace
 
-AddressSpaces::AddressSpaces(BlockingPool& pool, Modules& modules, WalkTables& tables,
+AddressSpaces::AddressSpaces(Loop& loop, BlockingPool& pool, Modules& modules, WalkTables& tables,
                              Listener listener)
-    : pool_(pool), modules_(modules), tables_(tables), listener_(std::move(listener)) {}
+    : loop_(loop),
+      pool_(pool),
+      modules_(modules),
+      tables_(tables),
+      listener_(std::move(listener)) {}
 
 void AddressSpaces::Add(const abi::ThreadReading& thread, const AddressSpaceRef& parent,
                         Instant time) {
@@ -30,6 +55,7 @@ void AddressSpaces::Add(const abi::ThreadReading& thread, const AddressSpaceRef&
                {thread.uid, thread.gid});
   if (!parent || parent->reading_maps) return ReadMaps(space);
   space->layout = parent->layout;
+  if (parent->check_due) CheckSoon(space, space->tid);
   for (const Mapping& mapping : space->layout->mappings()) Await(space, mapping, time);
 }
 
@@ -73,7 +99,15 @@ bool AddressSpaces::OnExecDone(const abi::ThreadReading& thread) {
 }
 
 void AddressSpaces::OnMapped(ProcessKey process, const MappedCode& code, Instant time) {
-  if (const AddressSpaceRef space = Find(process)) Map(space, code, time);
+  const AddressSpaceRef space = Find(process);
+  if (!space) return;
+  Map(space, code, time);
+  // A library can be loaded and unloaded before the kernel side sees the size of the code change.
+  if (code.inode != 0) CheckSoon(space, code.tid);
+}
+
+void AddressSpaces::OnCodeShrank(ProcessKey process, pid_t tid) {
+  if (const AddressSpaceRef space = Find(process)) CheckSoon(space, tid);
 }
 
 void AddressSpaces::Map(const AddressSpaceRef& space, const MappedCode& code, Instant time) {
@@ -88,8 +122,7 @@ void AddressSpaces::Map(const AddressSpaceRef& space, const MappedCode& code, In
         const Mapping* old = space->layout->Find(start);
         return old == nullptr || (old->start < mapping.end && mapping.start < old->end);
       }) > 0;
-  if (space->layout.use_count() > 1) space->layout = std::make_shared<Layout>(*space->layout);
-  const bool added = space->layout->Add(mapping);
+  const bool added = OwnLayout(*space).Add(mapping);
   if (stale) WriteTable(*space);
   if (!added) return;
 
@@ -121,8 +154,9 @@ void AddressSpaces::ReadMaps(const AddressSpaceRef& space) {
   space->reading_maps = true;
   space->maps_read_at = now;
   pool_.Run([pid = space->pid, tid = space->tid] { return ReadMappedCode(pid, tid); },
-            [this, space, before = space->layout, now](const std::vector<MappedCode>& mappings) {
-              for (const MappedCode& code : mappings) {
+            [this, space, before = space->layout, now](const Maps& maps) {
+              space->next_check = NextCheckAfter(maps);
+              for (const MappedCode& code : maps.code) {
                 const Mapping* known = space->layout->Find(code.start);
                 const Mapping* old = before->Find(code.start);
                 // A mapping that the feed reported while we read /proc is the newer one.
@@ -135,6 +169,53 @@ void AddressSpaces::ReadMaps(const AddressSpaceRef& space) {
               space->reading_maps = false;
               listener_.on_progress();
             });
+}
+
+void AddressSpaces::CheckSoon(const AddressSpaceRef& space, pid_t changed_by) {
+  space->changed_at = Clock::now();
+  space->changed_by = changed_by;
+  if (!std::exchange(space->check_due, true)) CheckAfter(space, kCheckDelay);
+}
+
+// The timer must not keep the space alive, because its mappings keep their files open.
+void AddressSpaces::CheckAfter(const AddressSpaceRef& space, Nanos delay) {
+  loop_.After(delay, [this, weak = std::weak_ptr(space)] {
+    if (const AddressSpaceRef alive = weak.lock(); alive && alive->current) Check(alive);
+  });
+}
+
+void AddressSpaces::Check(const AddressSpaceRef& space) {
+  const Instant began = Clock::now();
+  if (began < space->next_check) return CheckAfter(space, space->next_check - began);
+  pool_.Run(
+      [pid = space->pid, tid = space->tid, changed_by = space->changed_by] {
+        Maps maps = ReadMappedCode(pid, tid);
+        if (maps.code.empty()) maps = ReadMappedCode(pid, changed_by);
+        return maps;
+      },
+      [this, space, before = space->layout, began](const Maps& maps) {
+        listener_.before_unmapping();
+        if (space->current && maps.whole) DropUnmapped(*space, *before, maps);
+        space->next_check = NextCheckAfter(maps);
+        // For a moment after it has reported a change, a thread reports no other.
+        space->check_due = space->changed_at + Nanos(abi::kShrinkQuietNs) > began;
+        if (space->check_due) CheckAfter(space, kCheckDelay);
+      });
+}
+
+// `before` is the layout from before we read `maps`. A mapping that is newer may not be in them.
+void AddressSpaces::DropUnmapped(AddressSpace& space, const Layout& before, const Maps& maps) {
+  const auto is_gone = [&](const Mapping& mapping) {
+    const Mapping* old = before.Find(mapping.start);
+    return mapping.inode != 0 && old != nullptr && old->backing == mapping.backing &&
+           !Overlaps(maps, mapping);
+  };
+  if (std::ranges::any_of(space.layout->mappings(), is_gone)) {
+    OwnLayout(space).Remove(is_gone);
+    const auto is_stale = [&](uint64_t start) { return space.layout->Find(start) == nullptr; };
+    if (std::erase_if(space.taught, is_stale) > 0) WriteTable(space);
+  }
+  listener_.on_checked(space);
 }
 
 void AddressSpaces::ReadAllMaps() {

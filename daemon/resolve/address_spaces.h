@@ -22,6 +22,13 @@ struct AddressSpace {
   Instant maps_read_at;
   bool exec_in_progress = false;
 
+  // When the process's code last changed, and in which thread. A check for mappings that have gone
+  // follows every change.
+  Instant changed_at;
+  pid_t changed_by = 0;
+  bool check_due = false;
+  Instant next_check;
+
   // The start addresses of the mappings in the kernel's table: those that stacks have touched.
   std::vector<uint64_t> taught;
   uint64_t exec_id = 0;
@@ -39,9 +46,14 @@ class AddressSpaces {
     std::function<void(const AddressSpace&, const Mapping&, Instant time)> on_mapped;
     // Something that a walk may be waiting for has arrived.
     std::function<void()> on_progress;
+    // Called before we drop mappings. It must hand over the samples that were taken in them.
+    std::function<void()> before_unmapping;
+    // The layout has been checked against the process's real mappings.
+    std::function<void(const AddressSpace&)> on_checked;
   };
 
-  AddressSpaces(BlockingPool& pool, Modules& modules, WalkTables& tables, Listener listener);
+  AddressSpaces(Loop& loop, BlockingPool& pool, Modules& modules, WalkTables& tables,
+                Listener listener);
 
   // With no parent, the mappings are read from /proc.
   void Add(const abi::ThreadReading& thread, const AddressSpaceRef& parent, Instant time);
@@ -52,6 +64,7 @@ class AddressSpaces {
   // Returns false if we missed OnExecBegun. In that case, this call drops the old program.
   bool OnExecDone(const abi::ThreadReading& thread);
   void OnMapped(ProcessKey process, const MappedCode& code, Instant time);
+  void OnCodeShrank(ProcessKey process, pid_t tid);
 
   // Reads /proc again, for when we may have missed a mapping. It does nothing if it ran a moment
   // ago.
@@ -67,6 +80,10 @@ class AddressSpaces {
   void Remove(ProcessKey process);
   void Map(const AddressSpaceRef& space, const MappedCode& code, Instant time);
   void Await(const AddressSpaceRef& space, const Mapping& mapping, Instant time);
+  void CheckSoon(const AddressSpaceRef& space, pid_t changed_by);
+  void CheckAfter(const AddressSpaceRef& space, Nanos delay);
+  void Check(const AddressSpaceRef& space);
+  void DropUnmapped(AddressSpace& space, const Layout& before, const Maps& maps);
   void TeachPython(AddressSpace& space, const Mapping& mapping);
   void WriteTable(AddressSpace& space);
 
@@ -76,6 +93,7 @@ class AddressSpaces {
     Instant time;
   };
 
+  Loop& loop_;
   BlockingPool& pool_;
   Modules& modules_;
   WalkTables& tables_;

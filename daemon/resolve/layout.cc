@@ -28,6 +28,10 @@ bool Layout::Add(const Mapping& mapping) {
   return true;
 }
 
+void Layout::Remove(const std::function<bool(const Mapping&)>& is_gone) {
+  std::erase_if(mappings_, is_gone);
+}
+
 const Mapping* Layout::Find(uint64_t address) const {
   const auto found = std::partition_point(mappings_.begin(), mappings_.end(),
                                           [&](const Mapping& m) { return m.end <= address; });

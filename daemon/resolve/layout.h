@@ -12,7 +12,7 @@ class Backing {
   Backing(const Backing&) = delete;
   Backing& operator=(const Backing&) = delete;
   ~Backing() {
-    if (module_) --module_->mappings;
+    if (module_ && --module_->mappings == 0 && module_->on_unmapped) module_->on_unmapped();
   }
 
   void Set(const ModuleRef& module) {
@@ -36,12 +36,14 @@ struct Mapping {
 };
 
 // The executable mappings of a process. Unmapping is not reported, so a mapping stays until
-// another takes its place.
+// another takes its place, or until we find that it has gone.
 class Layout {
  public:
   // Adds `mapping`, and shortens or removes the mappings that it overlaps. False if the layout is
   // full.
   bool Add(const Mapping& mapping);
+
+  void Remove(const std::function<bool(const Mapping&)>& is_gone);
 
   const Mapping* Find(uint64_t address) const;
   const std::vector<Mapping>& mappings() const { return mappings_; }

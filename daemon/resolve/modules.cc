@@ -5,12 +5,34 @@
 namespace spind {
 namespace {
 
-// Long enough for us to read the last samples, and for the next short process to reuse the module.
+// Long enough for the next short process to reuse what we know of the module.
 constexpr auto kKeepUnmapped = std::chrono::seconds(10);
+// We hold an unmapped file for one tick of the clock that dates files. A new file that reuses its
+// inode number then has another version.
+constexpr auto kHoldUnmapped = std::chrono::milliseconds(10);
+// A file that has been mapped again, like a compiler during a build, will probably be mapped once
+// more. We hold it longer, so that the readers do not have to parse it each time.
+constexpr auto kHoldRecurring = std::chrono::milliseconds(200);
 constexpr size_t kMaxOpenFilesOfUser = 8192;
 constexpr size_t kMaxBacklog = 8192;
 
+Nanos HoldOf(const Module& module) {
+  return module.released_before ? kHoldRecurring : kHoldUnmapped;
+}
+
 }  // namespace
+
+Modules::Modules(Loop& loop, BlockingPool& pool, Readers& readers, Readers& name_readers,
+                 std::function<void()> ask_last_questions)
+    : loop_(loop),
+      pool_(pool),
+      readers_(readers),
+      name_readers_(name_readers),
+      ask_last_questions_(std::move(ask_last_questions)) {}
+
+Modules::~Modules() {
+  for (const auto& [id, module] : by_id_) module->on_unmapped = nullptr;
+}
 
 ModuleRef Modules::Add(Module::Kind kind, std::string_view path, Owner owner) {
   auto module = std::make_shared<Module>();
@@ -72,12 +94,12 @@ void Modules::OnOpened(const std::string& path, MappedFile file, Owner owner, Op
   // A module that failed, say on a slow file system, gets another chance with a later process.
   if (slot && !slot->error.empty() && Clock::now() - slot->first_mapped > kKeepUnmapped)
     slot = nullptr;
+  if (slot && !slot->file) Hold(*slot, std::move(file.file));
   if (slot && slot->inspected) return done(ModuleRef(slot));
   if (slot) return awaiting_inspection_[slot->id].push_back(std::move(done));
 
   const ModuleRef module = slot = Add(Module::Kind::kFile, path, std::move(owner));
-  ++files_of_user_[module->owner.uid];
-  module->file = std::make_shared<Fd>(std::move(file.file));
+  Hold(*module, std::move(file.file));
   awaiting_inspection_[module->id].push_back(std::move(done));
   internal::Request request;
   request.set_inspect(true);
@@ -89,6 +111,33 @@ void Modules::OnOpened(const std::string& path, MappedFile file, Owner owner, Op
   });
 }
 
+void Modules::Hold(Module& module, Fd file) {
+  ++files_of_user_[module.owner.uid];
+  module.file = std::make_shared<Fd>(std::move(file));
+  module.on_unmapped = [this, &module] { OnUnmapped(module); };
+}
+
+void Modules::OnUnmapped(Module& module) {
+  module.last_mapped = Clock::now();
+  if (std::exchange(module.release_due, true)) return;
+  loop_.After(HoldOf(module), [this, held = Find(module.id)] { Release(held); });
+}
+
+void Modules::Release(const ModuleRef& module) {
+  ask_last_questions_();
+  const Nanos left = module->last_mapped + HoldOf(*module) - Clock::now();
+  if (module->mappings == 0 && left > Nanos(0))
+    return loop_.After(left, [this, module] { Release(module); });
+  module->release_due = false;
+  if (module->mappings > 0) return;
+  module->released_before = true;
+  --files_of_user_[module->owner.uid];
+  readers_.Close(module);
+  name_readers_.Close(module);
+  // The last close of a deleted file frees its blocks, which can take long.
+  pool_.Run([file = std::move(module->file)] {});
+}
+
 ModuleRef Modules::Find(ModuleId id) const {
   const auto found = by_id_.find(id);
   return found == by_id_.end() ? nullptr : found->second;
@@ -97,16 +146,10 @@ ModuleRef Modules::Find(ModuleId id) const {
 void Modules::Sweep(Instant now) {
   const auto expired = [&](const auto& entry) {
     const Module& module = *entry.second;
-    return module.mappings == 0 && now - module.last_mapped > kKeepUnmapped &&
-           !awaiting_inspection_.contains(module.id);
+    return module.mappings == 0 && !module.file && now - module.last_mapped > kKeepUnmapped;
   };
-  for (auto& entry : by_id_) {
-    if (entry.second->mappings > 0) entry.second->last_mapped = now;
-    if (!expired(entry)) continue;
-    // The last close of a deleted file frees its blocks, which can take long.
-    if (!entry.second->file) continue;
-    --files_of_user_[entry.second->owner.uid];
-    pool_.Run([file = std::move(entry.second->file)] {});
+  for (const auto& [id, module] : by_id_) {
+    if (module->mappings > 0) module->last_mapped = now;
   }
   absl::erase_if(files_, expired);
   absl::erase_if(vdsos_, expired);

@@ -145,9 +145,10 @@ std::vector<MappedCode> ParseMappedCode(std::string_view maps, pid_t pid, pid_t 
   return mappings;
 }
 
-std::vector<MappedCode> ReadMappedCode(pid_t pid, pid_t tid) {
-  return ParseMappedCode(ReadFile(fmt::format("/proc/{}/maps", tid), kMaxMapsBytes).value_or(""),
-                         pid, tid);
+Maps ReadMappedCode(pid_t pid, pid_t tid) {
+  const std::string text = ReadFile(fmt::format("/proc/{}/maps", tid), kMaxMapsBytes).value_or("");
+  return {ParseMappedCode(text, pid, tid), text.size(),
+          !text.empty() && text.size() < kMaxMapsBytes};
 }
 
 Fd OpenPerfMap(pid_t pid, uid_t owner, Instant since) {

@@ -12,7 +12,7 @@
 
 namespace spind {
 
-// Device, inode, size and change time. Holding the file open keeps its inode from being reused.
+// Device, inode, size and change time.
 using FileVersion = std::tuple<uint64_t, uint64_t, uint64_t, int64_t>;
 
 struct MappedFile {
@@ -25,8 +25,14 @@ struct MappedFile {
 // The very file that was mapped at `time`, even if it has been deleted since.
 absl::StatusOr<MappedFile> OpenMappedFile(const MappedCode& code, Instant time);
 
+struct Maps {
+  std::vector<MappedCode> code;  // in order of address; empty if the thread has gone
+  size_t bytes = 0;              // of the text, which is a measure of what reading it cost
+  bool whole = false;
+};
+
 // The executable mappings of a process, as seen through one of its threads.
-std::vector<MappedCode> ReadMappedCode(pid_t pid, pid_t tid);
+Maps ReadMappedCode(pid_t pid, pid_t tid);
 std::vector<MappedCode> ParseMappedCode(std::string_view maps, pid_t pid, pid_t tid);
 
 // Opens a process's /tmp/perf-PID.map, if `owner` owns it and it was written since about `since`.

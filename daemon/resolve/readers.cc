@@ -99,7 +99,9 @@ void Readers::End(Process& process) {
 void Readers::Ask(const ModuleRef& module, internal::Request request, Done done,
                   std::shared_ptr<const Fd> other_file) {
   request.set_module(Raw(module->id));
-  std::deque<Question>& questions = readers_[module->owner.uid].questions;
+  Reader& reader = readers_[module->owner.uid];
+  if (module->file) reader.unclosed.insert(module->id);
+  std::deque<Question>& questions = reader.questions;
   // Inspections go first, because a library's calls go uncounted until it has been inspected.
   const auto can_wait = [](const Question& question) { return !question.request.has_inspect(); };
   const auto place = request.has_inspect() && !questions.empty()
@@ -110,16 +112,34 @@ void Readers::Ask(const ModuleRef& module, internal::Request request, Done done,
   AskNext(module->owner.uid);
 }
 
+void Readers::Close(const ModuleRef& module) {
+  const auto found = readers_.find(module->owner.uid);
+  if (found == readers_.end() || found->second.unclosed.erase(module->id) == 0) return;
+  internal::Request request;
+  request.set_module(Raw(module->id));
+  request.set_close(true);
+  found->second.questions.push_back({module, std::move(request), [](const internal::Reply&) {}});
+  AskNext(module->owner.uid);
+}
+
 void Readers::AskNext(uid_t user) {
   Reader& reader = readers_[user];
-  if (reader.asked || reader.questions.empty()) return;
+  if (reader.asked) return;
+  // A reader that has ended has no files to close.
+  while (reader.process.pid == 0 && !reader.questions.empty() &&
+         reader.questions.front().request.has_close()) {
+    reader.questions.pop_front();
+  }
+  if (reader.questions.empty()) return;
   reader.asked = true;
   reader.since = Clock::now();
   const Question& question = reader.questions.front();
   const Module& module = *question.module;
   absl::Status status;
-  if (!module.error.empty() || (purpose_ == Purpose::kNames && module.names_failed) ||
-      (module.kind != Module::Kind::kVdso && !question.file)) {
+  const bool unreadable = !module.error.empty() ||
+                          (purpose_ == Purpose::kNames && module.names_failed) ||
+                          (module.kind != Module::Kind::kVdso && !question.file);
+  if (unreadable && !question.request.has_close()) {
     status = absl::FailedPreconditionError("it cannot be read any more");
   }
   // Restart a reader that lacks any of the owner's groups. It may have been started for a process

@@ -2,6 +2,7 @@
 
 #include <deque>
 
+#include "absl/container/flat_hash_set.h"
 #include "daemon/base/event_loop.h"
 #include "daemon/model/module.h"
 
@@ -26,6 +27,9 @@ class Readers {
   void Ask(const ModuleRef& module, internal::Request request, Done done,
            std::shared_ptr<const Fd> other_file = nullptr);
 
+  // Has the module's reader let go of its file, after the questions that have been asked so far.
+  void Close(const ModuleRef& module);
+
   // Ends readers that are idle or stuck.
   void Sweep(Instant now);
 
@@ -46,6 +50,7 @@ class Readers {
     Process process;
     std::deque<Question> questions;  // if `asked`, the reader is working on the first
     std::vector<gid_t> groups;
+    absl::flat_hash_set<ModuleId> unclosed;  // the modules whose files the reader may have open
     bool asked = false;
     bool sent = false;
     Instant since;

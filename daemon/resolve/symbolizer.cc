@@ -28,7 +28,7 @@ void Symbolizer::Add(const ModuleRef& module, const LocationRef& location) {
   } else if (module->path == "[uprobes]") {
     location->facts.emplace();  // where the kernel runs an instruction that a probe displaced
     location->lookup = Location::Lookup::kResolved;
-  } else if (module->error.empty()) {
+  } else if (module->error.empty() && (module->file || module->kind != Module::Kind::kFile)) {
     new_[module].push_back(location);
   } else {
     location->lookup = Location::Lookup::kFailed;

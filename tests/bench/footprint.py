@@ -4,7 +4,8 @@ import subprocess
 import time
 
 from bench import BINARIES, WORKLOADS, heading, interval, node, row
-from harness import OPENBLAS, PYTHON, execute, threads
+from harness import OPENBLAS, PYTHON, SETTLE, execute, threads, truths
+from runtimes import JOBS
 
 TRAINING = """
 import sys, time, torch
@@ -50,6 +51,19 @@ def delays(folder, rounds):
     heading("Delays", "Seconds", "spinctl run", "perf record, with DWARF")
     row("Running `true`", *(interval(one, 2) for one in results[:2]))
     row("From the exit of `import torch` to the report", *(interval(one, 2) for one in results[2:]))
+
+
+def files(folder, rounds):
+    heading("Files", "The job lets go of", "Until its file system can be unmounted, s", "Worst")
+    for name, case, *arguments in [
+            ("A program that it ran", "copies", 1, WORKLOADS / "spin", "pause", 0.3),
+            ("A probed library that it unloaded", "blas", OPENBLAS, 1),
+            ("The same, loaded and unloaded twice", "blas", OPENBLAS, 2),
+            ("500 libraries, one after another", "kernels", 500)]:
+        busy = [truths(execute(BINARIES / "spinctl", "run", "--", "unshare", "--mount", PYTHON,
+                               JOBS / "files.py", case, folder, *arguments,
+                               env=SETTLE).stdout)[0]["busy_s"] for _ in range(rounds)]
+        row(name, interval(busy, 2), f"{max(busy):.2f}")
 
 
 def own_use(folder, rounds):

@@ -12,8 +12,9 @@ import switches
 
 SECTIONS = {section.__name__: section for section in (
     slowdown.threaded, slowdown.python, slowdown.tiny_calls, slowdown.recordings,
-    switches.switches, slowdown.interrupts, footprint.delays, footprint.own_use,
-    footprint.scaling, accuracy.ledger, accuracy.stacks, accuracy.page, soak.soak)}
+    switches.switches, slowdown.interrupts, footprint.delays, footprint.files,
+    footprint.own_use, footprint.scaling, accuracy.ledger, accuracy.stacks, accuracy.page,
+    soak.soak)}
 
 parser = argparse.ArgumentParser(prog="sudo tests/bench/run", description=(
     "Measures spind beside perf, py-spy, offcputime and bpftrace. Leave the machine idle."))
