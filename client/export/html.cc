@@ -5,6 +5,7 @@
 #include "client/export/flame.h"
 #include "client/export/formats.h"
 #include "client/export/thread_phases.h"
+#include "client/views/call_gaps.h"
 #include "client/views/caveats.h"
 #include "client/views/comparison.h"
 #include "client/views/findings.h"
@@ -131,9 +132,10 @@ Listing MainThreadListing(const v1::MainThread& main) {
 Listing CallListing(const Profile& profile) {
   Listing listing{
       "BLAS and LAPACK", "llrrrl", {"Routine", "Shape", "Calls", "CPU", "GFLOP/s", "Called from"}};
+  const CallGaps gaps(profile);
   for (const v1::Call& call : profile.calls()) {
     const auto add = [&](const auto& part, const std::string& shape) {
-      listing.Add({call.routine(), shape, (call.estimated() ? "~" : "") + Count(part.count()),
+      listing.Add({call.routine(), shape, gaps.CountOf(call, part.count()),
                    part.seconds() > 0 ? Duration(part.seconds()) : "",
                    part.gflops() > 0 ? fmt::format("{:.1f}", part.gflops()) : "",
                    part.callers().empty() ? "" : Label(part.callers(0).frame())},

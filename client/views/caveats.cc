@@ -4,8 +4,8 @@
 
 #include <algorithm>
 #include <cmath>
-#include <map>
 
+#include "client/views/call_gaps.h"
 #include "client/views/nodes.h"
 
 namespace spinctl {
@@ -15,7 +15,6 @@ namespace v1 = spind::v1;
 
 constexpr double kShareWorthANote = 0.02;
 constexpr double kMarginWorthANote = 0.04;
-constexpr double kUsualDelay = 0.05;
 constexpr size_t kMaxLibraryNotes = 3;
 
 // Half the 95% interval of the spin share, kept from vanishing at 0 and 1 (Agresti and Coull).
@@ -72,23 +71,7 @@ std::string DescribeLost(const v1::Lost& lost) {
 }
 
 std::vector<std::string> CallCaveats(const Profile& profile, bool every_delay) {
-  std::map<std::string_view, std::string> by_library;
-  double longest_missed_s = 0;
-  double counted_from_s = 0;
-  for (const v1::Process& process : profile.processes()) {
-    for (const v1::ProbedLibrary& library : process.probed()) {
-      const std::string_view name = FileName(library.library());
-      const double missed_s = std::min(library.attach_delay_s(), library.counted_from_s());
-      if (!library.error().empty()) {
-        by_library[name] =
-            fmt::format("Calls into {} were not {}counted in process {}: {}.", name,
-                        library.counted() ? "all " : "", process.pid(), library.error());
-      } else if (missed_s > (every_delay ? 0 : kUsualDelay)) {
-        longest_missed_s = std::max(longest_missed_s, missed_s);
-        counted_from_s = std::max(counted_from_s, library.counted_from_s());
-      }
-    }
-  }
+  const CallGaps gaps(profile, every_delay);
   std::vector<std::string> sentences;
   if (std::any_of(profile.calls().begin(), profile.calls().end(),
                   [](auto& call) { return call.estimated(); })) {
@@ -96,15 +79,14 @@ std::vector<std::string> CallCaveats(const Profile& profile, bool every_delay) {
         "Counts marked ~ are estimates: those calls came too fast to count each one "
         "without slowing the job.");
   }
-  if (longest_missed_s > 0) {
-    sentences.push_back(
-        fmt::format("Calls in the first {} after a library was loaded or found may be missing. All "
-                    "were counted from {} on.",
-                    Duration(longest_missed_s), Duration(counted_from_s)));
+  if (std::string delay = gaps.DescribeDelay(); !delay.empty())
+    sentences.push_back(std::move(delay));
+  for (std::string& sentence : gaps.DescribeLibraries()) {
+    if (sentences.size() < kMaxLibraryNotes || every_delay)
+      sentences.push_back(std::move(sentence));
   }
-  for (const auto& [name, sentence] : by_library) {
-    if (sentences.size() < kMaxLibraryNotes || every_delay) sentences.push_back(sentence);
-  }
+  if (every_delay && gaps.any() && !profile.calls().empty())
+    sentences.emplace_back("Counts marked + are lower bounds.");
   if (const std::string lost = DescribeLost(profile.lost()); !lost.empty()) {
     sentences.push_back(
         fmt::format("The daemon could not keep up and lost {}, perhaps of this job.", lost));

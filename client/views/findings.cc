@@ -14,6 +14,7 @@ namespace v1 = spind::v1;
 
 constexpr int kLabelColumns = 10;
 constexpr double kSpinWorthAWord = 0.05;
+constexpr double kTooMuchUnclassified = 0.2;
 
 std::string Quoted(const std::string& word) {
   const auto plain = [](char c) {
@@ -76,6 +77,11 @@ std::string Diagnosis(const Profile& profile, int in_full, const Screen& screen,
   if (!profile.diagnosed()) return SpinVerdict(profile, screen);
   if (profile.findings().empty()) {
     const v1::Ledger& time = profile.time();
+    const double unclassified_s = profile.sampling().unclassified_s();
+    if (unclassified_s > kTooMuchUnclassified * CpuSeconds(time)) {
+      return fmt::format("There is no verdict: {} of the CPU time may be work or spin.\n",
+                         Percent(unclassified_s, CpuSeconds(time)));
+    }
     if (time.spin_s() < kSpinWorthAWord * CpuSeconds(time))
       return "Nothing is wasted that we can find, and no setting will help.\n";
     return SpinVerdict(profile, screen) +

@@ -11,7 +11,7 @@ constexpr auto kLongestRest = std::chrono::milliseconds(4500);
 constexpr auto kFreshEnough = std::chrono::milliseconds(20);
 
 // A recording sees ten times as many stacks, and keeps them all.
-constexpr size_t kMaxRecordedStackBytes = 256 << 20;
+constexpr size_t kMaxRecordedStackBytes = 88 << 20;
 
 }  // namespace
 

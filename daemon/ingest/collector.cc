@@ -208,9 +208,10 @@ void Collector::Handle(Instant /*time*/, const std::unique_ptr<abi::OverBudgetEv
 }
 
 Losses Collector::TakeLosses() {
-  Losses total{kernel_.programs->Losses(), kernel_.events.lost_mappings()};
+  Losses total{kernel_.programs->Losses(), kernel_.events.lost_mappings(), stacks_.shortened()};
   total.kernel[abi::kLossSample] += samples_.lost();
-  Losses fresh{.mappings = total.mappings - losses_.mappings};
+  Losses fresh{.mappings = total.mappings - losses_.mappings,
+               .shortened_stacks = total.shortened_stacks - losses_.shortened_stacks};
   for (size_t i = 0; i < total.kernel.size(); ++i)
     fresh.kernel[i] = total.kernel[i] - losses_.kernel[i];
   losses_ = total;

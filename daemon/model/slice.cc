@@ -62,6 +62,7 @@ double SystemShare(const ThreadSums& sums) {
 void Losses::Add(const Losses& other) {
   AddEach(kernel, other.kernel);
   mappings += other.mappings;
+  shortened_stacks += other.shortened_stacks;
 }
 
 void Slice::Append(const Slice& next) { Append(next, {Target(), Viewer::Everyone()}); }

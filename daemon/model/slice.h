@@ -69,6 +69,7 @@ struct Losses {
 
   std::array<uint64_t, abi::kLossKinds> kernel{};
   uint64_t mappings = 0;
+  uint64_t shortened_stacks = 0;  // for lack of memory
 };
 
 // All that happened between two moments.

@@ -69,8 +69,9 @@ Stack StackStore::Push(const Stack& caller, const LocationRef& location) {
 }
 
 Stack StackStore::Intern(const RawStack& raw) {
-  if (bytes() > 2 * max_bytes_) return nullptr;
   const bool full = bytes() > max_bytes_;
+  shortened_ += full ? 1 : 0;
+  if (bytes() > 2 * max_bytes_) return nullptr;
   std::vector<LocationRef> frames;
   std::vector<size_t> places;
   if (!full) {

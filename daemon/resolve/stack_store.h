@@ -27,6 +27,8 @@ class StackStore {
   // Frees what nothing else refers to.
   void Sweep();
   size_t bytes() const;
+  // How many stacks the memory limit has cut short.
+  uint64_t shortened() const { return shortened_; }
   void set_max_bytes(size_t bytes) { max_bytes_ = bytes; }
 
  private:
@@ -47,6 +49,7 @@ class StackStore {
   Modules& modules_;
   Symbolizer& symbolizer_;
   size_t max_bytes_;
+  uint64_t shortened_ = 0;
   absl::flat_hash_map<LocationKey, LocationRef> locations_;
   absl::flat_hash_map<NodeKey, Stack> nodes_;
   std::array<Announced, 2> announced_;  // under the kernel's current salt, and its previous one

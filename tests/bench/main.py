@@ -5,6 +5,7 @@ import pathlib
 import tempfile
 
 import accuracy
+import big_code
 import footprint
 import slowdown
 import soak
@@ -13,8 +14,8 @@ import switches
 SECTIONS = {section.__name__: section for section in (
     slowdown.threaded, slowdown.python, slowdown.tiny_calls, slowdown.recordings,
     switches.switches, slowdown.interrupts, footprint.delays, footprint.files,
-    footprint.own_use, footprint.scaling, accuracy.ledger, accuracy.stacks, accuracy.page,
-    soak.soak)}
+    footprint.own_use, footprint.scaling, big_code.big_code, accuracy.ledger, accuracy.stacks,
+    accuracy.page, soak.soak)}
 
 parser = argparse.ArgumentParser(prog="sudo tests/bench/run", description=(
     "Measures spind beside perf, py-spy, offcputime and bpftrace. Leave the machine idle."))

@@ -30,6 +30,49 @@ Profile ProfileNamed(const std::string& name) {
   return profile;
 }
 
+Profile ProfileWithProbes(int counted, int failed) {
+  Profile profile = ProfileNamed("job");
+  profile.mutable_calls(0)->set_count(1234);
+  for (int i = 0; i < counted + failed; ++i) {
+    auto& process = *profile.add_processes();
+    process.set_pid(100 + i);
+    auto& library = *process.add_probed();
+    library.set_library("/lib/blas.so");
+    library.set_counted(i < counted);
+    library.set_attach_delay_s(0.01);
+    library.set_counted_from_s(0.02);
+    if (i >= counted) library.set_error("too late");
+  }
+  return profile;
+}
+
+TEST(Calls, AreLowerBoundsIfAnyProcessWasNotCounted) {
+  using testing::HasSubstr;
+  const Screen screen{.columns = 200};
+  EXPECT_THAT(CallSummary(ProfileWithProbes(3, 0), 1, screen), HasSubstr("1,234 calls"));
+  Profile profile = ProfileWithProbes(6, 250);
+  EXPECT_THAT(CallSummary(profile, 1, screen), HasSubstr("1,234+ calls"));
+  EXPECT_THAT(CallsView(profile, screen), HasSubstr("not counted in 250 of 256 processes"));
+  profile.clear_calls();
+  EXPECT_THAT(CallsView(profile, screen), HasSubstr("some may have been made"));
+
+  Profile late = ProfileWithProbes(2, 0);
+  late.mutable_processes(1)->mutable_probed(0)->set_attach_delay_s(3);
+  late.mutable_processes(1)->mutable_probed(0)->set_counted_from_s(3);
+  EXPECT_THAT(CallSummary(late, 1, screen), HasSubstr("1,234+ calls"));
+}
+
+TEST(Report, DoesNotClearAJobWhoseCodeItCouldNotRead) {
+  Profile profile = ProfileNamed("job");
+  profile.set_diagnosed(true);
+  profile.mutable_time()->set_spin_s(0);
+  profile.clear_spin();
+  EXPECT_THAT(ReportView(profile, {.columns = 80}), testing::HasSubstr("Nothing is wasted"));
+  profile.mutable_sampling()->set_unclassified_s(0.64);
+  EXPECT_THAT(ReportView(profile, {.columns = 80}),
+              testing::HasSubstr("no verdict: 64% of the CPU time"));
+}
+
 TEST(Duration, IsReadAsPeopleTypeIt) {
   for (const char* text :
        {"90", "90s", "1m30s", "1m 30s", "1.5min", "00:01:30", "1:30", " 90 S ", "90000ms"}) {

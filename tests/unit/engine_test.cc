@@ -95,13 +95,13 @@ TEST_F(CutSchedulerTest, LetsARecordingHaveMoreStacksAndThenTrimsTheHistoryGentl
   source.Start(1, 0, work);
   const RecordingId id = Record(0, 1);
   loop.Advance(5s);
-  source.used_stack_bytes = 100 << 20;
+  source.used_stack_bytes = 50 << 20;
   loop.Advance(1s);
   EXPECT_FALSE(cuts.StacksAreShort());
   EXPECT_EQ(history.span(), 6s);
   recordings.Drop(id);
   loop.Advance(100s);
-  EXPECT_EQ(source.max_stack_bytes, 150 << 20);
+  EXPECT_EQ(source.max_stack_bytes, 75 << 20);
   EXPECT_THAT(history.span(), testing::AllOf(testing::Gt(10s), testing::Lt(100s)));
   source.used_stack_bytes = 0;
   loop.Advance(1s);
