@@ -124,11 +124,12 @@ INLINE void NoteCodeSize(struct task_struct* task, struct Thread* thread, __u64 
   const struct mm_struct* mm = task->mm;
   if (!mm) return;
   const __u64 pages = mm->exec_vm;
-  const bool shrank = pages < thread->code_pages;
+  if (pages < thread->code_pages && now - thread->code_shrank_at >= kShrinkQuietNs) {
+    struct CodeShrankEvent event = {
+        {.time = now, .type = kEventCodeShrank}, thread->process_key, thread->tid};
+    // If the ring is full, we try again the next time.
+    if (bpf_ringbuf_output(&events, &event, sizeof(event), BPF_RB_FORCE_WAKEUP)) return;
+    thread->code_shrank_at = now;
+  }
   thread->code_pages = pages;
-  if (!shrank || now - thread->code_shrank_at < kShrinkQuietNs) return;
-  thread->code_shrank_at = now;
-  struct CodeShrankEvent event = {
-      {.time = now, .type = kEventCodeShrank}, thread->process_key, thread->tid};
-  if (bpf_ringbuf_output(&events, &event, sizeof(event), BPF_RB_FORCE_WAKEUP)) Lose(kLossEvent);
 }

@@ -338,8 +338,8 @@ v1::Profile BuildProfile(const Slice& slice, const Process* root, const std::vec
   *profile.mutable_lost() = ToMessage(slice.losses);
   if (root != nullptr && slice.losses.shortened_stacks > 0) {
     profile.add_notes(
-        "The daemon's memory for stacks was full, so some have only their innermost frames, under "
-        "[truncated]. A shorter recording keeps more of them whole.");
+        "The daemon's memory for stacks was full. Some stacks, perhaps of this job, have only "
+        "their innermost frames.");
   }
   if (slice.withheld) profile.add_notes("Descendants that belong to another user are left out.");
   return profile;

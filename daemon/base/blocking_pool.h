@@ -18,12 +18,15 @@ class BlockingPool {
 
   void Run(Task work);
 
-  // Runs `work`, then gives its result to `done` on the event loop.
+  // Runs `work`, then gives its result to `done` on the event loop. What `done` holds belongs to
+  // that loop. It travels by pointer, because moving a closure copies its const members, and the
+  // pool's thread would then destroy those copies.
   template <typename Work, typename Done>
   void Run(Work work, Done done) {
-    Run([mailbox = mailbox_, work = std::move(work), done = std::move(done)]() mutable {
+    Run([mailbox = mailbox_, work = std::move(work),
+         done = std::make_unique<Done>(std::move(done))]() mutable {
       mailbox->Post(
-          [done = std::move(done), result = work()]() mutable { done(std::move(result)); });
+          [done = std::move(done), result = work()]() mutable { (*done)(std::move(result)); });
     });
   }
 

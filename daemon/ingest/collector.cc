@@ -130,6 +130,9 @@ void Collector::OnMapped(const AddressSpace& space, const Mapping& mapping, Inst
   if (info.runtime() != 0 && runtimes.size() < kMaxRuntimesOfProcess &&
       std::count(runtimes.begin(), runtimes.end(), mapping.backing->module()) == 0) {
     runtimes.push_back(mapping.backing->module());
+    // The process has gone unprobed, and the profile must say so.
+    if (space.exited && probes_ && info.counts_calls())
+      process->probed.push_back({mapping.backing->module()->path, time, true});
   }
   if (info.has_python()) {
     process->python =
@@ -174,8 +177,9 @@ void Collector::Handle(Instant /*time*/, const Debugged& event) {
 void Collector::Handle(Instant time, const Unmapped& event) {
   if (const auto process = threads_.Find(event.pid)) {
     ForgetProgram(process->key, time);
-    std::erase_if(process->probed,
-                  [](const ProbedLibrary& library) { return !library.counted_from; });
+    std::erase_if(process->probed, [](const ProbedLibrary& library) {
+      return !library.counted_from && library.error.empty();
+    });
     process->runtimes.clear();
     process->settings = nullptr;
     process->python = process->python_error = "";

@@ -30,7 +30,8 @@ void CallProbes::KeepOnlyMapped(ProcessKey process, const Layout& layout) {
   if (found == processes_.end()) return;
   found->second->DropLibraries([&](const ModuleRef& module) {
     return std::ranges::none_of(layout.mappings(), [&](const Mapping& mapping) {
-      return mapping.backing->module() == module;
+      // A file that is still being opened may be this one, loaded again.
+      return !mapping.backing->module() || mapping.backing->module() == module;
     });
   });
 }

@@ -47,9 +47,7 @@ void ProbedProcess::AddLibrary(const ModuleRef& module, abi::AddressRange range,
     }
     libraries_.push_back({module, process_->probed.size() - 1});
   } else if (!std::exchange(known->mapped, true)) {
-    ProbedLibrary& record = process_->probed[known->record];
-    record.mapped = mapped;
-    record.counted_from.reset();
+    process_->probed[known->record].error = "it was loaded again, and probes follow each load late";
   }
   if (suspended_) SetDebuggedUntil(Instant::max());
   active_.libraries[index] = range;

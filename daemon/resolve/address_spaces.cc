@@ -55,7 +55,8 @@ void AddressSpaces::Add(const abi::ThreadReading& thread, const AddressSpaceRef&
                {thread.uid, thread.gid});
   if (!parent || parent->reading_maps) return ReadMaps(space);
   space->layout = parent->layout;
-  if (parent->check_due) CheckSoon(space, space->tid);
+  // The parent may have unloaded a library just before the fork.
+  CheckSoon(space, space->tid);
   for (const Mapping& mapping : space->layout->mappings()) Await(space, mapping, time);
 }
 
@@ -131,8 +132,12 @@ void AddressSpaces::Map(const AddressSpaceRef& space, const MappedCode& code, In
                 [this, backing = mapping.backing](const ModuleRef& module) {
                   backing->Set(module);
                   const auto waiting = opening_.extract(backing.get());
-                  for (const Waiter& waiter : waiting.mapped())
+                  for (const Waiter& waiter : waiting.mapped()) {
                     Await(waiter.space, waiter.mapping, waiter.time);
+                    // A check that ran while we were opening the file knew nothing of it.
+                    if (module->file && !waiter.space->check_due)
+                      CheckSoon(waiter.space, waiter.space->tid);
+                  }
                   listener_.on_progress();
                 });
 }

@@ -65,7 +65,9 @@ void Modules::Open(const MappedCode& code, Instant time, const Owner& last_known
                  done = std::move(done)](absl::StatusOr<MappedFile> file) mutable {
     if (file.ok()) {
       const uid_t user = file->process_owner.value_or(last_known_owner).uid;
-      if (files_of_user_[user] >= kMaxOpenFilesOfUser && !files_.contains({user, file->version})) {
+      const auto known = files_.find({user, file->version});
+      const bool held = known != files_.end() && known->second->file;
+      if (files_of_user_[user] >= kMaxOpenFilesOfUser && !held) {
         file = absl::ResourceExhaustedError("its owner has too many files mapped");
       }
     }
@@ -94,6 +96,10 @@ void Modules::OnOpened(const std::string& path, MappedFile file, Owner owner, Op
   // A module that failed, say on a slow file system, gets another chance with a later process.
   if (slot && !slot->error.empty() && Clock::now() - slot->first_mapped > kKeepUnmapped)
     slot = nullptr;
+  // Where files are dated in whole seconds, another file can have the version of one that we have
+  // released. Probes at the wrong offsets would damage the job, so we inspect such a file again.
+  const bool coarse = std::get<int64_t>(file.version) % std::nano::den == 0;
+  if (slot && !slot->file && coarse && !slot->info.entry_points().empty()) slot = nullptr;
   if (slot && !slot->file) Hold(*slot, std::move(file.file));
   if (slot && slot->inspected) return done(ModuleRef(slot));
   if (slot) return awaiting_inspection_[slot->id].push_back(std::move(done));

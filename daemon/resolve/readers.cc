@@ -145,7 +145,7 @@ void Readers::AskNext(uid_t user) {
   // Restart a reader that lacks any of the owner's groups. It may have been started for a process
   // that had already gone, whose groups we could not read.
   const std::vector<gid_t>& groups = module.owner.groups;
-  if (status.ok() &&
+  if (status.ok() && !question.request.has_close() &&
       !std::includes(reader.groups.begin(), reader.groups.end(), groups.begin(), groups.end())) {
     End(reader.process);
   }

@@ -9,9 +9,10 @@ constexpr double kPageBytes = 4096;
 // A process must fault in each page once. We report it only if it faults in this many times its
 // peak memory.
 constexpr double kTimesOver = 3;
-// Only part of a huge page's fault can be saved. Clearing the page also draws it into the cache,
-// which the program would otherwise wait for. The part depends on the CPU: we measured 0.33 on a
-// Xeon and 0.6 on an EPYC.
+// Only part of a fault can be saved. Clearing the page also draws it into the cache, which the
+// program would otherwise wait for. The part depends on the CPU. On two Xeons and an EPYC we
+// measured 0.76 to 1.08 for small pages, and 0.33 to 0.6 for huge ones.
+constexpr double kSavedOfSmallFaults = 0.9;
 constexpr double kSavedOfHugeFaults = 0.45;
 
 double ChurnOf(const v1::Process& process) {
@@ -48,7 +49,8 @@ void FindPageFaults(Diagnosis& diagnosis) {
     const bool huge = std::any_of(stretch.frames.begin(), stretch.frames.end(), [](auto* frame) {
       return frame->name().starts_with("do_huge_pmd");
     });
-    avoidable.Add(stretch, (1 - peak / ChurnOf(process)) * (huge ? kSavedOfHugeFaults : 1));
+    avoidable.Add(
+        stretch, (1 - peak / ChurnOf(process)) * (huge ? kSavedOfHugeFaults : kSavedOfSmallFaults));
     if (huge) huge_s += kSavedOfHugeFaults * stretch.time.seconds();
     by_process[&process] += stretch.time.seconds();
     lines.Add(OwnLine(stretch.frames), stretch.time.seconds());

@@ -83,6 +83,7 @@ def test_a_job_that_ends_before_its_libraries_are_read_keeps_its_runtimes(daemon
     daemon.daemon.send_signal(signal.SIGCONT)
     profile = daemon.json("report", "--pid", job.pid)
     assert [one["name"] for one in profile["runtimes"]] == ["openblas"]
+    assert "some may have been made" in daemon("calls", "--pid", job.pid).stdout
 
 
 def test_full_maps_drop_calls_and_count_each(daemon, start, workloads):

@@ -32,6 +32,11 @@ def test_deleted_programs_do_not_fill_a_small_disk(use_files, spinctl, workloads
 def test_a_probed_library_is_released_when_unloaded_and_probed_when_loaded_again(use_files):
     profile = use_files("blas", LIBRARIES / "blas/libblas.so.3", 2)
     assert [(call["routine"], call["count"]) for call in profile["calls"]] == [("dgemm", 20)]
+    assert "loaded again" in profile["processes"][0]["probed"][0]["error"]
+
+
+def test_a_child_does_not_keep_what_its_parent_has_just_unloaded(use_files):
+    assert len(use_files("forked", LIBRARIES / "blas/libblas.so.3")["processes"]) == 2
 
 
 @pytest.mark.brisk

@@ -174,7 +174,7 @@ import mmap, select
 def new(i): return mmap.mmap(-1, 4096, prot=mmap.PROT_READ | mmap.PROT_EXEC * (i % 2))
 kept = [new(i) for i in range(20000)]
 print(flush=True)
-while not select.select([0], [], [], 0.001)[0]: new(1)""")
+while not select.select([0], [], [], 0.001)[0]: new(1), sum(range(100_000))""")
     job.stdout.readline()
     daemon = start_daemon(scope=job.pid, prefix=[
         "env", "ASAN_OPTIONS=detect_leaks=0",  # which needs ptrace for itself

@@ -48,6 +48,18 @@ def blas(path, loads):
         _ctypes.dlclose(library._handle)
 
 
+def forked(path):
+    """Unloads a library and forks at once. The child lives until we end."""
+    library = ctypes.CDLL(str(shutil.copy(path, folder)))
+    time.sleep(0.5)
+    ours, theirs = os.pipe()[::-1]
+    _ctypes.dlclose(library._handle)
+    if os.fork() == 0:
+        os.close(ours)
+        os.read(theirs, 1)
+        os._exit(0)
+
+
 def kernels(count):
     """Writes, loads, deletes, runs and unloads one library after another. The last runs long."""
     image = folder / "kernel.so"
