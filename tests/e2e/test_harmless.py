@@ -176,6 +176,7 @@ kept = [new(i) for i in range(20000)]
 print(flush=True)
 while not select.select([0], [], [], 0.001)[0]: new(1), sum(range(100_000))""")
     job.stdout.readline()
+    began = time.monotonic()
     daemon = start_daemon(scope=job.pid, prefix=[
         "env", "ASAN_OPTIONS=detect_leaks=0",  # which needs ptrace for itself
         "strace", "-f", "-qq", "--seccomp-bpf", "-o", folder / "log", "-e", "signal=none", "-e",
@@ -185,5 +186,7 @@ while not select.select([0], [], [], 0.001)[0]: new(1), sum(range(100_000))""")
     os.kill(children(daemon.daemon.pid)[0], signal.SIGTERM)
     daemon.daemon.wait()
     log = (folder / "log").read_text()
-    assert 1 <= log.count(f'/proc/{job.pid}/maps"') <= 2
+    # It reads them to find new code and to find unmapped files, each every four or five seconds.
+    rounds = 1 + (time.monotonic() - began) // 4
+    assert 1 <= log.count(f'/proc/{job.pid}/maps"') <= 2 * rounds
     assert not re.search(rf'smaps|/mem"|ptrace\(|process_vm_writev|kill\({job.pid},', log)
