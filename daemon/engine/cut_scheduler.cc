@@ -8,7 +8,7 @@ namespace {
 constexpr int kIdleParts = 50;
 constexpr auto kRestAfter = std::chrono::milliseconds(3500);
 constexpr auto kLongestRest = std::chrono::milliseconds(4500);
-constexpr auto kFreshEnough = std::chrono::milliseconds(20);
+constexpr auto kCutsForQueriesApart = std::chrono::milliseconds(20);
 
 // A recording sees ten times as many stacks, and keeps them all.
 constexpr size_t kMaxRecordedStackBytes = 88 << 20;
@@ -60,9 +60,16 @@ void CutScheduler::Cut() {
   history_.Add(std::move(slice));
 }
 
-void CutScheduler::CutIfStale() {
+void CutScheduler::AfterNextCut(Task task) {
   last_active_ = loop_.Now();
-  if (last_active_ - last_cut_ > kFreshEnough) Cut();
+  awaiting_cut_.push_back(std::move(task));
+  if (awaiting_cut_.size() > 1) return;
+  const auto cut = [this] {
+    Cut();
+    for (Task& waiting : std::exchange(awaiting_cut_, {})) waiting();
+  };
+  const Nanos wait = last_cut_ + kCutsForQueriesApart - last_active_;
+  wait > Nanos(0) ? loop_.After(wait, cut) : cut();
 }
 
 void CutScheduler::SetDemand(Demand demand) {

@@ -32,8 +32,9 @@ class CutScheduler {
   // Makes the first cut, and keeps cutting from then on.
   void Start() { Tick(); }
   void Cut();
-  // Cuts before a query. However many callers ask, this cuts at most 50 times a second.
-  void CutIfStale();
+  // Runs `task` once the history holds everything that has happened until now. However many callers
+  // ask, this cuts at most 50 times a second, so they may have to wait and share a cut.
+  void AfterNextCut(Task task);
   void SetDemand(Demand demand);
 
   Instant last_cut() const { return last_cut_; }
@@ -51,6 +52,7 @@ class CutScheduler {
   History& history_;
   std::vector<std::function<void(const Slice&)>> on_slice_;
   std::vector<std::function<void()>> on_tick_;
+  std::vector<Task> awaiting_cut_;
   Demand demand_;
   bool cutting_often_ = false;
   size_t stack_limit_ = kMaxStackBytes;

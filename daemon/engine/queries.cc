@@ -10,23 +10,30 @@ constexpr auto kSavePoll = std::chrono::milliseconds(10);
 
 }  // namespace
 
+void Queries::Select(const Viewer& viewer, const v1::Target& target, Reply<Selection> reply) {
+  auto select = [=, this, reply = std::move(reply)]() mutable {
+    reply(targets_.Select(viewer, target));
+  };
+  // A process is known from its first event, but a job only from its first slice.
+  target.job().empty() ? select() : cuts_.AfterNextCut(std::move(select));
+}
+
 void Queries::Query(const Selection& selection, std::optional<Nanos> window, bool with_phases,
                     Reply<v1::Profile> reply) {
-  threads_.WhenThereIsRoom([=, this, reply = std::move(reply)]() mutable {
-    const Target& target = selection.target;
-    const bool just_exited = target.root && target.root->end > cuts_.last_cut();
-    just_exited ? cuts_.Cut() : cuts_.CutIfStale();
+  auto ask = [=, this, reply = std::move(reply)]() mutable {
     // For a target that has ended, the window ends when the target did. Otherwise it could be
     // empty.
     const Instant since = window ? targets_.LastAlive(selection) - *window : Instant::min();
     Question question{.selection = selection, .reply = std::move(reply)};
-    if (with_phases && !target.IsWholeNode()) {
+    if (with_phases && !selection.target.IsWholeNode()) {
       question.unclosed = history_.Phases(since, selection);
     } else {
       question.slices.push_back(history_.Since(since, selection));
     }
     Ask(std::move(question), counters_.Standing(selection));
-  });
+  };
+  cuts_.AfterNextCut(
+      [this, ask = std::move(ask)]() mutable { threads_.WhenThereIsRoom(std::move(ask)); });
 }
 
 void Queries::Finish(Timeline timeline, TargetCounters::Ref counters, Reply<v1::Profile> reply) {
@@ -106,6 +113,13 @@ void Queries::Build(Question& question) {
 
 void Queries::QueryJob(const Viewer& viewer, const std::string& job, bool with_phases,
                        Reply<OpenPart> reply) {
+  cuts_.AfterNextCut([=, this, reply = std::move(reply)]() mutable {
+    AskAboutJob(viewer, job, with_phases, std::move(reply));
+  });
+}
+
+void Queries::AskAboutJob(const Viewer& viewer, const std::string& job, bool with_phases,
+                          Reply<OpenPart> reply) {
   const auto found = targets_.FindJob(viewer, job);
   if (!found.ok()) return reply(found.status());
   const JobTracker::PartRef& part = *found;
@@ -113,7 +127,7 @@ void Queries::QueryJob(const Viewer& viewer, const std::string& job, bool with_p
   // the store, and the answer would miss it.
   if (!part->before.expired()) {
     return loop_.After(kSavePoll, [=, this, reply = std::move(reply)]() mutable {
-      QueryJob(viewer, job, with_phases, std::move(reply));
+      AskAboutJob(viewer, job, with_phases, std::move(reply));
     });
   }
   part->CatchUp();
@@ -126,7 +140,11 @@ void Queries::QueryJob(const Viewer& viewer, const std::string& job, bool with_p
 }
 
 void Queries::ListJobs(const Viewer& viewer, Reply<std::vector<JobStore::Listed>> reply) {
-  cuts_.CutIfStale();
+  cuts_.AfterNextCut(
+      [=, this, reply = std::move(reply)]() mutable { SummarizeJobs(viewer, std::move(reply)); });
+}
+
+void Queries::SummarizeJobs(const Viewer& viewer, Reply<std::vector<JobStore::Listed>> reply) {
   const std::vector<JobTracker::PartRef> parts = jobs_.Visible(viewer);
   for (const JobTracker::PartRef& part : parts) part->CatchUp();
   auto ready = [this, unready = parts]() mutable {

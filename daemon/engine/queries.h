@@ -29,6 +29,8 @@ class Queries {
         node_(std::move(node)),
         threads_(loop) {}
 
+  void Select(const Viewer& viewer, const v1::Target& target, Reply<Selection> reply);
+
   // Profiles the target's last `window` of time, or its whole history if there is no window.
   void Query(const Selection& selection, std::optional<Nanos> window, bool with_phases,
              Reply<v1::Profile> reply);
@@ -61,6 +63,9 @@ class Queries {
     Reply<v1::Profile> reply;
   };
 
+  void AskAboutJob(const Viewer& viewer, const std::string& job, bool with_phases,
+                   Reply<OpenPart> reply);
+  void SummarizeJobs(const Viewer& viewer, Reply<std::vector<JobStore::Listed>> reply);
   void Ask(Question question, TargetCounters::Ref counters);
   void Build(Question& question);
   // Runs `then` once `ready` says so, or kPatience after `since`.

@@ -27,8 +27,7 @@ absl::StatusOr<std::shared_ptr<const Process>> TargetFinder::FindProcess(const V
 }
 
 absl::StatusOr<JobTracker::PartRef> TargetFinder::FindJob(const Viewer& viewer,
-                                                          const std::string& job) {
-  cuts_.CutIfStale();
+                                                          const std::string& job) const {
   JobTracker::PartRef part = jobs_.Find(job, viewer);
   if (!part)
     return absl::NotFoundError(

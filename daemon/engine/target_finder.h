@@ -9,12 +9,12 @@ namespace spind {
 class TargetFinder {
  public:
   // `scope_pid` is the daemon's --scope-pid, or 0.
-  TargetFinder(SliceSource& source, CutScheduler& cuts, const History& history,
+  TargetFinder(SliceSource& source, const CutScheduler& cuts, const History& history,
                const JobTracker& jobs, pid_t scope_pid)
       : source_(source), cuts_(cuts), history_(history), jobs_(jobs), scope_pid_(scope_pid) {}
 
   absl::StatusOr<Selection> Select(const Viewer& viewer, const v1::Target& target);
-  absl::StatusOr<JobTracker::PartRef> FindJob(const Viewer& viewer, const std::string& job);
+  absl::StatusOr<JobTracker::PartRef> FindJob(const Viewer& viewer, const std::string& job) const;
 
   bool IsRunning(const Selection& selection) const {
     return source_.threads().IsRunning(selection);
@@ -27,7 +27,7 @@ class TargetFinder {
                                                              uint32_t id) const;
 
   SliceSource& source_;
-  CutScheduler& cuts_;
+  const CutScheduler& cuts_;
   const History& history_;
   const JobTracker& jobs_;
   pid_t scope_pid_;

@@ -81,8 +81,9 @@ absl::Status Service::Sleep(const grpc::ServerContext& context, Instant until,
 
 absl::StatusOr<Selection> Service::Select(const Caller& caller, const v1::Target& target) {
   RETURN_IF_ERROR(CheckTarget(target));
-  return proxy_.Call<Selection>(
-      [&](Engine& engine) { return engine.targets().Select(caller.viewer, target); });
+  return proxy_.Await<Selection>([&](Engine& engine, auto reply) {
+    engine.queries().Select(caller.viewer, target, std::move(reply));
+  });
 }
 
 absl::StatusOr<v1::Profile> Service::Query(const Caller& caller,

@@ -16,10 +16,9 @@ SLACK = 0.4 if EMULATED else 0.04
 # Brief cases last this many times longer in a VM, so that the slack stays a small part of them.
 STRETCH = 10 if EMULATED else 1
 
-pytestmark = pytest.mark.clocked
-
 
 @pytest.mark.core
+@pytest.mark.clocked
 def test_states_match_what_threads_measure(spinctl, workloads):
     length = 4
     profile, told = spinctl.profile(workloads / "states", length)
@@ -40,6 +39,7 @@ def test_states_match_what_threads_measure(spinctl, workloads):
 
 
 @pytest.mark.parametrize("case, reason", [("slow-fault", "page_fault_s"), ("disk", "io_s")])
+@pytest.mark.clocked
 def test_waits_for_memory_and_disk(spinctl, workloads, build, case, reason):
     file = build / "disk-test"
     profile, (truth,) = spinctl.profile(workloads / "lives", case, file)
@@ -49,6 +49,7 @@ def test_waits_for_memory_and_disk(spinctl, workloads, build, case, reason):
 
 
 @pytest.mark.core
+@pytest.mark.clocked
 def test_a_stopped_sleeper_goes_back_to_sleeping(spinctl, workloads):
     profile, (truth,) = spinctl.profile(workloads / "lives", "stopped", STRETCH)
     blocked = thread(profile, truth["pid"])["blocked"]
@@ -67,6 +68,7 @@ def test_every_brief_process_is_counted(spinctl, workloads):
 
 
 @pytest.mark.core
+@pytest.mark.clocked
 def test_a_reused_pid_is_another_process(spinctl, workloads):
     profile, (truth,) = spinctl.profile(workloads / "lives", "reused-id", STRETCH)
     worker, sleeper = [one for one in profile["processes"] if one["pid"] == truth["pid"]]
@@ -75,6 +77,7 @@ def test_a_reused_pid_is_another_process(spinctl, workloads):
 
 
 @pytest.mark.core
+@pytest.mark.clocked
 def test_exec_from_a_second_thread(spinctl, workloads):
     profile, (truth,) = spinctl.profile(workloads / "lives", "exec-from-thread", STRETCH)
     (process,) = profile["processes"]
@@ -86,6 +89,7 @@ def test_exec_from_a_second_thread(spinctl, workloads):
     assert new_leader["blocked"]["sleep_s"] == approx(0.3 * STRETCH, abs=SLACK)
 
 
+@pytest.mark.clocked
 def test_a_process_lasts_until_its_last_thread_exits(spinctl, workloads):
     profile, _ = spinctl.profile(workloads / "lives", "leader-exits")
     (process,) = profile["processes"]
@@ -95,6 +99,7 @@ def test_a_process_lasts_until_its_last_thread_exits(spinctl, workloads):
 
 
 @pytest.mark.core
+@pytest.mark.clocked
 def test_waits_that_began_before_the_daemon_and_never_end(start, start_daemon, workloads):
     job = start("sh", "-c", "sleep 1000 | cat")
     until(lambda: len(children(job.pid)) == 2, "the pipeline")
@@ -107,6 +112,7 @@ def test_waits_that_began_before_the_daemon_and_never_end(start, start_daemon, w
         assert one["blocked"][reasons[one["comm"]]] == approx(profile["wall_s"], rel=0.01)
 
 
+@pytest.mark.clocked
 def test_counters_match_getrusage(spinctl):
     script = """
 import json, os, resource, time
@@ -124,6 +130,7 @@ os._exit(0)"""
     assert counters["system_s"] == approx(truth["system"], rel=0.05, abs=SLACK)
 
 
+@pytest.mark.clocked
 def test_the_cpu_time_of_a_storm_of_threads_matches_its_cgroups(spinctl, new_node, workloads):
     """getrusage is no measure here, because it leaves out the end of every thread."""
     node = new_node(2)
@@ -163,6 +170,7 @@ def test_a_scoped_daemon_knows_no_other_process(start, start_daemon):
 
 @pytest.mark.parametrize("version, switch, on, off", [(2, "cgroup.freeze", "1", "0"),
                                                       (1, "freezer.state", "FROZEN", "THAWED")])
+@pytest.mark.clocked
 def test_frozen_threads_are_stopped_whether_they_work_or_wait(spinctl, new_node, start, workloads,
                                                               folder, version, switch, on, off):
     node = new_node(version)
@@ -188,6 +196,7 @@ def test_frozen_threads_are_stopped_whether_they_work_or_wait(spinctl, new_node,
         assert blocked["page_fault_s"] < SLACK
 
 
+@pytest.mark.clocked
 def test_the_wait_before_the_exec_is_no_part_of_the_job(spinctl, daemon):
     for client in (spinctl, daemon):
         profile, _ = client.profile("sleep", 0.2)

@@ -87,8 +87,11 @@ TEST_F(CutSchedulerTest, CutsEverySecondOnABusyNodeAndEveryFifthOnAnIdleOne) {
 TEST_F(CutSchedulerTest, SharesOneCutAmongQueriesThatComeTogether) {
   loop.Advance(500ms);
   source.cuts = 0;
-  for (int i = 0; i < 10; ++i) cuts.CutIfStale();
-  EXPECT_EQ(source.cuts, 1);
+  int served = 0;
+  for (int i = 0; i < 10; ++i) cuts.AfterNextCut([&] { ++served; });
+  EXPECT_EQ(std::pair(source.cuts, served), std::pair(1, 1));
+  loop.Advance(20ms);
+  EXPECT_EQ(std::pair(source.cuts, served), std::pair(2, 10));
 }
 
 TEST_F(CutSchedulerTest, LetsARecordingHaveMoreStacksAndThenTrimsTheHistoryGently) {
@@ -133,6 +136,16 @@ TEST_F(TargetFinderTest, GivesAJobAsItsOwnerSeesIt) {
 
 using QueriesTest = EngineParts;
 
+TEST_F(QueriesTest, IncludeAProcessThatStartedJustAfterACut) {
+  loop.Advance(1001ms);
+  source.Start(1, 7, work);
+  loop.Advance(1ms);
+  ProfileAnswer answer;
+  queries.Query(Select(7, 1).value(), std::nullopt, false, Into(answer));
+  loop.Advance(18ms);
+  EXPECT_EQ(Await(answer).processes_size(), 1);
+}
+
 TEST_F(QueriesTest, WaitForTheTargetsOwnStacksAndNobodyElses) {
   const Stack loop_stack = PendingLoop();
   source.Start(1, 7, loop_stack);
@@ -142,20 +155,21 @@ TEST_F(QueriesTest, WaitForTheTargetsOwnStacksAndNobodyElses) {
   ProfileAnswer quick;
   queries.Query(Select(7, 1).value(), std::nullopt, true, Into(slow));
   queries.Query(Select(7, 2).value(), std::nullopt, true, Into(quick));
-  EXPECT_EQ(Await(quick).time().work_s(), 2);
+  loop.Advance(20ms);
+  EXPECT_EQ(Await(quick).time().work_s(), 2.02);
   loop.Advance(1s);
   ResolveAsSpin(loop_stack);
   loop.Advance(100ms);
-  EXPECT_EQ(Await(slow).time().spin_s(), 2);
+  EXPECT_EQ(Await(slow).time().spin_s(), 2.02);
 }
 
 TEST_F(QueriesTest, ReportWhatIsStillPendingAtTheDeadlineAsUnclassified) {
   source.Start(1, 7, PendingLoop());
-  loop.Advance(2s);
+  loop.Advance(2500ms);
   ProfileAnswer answer;
   queries.Query(Select(7, 1).value(), std::nullopt, false, Into(answer));
   loop.Advance(Queries::kPatience * 9 / 8);
-  EXPECT_EQ(Await(answer).sampling().unclassified_s(), 2);
+  EXPECT_EQ(Await(answer).sampling().unclassified_s(), 2.5);
 }
 
 TEST_F(QueriesTest, AnswerAFloodAndSaySoOnANodeWithTooManyCpus) {
@@ -164,6 +178,7 @@ TEST_F(QueriesTest, AnswerAFloodAndSaySoOnANodeWithTooManyCpus) {
   std::vector<ProfileAnswer> answers(100);
   for (ProfileAnswer& answer : answers)
     queries.Query(Select(7, 0).value(), 1s, false, Into(answer));
+  loop.Advance(20ms);
   for (const ProfileAnswer& answer : answers)
     EXPECT_THAT(Await(answer).notes(),
                 testing::ElementsAre(testing::HasSubstr("only the first 2,048")));
