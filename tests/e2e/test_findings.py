@@ -281,7 +281,7 @@ def test_gil(spinctl, origin):
     found = diagnose(spinctl, [python(origin), JOBS / "contenders.py", "python"], {})
     assert list(found) == ["gil"] and found["gil"]["frame"]["name"] == "count_up"
     profile = spinctl.json("report", spinctl.saved)
-    assert found["gil"]["wall_s"] == approx(profile["wall_s"] / 2, rel=0.3)
+    assert found["gil"]["wall_s"] == approx(cpu(profile) / 2, rel=0.3)
     assert not diagnose(spinctl, [python(origin), JOBS / "contenders.py", "hashing"], {})
 
 

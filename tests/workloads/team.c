@@ -36,6 +36,7 @@ static void Region(const char* name, double work) {
     Share(strcmp(name, "even") == 0 || omp_get_thread_num() == 0 ? work : work / 3);
     if (strcmp(name, "barrier") == 0) {
 #pragma omp barrier
+      __asm__ volatile("");  // or else the barrier is a tail call, and this line is on no stack
     }
   }
 }
