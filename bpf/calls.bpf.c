@@ -92,16 +92,23 @@ INLINE void NoteOuterCall(struct Thread* thread, const struct Call* call,
   if (latest && (old[0] != new[0] || old[1] != new[1])) *latest = *call;
 }
 
-// Takes one call out of `budget`, and tells the governor once the budget has run out. `last` says
-// how many probes such a call passes through.
-INLINE void Govern(const struct Thread* thread, __u64* budget, const __u64 per_second,
+// Takes one call out of the thread's budget, and returns false if none was left.
+INLINE bool SpendCall(struct Thread* thread, union ProbeCookie cookie, __u64 now) {
+  enum { kEach = kSecond / kCallsPerSecond, kSaved = kSavedSeconds * kCallsPerSecond };
+  const __u64 earned = CpuTime(thread, now) + (now - thread->tracked_since) / kWallTimeDivisor;
+  if (cookie.fields.flags & kInWindow)
+    return Spend(&thread->window_budget_spent_until, earned, kEach, kWindowCalls);
+  if (!thread->budget_spent_until) thread->budget_spent_until = (kSaved - kFirstCalls) * kEach;
+  return Spend(&thread->budget_spent_until, earned, kEach, kSaved);
+}
+
+// Tells the governor once a budget of `per_second` has run out. `last` says how many probes such a
+// call passes through.
+INLINE void Govern(const struct Thread* thread, bool within_budget, const __u64 per_second,
                    union ProbeCookie cookie, const struct LastProbe* last,
                    const struct pt_regs* regs, __u64 now) {
-  const bool within_budget = Spend(budget, now, kSecond / per_second, kSavedSeconds * per_second);
-  const bool in_window = cookie.fields.flags & kInWindow;
-  if (!in_window && *budget < now + kSecond / 4) return;
+  if (within_budget && !(cookie.fields.flags & kInWindow)) return;
   const struct LoopCounters* loop_counters = WatchLoopCounters(thread, cookie, regs, now);
-  if (within_budget && !in_window) return;
   struct ExcessKey key = {thread->process_key, cookie.fields.probe_id, cookie.fields.serial};
   struct Excess fresh = {.since = now, .first_thread = thread->key};
   struct Excess* run = FindOrAdd(&excess, &key, &fresh);
@@ -147,8 +154,8 @@ INLINE __u32 ClassOfInterval(__u64 ns) {
   return 4 * (shift + 2) + (ns >> shift & 3);
 }
 
-INLINE int OnDispatch(struct task_struct* task, struct Thread* thread, union ProbeCookie cookie,
-                      const struct pt_regs* regs, __u64 now) {
+INLINE void OnDispatch(struct task_struct* task, struct Thread* thread, union ProbeCookie cookie,
+                       const struct pt_regs* regs, __u64 now) {
   __u64* last = &thread->dispatched_at[cookie.fields.library % kMaxProbedLibraries];
   struct CallKey key = {thread->key, {{}, cookie.fields.probe_id, 1}, OwnerOf(task)};
   // An interval that spans one of the governor's pauses says nothing about the job.
@@ -161,23 +168,19 @@ INLINE int OnDispatch(struct task_struct* task, struct Thread* thread, union Pro
   Count(&key);
   bool stepped = cookie.fields.flags & kSingleStepped;
   struct LastProbe hit = {.emulated = !stepped, .single_stepped = stepped};
-  Govern(thread, &thread->dispatch_budget_spent_until, kDispatchesPerSecond, cookie, &hit, regs,
-         now);
-  return 0;
+  bool within_budget = Spend(&thread->dispatch_budget_spent_until, now,
+                             kSecond / kDispatchesPerSecond, kSavedSeconds * kDispatchesPerSecond);
+  Govern(thread, within_budget, kDispatchesPerSecond, cookie, &hit, regs, now);
 }
 
-INLINE int OnEntry(struct pt_regs* regs) {
-  union ProbeCookie cookie = {.bits = bpf_get_attach_cookie(regs)};
-  struct task_struct* task = bpf_get_current_task_btf();
-  struct Thread* thread = Tracked(task);
-  if (!thread) return 0;
+INLINE void OnEntry(struct task_struct* task, struct Thread* thread, union ProbeCookie cookie,
+                    struct pt_regs* regs, __u64 now) {
   struct ActiveProbes* active = bpf_map_lookup_elem(&active_probes, &thread->process_key);
   __u64 probe_id = cookie.fields.probe_id;
   barrier_var(probe_id);
   if (!active || probe_id >= kMaxProbeIds || active->serial[probe_id] != cookie.fields.serial)
-    return 0;
+    return;
 
-  __u64 now = bpf_ktime_get_ns();
   if (cookie.fields.flags & kDispatch) return OnDispatch(task, thread, cookie, regs, now);
   struct Entry entry;
   ReadEntry(&entry, regs);
@@ -193,7 +196,7 @@ INLINE int OnEntry(struct pt_regs* regs) {
     hit.single_stepped += last.single_stepped;
   }
   thread->probe = hit;
-  if (inner) return 0;
+  if (inner) return;
 
   struct CallKey key = {.thread_key = thread->key, .uid = OwnerOf(task)};
   if (!ReadShape(&key.call, &entry, cookie)) key.call = (struct Call){};
@@ -201,13 +204,26 @@ INLINE int OnEntry(struct pt_regs* regs) {
   Count(&key);
   NoteOuterCall(thread, &key.call, &hit, active);
 
-  Govern(thread, &thread->budget_spent_until, kCallsPerSecond, cookie, &last, regs, now);
+  Govern(thread, SpendCall(thread, cookie, now), kCallsPerSecond, cookie, &last, regs, now);
+}
+
+INLINE int OnTrap(struct pt_regs* regs) {
+  union ProbeCookie cookie = {.bits = bpf_get_attach_cookie(regs)};
+  struct task_struct* task = bpf_get_current_task_btf();
+  struct Thread* thread = Tracked(task);
+  if (!thread) return 0;
+  const __u64 now = bpf_ktime_get_ns();
+  OnEntry(task, thread, cookie, regs, now);
+  const __u64 stepped = cookie.fields.flags / kSingleStepped & 1;
+  thread->emulated_traps += 1 - stepped;
+  thread->single_stepped_traps += stepped;
+  thread->tracing_ns += bpf_ktime_get_ns() - now;
   return 0;
 }
 
 // The kernel ties a program to one way of attaching, so each way needs its own program.
 SEC("uprobe")
-int OnCall(struct pt_regs* regs) { return OnEntry(regs); }
+int OnCall(struct pt_regs* regs) { return OnTrap(regs); }
 
 SEC("uprobe")
-int OnCallMulti(struct pt_regs* regs) { return OnEntry(regs); }
+int OnCallMulti(struct pt_regs* regs) { return OnTrap(regs); }

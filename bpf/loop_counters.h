@@ -12,7 +12,7 @@ struct Watch {
   __u64 last_call;
 };
 
-// A thread gets watches only if it is running out of budget, or calls a function in a window.
+// A thread gets watches only if it has run out of budget, or calls a function in a window.
 enum { kWatches = 4 };
 struct Watches {
   struct Watch watches[kWatches];
@@ -74,7 +74,7 @@ INLINE const struct LoopCounters* WatchLoopCounters(const struct Thread* thread,
   struct Watch* watch = WatchOf(cookie.fields.probe_id);
   if (!watch) return 0;
   struct LoopCounters* loop_counters = &watch->loop_counters;
-  const __u64 cpu_ns = thread->ns[kOnCpu] + (now - thread->since);
+  const __u64 cpu_ns = CpuTime(thread, now);
   if (watch->serial != cookie.fields.serial || loop_counters->calls == kErratic - 1) {
     const bool paused = watch->serial && watch->serial != cookie.fields.serial;
     loop_counters->pause_ns = paused ? now - watch->last_call : 0;

@@ -70,6 +70,7 @@ int OnSample(struct bpf_perf_event_data* context) {
   long kernel_bytes = bpf_get_stack(context, kernel, kMaxKernelFrames * sizeof(__u64), 0);
   capture->record.sample = (struct Sample){.key = {.bucket = kOnCpu}, .ns = period};
   Capture(capture, task, thread, kernel_bytes);
+  thread->tracing_ns += bpf_ktime_get_ns() - now;
   return 0;
 }
 
@@ -80,6 +81,7 @@ int OnStackInterrupt(void* context) {
   struct Thread* thread = Tracked(task);
   struct Capture* capture = Scratch();
   if (!thread || !capture || thread->wait.requested_for != WaitId(task, thread)) return 0;
+  const __u64 now = bpf_ktime_get_ns();
   struct Wait* wait = &thread->wait;
   capture->record.sample = (struct Sample){.key = {.waker = wait->waker, .bucket = wait->bucket},
                                            .ns = wait->blocked_ns,
@@ -89,5 +91,6 @@ int OnStackInterrupt(void* context) {
   long kernel_bytes =
       bpf_get_stack(context, capture->record.stack.kernel, kMaxKernelFrames * sizeof(__u64), 0);
   Capture(capture, task, thread, kernel_bytes);
+  thread->tracing_ns += bpf_ktime_get_ns() - now;
   return 0;
 }

@@ -85,6 +85,10 @@ struct Thread {
   // would give it more work, and so cause more stacks.
   __u32 own;
   __u64 budget_spent_until;
+  __u64 window_budget_spent_until;
+  __u64 emulated_traps;
+  __u64 single_stepped_traps;
+  __u64 tracing_ns;
   struct LastProbe probe;
   struct OuterCall call;
   __u64 dispatch_budget_spent_until;
@@ -119,6 +123,11 @@ INLINE void Lose(__u32 kind) {
 INLINE struct Thread* Tracked(struct task_struct* task) {
   struct Thread* thread = bpf_task_storage_get(&threads, task, 0, 0);
   return thread && thread->key ? thread : 0;
+}
+
+// The thread must be the running one.
+INLINE __u64 CpuTime(const struct Thread* thread, __u64 now) {
+  return thread->ns[kOnCpu] + (now - thread->since);
 }
 
 INLINE __u32 OwnerOf(struct task_struct* task) {

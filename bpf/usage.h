@@ -64,6 +64,9 @@ INLINE void ReadUsage(struct ThreadReading* reading, struct task_struct* task,
   bool counts_io = bpf_core_field_exists(task->ioac.read_bytes);
   reading->counters[kBytesRead] = counts_io ? task->ioac.read_bytes : 0;
   reading->counters[kBytesWritten] = counts_io ? task->ioac.write_bytes : 0;
+  reading->counters[kEmulatedTraps] = thread->emulated_traps;
+  reading->counters[kSingleSteppedTraps] = thread->single_stepped_traps;
+  reading->counters[kTracingNs] = thread->tracing_ns;
   reading->counters[kGrownPages] = thread->grown_pages;
   reading->peak_pages = PeakPages(task);
   reading->last_cpu = task->wake_cpu;

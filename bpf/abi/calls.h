@@ -9,11 +9,15 @@ enum {
   kMaxProbeIds = 384,  // id 0 means no function
   kDimensions = 3,     // m, n, k
   kNoArgument = 15,
-  kCallsPerSecond = 2000,  // the budget of one thread
-  // Dispatches get a smaller budget. We need only the intervals between them, and a probe on a
-  // dispatch holds up a whole team.
+  // The budget of one thread, in calls for each second of its CPU time. Wall time earns a twentieth
+  // as much, so a thread that mostly sleeps may still call now and then.
+  kCallsPerSecond = 2000,
+  kWallTimeDivisor = 20,
+  kFirstCalls = 400,    // what a new thread starts with
+  kWindowCalls = 1000,  // the most that a thread can save up for windows
+  // Dispatches get a smaller budget, in wall time. We need only the intervals between them, and a
+  // probe on a dispatch holds up a whole team.
   kDispatchesPerSecond = 200,
-
 };
 
 // The cookie of one probe: all that the program needs to know about the function it is on.

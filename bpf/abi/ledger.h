@@ -48,6 +48,9 @@ enum Counter {
   kMigrations,
   kBytesRead,
   kBytesWritten,
+  kEmulatedTraps,  // hits of our probes
+  kSingleSteppedTraps,
+  kTracingNs,  // in our programs for probes and stacks. The daemon adds the cost of the traps
   // The next two describe the process and the cgroup, as this thread saw them. They must not be
   // summed over threads.
   kGrownPages,  // rises of the resident set from one sample to the next
@@ -98,7 +101,7 @@ struct ThreadReading {
   char comm[kCommBytes];
   __u64 cpu_mask[kCpuMaskWords];  // must be last: see Settings.reading_bytes
 };
-ABI_SIZE(ThreadReading, 344 + 8 * kCpuMaskWords);
+ABI_SIZE(ThreadReading, 368 + 8 * kCpuMaskWords);
 
 // kEventFork, kEventExec, kEventExit and kEventDebugged. Only an exec carries a command line.
 struct ThreadEvent {

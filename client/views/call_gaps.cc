@@ -11,12 +11,16 @@ constexpr double kUsualDelay = 0.05;
 
 }  // namespace
 
-CallGaps::CallGaps(const Profile& profile, bool every_delay) : any_(profile.lost().calls() > 0) {
+CallGaps::CallGaps(const Profile& profile, bool every_delay)
+    : any_(profile.lost().calls() > 0), mention_uncommon_(every_delay) {
+  for (const spind::v1::Call& call : profile.calls())
+    mention_uncommon_ = mention_uncommon_ || (call.lower_bound() && !call.estimated());
   for (const spind::v1::Process& process : profile.processes()) {
     bool late = false;
     for (const spind::v1::ProbedLibrary& probed : process.probed()) {
       Library& library = libraries_[std::string(FileName(probed.library()))];
       ++library.processes;
+      library.only_common += probed.only_common_routines() ? 1 : 0;
       const double missed_s = std::min(probed.attach_delay_s(), probed.counted_from_s());
       any_ = any_ || !probed.error().empty() || missed_s > kUsualDelay;
       if (!probed.error().empty()) {
@@ -35,7 +39,8 @@ CallGaps::CallGaps(const Profile& profile, bool every_delay) : any_(profile.lost
 }
 
 std::string CallGaps::CountOf(const spind::v1::Call& call, uint64_t count) const {
-  return (call.estimated() ? "~" : "") + Count(count) + (any_ ? "+" : "");
+  return (call.count() > call.counted() ? "~" : "") + Count(count) +
+         (IsLowerBound(call) ? "+" : "");
 }
 
 std::string CallGaps::DescribeDelay() const {
@@ -51,6 +56,11 @@ std::string CallGaps::DescribeDelay() const {
 std::vector<std::string> CallGaps::DescribeLibraries() const {
   std::vector<std::string> sentences;
   for (const auto& [name, library] : libraries_) {
+    if (library.only_common > 0 && mention_uncommon_) {
+      sentences.push_back(fmt::format(
+          "Only the most common routines of {} were wholly counted in {} of {}.", name,
+          Count(library.only_common), Plural(library.processes, "process", "processes")));
+    }
     if (library.failed == 0) continue;
     const std::string where =
         library.failed == 1 ? fmt::format("process {}", library.pid)

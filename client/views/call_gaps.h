@@ -15,6 +15,7 @@ class CallGaps {
 
   // Whether calls are missing, so that every count is only a lower bound.
   bool any() const { return any_; }
+  bool IsLowerBound(const spind::v1::Call& call) const { return any_ || call.lower_bound(); }
   // A count of `call`, or of some of its shapes, with the marks that say how far to trust it.
   std::string CountOf(const spind::v1::Call& call, uint64_t count) const;
 
@@ -26,6 +27,7 @@ class CallGaps {
  private:
   struct Library {
     uint64_t processes = 0;
+    uint64_t only_common = 0;
     uint64_t failed = 0;
     bool partly = false;
     // Of the last process that failed.
@@ -38,6 +40,7 @@ class CallGaps {
   double longest_missed_s_ = 0;
   double counted_from_s_ = 0;
   bool any_;
+  bool mention_uncommon_;
 };
 
 }  // namespace spinctl

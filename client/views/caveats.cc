@@ -13,6 +13,8 @@ namespace {
 
 namespace v1 = spind::v1;
 
+constexpr double kTracingShareWorthANote = 0.02;
+constexpr double kTracingWorthANoteS = 0.001;
 constexpr double kShareWorthANote = 0.02;
 constexpr double kMarginWorthANote = 0.04;
 constexpr size_t kMaxLibraryNotes = 3;
@@ -73,11 +75,19 @@ std::string DescribeLost(const v1::Lost& lost) {
 std::vector<std::string> CallCaveats(const Profile& profile, bool every_delay) {
   const CallGaps gaps(profile, every_delay);
   std::vector<std::string> sentences;
-  if (std::any_of(profile.calls().begin(), profile.calls().end(),
-                  [](auto& call) { return call.estimated(); })) {
-    sentences.emplace_back(
-        "Counts marked ~ are estimates: those calls came too fast to count each one "
-        "without slowing the job.");
+  bool estimates = false;
+  bool too_fast = false;
+  bool bounds = false;
+  for (const v1::Call& call : profile.calls()) {
+    estimates = estimates || call.count() > call.counted();
+    too_fast = too_fast || (call.estimated() && call.lower_bound());
+    bounds = bounds || gaps.IsLowerBound(call);
+  }
+  if (estimates || too_fast) {
+    sentences.push_back(
+        fmt::format("Some calls came too fast to count without slowing the job.{}{}",
+                    estimates ? " Counts marked ~ are estimates." : "",
+                    too_fast ? " Counts marked + may be far too low." : ""));
   }
   if (std::string delay = gaps.DescribeDelay(); !delay.empty())
     sentences.push_back(std::move(delay));
@@ -85,7 +95,7 @@ std::vector<std::string> CallCaveats(const Profile& profile, bool every_delay) {
     if (sentences.size() < kMaxLibraryNotes || every_delay)
       sentences.push_back(std::move(sentence));
   }
-  if (every_delay && gaps.any() && !profile.calls().empty())
+  if (every_delay && bounds && !too_fast)
     sentences.emplace_back("Counts marked + are lower bounds.");
   if (const std::string lost = DescribeLost(profile.lost()); !lost.empty()) {
     sentences.push_back(
@@ -133,6 +143,11 @@ std::vector<std::string> Caveats(const Profile& profile) {
         fmt::format("{} of CPU time, in {}code that could not be read, counts as work.",
                     Duration(profile.sampling().unclassified_s()),
                     profile.lost().samples() > 0 ? "lost samples or in " : ""));
+  }
+  if (const double tracing_s = profile.counters().tracing_s();
+      tracing_s > std::max(kTracingWorthANoteS, kTracingShareWorthANote * cpu_s)) {
+    sentences.push_back(fmt::format("spind's own probes and stacks took {}, {} of this CPU time.",
+                                    Duration(tracing_s), Percent(tracing_s, cpu_s)));
   }
   const bool unknown = std::any_of(
       profile.processes().begin(), profile.processes().end(), [](const v1::Process& process) {

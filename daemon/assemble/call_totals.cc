@@ -2,6 +2,7 @@
 
 #include <algorithm>
 #include <cmath>
+#include <numeric>
 #include <set>
 
 #include "daemon/assemble/stack_table.h"
@@ -11,6 +12,8 @@ namespace {
 
 constexpr uint64_t kSamplesForARate = 8;
 constexpr int kMaxCallers = 10;
+// Scaling up for this much blind time makes a count at most 25% too high.
+constexpr double kMostBlindShare = 0.2;
 
 // What a stack says about BLAS.
 struct BlasFrames {
@@ -51,8 +54,10 @@ template <typename Message>
 void WriteTime(const CallTotals::Total& total, double flops, Message& message) {
   message.set_seconds(total.caller_cpu_s + total.worker_s);
   message.set_elapsed_s(total.elapsed_s);
-  if (total.samples >= kSamplesForARate && total.elapsed_s > 0)
-    message.set_gflops(flops / total.elapsed_s / 1e9);
+  if (const double probed_s = total.elapsed_s - total.unprobed_s;
+      total.samples >= kSamplesForARate && probed_s > 0) {
+    message.set_gflops(flops / probed_s / 1e9);
+  }
 
   std::map<std::string, v1::Caller> callers;
   for (const auto& [location, elapsed_s] : total.callers) {
@@ -70,28 +75,55 @@ void WriteTime(const CallTotals::Total& total, double flops, Message& message) {
 
 }  // namespace
 
-void CallTotals::Add(const ThreadSums& sums, const std::vector<Share>& shares) {
+CallTotals::Coverage CallTotals::Coverage::Of(const Process& process,
+                                              const std::vector<const ThreadSums*>& threads,
+                                              Instant begin) {
+  Coverage coverage;
+  for (const ProbedLibrary& library : process.probed) {
+    if (!library.counts_calls) continue;
+    coverage.has_blas = true;
+    if (!library.counted_from || !library.error.empty() || library.debugged_until > begin)
+      coverage.misses_all = true;
+    if (library.MissesUncommonAfter(begin)) coverage.misses_uncommon = true;
+  }
+  Nanos cpu(1);
+  Nanos life(1);
+  for (const ThreadSums* sums : threads) {
+    cpu += sums->time[abi::kOnCpu];
+    life = std::max(life, std::accumulate(sums->time.begin(), sums->time.end(), Nanos(0)));
+  }
+  coverage.busy_cpus = Seconds(cpu) / Seconds(life);
+  return coverage;
+}
+
+void CallTotals::Add(const ThreadSums& sums, const std::vector<Share>& shares,
+                     const Coverage& coverage) {
+  misses_all_ = misses_all_ || coverage.misses_all;
+  misses_uncommon_ = misses_uncommon_ || coverage.misses_uncommon;
   bool makes_calls = false;
   for (const auto& [key, count] : sums.calls) {
     if (ProbedFunctions()[key.probe_id].routine == nullptr) continue;
     makes_calls = true;
     RoutineTotal& total = routines_[key.probe_id];
-    total.all.count.counted += count.counted;
-    total.all.count.estimated += count.estimated;
+    total.paused = total.paused || count.paused_s > 0 || count.estimated > 0;
+    total.all.count.Add({count.counted, count.estimated, coverage.busy_cpus * count.paused_s,
+                         coverage.busy_cpus * count.blind_s});
     if (key.shape) total.shapes[*key.shape].count.counted += count.counted;
   }
-  for (const Share& share : shares) AddTime(share, makes_calls);
+  for (const Share& share : shares) {
+    if (coverage.has_blas || share.context->call.probe_id != 0) AddTime(share, makes_calls);
+  }
 }
 
 void CallTotals::AddTime(const Share& share, bool makes_calls) {
   const SampleContext& context = *share.context;
-  if (context.call.probe_id == 0) return;
+  const bool probed = context.call.probe_id != 0;
   BlasFrames frames = FindBlasFrames(context.stack);
   const bool on_cpu = share.bucket == abi::kOnCpu;
   // An entry point that ends in a tail call leaves no frame, so we add the routine from its probe.
   if (context.own_call && frames.in_library) frames.routines.insert(context.call.probe_id);
-  const bool serves = frames.routines.empty() && frames.in_library && !makes_calls && on_cpu &&
-                      share.activity.spin_kind != SpinKind::kIdle;
+  const bool serves = probed && frames.routines.empty() && frames.in_library && !makes_calls &&
+                      on_cpu && share.activity.spin_kind != SpinKind::kIdle;
   if (serves) frames.routines.insert(context.call.probe_id);
 
   const auto add = [&](Total& total) {
@@ -100,7 +132,8 @@ void CallTotals::AddTime(const Share& share, bool makes_calls) {
       return;
     }
     total.elapsed_s += share.seconds;
-    total.samples += share.samples;
+    total.unprobed_s += probed ? 0 : share.seconds;
+    total.samples += probed ? share.samples : 0;
     if (on_cpu) total.caller_cpu_s += share.seconds;
     if (frames.caller != nullptr) total.callers[frames.caller] += share.seconds;
   };
@@ -122,8 +155,15 @@ void CallTotals::WriteTo(v1::Profile& profile) const {
     v1::Call& call = *profile.add_calls();
     call.set_routine(routine.name);
     call.set_counted(count.counted);
-    call.set_count(count.counted + std::llround(count.estimated));
-    call.set_estimated(count.estimated > 0);
+    const bool blind = total.paused && count.blind_s >= kMostBlindShare * count.paused_s;
+    const double estimated = blind || count.estimated == 0 ? count.estimated
+                                                           : count.estimated * count.paused_s /
+                                                                 (count.paused_s - count.blind_s);
+    call.set_count(count.counted + std::llround(estimated));
+    call.set_estimated(total.paused);
+    // The time of a routine may then include calls that are missing from its count.
+    const bool no_rate = blind || (misses_uncommon_ && !routine.essential);
+    call.set_lower_bound(no_rate || misses_all_ || call.count() == 0);
     // We assume that uncounted calls had the same shapes as counted ones.
     const double scale = static_cast<double>(call.count()) /
                          static_cast<double>(std::max<uint64_t>(1, count.counted));
@@ -140,11 +180,11 @@ void CallTotals::WriteTo(v1::Profile& profile) const {
       const double flops = each.value_or(0) * static_cast<double>(shape.count());
       // While the probes are paused, samples get the shape of the last counted call. The rate of
       // each shape would then be wrong, so only the routine gets a rate.
-      WriteTime(part, call.estimated() && total.shapes.size() > 1 ? 0 : flops, shape);
+      WriteTime(part, no_rate || (call.estimated() && total.shapes.size() > 1) ? 0 : flops, shape);
       all_flops += flops;
       all_known = all_known && each.has_value();
     }
-    WriteTime(total.all, all_known ? all_flops : 0, call);
+    WriteTime(total.all, all_known && !no_rate ? all_flops : 0, call);
     call.set_worker_s(total.all.worker_s);
     SortLargestFirst(*call.mutable_shapes(), size);
   }

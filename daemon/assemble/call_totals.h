@@ -10,7 +10,19 @@ namespace spind {
 // Adds up the BLAS calls of a profile's threads, and the time that they took.
 class CallTotals {
  public:
-  void Add(const ThreadSums& sums, const std::vector<Share>& shares);
+  // What its threads need to know about a process.
+  struct Coverage {
+    static Coverage Of(const Process& process, const std::vector<const ThreadSums*>& threads,
+                       Instant begin);
+
+    bool has_blas = false;
+    bool misses_all = false;       // one of its libraries had no probes
+    bool misses_uncommon = false;  // or had them only on the common routines
+    // How many CPUs it used. A pause in a parent that only waits hides nothing.
+    double busy_cpus = 0;
+  };
+
+  void Add(const ThreadSums& sums, const std::vector<Share>& shares, const Coverage& coverage);
   void WriteTo(v1::Profile& profile) const;
 
   struct Total {
@@ -18,6 +30,7 @@ class CallTotals {
     double caller_cpu_s = 0;
     double worker_s = 0;
     double elapsed_s = 0;
+    double unprobed_s = 0;  // the part of `elapsed_s` before any probe was hit in its process
     uint64_t samples = 0;
     absl::flat_hash_map<const Location*, double> callers;
   };
@@ -26,11 +39,14 @@ class CallTotals {
   struct RoutineTotal {
     Total all;
     std::map<Shape, Total> shapes;
+    bool paused = false;
   };
 
   void AddTime(const Share& share, bool makes_calls);
 
   std::map<ProbeId, RoutineTotal> routines_;
+  bool misses_all_ = false;
+  bool misses_uncommon_ = false;
 };
 
 }  // namespace spind

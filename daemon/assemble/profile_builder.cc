@@ -221,10 +221,12 @@ class Builder {
           std::max(message.grown_bytes(), sums.counters[abi::kGrownPages] * getpagesize()));
     }
     for (const auto& runtime : process.runtimes) SplitEarlyFinishes(*runtime, shares);
+    const auto coverage = CallTotals::Coverage::Of(process, all_sums, begin_);
     Totals totals{.peak_pages = process.peak_pages};
     for (const auto& [thread, sums] : threads) {
       const std::vector<Share>& own = shares[message.threads_size()];
       totals.Add(AddThread(*thread, sums, own, *message.add_threads()));
+      calls_.Add(sums, own, coverage);
     }
     if (profile_.runtimes_size() < max_runtimes_) AddRuntimes(process, message, all_sums, profile_);
     WriteLedger(totals, message);
@@ -235,6 +237,7 @@ class Builder {
   void AddProbed(const ProbedLibrary& library, v1::ProbedLibrary& message) const {
     message.set_library(library.path);
     message.set_counted(library.counted_from.has_value());
+    message.set_only_common_routines(library.MissesUncommonAfter(begin_));
     message.set_error(library.error.empty() && library.debugged_until > begin_
                           ? "there are no probes while a debugger or strace is attached to one of "
                             "the processes that use it"
@@ -259,7 +262,6 @@ class Builder {
     WriteLedger(totals, message);
     WriteSpin(totals, *message.mutable_spin());
     cpus_.Add(thread.cpus);
-    calls_.Add(sums, shares);
     if (numbering_ == nullptr) return totals;
     for (const Share& share : shares)
       numbering_->stacks.Add(NumberOf(thread.key), share, NumberOf(share.context->waker));

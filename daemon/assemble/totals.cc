@@ -33,6 +33,7 @@ void WriteCounters(const Totals& totals, v1::Counters& counters) {
   counters.set_involuntary_switches(totals.counters[abi::kInvoluntarySwitches]);
   counters.set_peak_memory_bytes(totals.peak_pages * getpagesize());
   counters.set_migrations(totals.counters[abi::kMigrations]);
+  counters.set_tracing_s(Seconds(Nanos(totals.counters[abi::kTracingNs])));
   constexpr uint64_t kBlockBytes = 512;
   counters.set_blocks_read(totals.counters[abi::kBytesRead] / kBlockBytes);
   counters.set_blocks_written(totals.counters[abi::kBytesWritten] / kBlockBytes);

@@ -21,8 +21,11 @@ struct BlockingPool::Shared {
   bool closing = false;
 };
 
-BlockingPool::BlockingPool(const Loop& loop, int max_threads)
-    : mailbox_(loop.mailbox()), shared_(std::make_shared<Shared>()), max_threads_(max_threads) {}
+BlockingPool::BlockingPool(const Loop& loop, int max_threads, Priority priority)
+    : mailbox_(loop.mailbox()),
+      shared_(std::make_shared<Shared>()),
+      max_threads_(max_threads),
+      priority_(priority) {}
 
 BlockingPool::~BlockingPool() {
   std::unique_lock lock(shared_->mutex);
@@ -36,7 +39,7 @@ void BlockingPool::Run(Task work) {
   shared_->queue.push_back(std::move(work));
   if (shared_->queue.size() > shared_->idle && shared_->threads < max_threads_) {
     ++shared_->threads;
-    std::thread(Serve, shared_).detach();
+    std::thread(Serve, shared_, priority_).detach();
   } else {
     shared_->changed.notify_one();
   }
@@ -47,7 +50,8 @@ size_t BlockingPool::backlog() const {
   return shared_->queue.size();
 }
 
-void BlockingPool::Serve(const std::shared_ptr<Shared>& shared) {
+void BlockingPool::Serve(const std::shared_ptr<Shared>& shared, Priority priority) {
+  SetPriority(priority);
   std::unique_lock lock(shared->mutex);
   while (true) {
     ++shared->idle;

@@ -3,6 +3,7 @@
 #include <memory>
 
 #include "daemon/base/event_loop.h"
+#include "daemon/base/priority.h"
 
 namespace spind {
 
@@ -11,7 +12,7 @@ namespace spind {
 // touches.
 class BlockingPool {
  public:
-  BlockingPool(const Loop& loop, int max_threads);
+  BlockingPool(const Loop& loop, int max_threads, Priority priority = Priority::kOrdinary);
   ~BlockingPool();
   BlockingPool(const BlockingPool&) = delete;
   BlockingPool& operator=(const BlockingPool&) = delete;
@@ -35,11 +36,12 @@ class BlockingPool {
 
  private:
   struct Shared;
-  static void Serve(const std::shared_ptr<Shared>& shared);
+  static void Serve(const std::shared_ptr<Shared>& shared, Priority priority);
 
   std::shared_ptr<Mailbox> mailbox_;
   std::shared_ptr<Shared> shared_;
   int max_threads_;
+  Priority priority_;
 };
 
 }  // namespace spind

@@ -253,6 +253,7 @@ Slice Collector::Cut(const std::vector<const Selection*>& recorded) {
   if (probes_) probes_->Settle(now);
   symbolizer_.AskAll();
   Slice slice = threads_.Cut(now);
+  if (probes_) probes_->AddCostOfTraps(slice);
   slice.losses = TakeLosses();
   return slice;
 }

@@ -66,6 +66,7 @@ void Meters::Count(const Slice& slice) {
     meter.runqueue_s += ledger.time().runqueue_s();
     meter.blocked_s += ledger.time().blocked_s();
     meter.unknown_s += totals.unsampled_s + totals.unclassified_s;
+    meter.tracing_s += Seconds(Nanos(sums.counters[abi::kTracingNs]));
     meter.last_alive = slice.end;
     CountCalls(sums, meter);
   }

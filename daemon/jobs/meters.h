@@ -26,7 +26,8 @@ class Meters {
     double spin_s = 0;
     double runqueue_s = 0;
     double blocked_s = 0;
-    double unknown_s = 0;                // unsampled or unclassified
+    double unknown_s = 0;  // unsampled or unclassified
+    double tracing_s = 0;
     std::map<std::string, double> spin;  // by runtime
     std::map<std::string, Calls> calls;  // by routine
     // Each finding's CPU and wall seconds at the last review, by id. Unlike the rest, these can

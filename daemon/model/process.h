@@ -18,11 +18,19 @@
 namespace spind {
 
 struct ProbedLibrary {
+  // Whether the less common routines got their probes well after the common ones, or not at all.
+  bool MissesUncommonAfter(Instant time) const {
+    constexpr auto kUsualDelay = std::chrono::milliseconds(50);
+    return counted_from &&
+           all_counted_from.value_or(Instant::max()) > std::max(time, *counted_from + kUsualDelay);
+  }
+
   std::string path;
   Instant mapped;
   bool counts_calls;  // if false, we measure only the intervals between its dispatches
-  std::optional<Instant> counted_from;
+  std::optional<Instant> counted_from;  // for the essential functions
   std::string error;
+  std::optional<Instant> all_counted_from;  // for the others too; empty if they have no probes
   Instant debugged_until = Instant::min();  // a debugger kept the probes off until this time
 };
 

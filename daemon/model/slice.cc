@@ -31,11 +31,14 @@ void ThreadSums::Add(const ThreadSums& other) {
             merged.idle_threads + other.merged.idle_threads,
             merged.unsampled + other.merged.unsampled};
   for (const auto& [key, weight] : other.stacks) AddStack(key, weight);
-  for (const auto& [key, count] : other.calls) {
-    CallCount& sum = calls[key];
-    sum.counted += count.counted;
-    sum.estimated += count.estimated;
-  }
+  for (const auto& [key, count] : other.calls) calls[key].Add(count);
+}
+
+void CallCount::Add(const CallCount& other) {
+  counted += other.counted;
+  estimated += other.estimated;
+  paused_s += other.paused_s;
+  blind_s += other.blind_s;
 }
 
 StackWeight ThreadSums::CpuSamples() const {

@@ -28,8 +28,14 @@ struct StackWeight {
 };
 
 struct CallCount {
+  void Add(const CallCount& other);
+
   uint64_t counted = 0;
   double estimated = 0;  // further calls, estimated for the time that the probes were off
+  double paused_s = 0;   // how long they were off
+  // The part of that time for which there is no estimate. A pause gets its estimate only when it is
+  // over, so in a later slice this is negative.
+  double blind_s = 0;
 };
 
 using BucketTimes = std::array<Nanos, abi::kBuckets>;

@@ -5,30 +5,50 @@ namespace {
 
 constexpr int kMaxThreads = 256;
 
-// Most forked children exec at once, and need no probes.
-constexpr auto kForkGrace = std::chrono::milliseconds(5);
-
 }  // namespace
 
 CallProbes::CallProbes(EventLoop& loop, ThreadTable& thread_table, Uprobes uprobes)
-    : pool_(loop, kMaxThreads), context_{loop, pool_, thread_table, uprobes} {}
+    : pool_(loop, kMaxThreads, Priority::kUrgent), context_{loop, pool_, thread_table, uprobes} {}
 
 void CallProbes::OnMapped(ProcessKey process, const Mapping& mapping, Instant time) {
   const ModuleRef& module = mapping.backing->module();
   if (module->info.entry_points().empty()) return;
   const std::shared_ptr<Process> record = context_.thread_table.Find(process);
   if (!record) return;
-  std::shared_ptr<ProbedProcess>& probed = processes_[process];
-  if (!probed)
-    probed = std::make_shared<ProbedProcess>(context_, record, record->start + kForkGrace);
-  if (debugged_.contains(process)) probed->Suspend();
-  probed->AddLibrary(module, {mapping.start, mapping.end}, time);
+  if (!processes_.contains(process))
+    processes_.emplace(process, Enter(record, !record->adopted && time <= record->start));
+  const Entry& entry = processes_.at(process);
+  if (debugged_.contains(process)) entry.process->Suspend();
+  entry.process->AddLibrary(module, {mapping.start, mapping.end}, time);
+  entry.family->Admit();
+  if (!std::exchange(cost_measured_, true)) MeasureCost();
+}
+
+// `inherited` says that the process has its libraries from its parent.
+CallProbes::Entry CallProbes::Enter(const std::shared_ptr<Process>& record, bool inherited) {
+  const ProcessKey parent_key = record->parent ? record->parent->key : record->key;
+  const auto parent = processes_.find(parent_key);
+  const bool forked = inherited && parent != processes_.end();
+  Entry entry;
+  if (forked) {
+    entry.family = parent->second.family;
+  } else {
+    const BatchJob* job = record->job();
+    std::weak_ptr<Family>& known =
+        families_[{job, job == nullptr ? parent_key : ProcessKey{}, record->uid, record->comm}];
+    entry.family = known.expired() ? std::make_shared<Family>(context_.loop) : known.lock();
+    known = entry.family;
+  }
+  entry.process = std::make_shared<ProbedProcess>(context_, record,
+                                                  [family = entry.family] { family->Admit(); });
+  entry.family->Join(entry.process, forked ? parent->second.process : nullptr);
+  return entry;
 }
 
 void CallProbes::KeepOnlyMapped(ProcessKey process, const Layout& layout) {
   const auto found = processes_.find(process);
   if (found == processes_.end()) return;
-  found->second->DropLibraries([&](const ModuleRef& module) {
+  found->second.process->DropLibraries([&](const ModuleRef& module) {
     return std::ranges::none_of(layout.mappings(), [&](const Mapping& mapping) {
       // A file that is still being opened may be this one, loaded again.
       return !mapping.backing->module() || mapping.backing->module() == module;
@@ -39,8 +59,8 @@ void CallProbes::KeepOnlyMapped(ProcessKey process, const Layout& layout) {
 void CallProbes::OnOverBudget(const abi::OverBudgetEvent& event) {
   const auto found = processes_.find(ProcessKey{event.process_key});
   if (found == processes_.end()) return;
-  found->second->OnOverBudget(event);
-  if (!std::exchange(cost_measured_, true)) MeasureCost();
+  found->second.process->OnOverBudget(event);
+  found->second.family->OnOverBudget(static_cast<ProbeId>(event.probe_id));
 }
 
 void CallProbes::OnDebugged(ProcessKey process) {
@@ -49,8 +69,12 @@ void CallProbes::OnDebugged(ProcessKey process) {
 
 void CallProbes::OnReadings(const std::vector<abi::ThreadReading>& readings) {
   debugged_.clear();
+  uint64_t previous = 0;
   for (const abi::ThreadReading& reading : readings) {
     if (reading.debugged != 0) debugged_.insert(ProcessKey{reading.process_key});
+    if (std::exchange(previous, reading.process_key) == reading.process_key) continue;
+    if (const auto found = processes_.find(ProcessKey{previous}); found != processes_.end())
+      found->second.process->set_living_thread(ThreadKey{reading.thread_key});
   }
   YieldToDebuggers();
 }
@@ -59,12 +83,13 @@ void CallProbes::OnReadings(const std::vector<abi::ThreadReading>& readings) {
 // also suspend every other process that has probes in the same file as a debugged process.
 void CallProbes::YieldToDebuggers() {
   std::vector<const ProbedProcess*> debugged;
-  for (const auto& [key, process] : processes_) {
-    if (debugged_.contains(key)) debugged.push_back(process.get());
+  for (const auto& [key, entry] : processes_) {
+    if (debugged_.contains(key)) debugged.push_back(entry.process.get());
   }
-  for (const auto& [key, process] : processes_) {
-    const auto minds = [other = process.get()](const ProbedProcess* one) {
-      return one == other || one->HasHadProbesLike(*other);
+  for (const auto& [key, entry] : processes_) {
+    ProbedProcess* process = entry.process.get();
+    const auto minds = [process](const ProbedProcess* one) {
+      return one == process || one->HasHadProbesLike(*process);
     };
     std::any_of(debugged.begin(), debugged.end(), minds) ? process->Suspend() : process->Resume();
   }
@@ -79,11 +104,25 @@ void CallProbes::MeasureCost() {
 }
 
 void CallProbes::Forget(ProcessKey process, Instant time) {
-  if (const auto forgotten = processes_.extract(process)) forgotten.mapped()->Settle(time);
+  const auto found = processes_.find(process);
+  if (found == processes_.end()) return;
+  const std::shared_ptr<Family> family = found->second.family;
+  found->second.process->Settle(time);
+  processes_.erase(found);
+  family->Admit();  // it may have been waiting for this process
 }
 
 void CallProbes::Settle(Instant now) {
-  for (const auto& [key, process] : processes_) process->Settle(now);
+  for (const auto& [key, entry] : processes_) entry.process->Settle(now);
+  std::erase_if(families_, [](const auto& entry) { return entry.second.expired(); });
+}
+
+void CallProbes::AddCostOfTraps(Slice& slice) const {
+  for (auto& [key, sums] : slice.threads) {
+    sums.counters[abi::kTracingNs] +=
+        sums.counters[abi::kEmulatedTraps] * context_.cost.emulated.count() +
+        sums.counters[abi::kSingleSteppedTraps] * context_.cost.single_stepped.count();
+  }
 }
 
 }  // namespace spind

@@ -1,6 +1,6 @@
 #pragma once
 
-#include "daemon/probe/probed_process.h"
+#include "daemon/probe/family.h"
 #include "daemon/resolve/layout.h"
 
 namespace spind {
@@ -26,8 +26,18 @@ class CallProbes {
 
   // Adds the calls that paused probes have missed to the open slice.
   void Settle(Instant now);
+  // The kernel times only our programs. This adds the traps that led to them.
+  void AddCostOfTraps(Slice& slice) const;
 
  private:
+  struct Entry {
+    std::shared_ptr<ProbedProcess> process;
+    std::shared_ptr<Family> family;
+  };
+  // A batch job or else a parent, and the program's name.
+  using FamilyKey = std::tuple<const BatchJob*, ProcessKey, uid_t, std::string>;
+
+  Entry Enter(const std::shared_ptr<Process>& record, bool inherited);
   void YieldToDebuggers();
   void MeasureCost();
 
@@ -35,7 +45,8 @@ class CallProbes {
   ProbeContext context_;
   bool cost_measured_ = false;
   absl::flat_hash_set<ProcessKey> debugged_;
-  absl::flat_hash_map<ProcessKey, std::shared_ptr<ProbedProcess>> processes_;
+  absl::flat_hash_map<ProcessKey, Entry> processes_;
+  std::map<FamilyKey, std::weak_ptr<Family>> families_;
 };
 
 }  // namespace spind

@@ -3,25 +3,40 @@
 #include <algorithm>
 
 namespace spind {
+namespace {
+
+// Windows may cost a process one part in this many of its CPU time.
+constexpr int kCpuPerWindowCost = 125;
+constexpr Nanos kVisitCost = std::chrono::microseconds(1);
+
+// Zero if the process has gone.
+Nanos CpuTimeOf(pid_t pid) {
+  timespec time{};
+  if (clockid_t clock{}; clock_getcpuclockid(pid, &clock) == 0) clock_gettime(clock, &time);
+  return std::chrono::seconds(time.tv_sec) + Nanos(time.tv_nsec);
+}
+
+}  // namespace
+
 ProbedProcess::ProbedProcess(ProbeContext& context, std::shared_ptr<Process> process,
-                             Instant not_before)
-    : context_(context), process_(std::move(process)), not_before_(not_before) {
+                             std::function<void()> on_attached)
+    : context_(context),
+      process_(std::move(process)),
+      on_attached_(std::move(on_attached)),
+      living_thread_(ThreadKey{Raw(process_->key)}) {  // a process has its first thread's key
   AddFirstGroups();
 }
 
 void ProbedProcess::AddFirstGroups() {
-  std::vector<ProbeId> all;
-  const auto count = static_cast<ProbeId>(ProbedFunctions().size());
-  for (ProbeId probe_id = 1; probe_id < count; ++probe_id) {
-    all.push_back(probe_id);
-    if (!context_.uprobes.in_sets() && ProbedFunctions()[probe_id].essential) AddGroup({probe_id});
-  }
-  if (context_.uprobes.in_sets()) AddGroup(std::move(all));
+  for (const ProbeId probe_id : FunctionsOf(Tier::kEssential)) AddGroup({probe_id});
+  if (context_.uprobes.in_sets()) AddGroup(FunctionsOf(Tier::kOthers));
+  StartAll();
 }
 
 ProbedProcess::~ProbedProcess() {
   context_.uprobes.DropActiveProbes(process_->key);
   for (auto& [serial, group] : groups_) Close(group);
+  for (Library& library : libraries_) SetMapped(library, false);
 }
 
 void ProbedProcess::Close(ProbeLinks links) {
@@ -33,11 +48,25 @@ void ProbedProcess::Close(Group& group) {
   for (auto& [library, links] : group.links) Close(std::move(links));
 }
 
+size_t ProbedProcess::IndexOf(const ModuleRef& module) const {
+  return std::ranges::find(libraries_, module, &Library::module) - libraries_.begin();
+}
+
+void ProbedProcess::SetMapped(Library& library, bool mapped) {
+  if (std::exchange(library.mapped, mapped) == mapped) return;
+  const Module* module = library.module.get();
+  if (mapped) {
+    ++context_.mappers[module];
+    for (const Tier tier : kTiers)
+      library.tiers[tier] = {ProbesFor(*module, FunctionsOf(tier), 0, 0, false).size()};
+  } else if (--context_.mappers[module] == 0) {
+    context_.mappers.erase(module);
+  }
+}
+
 void ProbedProcess::AddLibrary(const ModuleRef& module, abi::AddressRange range, Instant mapped) {
-  const auto known = std::find_if(libraries_.begin(), libraries_.end(),
-                                  [&](const Library& library) { return library.module == module; });
-  const size_t index = known - libraries_.begin();
-  if (known == libraries_.end()) {
+  const size_t index = IndexOf(module);
+  if (index == libraries_.size()) {
     constexpr size_t kMaxRecords = 4 * size_t{abi::kMaxProbedLibraries};
     if (process_->probed.size() == kMaxRecords) return;
     process_->probed.push_back({module->path, mapped, module->info.counts_calls()});
@@ -46,28 +75,73 @@ void ProbedProcess::AddLibrary(const ModuleRef& module, abi::AddressRange range,
       return;
     }
     libraries_.push_back({module, process_->probed.size() - 1});
-  } else if (!std::exchange(known->mapped, true)) {
-    process_->probed[known->record].error = "it was loaded again, and probes follow each load late";
+  } else if (!libraries_[index].mapped) {
+    process_->probed[libraries_[index].record].error =
+        "it was loaded again, and probes follow each load late";
   }
+  Library& library = libraries_[index];
+  SetMapped(library, true);
   if (suspended_) SetDebuggedUntil(Instant::max());
   active_.libraries[index] = range;
   if (const absl::Status status = context_.uprobes.SetActiveProbes(process_->key, active_);
       !status.ok()) {
-    process_->probed[libraries_[index].record].error = MessageOf(status);
-    return;
+    process_->probed[library.record].error = MessageOf(status);
+    for (auto& [tier, part] : library.tiers) part.permit = Permit::kRefused;
   }
-  if (Clock::now() < not_before_) return AdvanceAt(not_before_);
-  Advance();
 }
 
 void ProbedProcess::DropLibraries(const std::function<bool(const ModuleRef&)>& is_unmapped) {
   for (size_t index = 0; index < libraries_.size(); ++index) {
     if (!libraries_[index].mapped || !is_unmapped(libraries_[index].module)) continue;
-    libraries_[index].mapped = false;
-    for (auto& [serial, group] : groups_) {
-      if (auto links = group.links.extract(index)) Close(std::move(links.mapped()));
-    }
+    SetMapped(libraries_[index], false);
+    for (const Tier tier : kTiers) Detach(index, tier);
   }
+}
+
+void ProbedProcess::Detach(size_t library, Tier tier) {
+  for (auto& [serial, group] : groups_) {
+    if (group.tier() != tier) continue;
+    if (auto links = group.links.extract(library)) Close(std::move(links.mapped()));
+  }
+}
+
+std::optional<ProbedProcess::Request> ProbedProcess::NextRequest(Tier tier) const {
+  if (tier == Tier::kOthers && !context_.uprobes.in_sets()) return std::nullopt;
+  for (const Library& library : libraries_) {
+    const TierOfLibrary& part = library.tiers.at(tier);
+    if (library.mapped && part.permit == Permit::kRequested)
+      return Request{library.module, tier, part.probes * context_.mappers.at(library.module.get())};
+  }
+  return std::nullopt;
+}
+
+void ProbedProcess::Grant(const Request& request) {
+  libraries_[IndexOf(request.module)].tiers[request.tier].permit = Permit::kGranted;
+  Advance();
+}
+
+void ProbedProcess::Refuse(const Request& request) {
+  const size_t index = IndexOf(request.module);
+  if (index == libraries_.size()) return;
+  for (auto& [tier, part] : libraries_[index].tiers) {
+    if (tier < request.tier) continue;
+    part.permit = Permit::kRefused;
+    Detach(index, tier);
+  }
+  ProbedLibrary& record = process_->probed[libraries_[index].record];
+  record.all_counted_from.reset();
+  if (request.tier == Tier::kEssential)
+    record.error = "probes in so many processes would slow the job";
+}
+
+size_t ProbedProcess::Visits(Tier tier) const {
+  size_t visits = 0;
+  for (const Library& library : libraries_) {
+    const TierOfLibrary& part = library.tiers.at(tier);
+    if (library.mapped && part.permit == Permit::kGranted)
+      visits += part.probes * context_.mappers.at(library.module.get());
+  }
+  return visits;
 }
 
 void ProbedProcess::Suspend() {
@@ -119,52 +193,89 @@ void ProbedProcess::DropGroup(Serial serial) {
     active_.serial[probe_id] = 0;
     hot_.erase(probe_id);
     const Instant now = Clock::now();
-    context_.loop.After(pauses_[probe_id].Begin(now) - now,
-                        [weak = weak_from_this(), probe_id, then = suspensions_] {
-                          if (const auto self = weak.lock(); self && self->suspensions_ == then) {
-                            self->groups_[self->AddGroup({probe_id})].window = true;
-                            self->Advance();
-                          }
-                        });
+    OpenWindowAfter(PauseOf(probe_id).Begin(now) - now, probe_id);
   }
   context_.uprobes.SetActiveProbes(process_->key, active_).IgnoreError();
 }
 
+Pause& ProbedProcess::PauseOf(ProbeId probe_id) {
+  return pauses_.try_emplace(probe_id, ProbedFunctions()[probe_id].purpose).first->second;
+}
+
+// The CPU time that the process must use from one of a function's windows to the next. All the
+// functions that are paused share one budget.
+Nanos ProbedProcess::PriceOfWindow(ProbeId probe_id) {
+  int64_t visits = 0;
+  for (const Library& library : libraries_) {
+    if (!library.mapped) continue;
+    const size_t probes = ProbesFor(*library.module, {&probe_id, 1}, 0, 0, true).size();
+    visits += static_cast<int64_t>(2 * probes * context_.mappers.at(library.module.get()));
+  }
+  const int64_t paused = std::ranges::count_if(
+      pauses_, [this](const auto& entry) { return active_.serial[entry.first] == 0; });
+  return (PauseOf(probe_id).WindowCost() + visits * kVisitCost) * kCpuPerWindowCost * paused;
+}
+
+void ProbedProcess::OpenWindowAfter(Nanos delay, ProbeId probe_id) {
+  context_.loop.After(delay, [this, weak = weak_from_this(), probe_id, then = suspensions_] {
+    if (weak.expired() || suspensions_ != then) return;
+    const Nanos used = CpuTimeOf(process_->pid);
+    const Nanos lacking = cpu_at_last_window_[probe_id] + PriceOfWindow(probe_id) - used;
+    if (lacking > Nanos(0)) {
+      const Nanos soonest = lacking / std::max(1, process_->live_threads);
+      return OpenWindowAfter(std::max<Nanos>(soonest, std::chrono::milliseconds(100)), probe_id);
+    }
+    cpu_at_last_window_[probe_id] = used;
+    groups_[AddGroup({probe_id})].window = true;
+    Advance();
+  });
+}
+
 void ProbedProcess::OnOverBudget(const abi::OverBudgetEvent& event) {
   const auto probe_id = static_cast<ProbeId>(event.probe_id);
-  const auto group = groups_.find(active_.serial[probe_id]);
+  if (active_.serial[probe_id] == 0) return;
+  PauseOf(probe_id).Measure(event, context_.cost);
+  PauseFunction(probe_id);
+}
+
+void ProbedProcess::PauseFunction(ProbeId probe_id) {
+  const auto group = std::ranges::find_if(groups_, [&](const auto& entry) {
+    return std::ranges::binary_search(entry.second.probe_ids, probe_id);
+  });
   if (group == groups_.end()) return;
-  pauses_[probe_id].Measure(event, context_.cost);
+  if (group->second.counting && group->second.probe_ids.size() == 1) return DropGroup(group->first);
   hot_.insert(probe_id);
-  if (group->second.probe_ids.size() == 1) return DropGroup(group->first);
   Advance();
 }
 
-void ProbedProcess::SplitOffHot() {
+std::set<ProbedProcess::Serial> ProbedProcess::SplitOffHot() {
   std::set<Serial> serials;
   for (const ProbeId probe_id : hot_) serials.insert(active_.serial[probe_id]);
+  serials.erase(0);  // a window that has not opened yet
   for (const Serial serial : serials) {
     std::vector<ProbeId> rest = groups_[serial].probe_ids;
     std::erase_if(rest, [this](ProbeId probe_id) { return hot_.contains(probe_id); });
-    AddGroup(std::move(rest), serial);
+    if (rest.empty()) {
+      DropGroup(serial);
+    } else {
+      AddGroup(std::move(rest), serial);
+    }
   }
-}
-
-void ProbedProcess::AdvanceAt(Instant time) {
-  context_.loop.After(time - Clock::now(), [weak = weak_from_this()] {
-    if (const auto self = weak.lock()) self->Advance();
-  });
+  return serials;
 }
 
 void ProbedProcess::Advance() {
   if (attaching_) return;
-  SplitOffHot();
+  const std::set<Serial> replaced = SplitOffHot();
   std::vector<Attachment> attachments;
   for (auto& [serial, group] : groups_) {
     for (size_t index = 0; index < libraries_.size(); ++index) {
-      const Module& module = *libraries_[index].module;
-      if (!libraries_[index].mapped || !module.file || !group.links.try_emplace(index).second)
+      const Library& library = libraries_[index];
+      const Module& module = *library.module;
+      if (!library.mapped || library.tiers.at(group.tier()).permit != Permit::kGranted ||
+          !module.file || replaced.contains(serial) || !group.links.try_emplace(index).second) {
         continue;
+      }
       attachments.push_back({serial, index, module.file,
                              ProbesFor(module, group.probe_ids, serial, index, group.window)});
     }
@@ -199,11 +310,14 @@ void ProbedProcess::OnAttached(std::vector<Attachment> attachments) {
       Close(*std::move(one.links));
     } else {
       group->second.links[one.library] = *std::move(one.links);
-      if (!record.counted_from) record.counted_from = Clock::now();
+      auto& from =
+          group->second.tier() == Tier::kEssential ? record.counted_from : record.all_counted_from;
+      if (!from) from = Clock::now();
     }
   }
   for (const Attachment& one : attachments) StartCounting(one.group);
   Advance();
+  if (!attaching_) on_attached_();
 }
 
 // A group must start even if all its libraries have gone, or its pause would never end.
@@ -228,10 +342,11 @@ void ProbedProcess::StartCounting(Serial serial) {
 
 void ProbedProcess::Settle(Instant now) {
   for (auto& [probe_id, pause] : pauses_) {
-    const double missed = pause.TakeMissed(now);
-    if (missed <= 0) continue;
-    if (ThreadSums* sums = context_.thread_table.SumsOf(pause.thread()))
-      sums->calls[{probe_id}].estimated += missed;
+    const CallCount missed = pause.TakeMissed(now);
+    if (missed.paused_s == 0 && missed.blind_s == 0) continue;
+    ThreadSums* sums = context_.thread_table.SumsOf(pause.thread());
+    if (sums == nullptr) sums = context_.thread_table.SumsOf(living_thread_);
+    if (sums != nullptr) sums->calls[{probe_id}].Add(missed);
   }
 }
 

@@ -1,6 +1,7 @@
 #include "daemon/probe/probes.h"
 
 #include <algorithm>
+#include <map>
 
 namespace spind {
 namespace {
@@ -19,6 +20,19 @@ uint16_t PackArguments(const internal::EntryPoint& entry) {
 }
 
 }  // namespace
+
+Tier TierOf(ProbeId probe_id) {
+  return ProbedFunctions()[probe_id].essential ? Tier::kEssential : Tier::kOthers;
+}
+
+const std::vector<ProbeId>& FunctionsOf(Tier tier) {
+  static const auto kByTier = [] {
+    std::map<Tier, std::vector<ProbeId>> by_tier;
+    for (size_t id = 1; id < ProbedFunctions().size(); ++id) by_tier[TierOf(id)].push_back(id);
+    return by_tier;
+  }();
+  return kByTier.at(tier);
+}
 
 std::vector<Probe> ProbesFor(const Module& module, std::span<const ProbeId> probe_ids,
                              uint16_t serial, uint8_t library, bool in_window) {

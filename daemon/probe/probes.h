@@ -8,6 +8,15 @@
 
 namespace spind {
 
+// A library's functions get their probes in two steps. The few essential ones are cheap to attach
+// and remove, and the others are not.
+enum class Tier { kEssential, kOthers };
+inline constexpr std::array kTiers = {Tier::kEssential, Tier::kOthers};
+
+// Sorted.
+const std::vector<ProbeId>& FunctionsOf(Tier tier);
+Tier TierOf(ProbeId probe_id);
+
 // The probes that count `probe_ids`, which must be sorted, in one library of a process.
 std::vector<Probe> ProbesFor(const Module& module, std::span<const ProbeId> probe_ids,
                              uint16_t serial, uint8_t library, bool in_window);

@@ -15,6 +15,7 @@
 #include <filesystem>
 
 #include "daemon/base/packet.h"
+#include "daemon/base/priority.h"
 #include "daemon/reader/module_reader.h"
 
 namespace spind {
@@ -125,6 +126,7 @@ class OpenModules {
 
 int ReaderMain() {
   prctl(PR_SET_NAME, "spind-reader");
+  SetPriority(Priority::kOrdinary);
   internal::Identity identity;
   const auto first = ReceivePacket(STDIN_FILENO, true);
   if (!first.ok() || !identity.ParseFromString(first->bytes) || !Become(identity)) return 1;

@@ -10,6 +10,7 @@
 
 #include <csignal>
 
+#include "daemon/base/priority.h"
 #include "daemon/serve/metrics.h"
 #include "daemon/serve/metrics_port.h"
 #include "daemon/serve/rpc_server.h"
@@ -165,6 +166,7 @@ absl::Status Serve(const Config& config, const Fd& lifeline) {
     FeedWatchdog(loop);
     SweepOutbox(loop, outbox);
     ReturnMemory(loop);
+    SetPriority(Priority::kUrgent);
     loop.Run();
   }
   proxy.Close();

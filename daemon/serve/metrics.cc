@@ -57,6 +57,9 @@ void AddMeter(const Meters::Key& key, const Meters::Meter& meter, Families& fami
       "unknown_seconds_total",
       "CPU time with no sample, whose split is estimated, or in unread code, which counts as work.",
       with({}), meter.unknown_s);
+  families.Add("tracing_seconds_total",
+               "CPU time that spind's probes and stacks took from the job.", with({}),
+               meter.tracing_s);
   for (const auto& [runtime, seconds] : meter.spin)
     families.Add("spin_seconds_total", "Busy-waiting, by the runtime that does it.",
                  with({{"runtime", runtime}}), seconds);

@@ -23,7 +23,8 @@ struct ProbedFunction {
 
   std::string_view name;
   Purpose purpose = Purpose::kCalls;
-  // It is probed even on kernels where each probe must be attached by itself, which is slow.
+  // It is probed even where probes are slow to attach: in a job of many processes, and on kernels
+  // that attach each probe by itself.
   bool essential = false;
   const Routine* routine = nullptr;  // if it is a BLAS or LAPACK routine
 };

@@ -107,6 +107,7 @@ struct Outcome {
 Outcome Predict(const Teams& teams, double now_s, double timeout_s) {
   Outcome outcome;
   for (const Team* team : teams) {
+    if (!team->runtime->dispatches_known()) continue;
     double before_s = 0;
     double after_s = 0;
     double wakes = 0;

@@ -12,6 +12,7 @@ constexpr uint64_t kManyCalls = 100;
 // A 12x12x12 product, which one core does in a fraction of a microsecond.
 constexpr double kFlopsOfATrifle = 3500;
 constexpr double kFlopsOfACore = 10e9;
+constexpr double kShortestCall = 20e-9;
 
 struct Small {
   double flops = 0;
@@ -41,7 +42,10 @@ bool Dominates(const Small& small) {
 std::string DescribeCalls(const Small& small, v1::Finding& finding) {
   const v1::Call& call = *small.call;
   if (!call.callers().empty()) *finding.mutable_frame() = call.callers(0).frame();
-  return fmt::format("{}{} {} calls of {}{}", call.estimated() ? "About " : "",
+  return fmt::format("{}{} {} calls of {}{}",
+                     call.lower_bound() ? "Over "
+                     : call.estimated() ? "About "
+                                        : "",
                      Count(small.shape->count()), call.routine(), ShapeText(*small.shape),
                      finding.has_frame() ? " from " + Label(finding.frame()) : "");
 }
@@ -93,6 +97,14 @@ void FindThreadedTrifles(Diagnosis& diagnosis) {
   Explain(teams);
 }
 
+// If the count is only a lower bound, this is an upper bound, from the time inside the calls.
+double ArithmeticOf(const v1::Call& call, const Small& small) {
+  const double arithmetic_s = small.all_flops / kFlopsOfACore;
+  if (!call.lower_bound()) return arithmetic_s;
+  return call.seconds() *
+         std::min(1.0, arithmetic_s / static_cast<double>(call.count()) / kShortestCall);
+}
+
 void FindCallOverhead(Diagnosis& diagnosis) {
   std::vector<std::string> lines;
   Small worst;
@@ -104,7 +116,7 @@ void FindCallOverhead(Diagnosis& diagnosis) {
     // be most of the overhead.
     if (!Dominates(small) || !call.estimated()) continue;
     if (worst.call == nullptr) worst = small;
-    arithmetic_s += small.all_flops / kFlopsOfACore;
+    arithmetic_s += ArithmeticOf(call, small);
     for (const v1::Caller& caller : call.callers()) {
       if (IsPython(caller.frame())) {
         lines.push_back(Label(caller.frame()));
@@ -127,8 +139,9 @@ void FindCallOverhead(Diagnosis& diagnosis) {
   v1::Finding& finding = diagnosis.Add("tiny-calls", "caller", overhead_s,
                                        overhead_s / spent_s * (native_s + wrapped.most()));
   finding.set_subject("The overhead of tiny BLAS calls");
-  finding.set_evidence(fmt::format("{} take {}, of which the arithmetic needs about {}.",
+  finding.set_evidence(fmt::format("{} take {}, of which the arithmetic needs {} {}.",
                                    DescribeCalls(worst, finding), Duration(spent_s),
+                                   worst.call->lower_bound() ? "at most" : "about",
                                    Percent(arithmetic_s, spent_s)));
   finding.set_change(lines.empty()
                          ? "Batch them into one larger product, or write the loops inline."

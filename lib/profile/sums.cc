@@ -92,6 +92,7 @@ void Add(List<v1::Call>& sum, const List<v1::Call>& more) {
         AddTimes(a, b);
         a.set_counted(a.counted() + b.counted());
         a.set_estimated(a.estimated() || b.estimated());
+        a.set_lower_bound(a.lower_bound() || b.lower_bound());
         a.set_worker_s(a.worker_s() + b.worker_s());
         Merge(
             *a.mutable_shapes(), b.shapes(),

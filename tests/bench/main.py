@@ -7,13 +7,14 @@ import tempfile
 import accuracy
 import big_code
 import footprint
+import pools
 import slowdown
 import soak
 import switches
 
 SECTIONS = {section.__name__: section for section in (
     slowdown.threaded, slowdown.python, slowdown.tiny_calls, slowdown.recordings,
-    switches.switches, slowdown.interrupts, footprint.delays, footprint.files,
+    pools.pools, switches.switches, slowdown.interrupts, footprint.delays, footprint.files,
     footprint.own_use, footprint.scaling, big_code.big_code, accuracy.ledger, accuracy.stacks,
     accuracy.page, soak.soak)}
 

@@ -3,10 +3,12 @@
 import collections
 import platform
 import re
+import signal
 
 import pytest
 
-from harness import EMULATED, LIBRARIES, OPENBLAS, PYTHON, SETTLE, WITHOUT, conda, truths
+from harness import (EMULATED, LIBRARIES, OPENBLAS, PYTHON, SETTLE, WITHOUT, conda, cpu, seconds,
+                     truths, until)
 
 KERNEL = tuple(map(int, re.findall(r"\d+", platform.release())[:2]))
 REFERENCE = LIBRARIES / "blas/libblas.so.3"
@@ -35,6 +37,11 @@ def assert_exact(profile, told, in_sets=KERNEL >= (6, 10) and WITHOUT != "uprobe
         assert "only the most common" in profile["notes"][0]
     assert expected and seen(profile) == expected
     assert not any(call["estimated"] for call in profile["calls"])
+
+
+def assert_close_or_a_bound(call, truth):
+    assert call["counted"] <= call["count"] <= 1.25 * truth
+    assert call["lower_bound"] or call["count"] >= 0.75 * truth
 
 
 @pytest.mark.parametrize("library", [
@@ -107,7 +114,7 @@ np.linalg.solve(a, np.ones((30, 4))); np.linalg.cholesky(a); np.linalg.det(a[:20
 
 @pytest.mark.core
 @pytest.mark.clocked
-def test_a_flood_is_estimated_from_few_probe_hits_and_other_routines_stay_exact(spinctl, workloads):
+def test_a_flood_causes_few_probe_hits_and_other_routines_stay_exact(spinctl, workloads):
     # Emulated arithmetic is so slow that only the smallest calls make a flood.
     length, size = (10, 2) if EMULATED else (4, 16)
     profile, told = spinctl.profile(workloads / "blas", "flood", OPENBLAS, length, size, env=SETTLE)
@@ -115,9 +122,9 @@ def test_a_flood_is_estimated_from_few_probe_hits_and_other_routines_stay_exact(
     calls = {call["routine"]: call for call in profile["calls"]}
     assert (calls["daxpy"]["count"], calls["daxpy"]["estimated"]) == (truth["daxpy"], False)
     dgemm = calls["dgemm"]
-    assert dgemm["estimated"] and "~" in spinctl("calls", spinctl.saved).stdout
+    assert dgemm["estimated"] and "too fast" in spinctl("calls", spinctl.saved).stdout
     assert dgemm["counted"] < (0.6 if EMULATED else 0.05) * truth["dgemm"]
-    assert truth["dgemm"] / 4 < dgemm["count"] < truth["dgemm"] * 4
+    assert_close_or_a_bound(dgemm, truth["dgemm"])
 
 
 @pytest.mark.clocked
@@ -134,5 +141,50 @@ def test_a_flood_from_a_counted_loop_is_estimated_closely(spinctl, workloads):
 def test_short_bursts_are_not_extrapolated_into_a_flood(spinctl, workloads):
     profile, told = spinctl.profile(workloads / "blas", "bursts", OPENBLAS, 6, 5000)
     (dgemm,) = profile["calls"]
-    assert dgemm["estimated"] and dgemm["counted"] <= told[-1]["count"]
-    assert dgemm["counted"] <= dgemm["count"] < 2 * told[-1]["count"]
+    assert dgemm["estimated"] and dgemm["lower_bound"] and dgemm["gflops"] == 0
+    assert 0 < dgemm["counted"] <= dgemm["count"] <= told[-1]["count"]
+    assert f"{dgemm['count']:,}+" in spinctl("calls", spinctl.saved).stdout
+
+
+def pool(spinctl, workloads, routine, workers, quiet, bursts, calls):
+    profile, told = spinctl.profile(workloads / "blas", "pool", OPENBLAS, routine, workers, quiet,
+                                    bursts, calls, env={"OPENBLAS_NUM_THREADS": "1", **SETTLE})
+    (call,) = profile["calls"]
+    return profile, call, told[-1]
+
+
+@pytest.mark.needs("uprobe-multi")
+@pytest.mark.clocked
+@pytest.mark.brisk
+@pytest.mark.parametrize("routine, workers, quiet", [("dgemm_", 64, 0), ("dgemm_", 64, 1),
+                                                     ("dger_", 40, 1), ("dgemm_", 200, 2)])
+def test_a_pool_that_calls_in_bursts_loses_its_probes_together(spinctl, workloads, routine,
+                                                               workers, quiet):
+    profile, call, told = pool(spinctl, workloads, routine, workers, quiet, 10, 10_000)
+    assert call["lower_bound"] and 0 < call["count"] < 0.05 * told["calls"]
+    # Samples still give the time, in processes that never had a probe too.
+    assert call["seconds"] > 0.3 * told["cpu"]
+    # A breakpoint that a worker has only inherited causes traps that no probe counts.
+    in_traps = [line for line in spinctl.folded() if "uprobe" in " ".join(line.frames)]
+    assert seconds(in_traps, state="work") < 0.2 * told["cpu"]
+    assert profile["counters"]["tracing_s"] > 0
+
+
+@pytest.mark.brisk
+def test_a_pool_that_calls_rarely_keeps_its_exact_counts(spinctl, workloads):
+    _, call, told = pool(spinctl, workloads, "dgemm_", 8 if WITHOUT else 100, 2, 5, 20)
+    assert (call["count"], call["estimated"], call["lower_bound"]) == (told["calls"], False, False)
+
+
+def test_what_probes_cost_a_job_is_reported(daemon, start, workloads):
+    """A stopped daemon cannot take its probes off, so they take nearly all the job's time."""
+    job = start(workloads / "blas", "bursts", REFERENCE, 1, 200_000)
+    until(lambda: any(one["counted"] for one in
+                      daemon.json("report", "--pid", job.pid)["processes"][0]["probed"]), "probes")
+    daemon.daemon.send_signal(signal.SIGSTOP)
+    job.communicate("\n")
+    daemon.daemon.send_signal(signal.SIGCONT)
+    profile = daemon.json("report", "--pid", job.pid)
+    own_work = 0.3
+    assert 0.5 < profile["counters"]["tracing_s"] / (cpu(profile) - own_work) < 2
+    assert "own probes and stacks took" in daemon("report", "--pid", job.pid).stdout

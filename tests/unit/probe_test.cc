@@ -5,48 +5,87 @@
 namespace spind {
 namespace {
 
-TEST(Pause, ExtrapolatesAWindowLessItsProbesButNotTheFirstBurst) {
-  const ProbeCost cost{Nanos(1000), Nanos(5000)};
-  Pause pause;
-  pause.Measure({.header = {.time = 100'000'000'000}, .calls = 256, .emulated = 2, .threads = 1},
-                cost);
-  const Instant opened = pause.Begin(Instant(100s));
-  pause.End(opened);
-  EXPECT_NEAR(pause.TakeMissed(opened), 20, 0.01);
+constexpr auto kCalls = ProbedFunction::Purpose::kCalls;
+constexpr ProbeCost kCost{Nanos(1000), Nanos(5000)};
 
-  // A thousand calls in 3 ms, of which 2 ms were probes.
-  const Instant tripped = opened + 3ms;
-  pause.Measure({.header = {.time = 100'013'000'000}, .calls = 1000, .emulated = 2, .threads = 1},
-                cost);
-  pause.Begin(tripped);
-  EXPECT_NEAR(pause.TakeMissed(tripped + 4ms), 4000, 1);
-  pause.End(tripped + 10ms);
-  EXPECT_NEAR(pause.TakeMissed(tripped + 1s), 6000, 1);
-  EXPECT_EQ(pause.TakeMissed(tripped + 2s), 0);
+// Takes a Pause through pauses of 10 ms and windows of 1,000 calls, and sums what it reports.
+struct Cycle {
+  // Each call in the window takes `each`, of which the probe is 1 us. `loop` may say otherwise how
+  // much CPU time the pause had, and what the caller's words did.
+  void Run(Nanos each, abi::LoopCounters loop = {.pause_cpu_ns = 10'000'000}) {
+    pause.Begin(now);
+    missed.Add(pause.TakeMissed(now += 4ms));
+    pause.End(now += 6ms);
+    loop.pause_ns = 10'000'000;
+    loop.window_cpu_ns = 1000 * each.count();
+    loop.calls = 1001;
+    now += 1000 * each;
+    pause.Measure({.header = {.time = static_cast<uint64_t>(now.time_since_epoch().count())},
+                   .calls = 1000,
+                   .emulated = 1,
+                   .threads = 1,
+                   .loop_counters = loop},
+                  kCost);
+    missed.Add(pause.TakeMissed(now));
+  }
+
+  // The estimated calls, and the blind milliseconds.
+  std::pair<int64_t, int64_t> Missed() const {
+    return {std::llround(missed.estimated), std::llround(1e3 * missed.blind_s)};
+  }
+
+  Pause pause{kCalls};
+  Instant now{100s};
+  CallCount missed;
+};
+
+auto Gives(int64_t estimated, int64_t blind_ms) { return testing::Pair(estimated, blind_ms); }
+
+TEST(Pause, EstimatesFromTimingOnlyForLongCallsAtASteadyRate) {
+  Cycle steady;
+  steady.Run(5us);
+  steady.Run(5us);
+  EXPECT_THAT(steady.Missed(), Gives(5000, 0));
+  steady.Run(11us);
+  EXPECT_THAT(steady.Missed(), Gives(5000, 10));
+
+  Cycle tiny;
+  tiny.Run(1500ns);
+  EXPECT_THAT(tiny.Missed(), Gives(0, 10));
+
+  Cycle asleep;
+  asleep.Run(5us, {.pause_cpu_ns = 5'000'000});
+  EXPECT_THAT(asleep.Missed(), Gives(0, 10));
 }
 
-// The calls in a pause of 10 ms and in the 10 ms after the next window, where each took 1.5 us.
-std::pair<double, double> MissedWith(const abi::WatchedWord& watched_word,
-                                     const abi::WatchedWord& other = {}) {
-  const ProbeCost cost{Nanos(1000)};
-  Pause pause;
-  const Instant opened = pause.Begin(Instant(100s));
-  pause.End(opened);
-  const double before = pause.TakeMissed(opened);
-  pause.Measure({.header = {.time = 100'011'500'000},
-                 .calls = 1000,
-                 .emulated = 1,
-                 .threads = 1,
-                 .loop_counters = {10'000'000, 10'000'000, 1'500'000, 1001, {watched_word, other}}},
-                cost);
-  const Instant tripped = opened + 2ms;
-  pause.Begin(tripped);
-  const double corrected = before + pause.TakeMissed(tripped);
-  return {std::round(corrected), std::round(pause.TakeMissed(tripped + 10ms))};
+TEST(Pause, ExtrapolatesOnlyDispatchesAndOnlyForASecond) {
+  Cycle calls;
+  Cycle dispatches{Pause(ProbedFunction::Purpose::kIntervals)};
+  for (Cycle* cycle : {&calls, &dispatches}) {
+    cycle->Run(5us);
+    cycle->pause.Begin(cycle->now);
+    cycle->missed.Add(cycle->pause.TakeMissed(cycle->now + 60s));
+  }
+  EXPECT_THAT(calls.Missed(), Gives(2500, 60'000));
+  EXPECT_THAT(dispatches.Missed(), Gives(252'500, 60'000));
+}
+
+TEST(Pause, ChargesAWindowForItsTrapsAndForALateDaemon) {
+  Cycle cycle;
+  cycle.Run(5us);
+  cycle.pause.Begin(cycle.now + 30ms);
+  EXPECT_EQ(cycle.pause.WindowCost(), 31ms);
+}
+
+std::pair<int64_t, int64_t> MissedWith(const abi::WatchedWord& watched_word,
+                                       const abi::WatchedWord& other = {}) {
+  Cycle cycle;
+  cycle.Run(1500ns, {.pause_cpu_ns = 10'000'000, .watched = {watched_word, other}});
+  return cycle.Missed();
 }
 
 TEST(Pause, BelievesALoopCounterOnlyAsFarAsTheTimingAllows) {
-  const std::pair counted(200'000.0, 200'000.0);
+  const std::pair<int64_t, int64_t> counted(200'000, 0);
   EXPECT_EQ(MissedWith({.step = 1, .jump = 200'000, .period = 1}), counted);
   EXPECT_EQ(MissedWith({.step = -8, .jump = -16'000, .period = 100}), counted);
   EXPECT_EQ(MissedWith({.step = 8, .jump = 8'000'000, .period = 1},
@@ -60,12 +99,12 @@ TEST(Pause, BelievesALoopCounterOnlyAsFarAsTheTimingAllows) {
            {.step = 1, .jump = 0, .period = 1},
            {.step = 1, .jump = 10'000, .period = 1},
            {.step = 1, .jump = 9'000'000, .period = 1}}) {
-    EXPECT_EQ(MissedWith(doubtful), std::pair(20.0, 20'000.0));
+    EXPECT_THAT(MissedWith(doubtful), Gives(0, 10));
   }
 }
 
 TEST(Pause, GrowsWhileTheExcessLastsAndNoLonger) {
-  Pause pause;
+  Pause pause(kCalls);
   Instant now(100s);
   const auto next = [&](Nanos after) {
     const Instant begun = now + after;

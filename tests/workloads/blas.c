@@ -2,6 +2,7 @@
 #include "truth.h"
 // clang-format off
 #include <dlfcn.h>
+#include <sys/resource.h>
 #include <sys/wait.h>
 // clang-format on
 
@@ -74,11 +75,12 @@ static void Wide(const char* dgemm, const char* cblas_ddot) {
   REPEAT(6, "ddot", 0, 77, 0, CALL(cblas_ddot)(77L, a, 1L, b, 1L));
 }
 
+// The rate is in calls for each second of CPU time.
 static void* Steady(void* rate) {
-  const double start = Now();
+  const double start = CpuTime();
   const int count = 3 * *(int*)rate;
   for (int i = 0; i < count; ++i) {
-    while (Now() < start + 3.0 * i / count) Sleep(0.002);
+    while (CpuTime() < start + 3.0 * i / count) continue;
     Dgemm(4, 4, 4);
   }
   return NULL;
@@ -113,6 +115,32 @@ static void Bursts(int count, int calls) {
   Expect("dgemm", 4, 4, 4, (long)count * calls);
 }
 
+// Forks workers, which wait for `quiet` seconds. Each then makes `bursts` bursts of tiny calls of
+// one routine, with a sleep after each.
+static void Pool(const char* routine, int workers, double quiet, int bursts, int calls) {
+  void (*const function)() = CALL(routine);
+  const int size = 8, step = 1;
+  const double one = 1, zero = 0;
+  const int is_dgemm = strcmp(routine, "dgemm_") == 0;
+  for (int worker = 0; worker < workers; ++worker) {
+    if (fork() != 0) continue;
+    Sleep(quiet);
+    for (int i = 0; i < bursts * calls; ++i) {
+      if (is_dgemm)
+        function("N", "N", &size, &size, &size, &one, a, &size, b, &size, &zero, c, &size);
+      if (!is_dgemm) function(&size, &size, &one, a, &step, b, &step, c, &size);  // as dger
+      if ((i + 1) % calls == 0) Sleep(0.15);
+    }
+    _exit(0);
+  }
+  while (wait(NULL) > 0) continue;
+  struct rusage used;
+  getrusage(RUSAGE_CHILDREN, &used);
+  REPORT("\"calls\": %ld, \"cpu\": %f", (long)workers * bursts * calls,
+         used.ru_utime.tv_sec + used.ru_stime.tv_sec +
+             (used.ru_utime.tv_usec + used.ru_stime.tv_usec) / 1e6);
+}
+
 // Threaded products with pauses between them. Whatever CPU time other threads use in the pauses
 // is an idle pool's spin.
 static void Paced(int size, int count, double pause) {
@@ -143,6 +171,8 @@ int main(int argc, char** argv) {
   if (strcmp(name, "wide") == 0) Wide(argv[3], argv[4]);
   if (strcmp(name, "flood") == 0) Flood(atof(argv[3]), atoi(argv[4]));
   if (strcmp(name, "bursts") == 0) Bursts(atoi(argv[3]), atoi(argv[4]));
+  if (strcmp(name, "pool") == 0)
+    Pool(argv[3], atoi(argv[4]), atof(argv[5]), atoi(argv[6]), atoi(argv[7]));
   if (strcmp(name, "paced") == 0) Paced(atoi(argv[3]), atoi(argv[4]), atof(argv[5]));
   if (strcmp(name, "shapes") == 0) {
     for (int i = 0; i < atoi(argv[3]); ++i) Dgemm(1 + i % 20, 1 + i / 20 % 20, 1 + i / 400);
