@@ -2,6 +2,7 @@
 // Reading another task's memory may sleep, so this program holds nothing that the other programs
 // need.
 #include "bpf/stacks.h"
+#include "bpf/thread.h"
 #include "bpf/waits.h"
 
 struct Workspace {
@@ -9,13 +10,21 @@ struct Workspace {
   char record[sizeof(struct UnfinishedStackEvent) + kMaxShippedBytes];
 };
 
-// Only one thread of the daemon runs this at a time.
-MAP(BPF_MAP_TYPE_ARRAY, __u32, struct Workspace, 1, 0) workspace SEC(".maps");
-MAP(BPF_MAP_TYPE_HASH, __u64, __u8, kMaxWantedWaits, 0) wanted_waits SEC(".maps");
+// Each of the daemon's threads that runs this has its own lane, with a workspace and some waits.
+MAP(BPF_MAP_TYPE_HASH, __u32, __u32, kCaptureLanes, 0) lanes SEC(".maps");  // by thread id
+MAP(BPF_MAP_TYPE_ARRAY, __u32, struct Workspace, kCaptureLanes, 0) workspaces SEC(".maps");
+MAP(BPF_MAP_TYPE_HASH, __u64, __u32, (kCaptureLanes * kMaxWantedWaits), 0)
+wanted_waits SEC(".maps");
+
+INLINE __u32 Lane(void) {
+  const __u32 tid = VisibleId(BPF_CORE_READ(bpf_get_current_task_btf(), thread_pid));
+  const __u32* lane = bpf_map_lookup_elem(&lanes, &tid);
+  return lane ? *lane : kCaptureLanes;
+}
 
 INLINE struct Workspace* Workspace(void) {
-  __u32 zero = 0;
-  return bpf_map_lookup_elem(&workspace, &zero);
+  const __u32 lane = Lane();
+  return bpf_map_lookup_elem(&workspaces, &lane);
 }
 
 INLINE bool ReadUser(struct task_struct* task, void* to, __u64 bytes, __u64 address) {
@@ -61,10 +70,12 @@ int CaptureParked(struct bpf_iter__task* context) {
   struct task_struct* task = context->task;
   if (!task) return 0;
   struct Thread* thread = Tracked(task);
-  struct Workspace* space = Workspace();
-  if (!thread || !space) return 0;
+  if (!thread || IsOnCpu(task)) return 0;
   __u64 wait_id = WaitId(task, thread);
-  if (IsOnCpu(task) || !bpf_map_lookup_elem(&wanted_waits, &wait_id)) return 0;
+  const __u32* wanted_in = bpf_map_lookup_elem(&wanted_waits, &wait_id);
+  if (!wanted_in || *wanted_in != Lane()) return 0;
+  struct Workspace* space = Workspace();
+  if (!space) return 0;
   // If the ring is filling up, leave this wait in `wanted_waits` for the next pass.
   if (bpf_ringbuf_query(&events, BPF_RB_AVAIL_DATA) > settings.ring_bytes / 4) return 0;
   bpf_map_delete_elem(&wanted_waits, &wait_id);

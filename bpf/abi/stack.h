@@ -153,7 +153,10 @@ struct LeafEvent {
 };
 ABI_SIZE(LeafEvent, 136);
 
-enum { kMaxWantedWaits = 4096 };
+enum {
+  kCaptureLanes = 8,       // how many of the daemon's threads can take stacks of open waits at once
+  kMaxWantedWaits = 1024,  // in one lane
+};
 
 struct SampleSum {
   __u64 ns;

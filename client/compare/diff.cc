@@ -27,6 +27,8 @@ constexpr double kShareOfJob = 0.01;
 struct Entry {
   double seconds = 0;
   uint64_t count = 0;
+  bool estimated = false;
+  bool lower_bound = false;
   std::string note;
   std::map<std::string, double> causes;
 };
@@ -100,7 +102,8 @@ Side Summarise(const v1::Profile& profile) {
     if (!runtime.started_by().empty()) pool.note = "started by " + runtime.started_by();
   }
   for (const v1::Call& call : profile.calls())
-    side.calls[call.routine()] = {call.seconds(), call.count()};
+    side.calls[call.routine()] = {call.seconds(), call.count(), call.estimated(),
+                                  call.lower_bound()};
   for (const v1::Finding& finding : profile.findings()) {
     if (finding.id() == "idle-spin" || finding.id() == "duplicate-pools")
       side.pools_wall_s += finding.wall_s();
@@ -132,6 +135,8 @@ v1::Change ChangeOf(const std::string& name, const Entry& a, const Entry& b, con
   change.set_change_s(b.seconds - a.seconds);
   change.set_a_count(a.count);
   change.set_b_count(b.count);
+  change.set_estimated(a.estimated || b.estimated);
+  change.set_lower_bound(a.lower_bound || b.lower_bound);
   change.set_why(MainCause(a, b));
   const double sigma =
       std::sqrt(std::abs(a.seconds * noise.a_sample_s + b.seconds * noise.b_sample_s));

@@ -99,8 +99,9 @@ std::string DiffView(const v1::Diff& diff, const Screen& screen) {
            (has_workers ? fmt::format(", {} to {} workers", pool.a_count(), pool.b_count()) : "");
   });
   AddSection(table, "BLAS and LAPACK", diff.calls(), 3, large_s, [](const v1::Change& call) {
-    return fmt::format("{}, {} to {} calls", call.name(), Count(call.a_count()),
-                       Count(call.b_count()));
+    if (call.lower_bound()) return call.name() + ", with calls that were not counted";
+    return fmt::format("{}, {}{} to {} calls", call.name(), call.estimated() ? "about " : "",
+                       Count(call.a_count()), Count(call.b_count()));
   });
   AddSection(table, "Work", diff.functions(), 3, large_s,
              [](const v1::Change& one) { return one.name(); });

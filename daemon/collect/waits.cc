@@ -26,19 +26,21 @@ absl::StatusOr<StackInterrupt> InstallStackInterrupt(const Programs& programs, i
 
 ParkedStacks::ParkedStacks(const Programs& programs)
     : iterator_(bpf_link__fd(programs.skeleton().links.CaptureParked)),
+      lanes_(bpf_map__fd(programs.skeleton().maps.lanes)),
       wanted_(bpf_map__fd(programs.skeleton().maps.wanted_waits)) {}
 
-void ParkedStacks::Capture(const std::vector<uint64_t>& wait_ids) const {
-  const uint8_t yes = 1;
+void ParkedStacks::Capture(uint32_t lane, const std::vector<uint64_t>& wait_ids) const {
+  const pid_t tid = gettid();
+  bpf_map_update_elem(lanes_, &tid, &lane, BPF_ANY);
   for (size_t first = 0; first < wait_ids.size(); first += abi::kMaxWantedWaits) {
     const size_t count = std::min<size_t>(abi::kMaxWantedWaits, wait_ids.size() - first);
     std::vector<uint64_t> left(&wait_ids[first], &wait_ids[first] + count);
-    for (const uint64_t& wait_id : left) bpf_map_update_elem(wanted_, &wait_id, &yes, BPF_ANY);
+    for (const uint64_t& wait_id : left) bpf_map_update_elem(wanted_, &wait_id, &lane, BPF_ANY);
     // A pass stops when the ring fills, and skips waits that have ended.
     for (int fruitless = 0; fruitless < 2 && !left.empty();) {
       Fd(bpf_iter_create(iterator_)).Read(1).IgnoreError();
       const size_t taken = std::erase_if(left, [this](const uint64_t& wait_id) {
-        uint8_t value = 0;
+        uint32_t value = 0;
         return bpf_map_lookup_elem(wanted_, &wait_id, &value) != 0;
       });
       fruitless = taken == 0 ? fruitless + 1 : 0;
@@ -46,6 +48,7 @@ void ParkedStacks::Capture(const std::vector<uint64_t>& wait_ids) const {
     }
     for (const uint64_t& wait_id : left) bpf_map_delete_elem(wanted_, &wait_id);
   }
+  bpf_map_delete_elem(lanes_, &tid);
 }
 
 }  // namespace spind

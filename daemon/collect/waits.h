@@ -22,11 +22,12 @@ class ParkedStacks {
  public:
   explicit ParkedStacks(const Programs& programs);
 
-  // The stacks arrive as events. This call may block for ever, and only one thread may be in it.
-  void Capture(const std::vector<uint64_t>& wait_ids) const;
+  // The stacks arrive as events. This call may block for ever. Only one thread may be in each lane.
+  void Capture(uint32_t lane, const std::vector<uint64_t>& wait_ids) const;
 
  private:
   int iterator_;
+  int lanes_;
   int wanted_;
 };
 

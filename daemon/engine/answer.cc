@@ -59,6 +59,8 @@ absl::StatusOr<v1::Profile> BuildAnswer(AnswerParts parts) {
   *profile.mutable_machine() = parts.node.machine;
   Analyze(profile);
   if (main != nullptr) Diagnose(profile);
+  if (parts.code_is_unread)
+    profile.add_notes("The daemon was still reading some of the code, so that has no names yet.");
   NoteMissingFeatures(parts.node.features, profile);
   if (const std::string note = CpuLimitNote(parts.node.cpus); !note.empty())
     profile.add_notes(note);

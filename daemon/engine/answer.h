@@ -24,6 +24,7 @@ struct AnswerParts {
   std::map<std::string, Crowding> crowding;
   std::optional<v1::Job> job;
   bool root_is_hidden = false;  // the target's root has become another user's program
+  bool code_is_unread = false;  // the readers had not finished with it
   size_t more_roots = 0;
   v1::Hardware hardware;
   NodeFacts node;

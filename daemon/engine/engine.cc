@@ -8,8 +8,6 @@
 namespace spind {
 namespace {
 
-constexpr int kMaxBlockingThreads = 32;
-
 v1::Machine DescribeMachine() {
   const Machine machine = Machine::Measure();
   v1::Machine message;
@@ -55,8 +53,7 @@ Engine::Engine(EventLoop& loop, const EngineOptions& options, const Features& fe
     : scope_pid_(options.scope_pid),
       features_(features),
       store_(store),
-      pool_(loop, kMaxBlockingThreads),
-      collector_(loop, pool_, std::move(kernel), features, CutScheduler::kMaxStackBytes),
+      collector_(loop, std::move(kernel), features, CutScheduler::kMaxStackBytes),
       history_(options.history_mb << 20),
       cuts_(loop, collector_, history_),
       targets_(collector_, cuts_, history_, jobs_, options.scope_pid),

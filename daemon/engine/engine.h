@@ -32,7 +32,6 @@ class Engine {
   const pid_t scope_pid_;
   Features features_;
   const JobStore& store_;
-  BlockingPool pool_;
   Collector collector_;
   History history_;
   JobTracker jobs_;

@@ -20,7 +20,7 @@ JobSaver::JobSaver(Loop& loop, CutScheduler& cuts, JobTracker& jobs, Queries& qu
 void JobSaver::Review(const JobTracker::Review& review) {
   saves_under_way_ += review.save ? 1 : 0;
   queries_.QueryPart(
-      review.part, review.save,
+      review.part, review.save, review.save ? Queries::Use::kKept : Queries::Use::kShown,
       [this, review, number = ++review.part->reviews](absl::StatusOr<v1::Profile> profile) {
         JobTracker::Part& part = *review.part;
         saves_under_way_ -= review.save ? 1 : 0;

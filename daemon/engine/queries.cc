@@ -37,7 +37,8 @@ void Queries::Query(const Selection& selection, std::optional<Nanos> window, boo
 }
 
 void Queries::Finish(Timeline timeline, TargetCounters::Ref counters, Reply<v1::Profile> reply) {
-  Question question{.selection = timeline.selection(), .reply = std::move(reply)};
+  Question question{
+      .selection = timeline.selection(), .use = Use::kKept, .reply = std::move(reply)};
   question.unclosed = std::move(timeline);
   threads_.WhenThereIsRoom(
       [this, question = std::move(question), counters = std::move(counters)]() mutable {
@@ -45,11 +46,11 @@ void Queries::Finish(Timeline timeline, TargetCounters::Ref counters, Reply<v1::
       });
 }
 
-void Queries::QueryPart(const JobTracker::PartRef& part, bool with_phases,
+void Queries::QueryPart(const JobTracker::PartRef& part, bool with_phases, Use use,
                         Reply<v1::Profile> reply) {
   threads_.WhenThereIsRoom([=, this, reply = std::move(reply)]() mutable {
     const Timeline& timeline = part->timeline;
-    Question question{.selection = timeline.selection(), .reply = std::move(reply)};
+    Question question{.selection = timeline.selection(), .use = use, .reply = std::move(reply)};
     if (with_phases) {
       question.slices = timeline.phases();
       question.parts.has_phases = true;
@@ -63,29 +64,33 @@ void Queries::QueryPart(const JobTracker::PartRef& part, bool with_phases,
 
 void Queries::Ask(Question question, TargetCounters::Ref counters) {
   const auto asked = std::make_shared<Question>(std::move(question));
-  const auto ready = [this, asked] {
-    const auto& [target, viewer] = asked->selection;
+  const auto& [target, viewer] = asked->selection;
+  const uid_t user = target.root ? target.root->uid : viewer.uid();
+  const auto ready = [this, asked, user] {
     // A profile of the whole node has no stacks, so we need not capture those of open waits.
     const bool captured =
-        target.IsWholeNode() ||
-        source_.CaptureOpenWaits(asked->Slices(), target.root ? target.root->uid : viewer.uid());
+        asked->selection.target.IsWholeNode() || source_.CaptureOpenWaits(asked->Slices(), user);
     source_.LookUpStacks();
-    return captured && AreFinal(asked->Slices());
+    asked->parts.code_is_unread = !AreFinal(asked->Slices());
+    return captured && !asked->parts.code_is_unread;
   };
-  counters_.Read(std::move(counters), [this, asked, ready](v1::Hardware hardware) {
+  const auto patience = [this, use = asked->use, user] {
+    return use == Use::kKept && source_.IsReadingCode(user) ? kPatienceWhenKept : kPatience;
+  };
+  counters_.Read(std::move(counters), [=, this](v1::Hardware hardware) {
     asked->parts.hardware = std::move(hardware);
-    Await(ready, loop_.Now(), [this, asked] { Build(*asked); });
+    Await(ready, patience, loop_.Now(), [this, asked] { Build(*asked); });
   });
 }
 
-void Queries::Await(std::function<bool()> ready, Instant since, Task then) {
+void Queries::Await(std::function<bool()> ready, std::function<Nanos()> patience, Instant since,
+                    Task then) {
   const Nanos waited = loop_.Now() - since;
-  if (ready() || waited >= kPatience) return then();
+  if (ready() || waited >= patience()) return then();
   // Each check passes over all the target's stacks, so we check less often as the wait goes on.
-  loop_.After(std::max(kShortestPoll, waited / 16),
-              [this, ready = std::move(ready), since, then = std::move(then)]() mutable {
-                Await(std::move(ready), since, std::move(then));
-              });
+  loop_.After(std::max(kShortestPoll, waited / 16), [=, this, then = std::move(then)]() mutable {
+    Await(std::move(ready), std::move(patience), since, std::move(then));
+  });
 }
 
 void Queries::Build(Question& question) {
@@ -131,7 +136,7 @@ void Queries::AskAboutJob(const Viewer& viewer, const std::string& job, bool wit
     });
   }
   part->CatchUp();
-  QueryPart(part, with_phases,
+  QueryPart(part, with_phases, Use::kShown,
             [open = OpenPart{ToMessage(*part->job, part->running), part->number},
              reply = std::move(reply)](absl::StatusOr<v1::Profile> profile) mutable {
               if (profile.ok()) open.profile = *std::move(profile);
@@ -152,14 +157,16 @@ void Queries::SummarizeJobs(const Viewer& viewer, Reply<std::vector<JobStore::Li
     std::erase_if(unready, [](const auto& part) { return AreFinal(part->timeline.phases()); });
     return unready.empty();
   };
-  Await(ready, loop_.Now(), [parts, reply = std::move(reply)]() mutable {
-    std::vector<JobStore::Listed> listed;
-    for (const JobTracker::PartRef& part : parts) {
-      listed.push_back({part->number, JobTracker::SummaryOf(*part)});
-      listed.back().summary.add_hosts(HostName());
-    }
-    reply(std::move(listed));
-  });
+  Await(
+      ready, [] { return kPatience; }, loop_.Now(),
+      [parts, reply = std::move(reply)]() mutable {
+        std::vector<JobStore::Listed> listed;
+        for (const JobTracker::PartRef& part : parts) {
+          listed.push_back({part->number, JobTracker::SummaryOf(*part)});
+          listed.back().summary.add_hosts(HostName());
+        }
+        reply(std::move(listed));
+      });
 }
 
 }  // namespace spind

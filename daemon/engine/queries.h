@@ -16,6 +16,10 @@ class Queries {
   // How long a query waits for final stacks, since a reader may be stuck on a job's file. After
   // that, time in pending stacks may be reported as unclassified.
   static constexpr Nanos kPatience = std::chrono::seconds(3);
+  // A profile that will be kept cannot be asked for again. So it waits up to this long, as long as
+  // the readers are at work.
+  static constexpr Nanos kPatienceWhenKept = std::chrono::seconds(30);
+  enum class Use { kShown, kKept };
 
   Queries(Loop& loop, SliceSource& source, CutScheduler& cuts, const History& history,
           const JobTracker& jobs, TargetFinder& targets, TargetCounters& counters, NodeFacts node)
@@ -39,7 +43,8 @@ class Queries {
   void Finish(Timeline timeline, TargetCounters::Ref counters, Reply<v1::Profile> reply);
 
   // The profile of one part of a job, as it stands.
-  void QueryPart(const JobTracker::PartRef& part, bool with_phases, Reply<v1::Profile> reply);
+  void QueryPart(const JobTracker::PartRef& part, bool with_phases, Use use,
+                 Reply<v1::Profile> reply);
 
   // The open part of a job. It has no profile if the job's owner has run nothing in it.
   struct OpenPart {
@@ -56,6 +61,7 @@ class Queries {
     const std::vector<Slice>& Slices() const { return unclosed ? unclosed->phases() : slices; }
 
     Selection selection;
+    Use use = Use::kShown;
     std::vector<Slice> slices;
     // Set instead of `slices`. We close it only after the wait, since merging needs final stacks.
     std::optional<Timeline> unclosed;
@@ -68,8 +74,9 @@ class Queries {
   void SummarizeJobs(const Viewer& viewer, Reply<std::vector<JobStore::Listed>> reply);
   void Ask(Question question, TargetCounters::Ref counters);
   void Build(Question& question);
-  // Runs `then` once `ready` says so, or kPatience after `since`.
-  void Await(std::function<bool()> ready, Instant since, Task then);
+  // Runs `then` once `ready` says so, or once `patience` has passed after `since`.
+  void Await(std::function<bool()> ready, std::function<Nanos()> patience, Instant since,
+             Task then);
 
   Loop& loop_;
   SliceSource& source_;

@@ -16,16 +16,16 @@ constexpr int kSweepsPerSalt = 300;
 
 }  // namespace
 
-Collector::Collector(EventLoop& loop, BlockingPool& pool, KernelSide kernel,
-                     const Features& features, size_t max_stack_bytes)
+Collector::Collector(EventLoop& loop, KernelSide kernel, const Features& features,
+                     size_t max_stack_bytes)
     : loop_(loop),
-      pool_(pool),
+      pools_(loop),
       kernel_(std::move(kernel)),
       readers_(loop, Readers::Purpose::kCode),
       name_readers_(loop, Readers::Purpose::kNames),
-      symbolizer_(pool, readers_, name_readers_),
-      modules_(loop, pool, readers_, name_readers_, [this] { LookUpStacks(); }),
-      spaces_(loop, pool, modules_, kernel_.tables,
+      symbolizer_(pools_, readers_, name_readers_),
+      modules_(loop, pools_, readers_, name_readers_, [this] { LookUpStacks(); }),
+      spaces_(loop, pools_, modules_, kernel_.tables,
               {.on_mapped = std::bind_front(&Collector::OnMapped, this),
                .on_progress = [this] { walker_.Resume(); },
                .before_unmapping = [this] { CatchUp(); },
@@ -44,9 +44,8 @@ Collector::Collector(EventLoop& loop, BlockingPool& pool, KernelSide kernel,
                       spaces_.OnExit(process);
                     },
                 .on_moved = std::bind_front(&JobLocator::Place, &job_locator_)}),
-      samples_(threads_, stacks_, walker_, pool,
-               features.parked_stacks.on() ? std::optional(ParkedStacks(*kernel_.programs))
-                                           : std::nullopt) {
+      samples_(threads_, stacks_, walker_) {
+  if (features.parked_stacks.on()) parked_.emplace(loop, ParkedStacks(*kernel_.programs));
   if (features.calls.on()) {
     probes_.emplace(loop, threads_, Uprobes(*kernel_.programs, features.uprobe_multi.on()));
   }
@@ -106,10 +105,11 @@ void Collector::OnProcess(const std::shared_ptr<Process>& process, const abi::Th
   spaces_.Add(thread, forked ? spaces_.Find(ProcessKey{thread.parent_key}) : nullptr,
               process->start);
   if (forked) return;
-  pool_.Run([tid = thread.tid] { return ReadArguments(static_cast<pid_t>(tid)); },
-            [process](const std::string& arguments) {
-              if (process->command.empty()) process->command = JoinArguments(arguments);
-            });
+  pools_.Of(process->uid)
+      .Run([tid = thread.tid] { return ReadArguments(static_cast<pid_t>(tid)); },
+           [process](const std::string& arguments) {
+             if (process->command.empty()) process->command = JoinArguments(arguments);
+           });
 }
 
 void Collector::OnMapped(const AddressSpace& space, const Mapping& mapping, Instant time) {
@@ -121,9 +121,10 @@ void Collector::OnMapped(const AddressSpace& space, const Mapping& mapping, Inst
     const auto settings = std::make_shared<LateSettings>();
     process->settings = settings;
     if (!space.exited) {  // or else the thread's id may be another's by now
-      pool_.Run(
-          [tid = space.tid, uid = process->uid] { return ReadSettings(tid, uid); },
-          [settings](std::optional<Settings> values) { settings->values = std::move(values); });
+      pools_.Of(process->uid)
+          .Run(
+              [tid = space.tid, uid = process->uid] { return ReadSettings(tid, uid); },
+              [settings](std::optional<Settings> values) { settings->values = std::move(values); });
     }
   }
   auto& runtimes = process->runtimes;
@@ -277,11 +278,16 @@ void Collector::LookUpStacks() {
   symbolizer_.AskAll();
 }
 
+bool Collector::IsReadingCode(uid_t user) const {
+  return readers_.Working(user) || name_readers_.Working(user) || spaces_.Opening(user);
+}
+
 bool Collector::CaptureOpenWaits(const std::vector<Slice>& slices, uid_t user) {
   // We take a waiting thread's stack only once, so we must first know whether it runs Python.
   if (spaces_.Opening(user)) return false;
-  samples_.CaptureParked(slices);
-  return !samples_.capturing();
+  if (!parked_) return true;
+  samples_.CaptureParked(slices, *parked_);
+  return !parked_->busy();
 }
 
 }  // namespace spind

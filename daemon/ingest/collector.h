@@ -11,8 +11,7 @@ namespace spind {
 // Turns what the kernel reports into slices of history. It belongs to the event loop's thread.
 class Collector final : public SliceSource {
  public:
-  Collector(EventLoop& loop, BlockingPool& pool, KernelSide kernel, const Features& features,
-            size_t max_stack_bytes);
+  Collector(EventLoop& loop, KernelSide kernel, const Features& features, size_t max_stack_bytes);
 
   // Starts to track the threads that are already running. With `follow`, the mapping feed follows
   // each of them.
@@ -22,6 +21,7 @@ class Collector final : public SliceSource {
   Slice Cut(const std::vector<const Selection*>& recorded) override;
   void Sweep() override;
   void LookUpStacks() override;
+  bool IsReadingCode(uid_t user) const override;
   bool CaptureOpenWaits(const std::vector<Slice>& slices, uid_t user) override;
   ThreadTable& threads() override { return threads_; }
   size_t stack_bytes() const override { return stacks_.bytes(); }
@@ -55,7 +55,7 @@ class Collector final : public SliceSource {
   Losses TakeLosses();
 
   EventLoop& loop_;
-  BlockingPool& pool_;
+  UserPools pools_;
   KernelSide kernel_;
   Readers readers_;
   Readers name_readers_;
@@ -67,6 +67,7 @@ class Collector final : public SliceSource {
   JobLocator job_locator_;
   ThreadTable threads_;
   SampleAccumulator samples_;
+  std::optional<ParkedCaptures> parked_;
   std::optional<CallProbes> probes_;
 
   Losses losses_;

@@ -34,10 +34,10 @@ void SampleAccumulator::Add(UnfinishedStack unfinished) {
   const abi::Sample sample = unfinished.sample;
   if (sample.key.bucket == abi::kOnCpu && sample.wait_id == 0 && sample.runqueue_ns == 0)
     ++stacks_in_daemon_;
-  if (unfinished.leaf_only) ++lost_;
+  const bool leaf_only = unfinished.leaf_only;
   const PendingContextRef pending =
       sample.wait_id != 0 ? Expect(sample.wait_id) : std::make_shared<PendingContext>();
-  walker_.Finish(std::move(unfinished), pending);
+  if (!walker_.Finish(std::move(unfinished), pending) || leaf_only) ++lost_;
   AddTime(sample.key, {{}, pending, static_cast<abi::Bucket>(sample.key.bucket)},
           {Nanos(sample.ns), 1});
   AddTime(sample.key, {{}, pending, abi::kRunqueue}, {Nanos(sample.runqueue_ns), 1});
@@ -65,14 +65,14 @@ void SampleAccumulator::AddOpenWaits(const std::vector<abi::ThreadReading>& read
                                                           : reading.bucket);
     AddTime({.thread_key = reading.thread_key, .uid = reading.uid},
             {{}, Expect(reading.wait_id), bucket}, {Nanos(reading.open_wait_ns), 0});
+    open_waits_[reading.wait_id].user = reading.uid;
   }
   // A wait's stack arrives soon after the last reading that saw it, so we can forget older waits.
   absl::erase_if(open_waits_,
                  [this](const auto& entry) { return entry.second.last_cut + 2 < cuts_; });
 }
 
-void SampleAccumulator::CaptureParked(const std::vector<Slice>& slices) {
-  if (!parked_ || (capturing_since_ && !capturing())) return;
+void SampleAccumulator::CaptureParked(const std::vector<Slice>& slices, ParkedCaptures& captures) {
   absl::flat_hash_set<const PendingContext*> lacking;
   for (const Slice& slice : slices) {
     for (const auto& [thread, sums] : slice.threads) {
@@ -82,24 +82,10 @@ void SampleAccumulator::CaptureParked(const std::vector<Slice>& slices) {
     }
   }
   for (auto& [wait_id, wait] : open_waits_) {
-    if (lacking.contains(wait.context.get()) && !std::exchange(wait.asked, true))
-      wanted_.push_back(wait_id);
+    if (!wait.asked && lacking.contains(wait.context.get()))
+      wait.asked = captures.Want(wait.user, wait_id);
   }
-  CaptureWanted();
-}
-
-void SampleAccumulator::CaptureWanted() {
-  if (capturing_since_ || wanted_.empty() || !parked_) return;
-  capturing_since_ = Clock::now();
-  pool_.Run(
-      [parked = *parked_, wait_ids = std::exchange(wanted_, {})] {
-        parked.Capture(wait_ids);
-        return std::monostate();
-      },
-      [this](std::monostate /*done*/) {
-        capturing_since_.reset();
-        CaptureWanted();
-      });
+  captures.Start();
 }
 
 }  // namespace spind

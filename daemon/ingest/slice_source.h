@@ -22,6 +22,9 @@ class SliceSource {
   // Starts the lookups that stacks need in order to become final.
   virtual void LookUpStacks() = 0;
 
+  // Whether lookups for `user` are making progress. Root stands for every user.
+  virtual bool IsReadingCode(uid_t user) const = 0;
+
   // Asks for the stacks of the open waits in `slices`, and returns whether they have been taken. It
   // asks only once the libraries of `user`'s processes are known; root stands for every user.
   virtual bool CaptureOpenWaits(const std::vector<Slice>& slices, uid_t user) = 0;

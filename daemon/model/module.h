@@ -36,7 +36,10 @@ struct Module {
   // An O_PATH descriptor, held only while the module is mapped. Deleting or replacing the file then
   // changes nothing.
   std::shared_ptr<const Fd> file;
+  uint64_t device = 0;
   std::string error;  // why it cannot be read
+  // It was never inspected, because of a load or a hang that may pass.
+  bool may_recover = false;
   bool names_failed = false;
   bool inspected = false;
   internal::ModuleInfo info;

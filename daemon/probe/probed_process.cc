@@ -2,19 +2,14 @@
 
 #include <algorithm>
 
+#include "daemon/base/process_state.h"
+
 namespace spind {
 namespace {
 
 // Windows may cost a process one part in this many of its CPU time.
 constexpr int kCpuPerWindowCost = 125;
 constexpr Nanos kVisitCost = std::chrono::microseconds(1);
-
-// Zero if the process has gone.
-Nanos CpuTimeOf(pid_t pid) {
-  timespec time{};
-  if (clockid_t clock{}; clock_getcpuclockid(pid, &clock) == 0) clock_gettime(clock, &time);
-  return std::chrono::seconds(time.tv_sec) + Nanos(time.tv_nsec);
-}
 
 }  // namespace
 

@@ -13,6 +13,11 @@ constexpr auto kAllMapsInterval = std::chrono::seconds(60);
 constexpr auto kCheckDelay = std::chrono::milliseconds(200);
 constexpr Nanos kPausePerByteOfMaps{2500};
 
+constexpr auto kFirstRetry = std::chrono::seconds(5);
+constexpr auto kLongestRetry = std::chrono::minutes(10);
+// A file that takes longer than this to open has probably hung, and nothing should wait for it.
+constexpr auto kLongestOpening = std::chrono::seconds(3);
+
 // A frame keeps its offset in 31 bits.
 constexpr uint64_t kMaxOffset = 1ULL << 31;
 
@@ -31,6 +36,10 @@ bool Overlaps(const Maps& maps, const Mapping& mapping) {
   return first != maps.code.end() && first->start < mapping.end;
 }
 
+bool MayRecover(const Mapping& mapping) {
+  return mapping.backing->module() && mapping.backing->module()->may_recover;
+}
+
 // A layout may be shared, so it is copied before a change.
 Layout& OwnLayout(AddressSpace& space) {
   if (space.layout.use_count() > 1) space.layout = std::make_shared<Layout>(*space.layout);
@@ -39,10 +48,10 @@ Layout& OwnLayout(AddressSpace& space) {
 
 }  // namespace
 
-AddressSpaces::AddressSpaces(Loop& loop, BlockingPool& pool, Modules& modules, WalkTables& tables,
+AddressSpaces::AddressSpaces(Loop& loop, UserPools& pools, Modules& modules, WalkTables& tables,
                              Listener listener)
     : loop_(loop),
-      pool_(pool),
+      pools_(pools),
       modules_(modules),
       tables_(tables),
       listener_(std::move(listener)) {}
@@ -147,8 +156,21 @@ void AddressSpaces::Await(const AddressSpaceRef& space, const Mapping& mapping, 
     opening_[mapping.backing.get()].push_back({space, mapping, time});
   } else if (space->current || space->exited) {
     if (space->current) TeachPython(*space, mapping);
+    if (space->current && MayRecover(mapping)) RetryLater(space);
     listener_.on_mapped(*space, mapping, time);
   }
+}
+
+void AddressSpaces::RetryLater(const AddressSpaceRef& space) {
+  if (std::exchange(space->retry_due, true)) return;
+  space->retry_delay = std::clamp<Nanos>(2 * space->retry_delay, kFirstRetry, kLongestRetry);
+  loop_.After(space->retry_delay, [this, weak = std::weak_ptr(space)] {
+    const AddressSpaceRef alive = weak.lock();
+    if (!alive) return;
+    alive->retry_due = false;
+    alive->maps_read_at = {};
+    ReadMaps(alive);
+  });
 }
 
 void AddressSpaces::ReadMaps(const AddressSpaceRef& space) {
@@ -158,22 +180,23 @@ void AddressSpaces::ReadMaps(const AddressSpaceRef& space) {
   if (space->reading_maps || too_soon || !space->current) return;
   space->reading_maps = true;
   space->maps_read_at = now;
-  pool_.Run([pid = space->pid, tid = space->tid] { return ReadMappedCode(pid, tid); },
-            [this, space, before = space->layout, now](const Maps& maps) {
-              space->next_check = NextCheckAfter(maps);
-              for (const MappedCode& code : maps.code) {
-                const Mapping* known = space->layout->Find(code.start);
-                const Mapping* old = before->Find(code.start);
-                // A mapping that the feed reported while we read /proc is the newer one.
-                const bool newer =
-                    known != nullptr && (old == nullptr || old->backing != known->backing);
-                const bool same =
-                    known != nullptr && known->inode == code.inode && known->end >= code.end;
-                if (space->current && !newer && !same) Map(space, code, now);
-              }
-              space->reading_maps = false;
-              listener_.on_progress();
-            });
+  pools_.Of(space->owner.uid)
+      .Run([pid = space->pid, tid = space->tid] { return ReadMappedCode(pid, tid); },
+           [this, space, before = space->layout, now](const Maps& maps) {
+             space->next_check = NextCheckAfter(maps);
+             for (const MappedCode& code : maps.code) {
+               const Mapping* known = space->layout->Find(code.start);
+               const Mapping* old = before->Find(code.start);
+               // A mapping that the feed reported while we read /proc is the newer one.
+               const bool newer =
+                   known != nullptr && (old == nullptr || old->backing != known->backing);
+               const bool same = known != nullptr && known->inode == code.inode &&
+                                 known->end >= code.end && !MayRecover(*known);
+               if (space->current && !newer && !same) Map(space, code, now);
+             }
+             space->reading_maps = false;
+             listener_.on_progress();
+           });
 }
 
 void AddressSpaces::CheckSoon(const AddressSpaceRef& space, pid_t changed_by) {
@@ -192,20 +215,21 @@ void AddressSpaces::CheckAfter(const AddressSpaceRef& space, Nanos delay) {
 void AddressSpaces::Check(const AddressSpaceRef& space) {
   const Instant began = Clock::now();
   if (began < space->next_check) return CheckAfter(space, space->next_check - began);
-  pool_.Run(
-      [pid = space->pid, tid = space->tid, changed_by = space->changed_by] {
-        Maps maps = ReadMappedCode(pid, tid);
-        if (maps.code.empty()) maps = ReadMappedCode(pid, changed_by);
-        return maps;
-      },
-      [this, space, before = space->layout, began](const Maps& maps) {
-        listener_.before_unmapping();
-        if (space->current && maps.whole) DropUnmapped(*space, *before, maps);
-        space->next_check = NextCheckAfter(maps);
-        // For a moment after it has reported a change, a thread reports no other.
-        space->check_due = space->changed_at + Nanos(abi::kShrinkQuietNs) > began;
-        if (space->check_due) CheckAfter(space, kCheckDelay);
-      });
+  pools_.Of(space->owner.uid)
+      .Run(
+          [pid = space->pid, tid = space->tid, changed_by = space->changed_by] {
+            Maps maps = ReadMappedCode(pid, tid);
+            if (maps.code.empty()) maps = ReadMappedCode(pid, changed_by);
+            return maps;
+          },
+          [this, space, before = space->layout, began](const Maps& maps) {
+            listener_.before_unmapping();
+            if (space->current && maps.whole) DropUnmapped(*space, *before, maps);
+            space->next_check = NextCheckAfter(maps);
+            // For a moment after it has reported a change, a thread reports no other.
+            space->check_due = space->changed_at + Nanos(abi::kShrinkQuietNs) > began;
+            if (space->check_due) CheckAfter(space, kCheckDelay);
+          });
 }
 
 // `before` is the layout from before we read `maps`. A mapping that is newer may not be in them.
@@ -230,13 +254,17 @@ void AddressSpaces::ReadAllMaps() {
 }
 
 bool AddressSpaces::Opening(uid_t user) const {
-  const auto owned = [&](const AddressSpaceRef& space) {
-    return user == 0 || space->owner.uid == user;
+  const Instant now = Clock::now();
+  const auto matters = [&](const AddressSpaceRef& space, Instant began) {
+    return (user == 0 || space->owner.uid == user) && now - began < kLongestOpening;
   };
-  return std::any_of(opening_.begin(), opening_.end(),
-                     [&](const auto& entry) { return owned(entry.second.front().space); }) ||
-         std::any_of(spaces_.begin(), spaces_.end(), [&](const auto& entry) {
-           return entry.second->reading_maps && owned(entry.second);
+  return std::ranges::any_of(opening_,
+                             [&](const auto& entry) {
+                               const Waiter& first = entry.second.front();
+                               return matters(first.space, first.time);
+                             }) ||
+         std::ranges::any_of(spaces_, [&](const auto& entry) {
+           return entry.second->reading_maps && matters(entry.second, entry.second->maps_read_at);
          });
 }
 

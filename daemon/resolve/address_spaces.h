@@ -29,6 +29,10 @@ struct AddressSpace {
   bool check_due = false;
   Instant next_check;
 
+  // We read the maps again later if a module may recover.
+  bool retry_due = false;
+  Nanos retry_delay{};
+
   // The start addresses of the mappings in the kernel's table: those that stacks have touched.
   std::vector<uint64_t> taught;
   uint64_t exec_id = 0;
@@ -52,7 +56,7 @@ class AddressSpaces {
     std::function<void(const AddressSpace&)> on_checked;
   };
 
-  AddressSpaces(Loop& loop, BlockingPool& pool, Modules& modules, WalkTables& tables,
+  AddressSpaces(Loop& loop, UserPools& pools, Modules& modules, WalkTables& tables,
                 Listener listener);
 
   // With no parent, the mappings are read from /proc.
@@ -80,6 +84,7 @@ class AddressSpaces {
   void Remove(ProcessKey process);
   void Map(const AddressSpaceRef& space, const MappedCode& code, Instant time);
   void Await(const AddressSpaceRef& space, const Mapping& mapping, Instant time);
+  void RetryLater(const AddressSpaceRef& space);
   void CheckSoon(const AddressSpaceRef& space, pid_t changed_by);
   void CheckAfter(const AddressSpaceRef& space, Nanos delay);
   void Check(const AddressSpaceRef& space);
@@ -94,7 +99,7 @@ class AddressSpaces {
   };
 
   Loop& loop_;
-  BlockingPool& pool_;
+  UserPools& pools_;
   Modules& modules_;
   WalkTables& tables_;
   Listener listener_;

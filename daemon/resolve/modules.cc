@@ -22,10 +22,10 @@ Nanos HoldOf(const Module& module) {
 
 }  // namespace
 
-Modules::Modules(Loop& loop, BlockingPool& pool, Readers& readers, Readers& name_readers,
+Modules::Modules(Loop& loop, UserPools& pools, Readers& readers, Readers& name_readers,
                  std::function<void()> ask_last_questions)
     : loop_(loop),
-      pool_(pool),
+      pools_(pools),
       readers_(readers),
       name_readers_(name_readers),
       ask_last_questions_(std::move(ask_last_questions)) {}
@@ -74,6 +74,7 @@ void Modules::Open(const MappedCode& code, Instant time, const Owner& last_known
     if (!file.ok()) {
       const ModuleRef module = Add(Module::Kind::kFile, path, last_known_owner);
       module->error = MessageOf(file.status());
+      module->may_recover = absl::IsResourceExhausted(file.status());
       return done(module);
     }
     Owner owner = file->process_owner.value_or(last_known_owner);
@@ -84,11 +85,12 @@ void Modules::Open(const MappedCode& code, Instant time, const Owner& last_known
     }
     OnOpened(path, *std::move(file), std::move(owner), std::move(done));
   };
-  if (pool_.backlog() > kMaxBacklog) {
+  BlockingPool& pool = pools_.Of(last_known_owner.uid);
+  if (pool.backlog() > kMaxBacklog) {
     return finish(
         absl::ResourceExhaustedError("files were being mapped faster than they could be opened"));
   }
-  pool_.Run([code, time] { return OpenMappedFile(code, time); }, std::move(finish));
+  pool.Run([code, time] { return OpenMappedFile(code, time); }, std::move(finish));
 }
 
 void Modules::OnOpened(const std::string& path, MappedFile file, Owner owner, Opened done) {
@@ -105,6 +107,7 @@ void Modules::OnOpened(const std::string& path, MappedFile file, Owner owner, Op
   if (slot) return awaiting_inspection_[slot->id].push_back(std::move(done));
 
   const ModuleRef module = slot = Add(Module::Kind::kFile, path, std::move(owner));
+  module->device = std::get<0>(file.version);
   Hold(*module, std::move(file.file));
   awaiting_inspection_[module->id].push_back(std::move(done));
   internal::Request request;
@@ -141,7 +144,7 @@ void Modules::Release(const ModuleRef& module) {
   readers_.Close(module);
   name_readers_.Close(module);
   // The last close of a deleted file frees its blocks, which can take long.
-  pool_.Run([file = std::move(module->file)] {});
+  pools_.Of(module->owner.uid).Run([file = std::move(module->file)] {});
 }
 
 ModuleRef Modules::Find(ModuleId id) const {

@@ -1,6 +1,6 @@
 #pragma once
 
-#include "daemon/base/blocking_pool.h"
+#include "daemon/base/user_pools.h"
 #include "daemon/resolve/proc_files.h"
 #include "daemon/resolve/readers.h"
 
@@ -15,7 +15,7 @@ class Modules {
 
   // `ask_last_questions` runs before a file is released. It must hand the readers every question
   // that the samples so far have raised.
-  Modules(Loop& loop, BlockingPool& pool, Readers& readers, Readers& name_readers,
+  Modules(Loop& loop, UserPools& pools, Readers& readers, Readers& name_readers,
           std::function<void()> ask_last_questions);
   ~Modules();
   Modules(const Modules&) = delete;
@@ -40,7 +40,7 @@ class Modules {
   void Release(const ModuleRef& module);
 
   Loop& loop_;
-  BlockingPool& pool_;
+  UserPools& pools_;
   Readers& readers_;
   Readers& name_readers_;
   std::function<void()> ask_last_questions_;

@@ -11,12 +11,16 @@
 #include <csignal>
 
 #include "daemon/base/packet.h"
+#include "daemon/base/process_state.h"
 #include "daemon/base/text.h"
 
 namespace spind {
 namespace {
 
-constexpr auto kAnswerTimeout = std::chrono::seconds(20);
+constexpr auto kMaxCpuOfAnswer = std::chrono::seconds(20);
+constexpr int kSweepsUntilSlow = 2;
+constexpr int kSweepsUntilHung = 20;
+constexpr int kMaxReadersOfUser = 5;
 constexpr auto kIdleTimeout = std::chrono::seconds(60);
 constexpr size_t kMaxErrorBytes = 200;
 
@@ -24,7 +28,7 @@ constexpr size_t kMaxErrorBytes = 200;
 
 Readers::~Readers() {
   End(spare_);
-  for (auto& [user, reader] : readers_) End(reader.process);
+  for (auto& [key, reader] : readers_) End(reader.process);
   // We wait only briefly. A reader that is stuck in a file system is left for init to reap.
   for (int tries = 0; tries < 200 && !unreaped_.empty(); ++tries) {
     usleep(1000);
@@ -58,14 +62,14 @@ absl::StatusOr<Readers::Process> Readers::Spawn() {
   return process;
 }
 
-absl::Status Readers::Start(uid_t user, Reader& reader, const Owner& owner) {
+absl::Status Readers::Start(Key key, Reader& reader, const Owner& owner) {
   if (spare_.pid == 0) {
     auto spawned = Spawn();
     RETURN_IF_ERROR(spawned.status());
     spare_ = *std::move(spawned);
   }
   reader.process = std::exchange(spare_, Process());
-  loop_.Watch(reader.process.socket.get(), [this, user] { OnReadable(user); });
+  loop_.Watch(reader.process.socket.get(), [this, key] { OnReadable(key); });
   reader.process.uid = owner.uid;
   reader.groups = owner.groups;
   internal::Identity identity;
@@ -96,10 +100,15 @@ void Readers::End(Process& process) {
   process = Process();
 }
 
+Readers::Key Readers::KeyOf(const Module& module) const {
+  const Key slow{module.owner.uid, module.device};
+  return readers_.contains(slow) ? slow : Key{module.owner.uid};
+}
+
 void Readers::Ask(const ModuleRef& module, internal::Request request, Done done,
                   std::shared_ptr<const Fd> other_file) {
   request.set_module(Raw(module->id));
-  Reader& reader = readers_[module->owner.uid];
+  Reader& reader = readers_[KeyOf(*module)];
   if (module->file) reader.unclosed.insert(module->id);
   std::deque<Question>& questions = reader.questions;
   // Inspections go first, because a library's calls go uncounted until it has been inspected.
@@ -109,21 +118,21 @@ void Readers::Ask(const ModuleRef& module, internal::Request request, Done done,
                          : questions.end();
   questions.insert(place, {module, std::move(request), std::move(done),
                            other_file ? std::move(other_file) : module->file});
-  AskNext(module->owner.uid);
+  AskNext(KeyOf(*module));
 }
 
 void Readers::Close(const ModuleRef& module) {
-  const auto found = readers_.find(module->owner.uid);
+  const auto found = readers_.find(KeyOf(*module));
   if (found == readers_.end() || found->second.unclosed.erase(module->id) == 0) return;
   internal::Request request;
   request.set_module(Raw(module->id));
   request.set_close(true);
   found->second.questions.push_back({module, std::move(request), [](const internal::Reply&) {}});
-  AskNext(module->owner.uid);
+  AskNext(KeyOf(*module));
 }
 
-void Readers::AskNext(uid_t user) {
-  Reader& reader = readers_[user];
+void Readers::AskNext(Key key) {
+  Reader& reader = readers_[key];
   if (reader.asked) return;
   // A reader that has ended has no files to close.
   while (reader.process.pid == 0 && !reader.questions.empty() &&
@@ -133,6 +142,8 @@ void Readers::AskNext(uid_t user) {
   if (reader.questions.empty()) return;
   reader.asked = true;
   reader.since = Clock::now();
+  reader.sweeps_asleep = 0;
+  reader.first_cpu.reset();
   const Question& question = reader.questions.front();
   const Module& module = *question.module;
   absl::Status status;
@@ -149,34 +160,34 @@ void Readers::AskNext(uid_t user) {
       !std::includes(reader.groups.begin(), reader.groups.end(), groups.begin(), groups.end())) {
     End(reader.process);
   }
-  if (status.ok() && reader.process.pid == 0) status = Start(user, reader, module.owner);
+  if (status.ok() && reader.process.pid == 0) status = Start(key, reader, module.owner);
   if (status.ok()) {
     status = SendPacket(reader.process.socket.get(), question.request.SerializeAsString(),
                         question.file ? question.file->get() : -1);
     if (!status.ok()) End(reader.process);
   }
   reader.sent = status.ok();
-  if (!status.ok()) loop_.After(Nanos(0), [this, user, status] { Finish(user, status); });
+  if (!status.ok()) loop_.After(Nanos(0), [this, key, status] { Finish(key, status); });
 }
 
-void Readers::OnReadable(uid_t user) {
-  Reader& reader = readers_[user];
+void Readers::OnReadable(Key key) {
+  Reader& reader = readers_[key];
   const auto packet = ReceivePacket(reader.process.socket.get(), false);
   if (absl::IsUnavailable(packet.status())) return;
   const bool expected = reader.asked && reader.sent;
   internal::Reply reply;
-  if (expected && packet.ok() && reply.ParseFromString(packet->bytes)) return Finish(user, reply);
+  if (expected && packet.ok() && reply.ParseFromString(packet->bytes)) return Finish(key, reply);
   End(reader.process);
-  if (expected) Finish(user, absl::DataLossError("reading it crashed the reader"));
+  if (expected) Finish(key, absl::DataLossError("reading it crashed the reader"));
 }
 
-void Readers::Finish(uid_t user, const absl::StatusOr<internal::Reply>& reply) {
-  Reader& reader = readers_[user];
+void Readers::Finish(Key key, const absl::StatusOr<internal::Reply>& reply) {
+  Reader& reader = readers_[key];
   if (!std::exchange(reader.asked, false)) return;
   // Retry once: the reader may have been killed along with the rest of its user's processes.
   const bool lost_reader =
       absl::IsDataLoss(reply.status()) || (!reader.sent && reader.process.pid == 0);
-  if (lost_reader && !std::exchange(reader.questions.front().retried, true)) return AskNext(user);
+  if (lost_reader && !std::exchange(reader.questions.front().retried, true)) return AskNext(key);
   Question question = std::move(reader.questions.front());
   reader.questions.pop_front();
   reader.since = Clock::now();
@@ -186,21 +197,63 @@ void Readers::Finish(uid_t user, const absl::StatusOr<internal::Reply>& reply) {
   if (!error.empty()) {
     spdlog::debug("cannot read {:?}: {:?}", module.path, error);
     module.names_failed = true;
-    if (purpose_ == Purpose::kCode && module.error.empty())
+    if (purpose_ == Purpose::kCode && module.error.empty()) {
       module.error = ValidUtf8(error.substr(0, kMaxErrorBytes));
+      module.may_recover =
+          question.request.has_inspect() && absl::IsDeadlineExceeded(reply.status());
+    }
   }
-  AskNext(user);
+  AskNext(key);
   question.done(error.empty() ? *reply : internal::Reply::default_instance());
+}
+
+bool Readers::Working(uid_t user) const {
+  return std::ranges::any_of(readers_, [user](const auto& entry) {
+    const auto& [key, reader] = entry;
+    return (user == 0 || key.user == user) && reader.asked &&
+           reader.sweeps_asleep < kSweepsUntilSlow;
+  });
+}
+
+void Readers::CheckProgress(Key key) {
+  Reader& reader = readers_[key];
+  if (!reader.asked || !reader.sent) return;
+  const Nanos cpu = CpuTimeOf(reader.process.pid);
+  if (!reader.first_cpu) reader.first_cpu = cpu;
+  if (!IsRunnable(reader.process.pid)) ++reader.sweeps_asleep;
+  const bool hung = reader.sweeps_asleep > kSweepsUntilHung;
+  if (hung || cpu - *reader.first_cpu > kMaxCpuOfAnswer) {
+    End(reader.process);
+    return Finish(key, hung ? absl::DeadlineExceededError("its file system does not answer")
+                            : absl::AbortedError("reading it took too long"));
+  }
+  const auto of_user = [&](const auto& entry) { return entry.first.user == key.user; };
+  if (reader.sweeps_asleep >= kSweepsUntilSlow && !key.slow_device &&
+      std::ranges::count_if(readers_, of_user) < kMaxReadersOfUser) {
+    SetSlowDeviceAside(key);
+  }
+}
+
+// The main reader has other files open too, so we end it, and share out its questions again.
+void Readers::SetSlowDeviceAside(Key key) {
+  Reader old = std::exchange(readers_[key], Reader());
+  End(old.process);
+  const Key slow{key.user, old.questions.front().module->device};
+  readers_.try_emplace(slow);
+  for (Question& question : old.questions) {
+    Reader& reader = readers_[KeyOf(*question.module)];
+    if (question.module->file) reader.unclosed.insert(question.module->id);
+    reader.questions.push_back(std::move(question));
+  }
+  AskNext(slow);
+  AskNext(key);
 }
 
 void Readers::Sweep(Instant now) {
   std::erase_if(unreaped_, [](pid_t pid) { return waitpid(pid, nullptr, WNOHANG) != 0; });
   for (auto entry = readers_.begin(); entry != readers_.end();) {
-    auto& [user, reader] = *entry;
-    if (reader.asked && now - reader.since > kAnswerTimeout) {
-      End(reader.process);
-      Finish(user, absl::DeadlineExceededError("reading it took too long"));
-    }
+    auto& [key, reader] = *entry;
+    CheckProgress(key);
     const bool idle = reader.questions.empty() && now - reader.since > kIdleTimeout;
     if (idle) End(reader.process);
     entry = idle ? readers_.erase(entry) : std::next(entry);

@@ -9,7 +9,8 @@
 namespace spind {
 
 // The reader processes, one for each user whose jobs need one. We replace a reader that crashes or
-// hangs, and give up only on the module that it was reading. Nothing here blocks.
+// hangs, and give up only on the module that it was reading. A file system that keeps a reader
+// waiting gets a reader of its own, so that it holds up no other. Nothing here blocks.
 class Readers {
  public:
   using Done = absl::AnyInvocable<void(const internal::Reply&)>;
@@ -30,10 +31,19 @@ class Readers {
   // Has the module's reader let go of its file, after the questions that have been asked so far.
   void Close(const ModuleRef& module);
 
-  // Ends readers that are idle or stuck.
+  // Whether a reader is at work for `user`, and is not waiting for a file system.
+  bool Working(uid_t user) const;
+
+  // Ends readers that are idle or stuck. Call it about once a second.
   void Sweep(Instant now);
 
  private:
+  struct Key {
+    auto operator<=>(const Key&) const = default;
+
+    uid_t user;
+    std::optional<uint64_t> slow_device;  // none for the user's main reader
+  };
   struct Process {
     pid_t pid = 0;
     uid_t uid = 0;
@@ -54,19 +64,26 @@ class Readers {
     bool asked = false;
     bool sent = false;
     Instant since;
+    // Of the current question: how many sweeps found the reader asleep, and its CPU time at the
+    // first sweep. A reader that only waits for a CPU is not stuck, so we do not go by the clock.
+    int sweeps_asleep = 0;
+    std::optional<Nanos> first_cpu;
   };
 
   static absl::StatusOr<Process> Spawn();
-  absl::Status Start(uid_t user, Reader& reader, const Owner& owner);
+  absl::Status Start(Key key, Reader& reader, const Owner& owner);
   void End(Process& process);
   void KillAsItsUser(const Process& reader);
-  void AskNext(uid_t user);
-  void OnReadable(uid_t user);
-  void Finish(uid_t user, const absl::StatusOr<internal::Reply>& reply);
+  Key KeyOf(const Module& module) const;
+  void CheckProgress(Key key);
+  void SetSlowDeviceAside(Key key);
+  void AskNext(Key key);
+  void OnReadable(Key key);
+  void Finish(Key key, const absl::StatusOr<internal::Reply>& reply);
 
   EventLoop& loop_;
   Purpose purpose_;
-  std::map<uid_t, Reader> readers_;
+  std::map<Key, Reader> readers_;
   // A reader that is started in advance. Starting one on demand would delay the probes on a user's
   // first library.
   Process spare_;

@@ -87,19 +87,20 @@ void Symbolizer::Name(const BatchRef& batch, std::shared_ptr<const Fd> perf_map)
 
 void Symbolizer::NameJitCode(const BatchRef& batch) {
   const Module& module = *batch->module;
-  pool_.Run([pid = module.pid, uid = module.owner.uid,
-             mapped = module.first_mapped] { return OpenPerfMap(pid, uid, mapped); },
-            [this, batch](Fd map) {
-              map.valid() ? Name(batch, std::make_shared<Fd>(std::move(map)))
-                          : batch->Answered(false);
-            });
+  pools_.Of(module.owner.uid)
+      .Run([pid = module.pid, uid = module.owner.uid,
+            mapped = module.first_mapped] { return OpenPerfMap(pid, uid, mapped); },
+           [this, batch](Fd map) {
+             map.valid() ? Name(batch, std::make_shared<Fd>(std::move(map)))
+                         : batch->Answered(false);
+           });
 }
 
 void Symbolizer::NameKernelCode() {
   if (new_in_kernel_.empty() || reading_kernel_symbols_) return;
   if (!kernel_symbols_) {
     reading_kernel_symbols_ = true;
-    return pool_.Run(KernelSymbols::Read, [this](KernelSymbols symbols) {
+    return pools_.Of(0).Run(KernelSymbols::Read, [this](KernelSymbols symbols) {
       kernel_symbols_ = std::move(symbols);
       reading_kernel_symbols_ = false;
       NameKernelCode();

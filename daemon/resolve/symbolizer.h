@@ -1,6 +1,6 @@
 #pragma once
 
-#include "daemon/base/blocking_pool.h"
+#include "daemon/base/user_pools.h"
 #include "daemon/model/stack.h"
 #include "daemon/resolve/kernel_symbols.h"
 #include "daemon/resolve/readers.h"
@@ -13,8 +13,8 @@ class Symbolizer {
  public:
   // Names have their own readers, because looking up a name can be slow and must not hold up probes
   // and walks.
-  Symbolizer(BlockingPool& pool, Readers& quick, Readers& slow)
-      : pool_(pool), quick_(quick), slow_(slow) {}
+  Symbolizer(UserPools& pools, Readers& quick, Readers& slow)
+      : pools_(pools), quick_(quick), slow_(slow) {}
 
   void Add(const ModuleRef& module, const LocationRef& location);
   void AskAll();
@@ -39,7 +39,7 @@ class Symbolizer {
   void NameJitCode(const BatchRef& batch);
   void NameKernelCode();
 
-  BlockingPool& pool_;
+  UserPools& pools_;
   Readers& quick_;
   Readers& slow_;
   absl::flat_hash_map<ModuleRef, Locations> new_;

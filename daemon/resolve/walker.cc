@@ -8,6 +8,9 @@
 namespace spind {
 namespace {
 
+// For one user. Past the first limit a walk waits without its copy of the stack. It then finds only
+// the innermost frame, which is enough to tell spin from work.
+constexpr size_t kMaxWholeBytes = 24 << 20;
 constexpr size_t kMaxWaitingBytes = 32 << 20;
 constexpr auto kMaxWait = std::chrono::seconds(30);
 
@@ -38,17 +41,25 @@ std::vector<abi::Rule> CheckedRules(const std::string& bytes) {
 
 }  // namespace
 
-void Walker::Finish(UnfinishedStack unfinished, PendingContextRef result) {
+bool Walker::Finish(UnfinishedStack unfinished, PendingContextRef result) {
   ++result->walks;
   const AddressSpaceRef space = spaces_.Find(unfinished.stack.process);
   Walk walk{std::move(unfinished), space, space ? space->layout : nullptr, std::move(result),
             Clock::now()};
-  if (!space || Advance(walk) || waiting_bytes_ > kMaxWaitingBytes) {
+  if (!space || Advance(walk)) {
+    Complete(walk);
+    return true;
+  }
+  size_t& bytes = waiting_bytes_[walk.user = space->owner.uid];
+  const bool whole = bytes <= kMaxWholeBytes;
+  if (!whole) decltype(walk.unfinished.memory)().swap(walk.unfinished.memory);
+  if (bytes > kMaxWaitingBytes) {
     Complete(walk);
   } else {
-    waiting_bytes_ += walk.unfinished.memory.size() + sizeof(walk);
+    bytes += walk.unfinished.memory.size() + sizeof(walk);
     waiting_.push_back(std::move(walk));
   }
+  return whole;
 }
 
 const Mapping* Walker::FindMapping(Walk& walk, uint64_t pc) {
@@ -116,7 +127,7 @@ void Walker::Resume() {
   waiting_.remove_if([this](Walk& walk) {
     if (!Advance(walk) && Clock::now() - walk.started < kMaxWait) return false;
     Complete(walk);
-    waiting_bytes_ -= walk.unfinished.memory.size() + sizeof(walk);
+    waiting_bytes_[walk.user] -= walk.unfinished.memory.size() + sizeof(walk);
     return true;
   });
 }

@@ -15,7 +15,8 @@ class Walker {
   Walker(AddressSpaces& spaces, Readers& readers, WalkTables& tables, StackStore& store)
       : spaces_(spaces), readers_(readers), tables_(tables), store_(store) {}
 
-  void Finish(UnfinishedStack unfinished, PendingContextRef result);
+  // Returns false if the stack loses its callers, because too many walks are waiting.
+  bool Finish(UnfinishedStack unfinished, PendingContextRef result);
 
   // Retries every walk that is waiting for a module or a rule. A walk that has waited too long ends
   // with the frames that it has.
@@ -29,6 +30,7 @@ class Walker {
     PendingContextRef result;
     Instant started;
     std::vector<uint64_t> visited;
+    uid_t user = 0;
   };
 
   // Returns false if the walk has to wait.
@@ -42,7 +44,7 @@ class Walker {
   WalkTables& tables_;
   StackStore& store_;
   std::list<Walk> waiting_;
-  size_t waiting_bytes_ = 0;
+  absl::flat_hash_map<uid_t, size_t> waiting_bytes_;
   absl::flat_hash_set<std::pair<ModuleId, uint32_t>> asked_pages_;
 };
 

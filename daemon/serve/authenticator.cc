@@ -86,10 +86,10 @@ grpc::Status Authenticator::Process(const InputMetadata& metadata, grpc::AuthCon
 }
 
 absl::StatusOr<Caller> Authenticator::Identify(const grpc::ServerContext& context) {
-  if (const auto fd = Listener::DescriptorOf(context.peer())) {
+  if (const auto fd = Connections::DescriptorOf(context.peer())) {
     // A descriptor is reused only after its connection has closed, and closing cancels the
     // connection's calls. So if the call is still live after the look-up, we found the right user.
-    if (const auto user = listener_.UserOf(*fd); user && !context.IsCancelled()) {
+    if (const auto user = connections_.UserOf(*fd); user && !context.IsCancelled()) {
       Caller caller = Person(*user);
       caller.is_local_root = *user == 0;
       return caller;

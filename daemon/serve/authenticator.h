@@ -5,7 +5,7 @@
 
 #include "daemon/config/config.h"
 #include "daemon/model/selection.h"
-#include "daemon/serve/listener.h"
+#include "daemon/serve/connections.h"
 #include "daemon/serve/tls_watcher.h"
 
 namespace spind {
@@ -22,8 +22,8 @@ struct Caller {
 class Authenticator : public grpc::AuthMetadataProcessor {
  public:
   // `tls` is null if there is no TLS port.
-  Authenticator(const Config& config, const Listener& listener, const TlsWatcher* tls)
-      : config_(config), listener_(listener), tls_(tls) {}
+  Authenticator(const Config& config, const Connections& connections, const TlsWatcher* tls)
+      : config_(config), connections_(connections), tls_(tls) {}
 
   absl::StatusOr<Caller> Identify(const grpc::ServerContext& context);
 
@@ -35,7 +35,7 @@ class Authenticator : public grpc::AuthMetadataProcessor {
   absl::StatusOr<uid_t> Decode(const std::string& credential) const;
 
   const Config& config_;
-  const Listener& listener_;
+  const Connections& connections_;
   const TlsWatcher* tls_;
   std::mutex mutex_;
   // MUNGE decodes a credential only once, so we remember its user until the call is served.

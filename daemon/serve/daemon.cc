@@ -1,7 +1,6 @@
 #include "daemon/serve/daemon.h"
 
 #include <fcntl.h>
-#include <grpcpp/server_posix.h>
 #include <malloc.h>
 #include <spdlog/spdlog.h>
 #include <sys/resource.h>
@@ -11,9 +10,11 @@
 #include <csignal>
 
 #include "daemon/base/priority.h"
+#include "daemon/serve/listener.h"
 #include "daemon/serve/metrics.h"
 #include "daemon/serve/metrics_port.h"
-#include "daemon/serve/rpc_server.h"
+#include "daemon/serve/reception.h"
+#include "daemon/serve/tcp.h"
 #include "lib/base/unix_socket.h"
 
 namespace spind {
@@ -74,31 +75,22 @@ void FeedWatchdog(EventLoop& loop) {
   loop.After(std::chrono::microseconds(microseconds / 4), [&loop] { FeedWatchdog(loop); });
 }
 
-void SweepOutbox(EventLoop& loop, Outbox& outbox) {
-  outbox.Sweep(Clock::now());
-  loop.After(std::chrono::seconds(5), [&] { SweepOutbox(loop, outbox); });
-}
-
 // Gives freed memory back to the system. Otherwise the daemon would stay at its peak size for good.
 void ReturnMemory(EventLoop& loop) {
   malloc_trim(0);
   loop.After(std::chrono::seconds(30), [&] { ReturnMemory(loop); });
 }
 
-void AcceptCallers(EventLoop& loop, Listener& listener, grpc::Server& server) {
-  loop.Watch(listener.fd(), [&] {
-    absl::StatusOr<Fd> connection = listener.Accept();
-    if (connection.ok()) {
-      if (connection->valid()) grpc::AddInsecureChannelFromFd(&server, connection->Release());
-      return;
-    }
-    // The socket stays readable, so we stop watching it for a second. Otherwise the loop would
-    // spin.
-    spdlog::warn("{}. Raise the limit on open files; trying again in a second",
-                 MessageOf(connection.status()));
-    loop.Unwatch(listener.fd());
-    loop.After(std::chrono::seconds(1), [&] { AcceptCallers(loop, listener, server); });
-  });
+absl::StatusOr<std::vector<Fd>> OpenTlsPort(const Config& config) {
+  if (!config.listen) return std::vector<Fd>();
+  // Either wildcard stands for both IPv6 and IPv4, as far as the node has them.
+  const std::string& host = config.listen->host;
+  const bool wildcard = host == "0.0.0.0" || host == "::";
+  auto sockets = ListenOnTcp({wildcard ? "::" : host, config.listen->port});
+  if (wildcard && !sockets.ok()) sockets = ListenOnTcp({"0.0.0.0", config.listen->port});
+  if (sockets.ok()) return sockets;
+  return absl::InvalidArgumentError(MessageOf(sockets.status()) +
+                                    ". Choose another address with --listen");
 }
 
 bool UsesTls(const Config& config) {
@@ -131,6 +123,8 @@ absl::Status Serve(const Config& config, const Fd& lifeline) {
   absl::StatusOr<std::unique_ptr<TlsWatcher>> tls(nullptr);
   if (UsesTls(config)) tls = TlsWatcher::Start(config.tls_dir);
   RETURN_IF_ERROR(tls.status());
+  const auto tls_sockets = OpenTlsPort(config);
+  RETURN_IF_ERROR(tls_sockets.status());
   EventLoop loop;
   EngineOptions options = config.engine;
   options.follows_jobs = !lifeline.valid();
@@ -140,17 +134,18 @@ absl::Status Serve(const Config& config, const Fd& lifeline) {
 
   EngineProxy proxy(loop, **engine);
   RateLimiter limiter;
-  const auto authenticator = std::make_shared<Authenticator>(config, **listener, tls->get());
-  Service service(proxy, **store, *authenticator, limiter);
-  Health health(service);
-  Outbox outbox(**listener);
-  const auto server = StartRpcServer(config, service, health, authenticator, tls->get(), outbox);
-  RETURN_IF_ERROR(server.status());
+  Connections connections;
+  const auto authenticator = std::make_shared<Authenticator>(config, connections, tls->get());
+  Backend backend{proxy, **store, *authenticator, limiter};
+  InitGrpc();
+  Reception::Doors doors{(*listener)->fd()};
+  for (const Fd& socket : *tls_sockets) doors.tls_sockets.push_back(socket.get());
+  if (config.listen) doors.tls = TlsCredentials(**tls, authenticator);
+  const Reception reception(std::move(doors), connections, backend);
   absl::StatusOr<std::unique_ptr<MetricsPort>> metrics(nullptr);
   if (config.metrics)
     metrics = MetricsPort::Open(config, tls->get(), [&] { return MetricsText(proxy, limiter); });
 
-  AcceptCallers(loop, **listener, **server);
   loop.Watch(signals.get(), [&] {
     if (signalfd_siginfo signal{}; read(signals.get(), &signal, sizeof(signal)) <= 0) return;
     sd_notify(0, "STOPPING=1");
@@ -164,13 +159,11 @@ absl::Status Serve(const Config& config, const Fd& lifeline) {
                  config.metrics ? ", and for metrics on " + config.metrics->Text() : "");
     sd_notify(0, "READY=1");
     FeedWatchdog(loop);
-    SweepOutbox(loop, outbox);
     ReturnMemory(loop);
     SetPriority(Priority::kUrgent);
     loop.Run();
   }
   proxy.Close();
-  (*server)->Shutdown(std::chrono::system_clock::now() + std::chrono::milliseconds(100));
   return metrics.status();
 }
 

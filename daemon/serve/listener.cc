@@ -7,18 +7,10 @@
 
 #include <filesystem>
 
-#include "absl/strings/numbers.h"
 #include "lib/base/unix_socket.h"
 
 namespace spind {
 namespace {
-
-constexpr int kMaxConnectionsOfUser = 512;
-
-ino_t InodeOf(int fd) {
-  struct stat status {};
-  return fstat(fd, &status) == 0 ? status.st_ino : 0;
-}
 
 // Removes a dead socket, such as a power failure leaves. It never removes anything else.
 absl::Status ClearPath(const std::string& path) {
@@ -92,52 +84,6 @@ Listener::~Listener() {
   unlink(file_.c_str());
   alive_ = {};
   waitpid(remover_, nullptr, 0);
-}
-
-absl::StatusOr<Fd> Listener::Accept() {
-  Fd connection(accept4(socket_.get(), nullptr, nullptr, SOCK_CLOEXEC | SOCK_NONBLOCK));
-  if (!connection.valid() && (errno == EMFILE || errno == ENFILE))
-    return SystemError("cannot accept a caller");
-  const std::optional<ucred> peer = PeerOf(connection.get());
-  if (!peer) return Fd();
-  const std::lock_guard lock(mutex_);
-  connections_.erase(connection.get());
-  if (peer->uid != 0 && !HasRoomFor(peer->uid)) return Fd();
-  connections_[connection.get()] = {peer->uid, InodeOf(connection.get())};
-  return connection;
-}
-
-// gRPC does not say when it closes a connection, so at the limit we look for closed ones.
-bool Listener::HasRoomFor(uid_t user) {
-  const auto own = [&](const auto& entry) { return entry.second.first == user; };
-  const auto has_room = [&] {
-    return std::count_if(connections_.begin(), connections_.end(), own) < kMaxConnectionsOfUser;
-  };
-  if (has_room()) return true;
-  absl::erase_if(connections_, [&](const auto& entry) {
-    return own(entry) && InodeOf(entry.first) != entry.second.second;
-  });
-  return has_room();
-}
-
-void Listener::HangUp(int fd) const {
-  const Fd held(fcntl(fd, F_DUPFD_CLOEXEC, 0));
-  const std::lock_guard lock(mutex_);
-  const auto found = connections_.find(fd);
-  if (found != connections_.end() && found->second.second == InodeOf(held.get()))
-    shutdown(held.get(), SHUT_RDWR);
-}
-
-std::optional<int> Listener::DescriptorOf(const std::string& peer) {
-  int fd = -1;
-  return peer.starts_with("fd:") && absl::SimpleAtoi(peer.substr(3), &fd) ? std::optional(fd)
-                                                                          : std::nullopt;
-}
-
-std::optional<uid_t> Listener::UserOf(int fd) const {
-  const std::lock_guard lock(mutex_);
-  const auto found = connections_.find(fd);
-  return found == connections_.end() ? std::nullopt : std::optional(found->second.first);
 }
 
 }  // namespace spind

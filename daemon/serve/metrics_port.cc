@@ -3,10 +3,10 @@
 #include <fmt/format.h>
 #include <gnutls/x509.h>
 #include <microhttpd.h>
-#include <netdb.h>
 #include <spdlog/spdlog.h>
 
 #include "absl/strings/ascii.h"
+#include "daemon/serve/tcp.h"
 
 namespace spind {
 namespace {
@@ -15,23 +15,6 @@ constexpr auto kFreshText = std::chrono::milliseconds(250);
 constexpr unsigned kMaxConnections = 128;
 constexpr unsigned kMaxConnectionsOfAddress = 16;
 constexpr unsigned kIdleSeconds = 10;
-
-absl::StatusOr<Fd> ListenOnTcp(const HostPort& address) {
-  const addrinfo hints{.ai_flags = AI_PASSIVE, .ai_socktype = SOCK_STREAM};
-  addrinfo* found = nullptr;
-  const int error =
-      getaddrinfo(address.host.c_str(), std::to_string(address.port).c_str(), &hints, &found);
-  if (error != 0)
-    return absl::NotFoundError(
-        fmt::format("cannot find {}: {}", address.host, gai_strerror(error)));
-  const std::unique_ptr<addrinfo, void (*)(addrinfo*)> list(found, freeaddrinfo);
-  Fd fd(socket(list->ai_family, SOCK_STREAM | SOCK_CLOEXEC | SOCK_NONBLOCK, 0));
-  const int yes = 1;
-  setsockopt(fd.get(), SOL_SOCKET, SO_REUSEADDR, &yes, sizeof(yes));
-  if (bind(fd.get(), list->ai_addr, list->ai_addrlen) == 0 && listen(fd.get(), SOMAXCONN) == 0)
-    return fd;
-  return SystemError("cannot listen on " + address.Text());
-}
 
 // Returns the names in lower case. Wildcards are not expanded, so they match no monitor.
 std::vector<std::string> DnsNamesIn(const gnutls_datum_t& der) {
@@ -58,7 +41,7 @@ absl::StatusOr<std::unique_ptr<MetricsPort>> MetricsPort::Open(const Config& con
   if (!socket.ok())
     return absl::InvalidArgumentError(MessageOf(socket.status()) +
                                       ". Choose another address with --metrics");
-  port->socket_ = *std::move(socket);
+  port->socket_ = std::move(socket->front());
   if (config.metrics_need_certificate) port->tls_ = (port->watcher_ = watcher)->current();
   RETURN_IF_ERROR(port->Start());
   if (port->watcher_ != nullptr)

@@ -91,8 +91,8 @@ void Outbox::Sweep(Instant now) {
   for (Answer& answer : answers_) {
     if (answer.dropped || now - answer.since < kReadWithin) continue;
     const std::string peer = answer.context->peer();
-    const std::optional<int> fd = Listener::DescriptorOf(peer);
-    auto& [count, bytes] = unread[fd ? std::to_string(listener_.UserOf(*fd).value_or(0))
+    const std::optional<int> fd = Connections::DescriptorOf(peer);
+    auto& [count, bytes] = unread[fd ? std::to_string(connections_.UserOf(*fd).value_or(0))
                                      : peer.substr(0, peer.rfind(':'))];
     bytes += answer.bytes;
     ++count;
@@ -102,7 +102,7 @@ void Outbox::Sweep(Instant now) {
     // Cancelling does not end a write to a full socket, so we hang up. On the TLS port, failed
     // pings end the write.
     if (fd) {
-      listener_.HangUp(*fd);
+      connections_.HangUp(*fd);
     } else {
       answer.context->TryCancel();
     }

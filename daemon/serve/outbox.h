@@ -7,7 +7,7 @@
 #include <mutex>
 
 #include "daemon/base/types.h"
-#include "daemon/serve/listener.h"
+#include "daemon/serve/connections.h"
 
 namespace spind {
 
@@ -16,7 +16,7 @@ namespace spind {
 // scheduler can suspend a client along with its job. Any thread may call the outbox.
 class Outbox {
  public:
-  explicit Outbox(const Listener& listener) : listener_(listener) {}
+  explicit Outbox(const Connections& connections) : connections_(connections) {}
 
   // The server that takes this must not outlive the outbox.
   std::unique_ptr<grpc::experimental::ServerInterceptorFactoryInterface> Watcher();
@@ -35,7 +35,7 @@ class Outbox {
     bool dropped = false;
   };
 
-  const Listener& listener_;
+  const Connections& connections_;
   std::mutex mutex_;
   // The newest first.
   std::list<Answer> answers_;

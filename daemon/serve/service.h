@@ -7,12 +7,29 @@
 
 namespace spind {
 
+// What the services of all the daemon's servers share.
+struct Backend {
+  struct Stop {
+    std::string owner;
+    bool asked = false;
+  };
+
+  EngineProxy& proxy;
+  const JobStore& store;
+  Authenticator& authenticator;
+  RateLimiter& limiter;
+  absl::flat_hash_map<RecordingId, Stop> stops;  // guarded by the proxy's lock
+};
+
 // The RPCs. They run on gRPC's threads.
 class Service final : public v1::Spind::Service {
  public:
-  Service(EngineProxy& proxy, const JobStore& store, Authenticator& authenticator,
-          RateLimiter& limiter)
-      : proxy_(proxy), store_(store), authenticator_(authenticator), limiter_(limiter) {}
+  explicit Service(Backend& backend)
+      : proxy_(backend.proxy),
+        store_(backend.store),
+        authenticator_(backend.authenticator),
+        limiter_(backend.limiter),
+        stops_(backend.stops) {}
 
   grpc::Status GetProfile(grpc::ServerContext* context, const v1::GetProfileRequest* request,
                           v1::Profile* response) override;
@@ -29,11 +46,6 @@ class Service final : public v1::Spind::Service {
 
  private:
   friend class Health;
-
-  struct Stop {
-    std::string owner;
-    bool asked = false;
-  };
 
   // Every RPC but StopRecording goes through this.
   grpc::Status Serve(const grpc::ServerContext& context, RateLimiter::Kind kind,
@@ -59,7 +71,7 @@ class Service final : public v1::Spind::Service {
   const JobStore& store_;
   Authenticator& authenticator_;
   RateLimiter& limiter_;
-  absl::flat_hash_map<RecordingId, Stop> stops_;  // guarded by the proxy's lock
+  absl::flat_hash_map<RecordingId, Backend::Stop>& stops_;
 };
 
 }  // namespace spind

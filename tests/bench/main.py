@@ -6,6 +6,7 @@ import tempfile
 
 import accuracy
 import big_code
+import churn
 import footprint
 import pools
 import slowdown
@@ -13,21 +14,21 @@ import soak
 import switches
 
 SECTIONS = {section.__name__: section for section in (
-    slowdown.threaded, slowdown.python, slowdown.tiny_calls, slowdown.recordings,
-    pools.pools, switches.switches, slowdown.interrupts, footprint.delays, footprint.files,
+    slowdown.threaded, slowdown.python, slowdown.tiny_calls, slowdown.recordings, pools.pools,
+    switches.switches, churn.churn, slowdown.interrupts, footprint.delays, footprint.files,
     footprint.own_use, footprint.scaling, big_code.big_code, accuracy.ledger, accuracy.stacks,
-    accuracy.page, soak.soak)}
+    accuracy.page, soak.soak, soak.light_soak)}
 
 parser = argparse.ArgumentParser(prog="sudo tests/bench/run", description=(
     "Measures spind beside perf, py-spy, offcputime and bpftrace. Leave the machine idle."))
 parser.add_argument("sections", nargs="*", metavar="SECTION",
-                    help=", ".join(SECTIONS) + ". With none, all but the soak")
+                    help=", ".join(SECTIONS) + ". With none, all but the soaks")
 parser.add_argument("--rounds", type=int, default=5, help="fresh pairs for each figure (5)")
 options = parser.parse_args()
 if unknown := set(options.sections) - set(SECTIONS):
     parser.error(f"there is no section {min(unknown)}. Choose from {', '.join(SECTIONS)}")
 if options.rounds < 2:
     parser.error("an interval needs at least 2 rounds")
-for name in options.sections or list(SECTIONS)[:-1]:
+for name in options.sections or list(SECTIONS)[:-2]:
     with tempfile.TemporaryDirectory() as folder:
         SECTIONS[name](pathlib.Path(folder), options.rounds)

@@ -108,14 +108,17 @@ def tiny_calls(folder, rounds):
     command = [*ONE_CORE, TURNS, "dgemm", OPENBLAS]
     compare("8x8 dgemm", [*command, 8, 1000], at_once,
             {"spind": tracers.spind, "bpftrace": tracers.bpftrace}, folder, rounds)
-    heading("Estimated counts", "Work", "Calls in its inner loop", "Over the true count")
+    heading("Estimated counts", "Work", "Calls in its inner loop", "Over the true count",
+            "Given as a lower bound")
     for size, inner in [(8, 1000), (8, 10000), (40, 10000)]:
-        ratios = []
+        ratios, bounds = [], 0
         for _ in range(rounds):
             with started([*command, size, inner]) as job, tracers.spind(job, folder):
-                job.rate(0.2), job.rate(2)
-            ratios.append(job.profile["calls"][0]["count"] / job.work)
-        row(f"{size}x{size} dgemm", f"{inner:,}", interval(ratios, 2))
+                job.rate(0.2), job.rate(3)
+            (call,) = job.profile["calls"]
+            ratios.append(call["count"] / job.work)
+            bounds += call["lower_bound"]
+        row(f"{size}x{size} dgemm", f"{inner:,}", interval(ratios, 2), f"{bounds} of {rounds}")
 
 
 def recordings(folder, rounds):

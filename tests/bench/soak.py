@@ -1,11 +1,11 @@
-"""Twenty minutes of processes that come and go. It fails unless memory and descriptors are flat."""
+"""Long runs. They fail unless the daemon's memory and descriptors level off."""
 
 import os
 import random
 import statistics
 import time
 
-from bench import WORKLOADS, heading, node, row
+from bench import WORKLOADS, daemon, heading, node, row, running
 from harness import NOBODY, OPENBLAS, PYTHON, as_user, execute, memory_mb, status_of
 
 QUARTER_S = 300
@@ -17,8 +17,32 @@ with tempfile.TemporaryDirectory() as folder:
     name = "f" + os.urandom(8).hex()
     exec(f"def {name}(a): [a @ a for _ in range(9000)]; time.sleep(0.05)\\n{name}(numpy.eye(9))")"""
 
+LIGHT_JOB = """
+import numpy, subprocess, time
+a = numpy.ones((200, 200))
+while True:
+    a @ a, subprocess.run("true"), time.sleep(0.5)"""
+
+
+def light_soak(folder, rounds):
+    """A light job, for long enough that the history holds its full hour."""
+    heading("A light job", "Minutes", "The daemon's heap, MB")
+    heaps = []
+    with running(PYTHON, "-c", LIGHT_JOB, env={"OPENBLAS_NUM_THREADS": "1"}) as job:
+        with daemon(folder, job.pid) as spinctl:
+            for minutes in range(5, 85, 5):
+                readings = []
+                for _ in range(10):
+                    time.sleep(30)
+                    assert spinctl.json("report", "--pid", job.pid)["calls"]
+                    readings.append(int(status_of(spinctl.daemon.pid)["RssAnon"][0]) / 1024)
+                heaps.append(statistics.median(readings))
+                row(minutes, f"{heaps[-1]:.1f}")
+    assert heaps[-1] < 1.05 * heaps[-4], "it is not flat"
+
 
 def soak(folder, rounds):
+    """Twenty minutes of processes that come and go."""
     heading("Soak", "Minutes", "Commands", "The daemon's heap, MB", "With readers and maps",
             "Descriptors", "Lost")
     choices = random.Random(1)

@@ -225,3 +225,10 @@ def memory_mb(daemon):
     maps = {one["map_id"]: int(one["memlock"]) for one in bpf_objects(daemon) if "map_type" in one}
     pages = sum(int(status_of(pid).get("RssAnon", [0])[0]) for pid in readers_and(daemon))
     return pages / 2 ** 10 + sum(maps.values()) / 2 ** 20
+
+
+def assert_healthy(daemon, workloads, **options):
+    assert SANITIZED or memory_mb(daemon.daemon.pid) < 200
+    profile, (truth,) = daemon.profile(workloads / "spin", "pause", 0.6, **options)
+    assert spin(profile) == pytest.approx(truth["spin"], abs=0.1 * truth["life"])
+    assert truth["spin"] > 0.1 * truth["life"]

@@ -40,7 +40,8 @@ def test_the_core_without_a_feature(build, feature):
 
 @pytest.mark.parametrize("sanitizers, selection", [
     ("address,undefined", "not test_kernels and not test_package"),
-    ("thread", "test_daemon or test_remote or test_jobs or test_faults or test_calls"),
+    ("thread", "test_daemon or test_remote or test_jobs or test_faults or test_calls"
+               " or test_isolation"),
 ], ids=["address", "thread"])
 def test_under_sanitizers(build, sanitizers, selection):
     own = build / sanitizers.split(",")[0]

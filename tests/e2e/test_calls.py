@@ -1,6 +1,7 @@
 """BLAS and LAPACK calls are counted once each, and a flood of them is not slowed."""
 
 import collections
+import json
 import platform
 import re
 import signal
@@ -144,6 +145,8 @@ def test_short_bursts_are_not_extrapolated_into_a_flood(spinctl, workloads):
     assert dgemm["estimated"] and dgemm["lower_bound"] and dgemm["gflops"] == 0
     assert 0 < dgemm["counted"] <= dgemm["count"] <= told[-1]["count"]
     assert f"{dgemm['count']:,}+" in spinctl("calls", spinctl.saved).stdout
+    (change,) = json.loads(spinctl("diff", "--json", spinctl.saved, spinctl.saved).stdout)["calls"]
+    assert change["lower_bound"]
 
 
 def pool(spinctl, workloads, routine, workers, quiet, bursts, calls):
@@ -160,13 +163,14 @@ def pool(spinctl, workloads, routine, workers, quiet, bursts, calls):
                                                      ("dger_", 40, 1), ("dgemm_", 200, 2)])
 def test_a_pool_that_calls_in_bursts_loses_its_probes_together(spinctl, workloads, routine,
                                                                workers, quiet):
-    profile, call, told = pool(spinctl, workloads, routine, workers, quiet, 10, 10_000)
+    profile, call, told = pool(spinctl, workloads, routine, workers, quiet, 20, 10_000)
     assert call["lower_bound"] and 0 < call["count"] < 0.05 * told["calls"]
     # Samples still give the time, in processes that never had a probe too.
     assert call["seconds"] > 0.3 * told["cpu"]
     # A breakpoint that a worker has only inherited causes traps that no probe counts.
+    # Probes that stayed on would take over nine tenths of the time; these take a part of one burst.
     in_traps = [line for line in spinctl.folded() if "uprobe" in " ".join(line.frames)]
-    assert seconds(in_traps, state="work") < 0.2 * told["cpu"]
+    assert seconds(in_traps, state="work") < 0.4 * told["cpu"]
     assert profile["counters"]["tracing_s"] > 0
 
 

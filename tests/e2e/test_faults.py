@@ -16,16 +16,9 @@ import pytest
 from pytest import approx
 
 from harness import (EMULATED, FEATURES, NOBODY, OPENBLAS, OWN_NAMESPACE, PYTHON, SANITIZED,
-                     as_user, children, cpu, error_of, execute, memory_mb, seconds, spin,
-                     status_of, truths, until)
+                     as_user, assert_healthy, children, cpu, error_of, execute, memory_mb, seconds,
+                     spin, status_of, truths, until)
 from runtimes import JOBS
-
-
-def assert_healthy(daemon, workloads, **options):
-    assert SANITIZED or memory_mb(daemon.daemon.pid) < 200
-    profile, (truth,) = daemon.profile(workloads / "spin", "pause", 0.6, **options)
-    assert spin(profile) == approx(truth["spin"], abs=0.1 * truth["life"])
-    assert truth["spin"] > 0.1 * truth["life"]
 
 
 def forks_in(storm):
@@ -155,31 +148,6 @@ def test_a_daemon_with_no_descriptors_left_does_not_spin(daemon, workloads):
         caller.close()
     resource.prlimit(pid, resource.RLIMIT_NOFILE, limit)
     assert_healthy(daemon, workloads)
-
-
-@pytest.mark.parametrize("owner, other", [(NOBODY, 0), (0, NOBODY)])
-@pytest.mark.brisk
-def test_a_library_on_a_hung_fuse_mount(start, start_daemon, workloads, folder, owner, other):
-    for name in ("real", "mount"):
-        (folder / name).mkdir()
-    shutil.copy(OPENBLAS, folder / "real/blas.so")
-    server = start("unshare", "--mount", "bindfs", "-f", "-o", "attr_timeout=0,entry_timeout=0",
-                   folder / "real", folder / "mount")
-    until(pathlib.Path(f"/proc/{server.pid}/root/{folder}/mount/blas.so").exists, "the mount")
-    job = start("nsenter", "--mount", "--target", server.pid, *as_user(owner), workloads / "turns",
-                "dgemm", folder / "mount/blas.so", 100, 1, env={"OPENBLAS_NUM_THREADS": "1"})
-    job.stdin.write("0.1 1000\n"), job.stdin.flush()
-    job.stdout.readline(), job.stdout.readline()
-    server.send_signal(signal.SIGSTOP)
-
-    daemon = start_daemon()
-    time.sleep(1)
-    profile = daemon.json("report", "--pid", job.pid)
-    assert cpu(profile) > 0.5 and profile["sampling"]["unclassified_s"] > 0.9 * cpu(profile)
-    assert "could not be read" in daemon("report", "--pid", job.pid).stdout
-    assert_healthy(daemon, workloads, prefix=as_user(other))
-    daemon.daemon.terminate()
-    assert daemon.daemon.wait(20) == 0 and status_of(job.pid)["State"][0] == "R"
 
 
 @pytest.mark.clocked

@@ -2,8 +2,10 @@
 
 import json
 import re
+import select
 import shutil
 import signal
+import socket
 import ssl
 import time
 import urllib.parse
@@ -195,6 +197,17 @@ def test_certificates_reload_without_a_restart(site, folder):
     shutil.copy(fresh / "ca.pem", site.monitor)
     assert site.client(node.host, site.monitor)("status", check=False).returncode == 1
     assert get(url, monitor, site.monitor).startswith("failed")
+
+
+def test_one_host_cannot_take_all_tls_connections(site):
+    node = site.add_node()
+    host, port = node.host.split(":")
+    callers = [socket.create_connection((host, port), 20, ("127.0.0.2", 0)) for _ in range(80)]
+    assert all(caller.recv(1) == b"" for caller in callers[64:])
+    assert not select.select(callers[:64], [], [], 0)[0]
+    assert site.client(node.host, site.monitor)("status").stdout
+    for caller in callers:
+        caller.close()
 
 
 def test_ports_are_off_by_default_and_never_shared(daemon, start_daemon, site, binaries, folder):

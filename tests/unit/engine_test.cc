@@ -169,7 +169,9 @@ TEST_F(QueriesTest, ReportWhatIsStillPendingAtTheDeadlineAsUnclassified) {
   ProfileAnswer answer;
   queries.Query(Select(7, 1).value(), std::nullopt, false, Into(answer));
   loop.Advance(Queries::kPatience * 9 / 8);
-  EXPECT_EQ(Await(answer).sampling().unclassified_s(), 2.5);
+  const v1::Profile profile = Await(answer);
+  EXPECT_EQ(profile.sampling().unclassified_s(), 2.5);
+  EXPECT_THAT(profile.notes(), testing::Contains(testing::HasSubstr("still reading")));
 }
 
 TEST_F(QueriesTest, AnswerAFloodAndSaySoOnANodeWithTooManyCpus) {
@@ -299,6 +301,19 @@ TEST_F(JobSaverTest, SavesARunningJobBeforeTheDaemonStops) {
   loop.Advance(10ms);
   EXPECT_TRUE(done);
   EXPECT_EQ(saved.begin()->second.time().work_s(), 1.5);
+}
+
+TEST_F(JobSaverTest, WaitsForReadersThatAreSlowButAtWork) {
+  const Stack loop_stack = PendingLoop();
+  StartJob(1, 7, loop_stack);
+  source.reading_code = true;
+  loop.Advance(4s);
+  saver.SaveAll([] {});
+  loop.Advance(Queries::kPatienceWhenKept / 2);
+  ResolveAsSpin(loop_stack);
+  loop.Advance(2s);
+  loop.Await([&] { return !saved.empty(); });
+  EXPECT_EQ(saved.begin()->second.time().spin_s(), 4);
 }
 
 TEST_F(JobSaverTest, SavesAJobWhoseStacksAreLateWhenTheDaemonStops) {

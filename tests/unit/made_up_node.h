@@ -76,6 +76,7 @@ class MadeUpSource final : public SliceSource {
   void CatchUp() override {}
   void Sweep() override {}
   void LookUpStacks() override {}
+  bool IsReadingCode(uid_t /*user*/) const override { return reading_code; }
   bool CaptureOpenWaits(const std::vector<Slice>& /*slices*/, uid_t /*user*/) override {
     return true;
   }
@@ -84,6 +85,7 @@ class MadeUpSource final : public SliceSource {
   void set_max_stack_bytes(size_t bytes) override { max_stack_bytes = bytes; }
 
   int cuts = 0;
+  bool reading_code = false;
   size_t recorded = 0;  // how many selections the last cut was asked to sample faster
   size_t used_stack_bytes = 0;
   size_t max_stack_bytes = 0;

@@ -4,16 +4,23 @@
 //   barriers                   an OpenMP loop with a barrier every few microseconds
 //   ping-pong                  two threads pass a byte through pipes; the work is their switches
 //   alone                      one thread does so, and never switches
+//   threads                    starts a thread and joins it
+//   programs                   forks, runs /bin/true and waits for it
+//   libraries LIBRARY          loads a library and unloads it
+//   crowd                      2,000 threads meet at a barrier
 //   gaps                       reads the clock; the work is the nanoseconds that no interrupt took
 #include "truth.h"
 // clang-format off
 #include <dlfcn.h>
+#include <sys/wait.h>
 // clang-format on
 
 static void (*dgemm)();
 static int size, count;
 static double* matrices;
 static int there[2], back[2];
+static const char* library;
+static pthread_barrier_t meeting;
 
 static long Products(void) {
   const double one = 1, zero = 0;
@@ -59,6 +66,28 @@ static long Alone(void) {
   return 400;
 }
 
+static void* Nothing(void* unused) { return unused; }
+
+static long StartThread(void) { return pthread_join(Start(Nothing, NULL), NULL) == 0; }
+
+static long RunProgram(void) {
+  const pid_t child = fork();
+  if (child == 0) _exit(execl("/bin/true", "true", NULL));
+  return waitpid(child, NULL, 0) == child;
+}
+
+static long LoadLibrary(void) { return dlclose(dlopen(library, RTLD_NOW)) == 0; }
+
+static long Meet(void) {
+  pthread_barrier_wait(&meeting);
+  return 1;
+}
+
+static void* KeepMeeting(void* unused) {
+  while (Meet()) continue;
+  return unused;
+}
+
 // A long gap is another thread's turn, or the hypervisor's, and is not held against it.
 static long Gaps(void) {
   const double start = Now();
@@ -80,6 +109,18 @@ int main(int argc, char** argv) {
     matrices = aligned_alloc(4096, (3L * size * size * sizeof(double) + 4095) & ~4095L);
     for (long i = 0; i < 3L * size * size; ++i) matrices[i] = 1;
     batch = Products;
+  } else if (strcmp(name, "threads") == 0) {
+    batch = StartThread;
+  } else if (strcmp(name, "programs") == 0) {
+    batch = RunProgram;
+  } else if (strcmp(name, "libraries") == 0) {
+    library = argv[2];
+    batch = LoadLibrary;
+  } else if (strcmp(name, "crowd") == 0) {
+    enum { kThreads = 2000 };
+    pthread_barrier_init(&meeting, NULL, kThreads);
+    for (int i = 1; i < kThreads; ++i) Start(KeepMeeting, NULL);
+    batch = Meet;
   } else if (pipe(there) != 0 || pipe(back) != 0) {
     return 1;
   } else if (strcmp(name, "alone") == 0) {
