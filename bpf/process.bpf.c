@@ -74,7 +74,7 @@ int OnFork(__u64* arguments) {
     thread->own = creator->own;
   }
   // A new process may need probes of its own at once; a new thread can wait.
-  __u64 wakeup = thread->tid == thread->pid ? BPF_RB_FORCE_WAKEUP : WakeIfFilling();
+  __u64 wakeup = thread->tid == thread->pid ? WakeSoon(now) : WakeIfFilling();
   SendThreadEvent(kEventFork, child, thread, now, wakeup);
   if (creator && TakesWaitStacks(creator) && thread->tid != thread->pid)
     CaptureCreator(arguments, creator, thread->key, now);

@@ -20,7 +20,7 @@ INLINE void SwitchOut(struct task_struct* task, struct Thread* thread, bool pree
   if (!(state & kTaskDead)) return;
   // When a whole process ends, the daemon must let go of its files at once.
   const bool is_last = BPF_CORE_READ(task, signal, live.counter) == 0;
-  SendThreadEvent(kEventExit, task, thread, now, is_last ? BPF_RB_FORCE_WAKEUP : WakeIfFilling());
+  SendThreadEvent(kEventExit, task, thread, now, is_last ? WakeSoon(now) : WakeIfFilling());
 }
 
 SEC("tp_btf/sched_switch")

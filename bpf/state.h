@@ -149,6 +149,11 @@ INLINE __u64 WakeIfFilling(void) {
   return filling ? BPF_RB_FORCE_WAKEUP : BPF_RB_NO_WAKEUP;
 }
 
+// The wakeup flag for an event that must reach the daemon within milliseconds.
+INLINE __u64 WakeSoon(__u64 now) {
+  return now < control.quiet_until ? WakeIfFilling() : BPF_RB_FORCE_WAKEUP;
+}
+
 // Takes one token from a token bucket, and returns false if none was left. The bucket is stored as
 // the time until which its tokens are already spent.
 INLINE bool Spend(__u64* spent_until, __u64 now, __u64 cost, __u64 burst) {

@@ -68,8 +68,10 @@ struct Control {
   __u32 sums_side;    // which of each pair of sum maps is being filled
   __u32 adopt;        // whether the next reading starts to track threads that are not tracked yet
   __u64 recorded_at;  // when `recorded_processes` was written; it omits younger processes
+  __u64
+      quiet_until;  // the daemon will read the ring after this, so forks and exits need not wake it
   __u64 fast_cpus[kCpuMaskWords];  // the CPUs on which the second, faster sampler runs
 };
-ABI_SIZE(Control, 24 + 8 * kCpuMaskWords);
+ABI_SIZE(Control, 32 + 8 * kCpuMaskWords);
 
 ABI_END

@@ -45,6 +45,8 @@ struct CodeShrank {
 
 // An executable mapping, as a perf record or a line of /proc/PID/maps gives it.
 struct MappedCode {
+  bool operator==(const MappedCode&) const = default;
+
   pid_t pid;
   pid_t tid;
   uint64_t start;

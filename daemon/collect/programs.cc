@@ -147,6 +147,10 @@ Sums Programs::TakeSums() {
   return sums;
 }
 
+void Programs::StayQuietUntil(Instant time) {
+  skeleton_->bss->control.quiet_until = time.time_since_epoch().count();
+}
+
 void Programs::ForgetStacks() {
   // We add a large odd number, unlike any frame's bits, so that no new stack gets an old hash.
   skeleton_->bss->control.stack_salt += 0xd1342543de82ef95ULL;

@@ -43,6 +43,9 @@ class Programs {
   void SwapSums();
   Sums TakeSums();
 
+  // Until `time`, forks and exits do not wake the daemon. It must read the ring after that.
+  void StayQuietUntil(Instant time);
+
   // Makes the kernel announce every stack afresh, under new hashes.
   void ForgetStacks();
 

@@ -9,6 +9,9 @@ namespace {
 
 constexpr int kMaxAdoptionRounds = 8;
 constexpr size_t kMaxRuntimesOfProcess = 32;
+// On average events may wake us once in this time. They may save up a second's worth.
+constexpr auto kRest = std::chrono::milliseconds(4);
+constexpr auto kSavedWakeups = std::chrono::seconds(1);
 constexpr int kSweepsPerStackSweep = 5;
 // We must keep every stack that the kernel has announced. So we regularly change the salt, which
 // makes the kernel forget them all.
@@ -54,7 +57,24 @@ Collector::Collector(EventLoop& loop, KernelSide kernel, const Features& feature
 }
 
 void Collector::WatchEvents() {
-  for (const int fd : kernel_.events.fds()) loop_.Watch(fd, [this] { CatchUp(); });
+  for (const int fd : kernel_.events.fds()) loop_.Watch(fd, [this] { OnEvents(); });
+}
+
+// Waking us costs the job, and a job that starts threads or programs in a loop would do so
+// thousands of times a second. In such a storm we rest, and read events on a timer. Probes that
+// are over budget cannot wait, so they still wake us.
+void Collector::OnEvents() {
+  CatchUp();
+  const Instant now = Clock::now();
+  wakeups_paid_until_ = std::min(std::max(wakeups_paid_until_, now) + kRest, now + kSavedWakeups);
+  if (wakeups_paid_until_ < now + kSavedWakeups || std::exchange(resting_, true)) return;
+  for (const int fd : kernel_.events.mappings().fds()) loop_.Unwatch(fd);
+  kernel_.programs->StayQuietUntil(now + kRest * 3 / 4);
+  loop_.After(kRest, [this] {
+    resting_ = false;
+    WatchEvents();
+    CatchUp();
+  });
 }
 
 void Collector::OnDeviceNotice() {

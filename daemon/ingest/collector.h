@@ -32,6 +32,7 @@ class Collector final : public SliceSource {
 
  private:
   void WatchEvents();
+  void OnEvents();
   void OnDeviceNotice();
   void MarkRecorded(const std::vector<const Selection*>& recorded, Instant time);
   void Drain(Instant until);
@@ -72,6 +73,8 @@ class Collector final : public SliceSource {
 
   Losses losses_;
   bool adopt_again_ = false;
+  Instant wakeups_paid_until_;
+  bool resting_ = false;
   bool drain_due_ = false;
   int sweeps_ = 0;
 };
