@@ -17,10 +17,11 @@ CallGaps::CallGaps(const Profile& profile, bool every_delay)
     mention_uncommon_ = mention_uncommon_ || (call.lower_bound() && !call.estimated());
   for (const spind::v1::Process& process : profile.processes()) {
     bool late = false;
+    bool only_common = false;
     for (const spind::v1::ProbedLibrary& probed : process.probed()) {
       Library& library = libraries_[std::string(FileName(probed.library()))];
       ++library.processes;
-      library.only_common += probed.only_common_routines() ? 1 : 0;
+      only_common = only_common || probed.only_common_routines();
       const double missed_s = std::min(probed.attach_delay_s(), probed.counted_from_s());
       any_ = any_ || !probed.error().empty() || missed_s > kUsualDelay;
       if (!probed.error().empty()) {
@@ -35,6 +36,7 @@ CallGaps::CallGaps(const Profile& profile, bool every_delay)
       }
     }
     late_processes_ += late ? 1 : 0;
+    only_common_ += only_common ? 1 : 0;
   }
 }
 
@@ -55,12 +57,11 @@ std::string CallGaps::DescribeDelay() const {
 
 std::vector<std::string> CallGaps::DescribeLibraries() const {
   std::vector<std::string> sentences;
+  if (only_common_ > 0 && mention_uncommon_) {
+    sentences.push_back(fmt::format("Only the most common routines were wholly counted, in {}.",
+                                    Plural(only_common_, "process", "processes")));
+  }
   for (const auto& [name, library] : libraries_) {
-    if (library.only_common > 0 && mention_uncommon_) {
-      sentences.push_back(fmt::format(
-          "Only the most common routines of {} were wholly counted in {} of {}.", name,
-          Count(library.only_common), Plural(library.processes, "process", "processes")));
-    }
     if (library.failed == 0) continue;
     const std::string where =
         library.failed == 1 ? fmt::format("process {}", library.pid)

@@ -27,7 +27,6 @@ class CallGaps {
  private:
   struct Library {
     uint64_t processes = 0;
-    uint64_t only_common = 0;
     uint64_t failed = 0;
     bool partly = false;
     // Of the last process that failed.
@@ -37,6 +36,7 @@ class CallGaps {
 
   std::map<std::string, Library> libraries_;
   uint64_t late_processes_ = 0;
+  uint64_t only_common_ = 0;  // processes
   double longest_missed_s_ = 0;
   double counted_from_s_ = 0;
   bool any_;

@@ -82,8 +82,7 @@ CallTotals::Coverage CallTotals::Coverage::Of(const Process& process,
   for (const ProbedLibrary& library : process.probed) {
     if (!library.counts_calls) continue;
     coverage.has_blas = true;
-    if (!library.counted_from || !library.error.empty() || library.debugged_until > begin)
-      coverage.misses_all = true;
+    if (library.MissesAllAfter(begin)) coverage.misses_all = true;
     if (library.MissesUncommonAfter(begin)) coverage.misses_uncommon = true;
   }
   Nanos cpu(1);

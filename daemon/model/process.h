@@ -18,9 +18,15 @@
 namespace spind {
 
 struct ProbedLibrary {
+  static constexpr auto kUsualDelay = std::chrono::milliseconds(50);
+
+  bool MissesAllAfter(Instant time) const {
+    return !counted_from || !error.empty() || debugged_until > time ||
+           *counted_from > std::max(time, mapped + kUsualDelay);
+  }
+
   // Whether the less common routines got their probes well after the common ones, or not at all.
   bool MissesUncommonAfter(Instant time) const {
-    constexpr auto kUsualDelay = std::chrono::milliseconds(50);
     return counted_from &&
            all_counted_from.value_or(Instant::max()) > std::max(time, *counted_from + kUsualDelay);
   }

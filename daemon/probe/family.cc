@@ -19,8 +19,15 @@ void Family::Join(const std::shared_ptr<ProbedProcess>& process,
                   const std::shared_ptr<ProbedProcess>& parent) {
   std::erase_if(members_, [](const Member& member) { return member.process.expired(); });
   const Instant now = loop_.Now();
+  std::vector<std::weak_ptr<ProbedProcess>> ancestors;
+  for (const Member& member : members_) {
+    if (!parent || member.process.lock() != parent) continue;
+    ancestors = member.ancestors;
+    std::erase_if(ancestors, [](const auto& ancestor) { return ancestor.expired(); });
+    ancestors.push_back(parent);
+  }
   members_.push_back({process,
-                      parent,
+                      std::move(ancestors),
                       {{Tier::kEssential, parent ? now + kForkGrace : now},
                        {Tier::kOthers, members_.empty() ? now : now + kCrowdGrace}}});
 }
@@ -35,7 +42,7 @@ void Family::Admit() {
           AdmitAt(member.not_before.at(tier));
           break;
         }
-        Answer(*process, member.parent.lock().get(), *request);
+        Answer(member, *request);
         attaching_ = process;
         if (process->attaching()) return;
       }
@@ -45,20 +52,21 @@ void Family::Admit() {
 
 // A forked child inherits its parent's breakpoints. It pays for them even if it has no probes of
 // its own, and we cannot see that. The kernel removes them when the parent's probes go. So whatever
-// a child may not have, its parent loses too.
-void Family::Answer(ProbedProcess& process, ProbedProcess* parent,
-                    const ProbedProcess::Request& request) {
-  for (const ProbeId probe_id : hot_) {
-    process.PauseFunction(probe_id);
-    if (parent != nullptr) parent->PauseFunction(probe_id);
+// a child may not have, its ancestors lose too.
+void Family::Answer(const Member& asker, const ProbedProcess::Request& request) {
+  std::vector<std::shared_ptr<ProbedProcess>> line = {asker.process.lock()};
+  for (const auto& ancestor : asker.ancestors) {
+    if (auto living = ancestor.lock()) line.push_back(std::move(living));
+  }
+  for (const auto& process : line) {
+    for (const ProbeId probe_id : hot_) process->PauseFunction(probe_id);
   }
   size_t visits = request.visits;
   for (const Member& member : members_) {
     if (const auto other = member.process.lock()) visits += other->Visits(request.tier);
   }
-  if (request.visits == 0 || visits <= MaxVisits(request.tier)) return process.Grant(request);
-  process.Refuse(request);
-  if (parent != nullptr) parent->Refuse(request);
+  if (request.visits == 0 || visits <= MaxVisits(request.tier)) return line.front()->Grant(request);
+  for (const auto& process : line) process->Refuse(request);
 }
 
 void Family::AdmitAt(Instant time) {

@@ -25,11 +25,11 @@ class Family : public std::enable_shared_from_this<Family> {
  private:
   struct Member {
     std::weak_ptr<ProbedProcess> process;
-    std::weak_ptr<ProbedProcess> parent;
+    std::vector<std::weak_ptr<ProbedProcess>> ancestors;  // whose breakpoints it may have inherited
     std::map<Tier, Instant> not_before;
   };
 
-  void Answer(ProbedProcess& process, ProbedProcess* parent, const ProbedProcess::Request& request);
+  void Answer(const Member& asker, const ProbedProcess::Request& request);
   void AdmitAt(Instant time);
 
   Loop& loop_;

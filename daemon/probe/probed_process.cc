@@ -311,15 +311,22 @@ void ProbedProcess::OnAttached(std::vector<Attachment> attachments) {
     }
   }
   for (const Attachment& one : attachments) StartCounting(one.group);
+  // A replacement must start even if it had nothing to attach, or we would make a second one.
+  StartWhere([](const Group& group) { return group.replaces != 0; });
   Advance();
   if (!attaching_) on_attached_();
 }
 
 // A group must start even if all its libraries have gone, or its pause would never end.
 void ProbedProcess::StartAll() {
+  StartWhere([](const Group& /*group*/) { return true; });
+}
+
+void ProbedProcess::StartWhere(const std::function<bool(const Group&)>& should_start) {
   std::vector<Serial> serials;
-  serials.reserve(groups_.size());
-  for (const auto& [serial, group] : groups_) serials.push_back(serial);
+  for (const auto& [serial, group] : groups_) {
+    if (should_start(group)) serials.push_back(serial);
+  }
   for (const Serial serial : serials) StartCounting(serial);
 }
 

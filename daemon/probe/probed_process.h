@@ -114,6 +114,7 @@ class ProbedProcess : public std::enable_shared_from_this<ProbedProcess> {
   void Advance();
   void OnAttached(std::vector<Attachment> attachments);
   void StartAll();
+  void StartWhere(const std::function<bool(const Group&)>& should_start);
   void StartCounting(Serial serial);
   void Close(ProbeLinks links);
   void Close(Group& group);

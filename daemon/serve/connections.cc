@@ -18,6 +18,12 @@ ino_t InodeOf(int fd) {
   return fstat(fd, &status) == 0 ? status.st_ino : 0;
 }
 
+// gRPC may close the descriptor at any moment, and its number may be reused. So we check a copy.
+void ShutDown(int fd, ino_t inode) {
+  const Fd held(fcntl(fd, F_DUPFD_CLOEXEC, 0));
+  if (InodeOf(held.get()) == inode) shutdown(held.get(), SHUT_RDWR);
+}
+
 }  // namespace
 
 bool Connections::Add(int fd, const Origin& origin) {
@@ -63,11 +69,14 @@ std::optional<uid_t> Connections::UserOf(int fd) const {
 }
 
 void Connections::HangUp(int fd) const {
-  const Fd held(fcntl(fd, F_DUPFD_CLOEXEC, 0));
   const std::lock_guard lock(mutex_);
-  const auto found = connections_.find(fd);
-  if (found != connections_.end() && found->second.inode == InodeOf(held.get()))
-    shutdown(held.get(), SHUT_RDWR);
+  if (const auto found = connections_.find(fd); found != connections_.end())
+    ShutDown(fd, found->second.inode);
+}
+
+void Connections::HangUpAll() const {
+  const std::lock_guard lock(mutex_);
+  for (const auto& [fd, connection] : connections_) ShutDown(fd, connection.inode);
 }
 
 std::optional<int> Connections::DescriptorOf(const std::string& peer) {

@@ -25,6 +25,7 @@ class Connections {
   // Returns the user of the connection that currently has this descriptor.
   std::optional<uid_t> UserOf(int fd) const;
   void HangUp(int fd) const;
+  void HangUpAll() const;
 
   // Takes the descriptor from gRPC's name for a peer. Returns nothing for a peer on the TLS port.
   static std::optional<int> DescriptorOf(const std::string& peer);

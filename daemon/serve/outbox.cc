@@ -99,8 +99,8 @@ void Outbox::Sweep(Instant now) {
     if (count == 1 || (count <= kMaxUnread && bytes <= kMaxUnreadBytes)) continue;
     answer.dropped = true;
     ++dropped;
-    // Cancelling does not end a write to a full socket, so we hang up. On the TLS port, failed
-    // pings end the write.
+    // Cancelling does not end a write to a full socket, so we hang up. On the TLS port, a
+    // timeout ends the write.
     if (fd) {
       connections_.HangUp(*fd);
     } else {

@@ -9,7 +9,10 @@ namespace spind {
 namespace {
 
 constexpr auto kSweepPeriod = std::chrono::seconds(5);
+constexpr auto kGraceAtExit = std::chrono::milliseconds(500);
 constexpr int kMaxRetiringThreads = 16;
+// Each server has a thread, and outlasts its last connection by a sweep.
+constexpr size_t kMaxServers = 256;
 
 std::optional<Origin> OriginOf(const Fd& connection, const sockaddr* address, socklen_t length) {
   if (address->sa_family == AF_UNIX) {
@@ -40,6 +43,12 @@ Reception::~Reception() {
   loop_.mailbox()->Post([this] { loop_.Stop(); });
   thread_.join();
   for (auto& [origin, server] : servers_) Retire(std::move(server));
+  // No call may outlive the backend. One that is writing to a full socket ends only if we hang up.
+  const Instant deadline = Clock::now() + kGraceAtExit;
+  while (retiring_count_ > 0) {
+    if (Clock::now() > deadline) connections_.HangUpAll();
+    std::this_thread::sleep_for(std::chrono::milliseconds(1));
+  }
 }
 
 void Reception::Watch(int socket) {
@@ -61,11 +70,15 @@ void Reception::Accept(int socket) {
   }
   if (!connection.valid()) return;
   const std::optional<Origin> origin = OriginOf(connection, address, length);
-  if (!origin || !connections_.Add(connection.get(), *origin)) return;
+  const bool local = socket == doors_.unix_socket;
+  const bool full = servers_.size() + retiring_count_ >= kMaxServers;
+  if (!origin || (full && !local && !servers_.contains(*origin)) ||
+      !connections_.Add(connection.get(), *origin)) {
+    return;
+  }
   std::unique_ptr<RpcServer>& server = servers_[*origin];
   if (!server) {
-    server = std::make_unique<RpcServer>(backend_, outbox_,
-                                         socket == doors_.unix_socket ? nullptr : doors_.tls);
+    server = std::make_unique<RpcServer>(backend_, outbox_, local ? nullptr : doors_.tls);
   }
   server->Take(std::move(connection));
 }
@@ -81,7 +94,11 @@ void Reception::Sweep() {
 }
 
 void Reception::Retire(std::unique_ptr<RpcServer> server) {
-  retiring_.Run([ending = std::move(server)] {});
+  ++retiring_count_;
+  retiring_.Run([this, ending = std::move(server)]() mutable {
+    ending = nullptr;
+    --retiring_count_;
+  });
 }
 
 }  // namespace spind

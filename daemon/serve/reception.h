@@ -1,5 +1,6 @@
 #pragma once
 
+#include <atomic>
 #include <thread>
 
 #include "daemon/base/blocking_pool.h"
@@ -34,6 +35,7 @@ class Reception {
   Backend& backend_;
   Outbox outbox_;
   EventLoop loop_;
+  std::atomic<size_t> retiring_count_ = 0;
   BlockingPool retiring_;
   std::map<Origin, std::unique_ptr<RpcServer>> servers_;
   std::thread thread_;

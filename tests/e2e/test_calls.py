@@ -176,8 +176,11 @@ def test_a_pool_that_calls_in_bursts_loses_its_probes_together(spinctl, workload
 
 @pytest.mark.brisk
 def test_a_pool_that_calls_rarely_keeps_its_exact_counts(spinctl, workloads):
-    _, call, told = pool(spinctl, workloads, "dgemm_", 8 if WITHOUT else 100, 2, 5, 20)
-    assert (call["count"], call["estimated"], call["lower_bound"]) == (told["calls"], False, False)
+    profile, call, told = pool(spinctl, workloads, "dgemm_", 8 if WITHOUT else 100, 2, 5, 20)
+    assert (call["count"], call["estimated"]) == (told["calls"], False)
+    # We cannot know that a worker made no calls before its probes came.
+    delays = [one["attach_delay_s"] for worker in profile["processes"] for one in worker["probed"]]
+    assert call["lower_bound"] == (max(delays) > 0.05)
 
 
 def test_what_probes_cost_a_job_is_reported(daemon, start, workloads):
