@@ -6,6 +6,7 @@ import shutil
 import statistics
 import subprocess
 import tempfile
+import time
 
 import tracers
 from bench import WORKLOADS, heading, interval, row, running
@@ -110,11 +111,11 @@ def tiny_calls(folder, rounds):
             {"spind": tracers.spind, "bpftrace": tracers.bpftrace}, folder, rounds)
     heading("Estimated counts", "Work", "Calls in its inner loop", "Over the true count",
             "Given as a lower bound")
-    for size, inner in [(8, 1000), (8, 10000), (40, 10000)]:
+    for size, inner in [(8, 100), (8, 10000), (40, 10000), (64, 10000)]:
         ratios, bounds = [], 0
         for _ in range(rounds):
             with started([*command, size, inner]) as job, tracers.spind(job, folder):
-                job.rate(0.2), job.rate(3)
+                time.sleep(0.3), job.rate(0.3), job.rate(4)
             (call,) = job.profile["calls"]
             ratios.append(call["count"] / job.work)
             bounds += call["lower_bound"]
