@@ -132,9 +132,13 @@ os._exit(0)"""
 
 @pytest.mark.clocked
 def test_the_cpu_time_of_a_storm_of_threads_matches_its_cgroups(spinctl, new_node, workloads):
-    """getrusage is no measure here, because it leaves out the end of every thread."""
+    """getrusage is no measure here, because it leaves out the end of every thread.
+
+    The job keeps to one CPU, because a cgroup is also charged for waking an idle one.
+    """
     node = new_node(2)
-    profile, _ = spinctl.profile(*node.enter("job"), workloads / "churn", "threads", 30_000)
+    profile, _ = spinctl.profile(*node.enter("job"), "taskset", "-c", min(os.sched_getaffinity(0)),
+                                 workloads / "churn", "threads", 30_000)
     used = dict(line.split() for line in (node.root / "job/cpu.stat").read_text().splitlines())
     assert cpu(profile) == approx(int(used["usage_usec"]) / 1e6, rel=0.03)
 

@@ -298,6 +298,8 @@ def test_prometheus_gives_every_shipped_query_its_right_value(site, start, workl
     time.sleep(1.5)
     print(query("spind_unknown_seconds_total"))
     after = {job: monitor.json("report", "--job", job) for job in "12"}
+    assert query('sum by (jobid) (spind_tracing_seconds_total{jobid="1"})') == {
+        "1": approx(after["1"]["counters"]["tracing_s"], rel=0.2)}
 
     def grown(figure, which="12"):
         return sum(figure(after[job]) - figure(before[job]) for job in which)
