@@ -12,5 +12,9 @@ const char* __ubsan_default_options() { return "log_path=" REPORTS "/ubsan:print
 const char* __tsan_default_options() {
   return "log_path=" REPORTS "/tsan:ignore_noninstrumented_modules=1";
 }
+// gRPC's timers call our own copy of an inline function of Abseil's, under one of those locks.
+const char* __tsan_default_suppressions() {
+  return "race:PosixEventEngine::Cancel\nrace:PosixEventEngine::RunAfterInternal\n";
+}
 }
 // NOLINTEND(bugprone-reserved-identifier,readability-identifier-naming)
