@@ -103,9 +103,9 @@ def main_pid():
 def test_the_unit_is_up_with_its_hardening():
     assert sh("systemctl is-active spind; systemctl is-enabled spind") == "active\nenabled\n"
     status = pathlib.Path(f"/proc/{main_pid()}/status").read_text()
-    # DAC_READ_SEARCH, SETGID, SETUID, SYS_PTRACE, SYS_ADMIN, SYSLOG, PERFMON, BPF and
+    # DAC_READ_SEARCH, SETGID, SETUID, SYS_PTRACE, SYS_ADMIN, SYS_NICE, SYSLOG, PERFMON, BPF and
     # CHECKPOINT_RESTORE.
-    capabilities = sum(1 << bit for bit in (2, 6, 7, 19, 21, 34, 38, 39, 40))
+    capabilities = sum(1 << bit for bit in (2, 6, 7, 19, 21, 23, 34, 38, 39, 40))
     assert f"CapBnd:\t{capabilities:016x}" in status and "Seccomp:\t2" in status
     assert f"Uid:\t{sh('id -u spind').strip()}\t" in status and "NoNewPrivs:\t1" in status
     assert "listening on" in sh("journalctl -u spind -p info..info")
@@ -137,10 +137,10 @@ def test_a_user_gets_their_own_job_and_not_anothers():
 
 
 def test_a_stuck_reader_is_ended_without_the_right_to_kill():
-    children = sh(f"cat /proc/{main_pid()}/task/*/children").split()
-    owner = int(sh("id -u owner"))
-    readers = [pid for pid in children
-               if f"Uid:\t{owner}\t" in pathlib.Path(f"/proc/{pid}/status").read_text()]
+    # An earlier reader may end while we look, so grep is silent about missing files.
+    readers = sh(f"""for pid in $(cat /proc/{main_pid()}/task/*/children); do
+        if grep -qs "^Uid:.$(id -u owner)\\b" /proc/$pid/status; then echo $pid; fi
+    done""").split()
     assert readers
     sh(f"kill -STOP {' '.join(readers)}", "owner")
     sh("cp /bin/sleep fresh && ./fresh 1", "owner")
