@@ -59,8 +59,11 @@ void CallProbes::KeepOnlyMapped(ProcessKey process, const Layout& layout) {
 void CallProbes::OnOverBudget(const abi::OverBudgetEvent& event) {
   const auto found = processes_.find(ProcessKey{event.process_key});
   if (found == processes_.end()) return;
-  found->second.process->OnOverBudget(event);
-  found->second.family->OnOverBudget(static_cast<ProbeId>(event.probe_id));
+  // The family goes first, as it may take off a whole tier that the process would attach again.
+  const auto probe_id = static_cast<ProbeId>(event.probe_id);
+  found->second.process->Measure(event);
+  found->second.family->OnOverBudget(probe_id);
+  found->second.process->OnOverBudget(probe_id);
 }
 
 void CallProbes::OnDebugged(ProcessKey process) {

@@ -12,6 +12,9 @@ constexpr auto kCrowdGrace = std::chrono::milliseconds(20);
 // the essential probes in about 140 processes, and the others in about 18. The others get fewer
 // because they must all come off before one of them does.
 size_t MaxVisits(Tier tier) { return tier == Tier::kEssential ? 400'000 : 250'000; }
+// To pause one of the others, we attach all the rest again first, and the flood goes on meanwhile.
+// Past this many visits that takes too long, so they all come off.
+constexpr size_t kMaxVisitsToSplit = 16'000;
 
 }  // namespace
 
@@ -61,12 +64,19 @@ void Family::Answer(const Member& asker, const ProbedProcess::Request& request) 
   for (const auto& process : line) {
     for (const ProbeId probe_id : hot_) process->PauseFunction(probe_id);
   }
-  size_t visits = request.visits;
-  for (const Member& member : members_) {
-    if (const auto other = member.process.lock()) visits += other->Visits(request.tier);
-  }
-  if (request.visits == 0 || visits <= MaxVisits(request.tier)) return line.front()->Grant(request);
+  const size_t allowed =
+      request.tier == Tier::kOthers && only_essential_ ? 0 : MaxVisits(request.tier);
+  if (request.visits == 0 || request.visits + Visits(request.tier) <= allowed)
+    return line.front()->Grant(request);
   for (const auto& process : line) process->Refuse(request);
+}
+
+size_t Family::Visits(Tier tier) const {
+  size_t visits = 0;
+  for (const Member& member : members_) {
+    if (const auto process = member.process.lock()) visits += process->Visits(tier);
+  }
+  return visits;
 }
 
 void Family::AdmitAt(Instant time) {
@@ -85,8 +95,12 @@ void Family::OnOverBudget(ProbeId probe_id) {
       !hot_.insert(probe_id).second) {
     return;
   }
+  only_essential_ |= TierOf(probe_id) == Tier::kOthers && Visits(Tier::kOthers) > kMaxVisitsToSplit;
   for (const Member& member : members_) {
-    if (const auto process = member.process.lock()) process->PauseFunction(probe_id);
+    const auto process = member.process.lock();
+    if (!process) continue;
+    if (only_essential_) process->RefuseAll(Tier::kOthers);
+    process->PauseFunction(probe_id);
   }
 }
 

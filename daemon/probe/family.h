@@ -30,11 +30,13 @@ class Family : public std::enable_shared_from_this<Family> {
   };
 
   void Answer(const Member& asker, const ProbedProcess::Request& request);
+  size_t Visits(Tier tier) const;
   void AdmitAt(Instant time);
 
   Loop& loop_;
   std::vector<Member> members_;
   std::set<ProbeId> hot_;
+  bool only_essential_ = false;
   std::weak_ptr<ProbedProcess> attaching_;
   Instant next_timer_ = Instant::max();
 };

@@ -129,6 +129,10 @@ void ProbedProcess::Refuse(const Request& request) {
     record.error = "probes in so many processes would slow the job";
 }
 
+void ProbedProcess::RefuseAll(Tier tier) {
+  for (const Library& library : libraries_) Refuse({library.module, tier, 0});
+}
+
 size_t ProbedProcess::Visits(Tier tier) const {
   size_t visits = 0;
   for (const Library& library : libraries_) {
@@ -226,11 +230,13 @@ void ProbedProcess::OpenWindowAfter(Nanos delay, ProbeId probe_id) {
   });
 }
 
-void ProbedProcess::OnOverBudget(const abi::OverBudgetEvent& event) {
+void ProbedProcess::Measure(const abi::OverBudgetEvent& event) {
   const auto probe_id = static_cast<ProbeId>(event.probe_id);
-  if (active_.serial[probe_id] == 0) return;
-  PauseOf(probe_id).Measure(event, context_.cost);
-  PauseFunction(probe_id);
+  if (active_.serial[probe_id] != 0) PauseOf(probe_id).Measure(event, context_.cost);
+}
+
+void ProbedProcess::OnOverBudget(ProbeId probe_id) {
+  if (active_.serial[probe_id] != 0) PauseFunction(probe_id);
 }
 
 void ProbedProcess::PauseFunction(ProbeId probe_id) {

@@ -48,12 +48,14 @@ class ProbedProcess : public std::enable_shared_from_this<ProbedProcess> {
   void Grant(const Request& request);
   // This also takes back a grant.
   void Refuse(const Request& request);
+  void RefuseAll(Tier tier);
   // To attach or remove a probe, the kernel visits every process that maps its library. This is how
   // many visits it would take to remove the granted probes of a tier.
   size_t Visits(Tier tier) const;
   bool attaching() const { return attaching_; }
 
-  void OnOverBudget(const abi::OverBudgetEvent& event);
+  void Measure(const abi::OverBudgetEvent& event);
+  void OnOverBudget(ProbeId probe_id);
   // Takes a function's probes off, unless they are off already.
   void PauseFunction(ProbeId probe_id);
 

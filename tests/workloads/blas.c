@@ -115,20 +115,26 @@ static void Bursts(int count, int calls) {
   Expect("dgemm", 4, 4, 4, (long)count * calls);
 }
 
+// Calls dgemm, or a routine that takes the arguments of dger.
+static void TinyCall(const char* routine, void (*function)()) {
+  const int size = 8, step = 1;
+  const double one = 1, zero = 0;
+  if (strcmp(routine, "dgemm_") == 0) {
+    function("N", "N", &size, &size, &size, &one, a, &size, b, &size, &zero, c, &size);
+  } else {
+    function(&size, &size, &one, a, &step, b, &step, c, &size);
+  }
+}
+
 // Forks workers, which wait for `quiet` seconds. Each then makes `bursts` bursts of tiny calls of
 // one routine, with a sleep after each.
 static void Pool(const char* routine, int workers, double quiet, int bursts, int calls) {
   void (*const function)() = CALL(routine);
-  const int size = 8, step = 1;
-  const double one = 1, zero = 0;
-  const int is_dgemm = strcmp(routine, "dgemm_") == 0;
   for (int worker = 0; worker < workers; ++worker) {
     if (fork() != 0) continue;
     Sleep(quiet);
     for (int i = 0; i < bursts * calls; ++i) {
-      if (is_dgemm)
-        function("N", "N", &size, &size, &size, &one, a, &size, b, &size, &zero, c, &size);
-      if (!is_dgemm) function(&size, &size, &one, a, &step, b, &step, c, &size);  // as dger
+      TinyCall(routine, function);
       if ((i + 1) % calls == 0) Sleep(0.15);
     }
     _exit(0);
@@ -139,6 +145,33 @@ static void Pool(const char* routine, int workers, double quiet, int bursts, int
   REPORT("\"calls\": %ld, \"cpu\": %f", (long)workers * bursts * calls,
          used.ru_utime.tv_sec + used.ru_stime.tv_sec +
              (used.ru_utime.tv_usec + used.ru_stime.tv_usec) / 1e6);
+}
+
+static int HasBreakpoint(void (*function)()) {
+  const volatile unsigned char* code = (const volatile unsigned char*)function;
+  enum { kInt3 = 0xcc, kEndbrBytes = 4 };
+  return code[0] == kInt3 || code[kEndbrBytes] == kInt3;
+}
+
+// Waits for a probe on a routine, and forks workers, which inherit its breakpoint. Only the first
+// calls the routine. It reports how many workers never lost the breakpoint.
+static void OneFloods(const char* routine, int workers) {
+  void (*const function)() = CALL(routine);
+  const double deadline = Now() + 30;
+  while (!HasBreakpoint(function) && Now() < deadline) Sleep(0.01);
+  const int probed = HasBreakpoint(function);
+  for (int worker = 0; worker < workers; ++worker) {
+    if (fork() != 0) continue;
+    while (HasBreakpoint(function)) {
+      if (Now() > deadline) _exit(1);
+      if (worker == 0) TinyCall(routine, function);
+      if (worker != 0) Sleep(0.05);
+    }
+    _exit(0);
+  }
+  int kept = 0;
+  for (int status = 0; wait(&status) > 0;) kept += status != 0;
+  REPORT("\"probed\": %d, \"kept\": %d", probed, kept);
 }
 
 // Threaded products with pauses between them. Whatever CPU time other threads use in the pauses
@@ -173,6 +206,7 @@ int main(int argc, char** argv) {
   if (strcmp(name, "bursts") == 0) Bursts(atoi(argv[3]), atoi(argv[4]));
   if (strcmp(name, "pool") == 0)
     Pool(argv[3], atoi(argv[4]), atof(argv[5]), atoi(argv[6]), atoi(argv[7]));
+  if (strcmp(name, "one-floods") == 0) OneFloods(argv[3], atoi(argv[4]));
   if (strcmp(name, "paced") == 0) Paced(atoi(argv[3]), atoi(argv[4]), atof(argv[5]));
   if (strcmp(name, "shapes") == 0) {
     for (int i = 0; i < atoi(argv[3]); ++i) Dgemm(1 + i % 20, 1 + i / 20 % 20, 1 + i / 400);
