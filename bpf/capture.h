@@ -3,6 +3,7 @@
 #pragma once
 
 #include "bpf/native.h"
+#include "bpf/object.h"
 #include "bpf/python.h"
 
 INLINE void AddTime(const struct SampleKey* key, __u64 ns) {
@@ -53,9 +54,9 @@ INLINE int AddSample(struct Capture* capture, struct task_struct* task) {
   if (record->walk.in_call) key->call = record->sample.own_call;
   key->own_call = record->walk.in_call;
 
-  if (record->sample.wait_id) {
-    struct WaitStackEvent event = {record->stack.header, record->sample};
-    event.header.type = kEventWaitStack;
+  if (record->sample.wait_id || (record->sample.period && RingHasRoomForSteps())) {
+    struct SampleEvent event = {record->stack.header, record->sample};
+    event.header.type = kEventSample;
     bpf_ringbuf_output(&events, &event, sizeof(event), WakeIfFilling());
   }
   AddTime(key, record->sample.ns);
@@ -93,6 +94,9 @@ INLINE void Capture(struct Capture* capture, struct task_struct* task, const str
   record->sample.own_call = thread->call.call;
   const struct Call* latest = bpf_map_lookup_elem(&latest_calls, &stack->process_key);
   if (latest) record->sample.key.call = *latest;
+  stack->object.kind = kObjectNone;
+  if (record->sample.provisional || record->sample.woke != record->sample.began)
+    ReadObject(capture, task);
   capture->frame = 0;
   REPEAT(MixKernelFrame, kMaxKernelFrames, capture, task);
 

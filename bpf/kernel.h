@@ -70,6 +70,7 @@ typedef struct cpumask {
 } cpumask_t;
 
 struct rq {
+  __u64 clock_task;
   __u64 prev_steal_time_rq;
 } RELOCATED;
 
@@ -79,6 +80,7 @@ struct cfs_rq {
 
 struct sched_entity {
   struct cfs_rq* cfs_rq;
+  __u64 exec_start;
   __u64 sum_exec_runtime;
   __u64 nr_migrations;
 } RELOCATED;
@@ -112,6 +114,7 @@ struct task_group {
 } RELOCATED;
 
 struct css_set;
+struct files_struct;
 
 struct task_struct {
   struct sched_entity se;
@@ -125,6 +128,7 @@ struct task_struct {
   struct signal_struct* signal;
   struct task_group* sched_task_group;
   struct css_set* cgroups;
+  struct files_struct* files;
   struct task_io_accounting ioac;
   int wake_cpu;
   int exit_state;
@@ -175,6 +179,14 @@ INLINE __u64 StolenFromCpu(struct task_struct* task) {
       !bpf_core_field_exists(task->se.cfs_rq))
     return 0;
   return task->se.cfs_rq->rq->prev_steal_time_rq;
+}
+
+// At least this long has passed since a sleeping task last ran. The clock of an idle CPU lags.
+INLINE __u64 AsleepFor(struct task_struct* task, __u64 now) {
+  if (!bpf_core_field_exists(task->se.cfs_rq)) return 0;
+  const __u64 ran_at = task->se.exec_start;
+  const __u64 asleep = task->se.cfs_rq->rq->clock_task - ran_at;
+  return ran_at && asleep < now - task->start_time ? asleep : 0;
 }
 
 // `on_cpu` is an int in some kernels and a byte in others. This macro reads a field of any size.

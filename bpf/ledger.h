@@ -9,11 +9,13 @@ INLINE void Enter(struct Thread* thread, __u32 bucket, __u64 now) {
   if (from >= kBuckets) return;
   if (from == kOnCpu) {
     thread->wait.blocked_ns = thread->wait.runqueue_ns = thread->wait.waker = 0;
+    thread->wait.began = thread->wait.woke = now;
   } else if (from == kRunqueue) {
     thread->wait.runqueue_ns = Unreported(thread, now);
   } else {
     thread->wait.blocked_ns = Unreported(thread, now);
     thread->wait.bucket = from;
+    thread->wait.woke = now;
   }
   if (now > thread->since) {
     thread->ns[from] += now - thread->since;

@@ -20,7 +20,8 @@ INLINE struct Thread* Track(struct task_struct* task, __u64 now, bool adopted) {
   thread->process_key = ProcessKey(task);
   thread->tid = VisibleId(BPF_CORE_READ(task, thread_pid));
   thread->pid = VisiblePid(task);
-  thread->tracked_since = thread->since = now;
+  thread->own_tid = OwnId(BPF_CORE_READ(task, thread_pid));
+  thread->tracked_since = thread->since = thread->wait.began = thread->wait.woke = now;
   thread->adopted = adopted;
   thread->own = thread->process_key == daemon_key;
   CopySchedulerCounts(task, thread);
@@ -32,6 +33,7 @@ INLINE struct Thread* Track(struct task_struct* task, __u64 now, bool adopted) {
       ArriveOnCpu(task, thread, now);
     } else if (state) {
       thread->bucket = BlockedBucket(task, state, thread);
+      thread->wait.began -= AsleepFor(task, now);
       RememberSyscall(thread, thread->bucket);
     }
   }
@@ -87,6 +89,7 @@ int OnExec(__u64* arguments) {
   struct Thread* thread = Tracked(task);
   if (!thread) return 0;
   thread->tid = thread->pid;  // whichever thread called exec now leads the process
+  thread->own_tid = OwnId(BPF_CORE_READ(task, thread_pid));
   thread->code_pages = 0;
   thread->probe.probe_id = 0;
   thread->call = (struct OuterCall){};

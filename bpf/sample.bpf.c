@@ -44,31 +44,39 @@ struct bpf_perf_event_data {
   __u64 sample_period;
 };
 
-// Whether the sampler with this `period` is the one that samples this thread. A CPU can have two
-// samplers, and if both sampled a thread, its time would count twice.
-INLINE bool SpeaksFor(const struct Thread* thread, __u64 period) {
+// Whether the sampler with this `period` is the one to use. A CPU can have two samplers, and if
+// both sampled a thread, its time would count twice.
+INLINE bool IsInCharge(__u64 period, bool wants_fast) {
   __u64 cpu = bpf_get_smp_processor_id();
   __u64 word = cpu / 64;
   barrier_var(word);
-  bool fast = thread->recorded && word < kCpuMaskWords && control.fast_cpus[word] >> cpu % 64 & 1;
+  bool fast = wants_fast && word < kCpuMaskWords && control.fast_cpus[word] >> cpu % 64 & 1;
   return fast == (period != settings.base_period);
 }
 
 SEC("perf_event")
 int OnSample(struct bpf_perf_event_data* context) {
   struct task_struct* task = bpf_get_current_task_btf();
+  const __u64 period = context->sample_period;
+  __u32 zero = 0;
+  __u64* busy = bpf_map_lookup_elem(&busy_ns, &zero);
+  if (busy && task->pid != 0 && IsInCharge(period, true)) *busy += period;
   struct Thread* thread = Tracked(task);
   if (!thread) return 0;
   const __u64 now = bpf_ktime_get_ns();
   MendArrival(task, thread, now);
   NoteCodeSize(task, thread, now);
-  __u64 period = context->sample_period;
   struct Capture* capture = Scratch();
-  if (!capture || thread->own || !SpeaksFor(thread, period)) return 0;
+  if (!capture || thread->own || !IsInCharge(period, thread->recorded)) return 0;
   NoteGrowth(task, thread);
   __u64* kernel = capture->record.stack.kernel;
   long kernel_bytes = bpf_get_stack(context, kernel, kMaxKernelFrames * sizeof(__u64), 0);
-  capture->record.sample = (struct Sample){.key = {.bucket = kOnCpu}, .ns = period};
+  capture->record.sample = (struct Sample){.key = {.bucket = kOnCpu},
+                                           .ns = period,
+                                           .began = now,
+                                           .woke = now,
+                                           .ended = now,
+                                           .period = period};
   Capture(capture, task, thread, kernel_bytes);
   thread->tracing_ns += bpf_ktime_get_ns() - now;
   return 0;
@@ -86,7 +94,11 @@ int OnStackInterrupt(void* context) {
   capture->record.sample = (struct Sample){.key = {.waker = wait->waker, .bucket = wait->bucket},
                                            .ns = wait->blocked_ns,
                                            .runqueue_ns = wait->runqueue_ns,
-                                           .wait_id = wait->expected_as};
+                                           .wait_id = wait->expected_as,
+                                           .began = wait->began,
+                                           .woke = wait->woke,
+                                           .ended = thread->since,
+                                           .period = wait->period};
   wait->requested_for = 0;
   long kernel_bytes =
       bpf_get_stack(context, capture->record.stack.kernel, kMaxKernelFrames * sizeof(__u64), 0);

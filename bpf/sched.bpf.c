@@ -1,4 +1,5 @@
 // Keeps each thread's ledger, using the scheduler's tracepoints.
+#include "bpf/files.h"
 #include "bpf/ledger.h"
 
 INLINE void SwitchOut(struct task_struct* task, struct Thread* thread, bool preempted, __u64 now) {
@@ -55,6 +56,15 @@ int OnWakeup(__u64* arguments) {
   return 0;
 }
 
+// The kernel delivers to a loopback socket in a soft interrupt, within the sender's system call.
+INLINE bool IsSending(struct task_struct* task) {
+  const struct pt_regs* regs = UserRegisters(task);
+  __u64 number = SyscallNumber(regs);
+  barrier_var(number);
+  return number < kSyscalls && settings.syscall_target[number] == kTargetWritten &&
+         TypeOf(FileOf(task, FirstSyscallArgument(regs, false))) == kTypeSocket;
+}
+
 // Unlike sched_wakeup, this runs in the waker's own context.
 SEC("tp_btf/sched_waking")
 int OnWaking(__u64* arguments) {
@@ -62,6 +72,8 @@ int OnWaking(__u64* arguments) {
   if (!thread || thread->bucket <= kRunqueue) return 0;
   struct task_struct* task = bpf_get_current_task_btf();
   struct Thread* waker = Tracked(task);
-  if (waker && !IsInterrupted(task, arguments)) thread->wait.waker = waker->key;
+  if (!waker) return 0;
+  if (!IsInterrupted(task, arguments) || (thread->bucket == kBlockedPipe && IsSending(task)))
+    thread->wait.waker = waker->key;
   return 0;
 }

@@ -19,6 +19,11 @@ struct Capture {
   struct UnfinishedStackEvent record;
   __u64 status;
 
+  // Where the search for a wait's object has got to. It also borrows some of the fields below.
+  __u64 file;
+  __u64 dentry;
+  __u64 mount;
+
   // Where the Python walk has got to.
   struct PythonRuntime python;
   __u64 interpreter;

@@ -47,8 +47,12 @@ struct Wait {
   __u64 reported_until;  // and the time of that reading
   __u64 requested_for;   // the id of the wait whose stack the stack interrupt must take; 0 if none
   __u64 expected_as;     // the id under which the daemon expects that stack; 0 if it expects none
-  __s64 blocked_credit;
-  __s64 runqueue_credit;
+  __u64 began;           // these three are as in Sample
+  __u64 woke;
+  __u64 period;
+  __u64 retries_began;  // 0 unless the last wait timed out
+  __u64 retries_until;
+  __u64 retries_sp;
   __u64 creations_spent_until;
   __u32 bucket;
 };
@@ -57,6 +61,7 @@ struct StackRateLimit {
   __u64 window;
   __u64 taken;
   __u64 level;
+  __u64 last_tick;  // 0 if it has to be worked out again
 };
 
 // A thread has one of these if and only if it is in scope.
@@ -72,6 +77,7 @@ struct Thread {
   __u32 pid;
   __u32 adopted;
   __u32 creator_tid;
+  __u32 own_tid;
   __u64 runtime;  // the scheduler's own counts when the thread last left a CPU
   __u64 sleeps;
   __u64 departures;
@@ -108,6 +114,8 @@ threads SEC(".maps");
 SHARED MAP(BPF_MAP_TYPE_PERCPU_ARRAY, __u32, __u64, kLossKinds, 0) losses SEC(".maps");
 SHARED MAP(BPF_MAP_TYPE_PERCPU_ARRAY, __u32, struct StackRateLimit, 2, 0) stack_rate_limits
     SEC(".maps");
+// The time that each CPU has run anything but its idle task, from samples.
+SHARED MAP(BPF_MAP_TYPE_PERCPU_ARRAY, __u32, __u64, 1, 0) busy_ns SEC(".maps");
 SHARED MAP(BPF_MAP_TYPE_PERF_EVENT_ARRAY, __u32, __u32, 0, 0) stack_interrupts SEC(".maps");
 SHARED MAP(BPF_MAP_TYPE_LRU_HASH, __u64, struct Call, 4096, 0) latest_calls SEC(".maps");
 SHARED struct {
@@ -147,6 +155,11 @@ INLINE __u8 ClassOfSyscall(struct task_struct* task, __u64 number) {
 INLINE __u64 WakeIfFilling(void) {
   bool filling = bpf_ringbuf_query(&events, BPF_RB_AVAIL_DATA) > settings.ring_bytes / 8;
   return filling ? BPF_RB_FORCE_WAKEUP : BPF_RB_NO_WAKEUP;
+}
+
+// Records for the path may fill only a quarter of the ring.
+INLINE bool RingHasRoomForSteps(void) {
+  return bpf_ringbuf_query(&events, BPF_RB_AVAIL_DATA) < settings.ring_bytes / 4;
 }
 
 // The wakeup flag for an event that must reach the daemon within milliseconds.

@@ -24,6 +24,11 @@ INLINE __u32 VisibleId(struct pid* pid) {
   return (__u64)BPF_CORE_READ(number, ns) == daemon_namespace ? BPF_CORE_READ(number, nr) : 0;
 }
 
+INLINE __u32 OwnId(struct pid* pid) {
+  struct upid* number = NumberAt(pid, BPF_CORE_READ(pid, level));
+  return BPF_CORE_READ(number, nr);
+}
+
 INLINE __u32 VisiblePid(struct task_struct* task) {
   return VisibleId(BPF_CORE_READ(task, group_leader, thread_pid));
 }
@@ -80,13 +85,15 @@ INLINE void ReadThread(struct ThreadReading* reading, struct task_struct* task,
   for (int i = 0; i < kBuckets; ++i) reading->ns[i] = thread->ns[i];
   reading->time = now;
   reading->wait_id = reading->open_wait_ns = reading->ran_ns = 0;
-  reading->misplaced = reading->frozen = reading->found_in = reading->unused = 0;
+  reading->misplaced = reading->frozen = reading->found_in = 0;
   reading->thread_key = thread->key;
   reading->process_key = thread->process_key;
   reading->tracked_since = thread->tracked_since;
   reading->adopted = thread->adopted;
   reading->tid = thread->tid;
   reading->pid = thread->pid;
+  reading->own_tid = thread->own_tid;
+  reading->blocked_since = thread->wait.began;
 
   struct task_struct* parent = BPF_CORE_READ(task, real_parent);
   reading->parent_key = ProcessKey(parent);

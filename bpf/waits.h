@@ -1,9 +1,10 @@
 // Decides which waits get a stack.
 //
-// We take a stack when a wait ends, because only then is its length known. A wait longer than the
-// period always gets a stack, which weighs the wait's length. Among shorter waits, we take one
-// stack for each period of waiting on average. Such a stack weighs one period, so the totals are
-// unbiased. The period grows until the CPU takes few enough stacks.
+// We take a stack when a wait ends, because only then is its length known. A tick is a multiple of
+// the period, and a wait gets a stack if it spans a tick. The stack weighs the wait's length, or
+// one period if that is more, so the totals are unbiased. The period doubles until the CPU takes
+// few enough stacks. The samplers fire at ticks too, so at a tick we know where every thread was.
+// The path is made from that.
 //
 // A thread may still be waiting when the daemon reads its totals, and that open wait has no stack
 // yet. The daemon records its time under the wait's id. It learns the stack when the wait ends, or
@@ -13,16 +14,28 @@
 #include "bpf/state.h"
 
 enum {
-  kShortestPeriodShift = 19,  // half a millisecond
   kMaxPeriodLevel = 13,
   kRateWindowShift = 27,  // an eighth of a second
   kStacksInWindow = 13,
   kRecordedStacksInWindow = 130,
   kShortestOpenWait = 1000000,
+  kLongestRetryGap = 300000,
 };
 
-// One period, in the units of Wait.blocked_credit and Wait.runqueue_credit.
-static const __s64 kWholeCredit = 1LL << (kShortestPeriodShift + kMaxPeriodLevel);
+// About half a millisecond, and a sampler's period divided by a power of two.
+INLINE __u64 ShortestPeriod(const struct Thread* thread) {
+  return thread->recorded ? settings.recording_period / 4 : settings.base_period / 32;
+}
+
+// Ticks that the thread's sampler skips are of no use to the path.
+INLINE __u64 PeriodOfPath(const struct Thread* thread, __u64 period) {
+  const __u64 sampled = thread->recorded ? settings.recording_period : settings.base_period;
+  return period > sampled ? period : sampled;
+}
+
+INLINE bool SpansTick(__u64 from, __u64 until, __u64 period) {
+  return from / period != until / period;
+}
 
 INLINE bool TakesWaitStacks(const struct Thread* thread) {
   return settings.wait_stacks && !thread->own;
@@ -58,7 +71,7 @@ INLINE struct StackRateLimit* RateLimitFor(const struct Thread* thread, __u64 no
   __u64 calm = window - limit->window - (limit->taken * 3 < *quota ? 0 : 1);
   limit->level -= calm < limit->level ? calm : limit->level;
   limit->window = window;
-  limit->taken = 0;
+  limit->taken = limit->last_tick = 0;
   return limit;
 }
 
@@ -66,17 +79,39 @@ INLINE void CountCapture(struct StackRateLimit* limit, __u64 quota) {
   if (++limit->taken <= quota || limit->level >= kMaxPeriodLevel) return;
   ++limit->level;
   limit->taken = quota / 2;
+  limit->last_tick = 0;
 }
 
-// Returns the weight of a wait that lasted `ns`, or 0 if the wait gets no stack.
-INLINE __u64 Weigh(__s64* credit, __u64 ns, __u64 level) {
-  const __u64 period = 1ULL << (kShortestPeriodShift + level);
-  if (ns >= period) return ns;
-  *credit -= ns << (kMaxPeriodLevel - level);
-  if (*credit >= 0) return 0;
-  // Add a random credit of 0.5 to 1.5 periods, so that we never fall into step with the job.
-  *credit += kWholeCredit / 2 + bpf_get_prandom_u32();
-  return period;
+// Returns the weight of a wait, or 0 if the wait gets no stack.
+INLINE __u64 Weigh(__u64 from, __u64 until, __u64 period) {
+  if (until <= from) return 0;
+  return until - from >= period ? until - from : SpansTick(from, until, period) ? period : 0;
+}
+
+// A wait that times out has no waker. If the thread at once waits again at the same place, as it
+// does for the GIL, then whoever ends the last of those waits is the cause of them all.
+INLINE void FollowRetries(struct task_struct* task, struct Thread* thread, __u64 now,
+                          __u64 period) {
+  struct Wait* wait = &thread->wait;
+  if (wait->woke == wait->began || (wait->waker && !wait->retries_began)) return;
+  const __u64 sp = StackPointer(UserRegisters(task));
+  const bool again = wait->retries_began && sp == wait->retries_sp &&
+                     wait->began - wait->retries_until < kLongestRetryGap;
+  const __u64 began = again ? wait->retries_began : wait->began;
+  const bool timed_out =
+      !wait->waker && (wait->bucket == kBlockedLock || wait->bucket == kBlockedPipe);
+  wait->retries_began = timed_out ? began : 0;
+  wait->retries_until = now;
+  wait->retries_sp = sp;
+  if (!again || !wait->waker || !SpansTick(began, wait->began, period) || !RingHasRoomForSteps())
+    return;
+  struct RetriesEvent event = {{.time = wait->woke, .type = kEventRetries},
+                               thread->key,
+                               wait->waker,
+                               began,
+                               period,
+                               OwnerOf(task)};
+  bpf_ringbuf_output(&events, &event, sizeof(event), WakeIfFilling());
 }
 
 INLINE void EndWait(void* context, struct task_struct* task, struct Thread* thread, __u64 now) {
@@ -84,12 +119,18 @@ INLINE void EndWait(void* context, struct task_struct* task, struct Thread* thre
   __u64 quota = 0;
   struct StackRateLimit* limit = RateLimitFor(thread, now, &quota);
   if (!limit) return;
+  const __u64 period = ShortestPeriod(thread) << limit->level;
+  wait->period = PeriodOfPath(thread, period);
+  FollowRetries(task, thread, now, wait->period);
   const __u64 id = WaitId(task, thread);
   const bool expected = wait->reported_id == id;
   if (!expected) {
-    wait->blocked_ns = Weigh(&wait->blocked_credit, wait->blocked_ns, limit->level);
-    wait->runqueue_ns = Weigh(&wait->runqueue_credit, wait->runqueue_ns, limit->level);
+    if (now - limit->last_tick >= period) limit->last_tick = now - now % period;
+    if (wait->began >= limit->last_tick) return;
+    wait->blocked_ns = wait->blocked_ns ? Weigh(wait->began, wait->woke, period) : 0;
+    wait->runqueue_ns = wait->runqueue_ns ? Weigh(wait->woke, now, period) : 0;
     if (!wait->blocked_ns && !wait->runqueue_ns) return;
+    if (!SpansTick(wait->began, now, wait->period)) wait->period = 0;
     CountCapture(limit, quota);
   }
   RequestCapture(context, task, thread, expected ? id : 0);
@@ -100,6 +141,8 @@ INLINE void CaptureCreator(void* context, struct Thread* creator, __u64 child_ke
   enum { kCost = 10000000, kBurst = 256 };
   if (!Spend(&creator->wait.creations_spent_until, now, kCost, kBurst)) return;
   creator->wait.blocked_ns = creator->wait.runqueue_ns = creator->wait.waker = 0;
+  creator->wait.period = 0;
+  creator->wait.began = creator->wait.woke = now;
   RequestCapture(context, bpf_get_current_task_btf(), creator, child_key);
 }
 

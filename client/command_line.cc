@@ -30,6 +30,7 @@ constexpr const char* kExamples = R"(Examples:
   spinctl top --pid 4242               watch a job that is running
   spinctl record --pid 4242 --duration 10s -o job.spind
   spinctl report job.spind
+  spinctl why job.spind                what the job waited for
   spinctl report --job 81234 --host 'node[01-16]'
   spinctl tune -- python3 solve.py     try the advice, and measure it
 
@@ -68,6 +69,7 @@ class Parser {
     AddTop();
     AddRecord();
     AddReport();
+    AddWhy();
     AddSource(Add("calls", "List BLAS and LAPACK calls by routine and shape", Calls));
     AddTree();
     AddPs();
@@ -242,7 +244,27 @@ class Parser {
   void AddReport() {
     CLI::App& report = Add("report", "Show a profile on one screen", Report);
     AddSource(report);
-    report.add_flag("--brief", options_.brief, "Only the verdict and the advice");
+    report.add_flag("--brief", options_.brief, "Only the verdict and the advice")
+        ->excludes(AddFull(report));
+  }
+
+  CLI::Option* AddFull(CLI::App& command) {
+    return command.add_flag("--full", options_.full, "Cut nothing to fit the screen");
+  }
+
+  void AddWhy() {
+    CLI::App& why = Add("why", "Show what the job waited for: its critical path", Why);
+    AddSource(why);
+    why.add_option("--thread", options_.tree.thread, "Only through this thread id, or such names")
+        ->option_text("THREAD");
+  }
+
+  void AddArrangements(CLI::App& command) {
+    CLI::Option* path =
+        command.add_flag("--path", options_.path, "The critical path's stacks, not every thread's");
+    command
+        .add_flag("--regions", options_.regions, "Put workers under the lines that gave them work")
+        ->excludes(path);
   }
 
   void AddJobs() {
@@ -321,6 +343,7 @@ class Parser {
   void AddRun() {
     CLI::App& run = AddRunner("run", "Run a command and report", Run);
     run.add_option("-o,--output", options_.output, "Also save the profile")->option_text("FILE");
+    AddFull(run);
     run.footer(
         "The report goes to standard error. The command keeps its streams, signals and\n"
         "exit status. With no daemon running, a private one is started and removed\n"
@@ -339,6 +362,7 @@ class Parser {
   void AddTree() {
     CLI::App& tree = Add("tree", "Show the call tree, with Python and native frames", Tree);
     AddSource(tree);
+    AddArrangements(tree);
     TreeOptions& chosen = options_.tree;
     const auto add_order = [&](const std::string& name, TreeOptions::Order order,
                                const std::string& help) {
@@ -373,6 +397,7 @@ class Parser {
   void AddExport() {
     CLI::App& command = Add("export", "Write a profile in another tool's format", Export);
     AddSource(command);
+    AddArrangements(command);
     command.add_option("--format", options_.format, "html, pprof, trace (for Perfetto) or folded")
         ->required()
         ->check(CLI::IsMember({"html", "pprof", "trace", "folded"}))

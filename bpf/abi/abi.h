@@ -23,10 +23,11 @@ enum EventType {
   kEventUnfinishedStack,
   kEventOverBudget,
   kEventCode,
-  kEventWaitStack,
+  kEventSample,
   kEventDebugged,
   kEventLeaf,
   kEventCodeShrank,
+  kEventRetries,
 };
 
 // Starts every record in the ring buffer. Times are CLOCK_MONOTONIC nanoseconds throughout.
@@ -51,6 +52,7 @@ enum { kSyscalls = 512, kMaxCpus = 2048, kCpuMaskWords = kMaxCpus / 64 };
 // Fixed before the programs load, so the verifier removes what is switched off.
 struct Settings {
   __u64 base_period;  // of the sampler on every CPU
+  __u64 recording_period;
   __u64 ring_bytes;
   // The size of a ThreadReading with only as many words of CPU mask as this node needs.
   __u64 reading_bytes;
@@ -59,8 +61,9 @@ struct Settings {
   __u8 read_user_stacks;
   __u16 wait_stacks;
   __u8 syscall_class[2][kSyscalls];  // SyscallClass, for native and for 32-bit programs
+  __u8 syscall_target[kSyscalls];    // SyscallTarget, for native programs
 };
-ABI_SIZE(Settings, 32 + 2 * kSyscalls);
+ABI_SIZE(Settings, 40 + 3 * kSyscalls);
 
 // Changed by the daemon while the programs run.
 struct Control {

@@ -69,10 +69,11 @@ struct ThreadReading {
   __u64 tracked_since;  // the thread's birth, or the moment the daemon adopted it
   __u64 time;
   __u64 bucket_since;
-  __u64 wait_id;       // of the thread's open wait; 0 if there is none
-  __u64 open_wait_ns;  // the part of that wait that no earlier reading has reported
-  __u64 ns[kBuckets];  // up to bucket_since
-  __u64 stolen_ns;     // the part of kOnCpu in which a hypervisor had taken the CPU away
+  __u64 blocked_since;  // it can be before the daemon adopted the thread
+  __u64 wait_id;        // of the thread's open wait; 0 if there is none
+  __u64 open_wait_ns;   // the part of that wait that no earlier reading has reported
+  __u64 ns[kBuckets];   // up to bucket_since
+  __u64 stolen_ns;      // the part of kOnCpu in which a hypervisor had taken the CPU away
   __u64 counters[kCounters];
   // The scheduler's count of the thread's CPU time since the ledger last saw it leave a CPU.
   __u64 ran_ns;
@@ -97,11 +98,11 @@ struct ThreadReading {
   __u8 misplaced;
   __u8 frozen;  // the cgroup v1 freezer stops a sleeping thread without a switch
   __u16 found_in;
-  __u32 unused;
+  __u32 own_tid;  // in the thread's own PID namespace
   char comm[kCommBytes];
   __u64 cpu_mask[kCpuMaskWords];  // must be last: see Settings.reading_bytes
 };
-ABI_SIZE(ThreadReading, 368 + 8 * kCpuMaskWords);
+ABI_SIZE(ThreadReading, 376 + 8 * kCpuMaskWords);
 
 // kEventFork, kEventExec, kEventExit and kEventDebugged. Only an exec carries a command line.
 struct ThreadEvent {

@@ -2,6 +2,7 @@
 #pragma once
 
 #include "bpf/abi/calls.h"
+#include "bpf/abi/object.h"
 #include "bpf/abi/python.h"
 #include "bpf/arch/registers.h"
 
@@ -106,11 +107,13 @@ struct StackEvent {
   __u16 python_count;
   __u8 status;  // WalkStatus
   __u8 python_status;
+  struct WaitObject object;
   __u64 kernel[kMaxKernelFrames];
   struct NativeFrame native[kMaxNativeFrames];
   struct PythonFrame python[kMaxPythonFrames];
 };
-ABI_SIZE(StackEvent, 40 + 8 * kMaxKernelFrames + 16 * kMaxNativeFrames + 24 * kMaxPythonFrames);
+ABI_SIZE(StackEvent, 40 + sizeof(struct WaitObject) + 8 * kMaxKernelFrames + 16 * kMaxNativeFrames +
+                         24 * kMaxPythonFrames);
 
 struct SampleKey {
   __u64 thread_key;
@@ -134,14 +137,32 @@ struct Sample {
   __u64 runqueue_ns;  // time on the runqueue after a block, in addition to `ns`
   __u64 wait_id;      // the id under which the daemon expects this stack; 0 if it expects none
   __u64 provisional;  // the wait is still open, so its stack will be sent again when it ends
+  // The thread was blocked from `began` to `woke`, and on a runqueue until `ended`. For a sample on
+  // a CPU, all three are equal.
+  __u64 began;
+  __u64 woke;
+  __u64 ended;
+  __u64 period;  // every sample and wait at a multiple of this is sent; 0 if the path needs none
 };
-ABI_SIZE(Sample, 96);
+ABI_SIZE(Sample, 128);
 
-struct WaitStackEvent {
+struct SampleEvent {
   struct EventHeader header;
   struct Sample sample;
 };
-ABI_SIZE(WaitStackEvent, 112);
+ABI_SIZE(SampleEvent, 144);
+
+// A thread has waited again and again at one place, each time until a timeout, and now another
+// thread has woken it. The header's time is that of the wake-up.
+struct RetriesEvent {
+  struct EventHeader header;
+  __u64 thread_key;
+  __u64 waker;
+  __u64 began;
+  __u64 period;  // as in Sample
+  __u64 uid;
+};
+ABI_SIZE(RetriesEvent, 56);
 
 // A sample whose stack did not fit in the ring. It carries only the thread's program counter.
 struct LeafEvent {
@@ -151,7 +172,7 @@ struct LeafEvent {
   __u64 exec_id;
   __u64 pc;
 };
-ABI_SIZE(LeafEvent, 136);
+ABI_SIZE(LeafEvent, 168);
 
 enum {
   kCaptureLanes = 8,       // how many of the daemon's threads can take stacks of open waits at once

@@ -55,6 +55,10 @@ INLINE __u64 SecondSyscallArgument(const struct pt_regs* regs, bool compat) {
   return compat ? narrow : native;
 }
 
+// These are only for native programs.
+INLINE __u64 ThirdSyscallArgument(const struct pt_regs* regs) { return regs->dx; }
+INLINE __u64 FourthSyscallArgument(const struct pt_regs* regs) { return regs->r10; }
+
 // Whether we are running in an interrupt, where the current task is only a bystander. `local` must
 // point into the caller's stack. An interrupt from user mode leaves no system call number, and any
 // other interrupt runs on a stack of its own.

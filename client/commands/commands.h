@@ -25,6 +25,9 @@ struct Options {
   std::optional<double> to_s;
   bool all = false;
   bool brief = false;
+  bool full = false;
+  bool path = false;
+  bool regions = false;
   std::string user;
   double duration_s = 0;
   double window_s = 0;
@@ -39,6 +42,7 @@ struct Options {
 absl::Status Top(const Options& options);
 absl::Status Record(const Options& options);
 absl::Status Report(const Options& options);
+absl::Status Why(const Options& options);
 absl::Status Calls(const Options& options);
 absl::Status Ps(const Options& options);
 absl::Status Tree(const Options& options);

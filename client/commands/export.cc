@@ -10,6 +10,7 @@
 #include "client/export/formats.h"
 #include "client/views/comparison.h"
 #include "client/views/json.h"
+#include "lib/analyze/analyze.h"
 #include "lib/profile/profile_file.h"
 
 namespace spinctl {
@@ -46,21 +47,27 @@ absl::Status Deliver(const Options& options, const std::function<std::string()>&
 
 absl::Status Export(const Options& options) {
   RETURN_IF_ERROR(CheckOutput(options));
-  const auto profile = ReadSource(options, true);
+  // The page has every arrangement of the stacks, and the options only choose the first.
+  Options reading = options;
+  if (options.format == "html") reading.path = reading.regions = false;
+  const auto profile = ReadSource(reading, true);
   RETURN_IF_ERROR(profile.status());
   return Deliver(options, [&] {
-    if (options.format == "html") return ToHtml(*profile);
+    if (options.format == "html")
+      return ToHtml(*profile, options.path ? "path" : options.regions ? "regions" : "threads");
     if (options.format == "pprof") return ToPprof(*profile);
-    return options.format == "trace" ? ToTrace(*profile) : ToFolded(*profile);
+    return options.format == "trace" ? ToTrace(*profile, options.path) : ToFolded(*profile);
   });
 }
 
 absl::Status Diff(const Options& options) {
   RETURN_IF_ERROR(CheckOutput(options));
-  const auto a = spind::LoadProfile(options.file);
+  auto a = spind::LoadProfile(options.file);
   RETURN_IF_ERROR(a.status());
-  const auto b = spind::LoadProfile(options.second_file);
+  auto b = spind::LoadProfile(options.second_file);
   RETURN_IF_ERROR(b.status());
+  spind::BringUpToDate(*a);
+  spind::BringUpToDate(*b);
   return Deliver(options, [&] {
     const spind::v1::Diff diff = Compare(*a, *b);
     if (options.json) return JsonView(diff);

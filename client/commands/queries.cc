@@ -7,10 +7,12 @@
 #include "client/views/calls.h"
 #include "client/views/jobs.h"
 #include "client/views/json.h"
+#include "client/views/path.h"
 #include "client/views/report.h"
 #include "client/views/status.h"
 #include "client/views/tree.h"
 #include "client/views/workload.h"
+#include "lib/analyze/analyze.h"
 #include "lib/base/whole_file.h"
 
 namespace spinctl {
@@ -22,6 +24,29 @@ absl::Status Show(const absl::StatusOr<Message>& message, const Options& options
   return Print(options.json ? JsonView(*message) : view(*message, Screen::Of(STDOUT_FILENO)));
 }
 
+// Keeps the parts of the path that a thread ran, or was waiting for.
+absl::Status KeepPathThrough(const std::string& thread, Profile& profile) {
+  const std::vector<spind::ThreadOf> threads = spind::NumberThreads(profile);
+  const auto is_named = [&](const spind::v1::StackTime* time) {
+    return IsNamedBy(*threads[time->thread()].thread, thread);
+  };
+  google::protobuf::RepeatedPtrField<spind::v1::StackTime> kept;
+  for (const spind::v1::StackTime& time : profile.stacks().path()) {
+    if (is_named(&time) ||
+        std::ranges::any_of(spind::ChainOf(profile.stacks(), time.link()), is_named))
+      *kept.Add() = time;
+  }
+  if (kept.empty()) {
+    return absl::NotFoundError(
+        fmt::format("no thread '{0}' is on the path, so the job never waited for one. `spinctl "
+                    "tree --thread {0}` shows its time, if it exists",
+                    thread));
+  }
+  profile.mutable_stacks()->mutable_path()->Swap(&kept);
+  spind::AddPath(profile);
+  return absl::OkStatus();
+}
+
 }  // namespace
 
 void Say(std::string_view message) {
@@ -31,7 +56,17 @@ void Say(std::string_view message) {
 }
 
 absl::Status Report(const Options& options) {
-  return Show(ReadSource(options), options, options.brief ? BriefView : ReportView);
+  return Show(ReadSource(options), options,
+              options.brief  ? BriefView
+              : options.full ? FullView
+                             : ReportView);
+}
+
+absl::Status Why(const Options& options) {
+  auto profile = ReadSource(options, true);
+  if (profile.ok() && !options.tree.thread.empty() && HasPath(*profile))
+    RETURN_IF_ERROR(KeepPathThrough(options.tree.thread, *profile));
+  return Show(profile, options, WhyView);
 }
 
 absl::Status Calls(const Options& options) { return Show(ReadSource(options), options, CallsView); }

@@ -36,7 +36,9 @@ int RunAndShow(const Options& options,
 
 }  // namespace
 
-int Run(const Options& options) { return RunAndShow(options, ReportView); }
+int Run(const Options& options) {
+  return RunAndShow(options, options.full ? FullView : ReportView);
+}
 
 int RunPs(const Options& options) {
   return RunAndShow(options, [&](const Profile& profile, const Screen& screen) {

@@ -4,6 +4,7 @@
 #include "lib/analyze/analyze.h"
 #include "lib/diagnose/diagnose.h"
 #include "lib/profile/profile_file.h"
+#include "lib/profile/rearrange.h"
 
 namespace spinctl {
 
@@ -12,7 +13,7 @@ namespace {
 absl::StatusOr<spind::v1::Profile> ReadWhole(const Options& options, bool with_stacks) {
   if (!options.HasTarget()) {
     auto profile = spind::LoadProfile(options.file);
-    if (profile.ok() && !profile->has_usage()) spind::AddPrograms(*profile);
+    if (profile.ok()) spind::BringUpToDate(*profile);
     return profile;
   }
   const auto daemons = Daemons::Open(options.route);
@@ -21,7 +22,9 @@ absl::StatusOr<spind::v1::Profile> ReadWhole(const Options& options, bool with_s
   *request.mutable_target() = options.target;
   request.set_stacks(with_stacks);
   request.set_since_s(options.since_s);
-  return (*daemons)->GetProfile(request);
+  auto profile = (*daemons)->GetProfile(request);
+  if (profile.ok()) spind::BringUpToDate(*profile);
+  return profile;
 }
 
 }  // namespace
@@ -40,7 +43,10 @@ absl::StatusOr<spind::v1::Profile> ReadSource(const Options& options, bool with_
   const Progress progress("reading the profile");
   auto whole = ReadWhole(options, with_stacks || options.from_s || options.to_s);
   RETURN_IF_ERROR(whole.status());
-  return CutAsAsked(options, *std::move(whole));
+  auto profile = CutAsAsked(options, *std::move(whole));
+  if (profile.ok() && options.path) RETURN_IF_ERROR(spind::KeepOnlyPath(*profile));
+  if (profile.ok() && options.regions) spind::PutWorkersUnderRegions(*profile);
+  return profile;
 }
 
 }  // namespace spinctl

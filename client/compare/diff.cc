@@ -5,6 +5,7 @@
 #include <cmath>
 
 #include "lib/profile/landmarks.h"
+#include "lib/profile/roles.h"
 #include "lib/profile/words.h"
 
 namespace spinctl {
@@ -14,7 +15,6 @@ namespace v1 = spind::v1;
 using spind::ReasonOf;
 using spind::State;
 using spind::StateOf;
-using spind::WaitReason;
 
 constexpr int kMaxChanges = 40;
 // Runs of one program differ by about this share, apart from what sampling adds.
@@ -36,22 +36,23 @@ using Entries = std::map<std::string, Entry>;
 
 // What one profile has of each thing that is compared.
 struct Side {
-  Entries time, pools, calls, functions, lines;
+  Entries pools, calls, functions, lines, path;
   double sample_s = 0;
   double pools_wall_s = 0;
 };
 
-std::string NameOf(const v1::Frame& frame, bool line) { return spind::Label(frame, line, line); }
+std::string NameOf(const v1::Frame& frame, bool line) {
+  return spind::WholeLabel(frame, line, line);
+}
 
 std::string DescribeCause(const v1::StackTime& time, const spind::Frames& frames,
-                          const v1::Frame* line, const std::vector<spind::Tally>& running) {
+                          const v1::Frame* line, const v1::Frame* awaited) {
   if (StateOf(time) == State::kRunqueue) return "waiting for a CPU";
   const v1::Frame* callee = spind::CalleeOf(frames, line);
-  const std::string where = callee == nullptr ? "" : " in " + NameOf(*callee, false);
+  const std::string where = callee == nullptr ? "" : " in " + spind::Label(*callee, false, false);
   if (StateOf(time) == State::kBlocked) {
-    const v1::Frame* waker = time.woken_by() == 0 ? nullptr : running[time.woken_by()].Heaviest();
-    if (waker != nullptr && ReasonOf(time) != WaitReason::kChild)
-      return "waiting for threads that run " + NameOf(*waker, false);
+    if (awaited != nullptr)
+      return "waiting for threads that run " + spind::Label(*awaited, false, false);
     return fmt::format("blocked ({}){}", spind::StateText(StateOf(time), ReasonOf(time)), where);
   }
   const spind::MemoryWork memory = spind::MemoryWorkOf(frames);
@@ -60,25 +61,49 @@ std::string DescribeCause(const v1::StackTime& time, const spind::Frames& frames
                                              : "giving memory back (munmap)";
 }
 
+// Returns what was being run while each line waited.
+std::map<const v1::Frame*, spind::Tally> AddPath(const v1::Stacks& stacks, Side& side) {
+  std::map<const v1::Frame*, spind::Tally> awaited;
+  for (const v1::StackTime& time : stacks.path()) {
+    const spind::Frames frames = spind::FramesOf(stacks, time.node());
+    const v1::Frame* line = spind::OwnLine(frames);
+    const bool imports = !spind::PackageBeingImported(frames).empty();
+    Entry& entry = side.path[time.unknown()    ? "[unknown]"
+                             : imports         ? "import"
+                             : line != nullptr ? spind::Label(*line, false, false)
+                                               : "[no function]"];
+    entry.seconds += time.seconds();
+    if (!imports && !time.unknown())
+      entry.causes[DescribeCause(time, frames, line, nullptr)] += time.seconds();
+    for (const v1::StackTime* wait : spind::ChainOf(stacks, time.link()))
+      awaited[spind::OwnLine(spind::FramesOf(stacks, wait->node()))].Add(
+          spind::RunningFunction(frames), time.seconds());
+  }
+  return awaited;
+}
+
 void AddStacks(const v1::Profile& profile, Side& side) {
   const std::vector<spind::ThreadOf> threads = spind::NumberThreads(profile);
-  std::vector<spind::Tally> running(threads.size());
+  std::map<const v1::Frame*, const v1::Frame*> awaited;
+  for (const auto& [line, functions] : AddPath(profile.stacks(), side))
+    awaited[line] = functions.Main();
   for (const v1::StackTime& time : profile.stacks().times()) {
     if (StateOf(time) != State::kWork) continue;
     const v1::Frame* function =
         spind::RunningFunction(spind::FramesOf(profile.stacks(), time.node()));
-    running[time.thread()].Add(function, time.seconds());
     if (function != nullptr) side.functions[NameOf(*function, false)].seconds += time.seconds();
   }
   for (const v1::StackTime& time : profile.stacks().times()) {
     const spind::Frames frames = spind::FramesOf(profile.stacks(), time.node());
     const auto& [process, thread] = threads[time.thread()];
     const v1::Frame* line = spind::OwnLine(frames);
-    if (line == nullptr || (!spind::IsPython(*line) && thread->tid() != process->pid())) continue;
+    if (line == nullptr || spind::StandsBy({process, thread}) ||
+        (!spind::IsPython(*line) && thread->tid() != process->pid()))
+      continue;
     const std::string package = spind::PackageBeingImported(frames);
     Entry& entry = side.lines[package.empty() ? NameOf(*line, true) : "import " + package];
     entry.seconds += time.seconds();
-    entry.causes[package.empty() ? DescribeCause(time, frames, line, running)
+    entry.causes[package.empty() ? DescribeCause(time, frames, line, awaited[line])
                  : StateOf(time) == State::kRunqueue
                      ? "waiting for a CPU"
                      : spind::StateText(StateOf(time), ReasonOf(time))] += time.seconds();
@@ -88,10 +113,6 @@ void AddStacks(const v1::Profile& profile, Side& side) {
 Side Summarise(const v1::Profile& profile) {
   Side side;
   const v1::Ledger& time = profile.time();
-  side.time = {{"work", {time.work_s()}},
-               {"spin", {time.spin_s()}},
-               {"runqueue", {time.runqueue_s()}},
-               {"blocked", {time.blocked_s()}}};
   side.sample_s =
       spind::CpuSeconds(time) / std::max(1.0, static_cast<double>(profile.sampling().samples()));
   for (const v1::Spin& spin : profile.spin()) side.pools[spin.library()].seconds += spin.seconds();
@@ -145,6 +166,14 @@ v1::Change ChangeOf(const std::string& name, const Entry& a, const Entry& b, con
   return change;
 }
 
+void AddStates(const v1::Ledger& a, const v1::Ledger& b, const Noise& noise,
+               google::protobuf::RepeatedPtrField<v1::Change>& changes) {
+  *changes.Add() = ChangeOf("work", {a.work_s()}, {b.work_s()}, noise);
+  *changes.Add() = ChangeOf("spin", {a.spin_s()}, {b.spin_s()}, noise);
+  *changes.Add() = ChangeOf("runqueue", {a.runqueue_s()}, {b.runqueue_s()}, noise);
+  *changes.Add() = ChangeOf("blocked", {a.blocked_s()}, {b.blocked_s()}, noise);
+}
+
 void AddChanges(Entries a, Entries b, const Noise& noise,
                 google::protobuf::RepeatedPtrField<v1::Change>& changes) {
   for (const auto& [name, entry] : b) a.try_emplace(name);
@@ -160,16 +189,18 @@ void AddChanges(Entries a, Entries b, const Noise& noise,
 }  // namespace
 
 v1::Diff Compare(const v1::Profile& a, const v1::Profile& b) {
-  Side first = Summarise(a);
-  Side second = Summarise(b);
+  const Side first = Summarise(a);
+  const Side second = Summarise(b);
   const Noise sampled{first.sample_s, second.sample_s,
                       kShareOfJob * std::min(a.wall_s(), b.wall_s())};
   v1::Diff diff;
   diff.set_command_a(a.command());
   diff.set_command_b(b.command());
   *diff.mutable_wall() = ChangeOf("wall", {a.wall_s()}, {b.wall_s()}, {});
-  for (const char* state : {"work", "spin", "runqueue", "blocked"})
-    *diff.add_time() = ChangeOf(state, first.time[state], second.time[state], sampled);
+  AddStates(a.time(), b.time(), sampled, *diff.mutable_time());
+  AddStates(spind::SumOfActive(a), spind::SumOfActive(b), sampled, *diff.mutable_active_time());
+  if (!first.path.empty() && !second.path.empty())
+    AddChanges(first.path, second.path, sampled, *diff.mutable_path());
   AddChanges(first.pools, second.pools, sampled, *diff.mutable_pools());
   AddChanges(first.calls, second.calls, sampled, *diff.mutable_calls());
   AddChanges(first.functions, second.functions, sampled, *diff.mutable_functions());

@@ -1,8 +1,11 @@
 #include "client/export/flame.h"
 
+#include <fmt/format.h>
+
 #include "client/export/formats.h"
 #include "client/views/call_tree.h"
 #include "lib/profile/landmarks.h"
+#include "lib/profile/roles.h"
 
 namespace spinctl {
 
@@ -21,7 +24,11 @@ uint32_t Flame::Child(uint32_t parent, uint32_t label) {
   return entry->second;
 }
 
-void Flame::Add(const spind::v1::Profile& profile, int column) {
+void Flame::Add(const std::string& view, const spind::v1::Profile& profile, int run) {
+  constexpr int kMostApart = 16;
+  std::map<std::string_view, int> namesakes;
+  for (const spind::v1::Process& process : profile.processes()) ++namesakes[process.comm()];
+  std::vector<uint64_t>& times = views_[view];
   const std::vector<spind::ThreadOf> threads = spind::NumberThreads(profile);
   absl::flat_hash_map<const spind::v1::Frame*, uint32_t> labels;
   for (const auto& frame : profile.stacks().frames())
@@ -32,21 +39,29 @@ void Flame::Add(const spind::v1::Profile& profile, int column) {
     spind::Frames frames = spind::FramesOf(profile.stacks(), time.node());
     HideInterpreter(frames);
     const auto& [process, thread] = threads[time.thread()];
-    uint32_t node =
-        Child(0, LabelOf(thread->tid() == process->pid() ? process->comm()
-                                                         : process->comm() + ", other threads"));
+    if (run >= 0 && spind::StandsBy({process, thread})) continue;
+    std::string root = process->comm();
+    if (namesakes[process->comm()] <= kMostApart) {
+      if (process->has_rank()) root = fmt::format("rank {} {}", process->rank(), root);
+      if (run < 0 && process->pid() != 0) root += fmt::format(" (pid {})", process->pid());
+    }
+    const bool apart = thread->tid() != process->pid() && view != "regions";
+    uint32_t node = Child(0, LabelOf(apart ? root + ", other threads" : root));
     for (const spind::v1::Frame* frame : frames) {
       if (!spind::IsImportMachinery(*frame)) node = Child(node, labels[frame]);
     }
     if (frames.empty()) node = Child(node, LabelOf("[no stack]"));
-    times_.insert(times_.end(), {node, static_cast<uint64_t>(column < 0 ? state : column),
-                                 static_cast<uint64_t>(std::llround(time.seconds() * 1e6))});
+    if (const spind::v1::Object* object = spind::ObjectOf(profile.stacks(), time);
+        run < 0 && object != nullptr && !object->name().empty())
+      node = Child(node, LabelOf("[" + WaitText(StateOf(time), ReasonOf(time), object) + "]"));
+    times.insert(times.end(), {node, static_cast<uint64_t>(run < 0 ? state : run), time.thread(),
+                               static_cast<uint64_t>(std::llround(time.seconds() * 1e6))});
   }
 }
 
 nlohmann::json Flame::ToJson() const {
   return {
-      {"labels", labels_}, {"parents", parents_}, {"nodeLabels", node_labels_}, {"times", times_}};
+      {"labels", labels_}, {"parents", parents_}, {"nodeLabels", node_labels_}, {"views", views_}};
 }
 
 }  // namespace spinctl

@@ -10,8 +10,9 @@ namespace spinctl {
 // The tree that flame.js draws. Node 0 is the root, and a node comes after its parent.
 class Flame {
  public:
-  // Adds each time to the column of its state. If `column` is given, all time goes there.
-  void Add(const spind::v1::Profile& profile, int column = -1);
+  // Adds each time to a view, in the column of its state. If `run` is given, that is the column,
+  // and processes have no ids, so that those of two runs match.
+  void Add(const std::string& view, const spind::v1::Profile& profile, int run = -1);
   nlohmann::json ToJson() const;
 
  private:
@@ -23,7 +24,8 @@ class Flame {
   std::vector<uint32_t> parents_ = {0};
   std::vector<uint32_t> node_labels_ = {0};
   absl::flat_hash_map<std::pair<uint32_t, uint32_t>, uint32_t> children_;
-  std::vector<uint64_t> times_;  // triples of a node, a column and microseconds
+  // Each time is a node, a column, a thread's number and microseconds.
+  std::map<std::string, std::vector<uint64_t>> views_;
 };
 
 }  // namespace spinctl

@@ -6,25 +6,36 @@ const ROW = 19;
 class FlameGraph {
   // `columns` names the kinds of time. With `compares` they are two runs, and colour is the change.
   constructor(data, columns, compares) {
-    Object.assign(this, data, { columns, compares, focus: 0, matches: null, boxes: [] });
+    Object.assign(this, data, { columns, compares, focus: 0, cursor: null, matches: null, boxes: [] });
     const count = this.parents.length;
     this.shown = columns.map(() => true);
-    this.sums = columns.map(() => new Float64Array(count));
-    for (let i = 0; i < this.times.length; i += 3) {
-      this.sums[this.times[i + 1]][this.times[i]] += this.times[i + 2] / 1e6;
-    }
     this.firstChild = new Int32Array(count);
     this.nextSibling = new Int32Array(count);
     for (let node = count - 1; node > 0; node--) {
-      const parent = this.parents[node];
-      for (const sum of this.sums) sum[parent] += sum[node];
-      this.nextSibling[node] = this.firstChild[parent];
-      this.firstChild[parent] = node;
+      this.nextSibling[node] = this.firstChild[this.parents[node]];
+      this.firstChild[this.parents[node]] = node;
     }
-    this.canvas = element("canvas", { id: "flame" });
-    this.status = element("div", { className: "place faint", id: "flame-status" });
+    this.canvas = element("canvas", { id: "flame", tabIndex: 0, ariaLabel: "Flame graph" });
+    this.status = element("div", { className: "place faint", id: "flame-status", ariaLive: "polite" });
     this.canvas.onclick = (event) => this.zoom(this.nodeAt(event) ?? this.focus);
+    this.canvas.onkeydown = (event) => this.press(event);
     explain(this.canvas, (event) => this.describe(this.nodeAt(event)));
+    addEventListener("popstate", ({ state }) => this.show(state?.focus ?? 0));
+  }
+
+  // Adds up one view's times. If a lane is given, only its threads count.
+  select(view, lane = null) {
+    Object.assign(this, { view, lane });
+    const threads = lane && new Set(lane.threads);
+    const times = this.views[view];
+    this.sums = this.columns.map(() => new Float64Array(this.parents.length));
+    for (let i = 0; i < times.length; i += 4) {
+      if (!threads || threads.has(times[i + 2])) this.sums[times[i + 1]][times[i]] += times[i + 3] / 1e6;
+    }
+    for (let node = this.parents.length - 1; node > 0; node--) {
+      for (const sum of this.sums) sum[this.parents[node]] += sum[node];
+    }
+    this.show(this.focus);
   }
 
   name(node) { return this.labels[this.nodeLabels[node]]; }
@@ -43,12 +54,39 @@ class FlameGraph {
   describe(node) {
     if (node === undefined) return "";
     const parts = this.columns.map((column, i) => `${column} ${duration(this.sums[i][node])}`);
-    return `${this.name(node)}\n${parts.filter((_, i) => this.compares || this.sums[i][node] > 0).join(", ")}`;
+    return `${this.name(node)}\n${parts.filter((_, i) => this.compares || (this.shown[i] && this.sums[i][node] > 0)).join(", ")}`;
   }
 
-  zoom(node) {
-    this.focus = node;
+  show(node) {
+    this.focus = this.total(node) > 0 ? node : 0;
+    if (this.cursor !== null) this.cursor = this.focus;
     this.draw();
+  }
+
+  // Each zoom is an entry in the browser's history.
+  zoom(node) {
+    if (node !== this.focus) history.pushState({ focus: node }, "");
+    this.show(node);
+  }
+
+  press(event) {
+    const here = this.boxes.find((box) => box.node === this.cursor) ?? this.boxes.find((box) => box.node === this.focus);
+    const row = this.boxes.filter((box) => box.row === here.row).sort((a, b) => a.x - b.x);
+    const move = (box) => { this.cursor = (box ?? here).node; this.draw(); };
+    const action = {
+      ArrowUp: () => move(this.boxes.find((box) => box.node === this.parents[here.node])),
+      ArrowDown: () => move(this.boxes.find((box) => box.row === here.row + 1 && box.x === here.x)),
+      ArrowLeft: () => move(row[row.indexOf(here) - 1]),
+      ArrowRight: () => move(row[row.indexOf(here) + 1]),
+      Enter: () => this.zoom(here.node),
+      Backspace: () => history.state && history.back(),
+      Escape: () => this.zoom(0),
+      n: () => this.step(1),
+      N: () => this.step(-1),
+    }[event.key];
+    if (!action || event.altKey || event.ctrlKey || event.metaKey) return;
+    event.preventDefault();
+    action();
   }
 
   search(text) {
@@ -57,18 +95,41 @@ class FlameGraph {
     this.draw();
   }
 
-  // Under the focus. A match inside another is counted once.
-  matchedTime() {
-    let seconds = 0;
-    for (const pending = [this.focus]; pending.length > 0;) {
+  isMatch(node) { return node > 0 && Boolean(this.matches?.[this.nodeLabels[node]]); }
+
+  // The outermost matches under a node. Under a match, everything matches.
+  matchesUnder(top) {
+    for (let node = top; node > 0; node = this.parents[node]) if (this.isMatch(node)) return [top];
+    const found = [];
+    for (const pending = [top]; pending.length > 0;) {
       const node = pending.pop();
-      if (node > 0 && this.matches[this.nodeLabels[node]]) {
-        seconds += this.total(node);
+      if (this.isMatch(node)) {
+        if (this.total(node) > 0) found.push(node);
       } else {
         for (let child = this.firstChild[node]; child; child = this.nextSibling[child]) pending.push(child);
       }
     }
-    return seconds;
+    return found;
+  }
+
+  // Zooms to the next match, or the one before. The largest is the first.
+  step(by) {
+    const found = this.matchesUnder(0).sort((a, b) => this.total(b) - this.total(a));
+    const at = found.indexOf(this.focus);
+    if (found.length > 0) this.zoom(found[at < 0 ? 0 : (at + by + found.length) % found.length]);
+  }
+
+  summary() {
+    const found = this.matches ? this.matchesUnder(this.focus) : [];
+    const tell = (secondsOf) => {
+      const [matched, all] = [sum(found.map(secondsOf)), secondsOf(this.focus)];
+      return (this.matches ? `${duration(matched)} (${percent(matched, all)}) matches, of ` : "") + duration(all);
+    };
+    const amounts = this.compares
+      ? this.columns.map((run, i) => `${run}: ${tell((node) => this.sums[i][node])}`).join("; ")
+      : tell((node) => this.total(node));
+    const pointed = this.cursor === null || this.cursor === this.focus ? "" : `. At ${this.describe(this.cursor).replace("\n", ": ")}`;
+    return `${amounts} in ${this.name(this.focus)}${this.lane ? `, only ${this.lane.name}` : ""}${pointed}`;
   }
 
   layOut(width) {
@@ -98,7 +159,7 @@ class FlameGraph {
       pen.fillRect(from, row * ROW, wide, ROW - 1);
     };
     const inner = Math.max(width - 1, 0.5);
-    if (node > 0 && this.matches?.[this.nodeLabels[node]]) return paint("found", x, inner);
+    if (this.isMatch(node)) return paint("found", x, inner);
     if (this.compares) {
       const change = (this.sums[1][node] - this.sums[0][node]) / this.total(node);
       paint("same", x, inner);
@@ -116,17 +177,17 @@ class FlameGraph {
     const pen = penFor(this.canvas, ROW * (1 + this.boxes.reduce((most, box) => Math.max(most, box.row), 0)));
     const letter = pen.measureText("m").width;
     for (const box of this.boxes) {
-      pen.globalAlpha = box.outside ? 0.45 : 1;
+      pen.globalAlpha = box.outside ? 0.3 : 1;
       this.fill(pen, box);
+      pen.globalAlpha = 1;
+      pen.strokeStyle = colour("ink");
+      pen.lineWidth = 2;
+      if (box.node === this.cursor) pen.strokeRect(box.x + 1, box.row * ROW + 1, box.width - 3, ROW - 3);
       const room = Math.floor((box.width - 7) / letter);
       if (room < 3) continue;
-      pen.globalAlpha = 1;
-      pen.fillStyle = "#10151c";
+      pen.fillStyle = box.outside ? colour("ink") : "#10151c";
       pen.fillText(clip(this.name(box.node), room), box.x + 3, box.row * ROW + ROW / 2);
     }
-    const total = this.total(this.focus);
-    const found = this.matches ? this.matchedTime() : 0;
-    this.status.textContent = (this.matches ? `${duration(found)} (${percent(found, total)}) matches, of ` : "") +
-      `${duration(total)} in ${this.name(this.focus)}`;
+    this.status.textContent = this.summary();
   }
 }

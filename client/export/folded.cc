@@ -21,7 +21,7 @@ std::string ToFolded(const spind::v1::Profile& profile) {
   const std::vector<spind::ThreadOf> threads = spind::NumberThreads(profile);
   absl::flat_hash_map<const spind::v1::Frame*, std::string> labels;
   for (const auto& frame : profile.stacks().frames())
-    labels[&frame] = Field(Label(frame, true, false));
+    labels[&frame] = Field(spind::WholeLabel(frame, true, false));
 
   std::map<std::pair<std::string_view, std::string>, double> lines;
   for (const spind::v1::StackTime& time : profile.stacks().times()) {

@@ -4,14 +4,16 @@
 #include "absl/strings/str_replace.h"
 #include "client/export/flame.h"
 #include "client/export/formats.h"
-#include "client/export/thread_phases.h"
+#include "client/export/timeline.h"
 #include "client/views/call_gaps.h"
 #include "client/views/caveats.h"
 #include "client/views/comparison.h"
 #include "client/views/findings.h"
 #include "client/views/nodes.h"
+#include "client/views/path.h"
 #include "client/views/places.h"
 #include "client/views/workload.h"
+#include "lib/profile/rearrange.h"
 
 namespace spinctl {
 namespace {
@@ -20,7 +22,6 @@ namespace v1 = spind::v1;
 using nlohmann::json;
 using Cells = std::vector<std::string>;
 
-constexpr size_t kMostLanes = 256;
 constexpr int kMostRows = 15;
 constexpr Screen kWide{.columns = 120, .unicode = true};
 
@@ -32,6 +33,8 @@ constexpr std::string_view kStyle =
     ;
 constexpr std::string_view kScript =
 #include "export/flame.js.inc"
+#include "export/timeline.js.inc"
+// The page's own script must come last.
 #include "export/page.js.inc"
     ;
 
@@ -50,13 +53,15 @@ struct Listing {
     rows.push_back({{"cells", cells}, {"share", share}, {"tint", tint}});
   }
   json ToJson() const {
-    return {{"title", title}, {"layout", layout}, {"head", head}, {"rows", rows}};
+    return {
+        {"title", title}, {"layout", layout}, {"head", head}, {"rows", rows}, {"remark", remark}};
   }
 
   std::string title;
   std::string layout;
   Cells head;
   json rows = json::array();
+  std::string remark;
 };
 
 void AddFindings(const google::protobuf::RepeatedPtrField<v1::Finding>& findings, double wall_s,
@@ -65,57 +70,38 @@ void AddFindings(const google::protobuf::RepeatedPtrField<v1::Finding>& findings
     list.push_back(
         {{"id", side + Harmless(finding.id())},
          {"verdict", Harmless(Verdict(finding, wall_s))},
-         {"evidence", Harmless(fmt::format("{} {}", finding.evidence(), Whose(finding)))},
+         {"evidence", Harmless(EvidenceOf(finding))},
          {"env", Harmless(fmt::format("{}", fmt::join(Assignments(finding.env()), " ")))},
          {"change", Harmless(finding.change())}});
   }
 }
 
-struct Lane {
-  std::string comm;
-  uint32_t tid = 0;
-  uint64_t threads = 0;
-  double weight = 0;
-  json phases = json::array();
-};
-
-// Brief threads of one name share a lane.
-std::vector<Lane> LanesOf(const Profile& profile) {
-  const std::vector<spind::ThreadOf> threads = spind::NumberThreads(profile);
-  const std::vector<std::vector<ThreadPhase>> phases = PhasesOfThreads(profile);
-  std::vector<Lane> lanes;
-  std::map<std::pair<std::string_view, size_t>, size_t> places;
-  for (size_t number = 1; number < threads.size(); ++number) {
-    const v1::Thread& thread = *threads[number].thread;
-    const bool brief = thread.lifetime_s() < profile.wall_s() / 10;
-    const auto [place, is_new] =
-        places.try_emplace({thread.comm(), brief ? 0 : number}, lanes.size());
-    Lane& lane =
-        is_new ? lanes.emplace_back(Lane{thread.comm(), thread.tid()}) : lanes[place->second];
-    lane.threads += thread.tid() == 0 ? thread.folded() : 1;
-    lane.weight += CpuSeconds(thread.time()) + thread.lifetime_s() / 100;
-    for (const ThreadPhase& phase : phases[number])
-      lane.phases.push_back({phase.start_s, phase.end_s, phase.seconds});
+Listing PathListing(const Profile& profile) {
+  const v1::Path& path = profile.path();
+  Listing listing{"Where the wall time went", "rrl"};
+  for (const v1::PathPart& part : path.parts()) {
+    if (part.seconds() < 0.01 * path.seconds() || listing.rows.size() == kMostRows) break;
+    listing.Add({Duration(part.seconds()), Percent(part.seconds(), path.seconds()),
+                 fmt::format("{}, {}{}", part.who(), DescribePart(profile, part, kWide.columns),
+                             part.inferred_s() > part.seconds() / 2 ? " (inferred)" : "")},
+                part.seconds() / path.seconds(), part.state());
+    for (int i = part.waits_size() - 1; i >= 0; --i)
+      listing.rows.back()["below"].push_back(Harmless("while " + spind::Doing(part.waits(i))));
   }
-  return lanes;
+  listing.remark = Harmless(DescribeFork(profile.fork()));
+  return listing;
 }
 
-json Timeline(const Profile& profile) {
-  std::vector<Lane> lanes = LanesOf(profile);
-  std::stable_sort(lanes.begin(), lanes.end(),
-                   [](const Lane& a, const Lane& b) { return a.weight > b.weight; });
-  json shown = json::array();
-  uint64_t more = 0;
-  for (const Lane& lane : lanes) {
-    if (shown.size() == kMostLanes) {
-      more += lane.threads;
-      continue;
-    }
-    const std::string which =
-        lane.threads > 1 ? "x " + Count(lane.threads) : std::to_string(lane.tid);
-    shown.push_back({{"name", Harmless(lane.comm + " " + which)}, {"phases", lane.phases}});
-  }
-  return {{"wall", profile.wall_s()}, {"lanes", shown}, {"more", more}};
+// Adds a view of the stacks for each arrangement that shows something new.
+void AddViews(const Profile& profile, Flame& flame) {
+  flame.Add("threads", profile);
+  if (Profile path = profile; spind::KeepOnlyPath(path).ok()) flame.Add("path", path);
+  if (std::ranges::all_of(profile.runtimes(),
+                          [](const v1::Runtime& one) { return one.tids().empty(); }))
+    return;
+  Profile regions = profile;
+  spind::PutWorkersUnderRegions(regions);
+  flame.Add("regions", regions);
 }
 
 Listing MainThreadListing(const v1::MainThread& main) {
@@ -164,7 +150,7 @@ Listing ChangeListing(const std::string& title,
     listing.Add({Duration(change.a_s()), Duration(change.b_s()),
                  change.noise() ? "noise"
                                 : (change.change_s() > 0 ? "+" : "") + Duration(change.change_s()),
-                 change.name() + counts, change.why()},
+                 (counted == nullptr ? ShortNameOf(change) : change.name()) + counts, change.why()},
                 change.noise() ? 0 : std::abs(change.change_s()) / std::max(whole_s, 1e-9),
                 change.change_s() > 0 ? "grew" : "shrank");
   }
@@ -173,34 +159,45 @@ Listing ChangeListing(const std::string& title,
 
 }  // namespace
 
-std::string ToHtml(const Profile& profile) {
+std::string ToHtml(const Profile& profile, std::string_view first_view) {
   json findings = json::array();
   AddFindings(profile.findings(), profile.wall_s(), "", findings);
   Flame flame;
-  flame.Add(profile);
-  const v1::Program& all = profile.usage().all();
+  AddViews(profile, flame);
+  Cells facts = SizeOf(profile);
+  facts.insert(facts.begin(), Duration(profile.wall_s()) + " wall");
+  facts.insert(facts.end(), {Plural(profile.cpus_allowed(), "CPU") + " allowed", profile.host()});
   Cells notes = Caveats(profile);
-  for (std::string& note : notes) note = Harmless(note);
+  Cells lead = {findings.empty() ? Diagnosis(profile, 0, {.columns = INT16_MAX, .unicode = true})
+                                 : Harmless(Lead(profile))};
+  if (!profile.diagnosed())
+    lead.emplace_back(
+        "This profile has no diagnosis: it has too few samples, or an earlier release made it.");
+  if (!HasPath(profile))
+    lead.emplace_back(profile.pid() == 0 ? "A whole node has no path." : kNoPathNote);
+  std::erase(lead, "");
+  for (Cells* texts : {&facts, &notes}) std::ranges::transform(*texts, texts->begin(), Harmless);
   const std::string runtimes = RuntimeTable(profile, kMostRows, kWide);
+  const v1::Cpus& cpus = profile.cpus();
   return Page({
       {"title", Harmless(TitleOf(profile))},
-      {"facts",
-       {Duration(profile.wall_s()) + " wall", Plural(all.processes(), "process", "processes"),
-        Plural(all.threads(), "thread"),
-        fmt::format("{:.2f} of {} used, {:.2f} usefully", profile.usage().cores_used(),
-                    Plural(profile.cpus_allowed(), "core"), profile.usage().cores_useful()),
-        Harmless(profile.host())}},
-      {"verdict", findings.empty() ? Diagnosis(profile, 0, kWide) : ""},
+      {"facts", facts},
+      {"verdict", lead},
       {"findings", findings},
-      {"ledger", ByState(profile.time())},
-      {"above", json::array({MainThreadListing(profile.main_thread()).ToJson()})},
-      {"timeline", Timeline(profile)},
+      {"cpus", {cpus.work_s(), cpus.spin_s(), cpus.idle_s(), cpus.others_s()}},
+      {"ledger", ByState(spind::SumOfActive(profile))},
+      {"above", json::array({(HasPath(profile) ? PathListing(profile)
+                                               : MainThreadListing(profile.main_thread()))
+                                 .ToJson()})},
+      {"timeline", TimelineOf(profile)},
       {"flame", flame.ToJson()},
+      {"firstView", first_view},
       {"below", json::array({CallListing(profile).ToJson()})},
       {"texts",
        json::array({json::array({"Nodes", NodeTable(profile, profile.nodes_size(), kWide)}),
                     json::array({"Runtimes", runtimes.substr(runtimes.find('\n') + 1)}),
-                    json::array({"Processes", ProcessTree(profile, false, kWide)}),
+                    json::array({"Processes", ProcessTree(profile, false, kWide),
+                                 ProcessTree(profile, true, kWide)}),
                     json::array({"Counters", TotalsTable(profile, kWide) +
                                                  HardwareSection(profile, false, kWide)})})},
       {"notes", notes},
@@ -212,23 +209,34 @@ std::string ToHtml(const v1::Diff& diff, const Profile& a, const Profile& b) {
   AddFindings(diff.findings_a(), a.wall_s(), "A: ", findings);
   AddFindings(diff.findings_b(), b.wall_s(), "B: ", findings);
   Flame flame;
-  flame.Add(a, 0);
-  flame.Add(b, 1);
+  flame.Add("threads", a, 0);
+  flame.Add("threads", b, 1);
+  if (Profile first = a, second = b;
+      spind::KeepOnlyPath(first).ok() && spind::KeepOnlyPath(second).ok()) {
+    flame.Add("path", first, 0);
+    flame.Add("path", second, 1);
+  }
   google::protobuf::RepeatedPtrField<v1::Change> ledger;
   *ledger.Add() = diff.wall();
-  ledger.MergeFrom(diff.time());
+  ledger.MergeFrom(diff.active_time());
   const double wall_s = std::max(a.wall_s(), b.wall_s());
   const double cpu_s = std::max(CpuSeconds(a.time()), CpuSeconds(b.time()));
   return Page({
       {"title", "Two runs compared"},
       {"facts", json::array({"A: " + Harmless(a.command()), "B: " + Harmless(b.command())})},
-      {"verdict", Harmless(DiffVerdict(diff))},
+      {"verdict", json::array({Harmless(DiffVerdict(diff))})},
+      {"mood", diff.wall().noise()          ? "same"
+               : diff.wall().change_s() > 0 ? "worse"
+                                            : "better"},
       {"findings", findings},
-      {"above", json::array({ChangeListing("The ledger", ledger,
-                                           std::max(TotalSeconds(a.time()), TotalSeconds(b.time())))
-                                 .ToJson(),
-                             ChangeListing("Lines", diff.lines(), wall_s).ToJson()})},
+      {"above",
+       json::array({ChangeListing("The ledger", ledger,
+                                  std::max(TotalSeconds(a.time()), TotalSeconds(b.time())))
+                        .ToJson(),
+                    ChangeListing("Where the wall time went", diff.path(), wall_s).ToJson(),
+                    ChangeListing("Lines", diff.lines(), wall_s).ToJson()})},
       {"compares", true},
+      {"firstView", diff.path().empty() ? "threads" : "path"},
       {"flame", flame.ToJson()},
       {"below",
        json::array({ChangeListing("Spin", diff.pools(), cpu_s, "workers").ToJson(),

@@ -1,6 +1,9 @@
 // Lays out the data that html.cc wrote. A job's text only ever becomes text nodes.
 
 const STATES = ["work", "spin", "runqueue", "blocked"];
+const MEANINGS = "Work is on a CPU, doing something; spin is on a CPU, only waiting; runqueue is ready to run, " +
+  "with no CPU; blocked is asleep.";
+const VIEWS = { threads: "Every thread", path: "Critical path", regions: "Workers under their regions" };
 const data = JSON.parse(document.getElementById("data").textContent);
 const page = document.querySelector("main");
 const painters = [];
@@ -67,97 +70,100 @@ function addVerdict() {
   document.title = data.title;
   page.append(element("h1", {}, clip(data.title, 240)),
     element("div", { className: "facts" }, ...data.facts.map((fact) => element("span", {}, fact))));
-  if (data.verdict) page.append(element("div", { className: "card plain" }, data.verdict.trim()));
+  if (data.verdict.length > 0) {
+    page.append(element("div", { className: `card plain ${data.mood ?? "same"}` },
+      ...data.verdict.map((text) => element("p", {}, text.trim()))));
+  }
   for (const { id, verdict, evidence, env, change } of data.findings) {
     const card = element("div", { className: "card" }, element("span", { className: "faint" }, id),
       element("b", {}, verdict), sentence(evidence));
-    if (env) card.append(element("p", {}, "Try ", element("code", {}, env)));
+    const copy = element("button", { className: "copy", onclick: async () => {
+      await navigator.clipboard.writeText(env);
+      copy.textContent = "Copied";
+    } }, "Copy");
+    if (env) card.append(element("p", {}, "Try ", element("code", {}, env), " ", copy));
     if (change) card.append(sentence(change));
     page.append(card);
   }
 }
 
-function addLedger(seconds) {
+function addLedger(cpus, threads) {
   const bar = element("div", { className: "ledger" });
-  const legend = element("div", { className: "legend" });
-  STATES.forEach((state, i) => {
-    bar.appendChild(tinted("div", state)).style.flexGrow = seconds[i] / sum(seconds);
-    legend.append(element("span", {}, tinted("span", state, "swatch"),
-      `${state} ${duration(seconds[i])}, ${percent(seconds[i], sum(seconds))}`));
+  const legend = element("div", { className: "legend" }, element("b", {}, "CPUs"));
+  ["work", "spin", "idle", "others"].forEach((use, i) => {
+    bar.appendChild(tinted("div", use)).style.flexGrow = cpus[i] / sum(cpus);
+    legend.append(element("span", {}, tinted("span", use, "swatch"), `${use} ${percent(cpus[i], sum(cpus))}`));
   });
-  page.append(bar, legend);
+  page.append(bar, legend, element("div", { className: "legend" }, element("b", {}, "Threads"),
+    ...STATES.map((state, i) => element("span", {}, tinted("span", state, "swatch"), `${state} ${duration(threads[i])}`))),
+  element("p", { className: "faint" }, MEANINGS));
 }
 
-function addListing({ title, layout, head, rows }) {
+function addListing({ title, layout, head, rows, remark }) {
   if (rows.length === 0) return;
   const cells = (tag, texts) => texts.map((text, i) => element(tag, { className: layout[i] }, text));
   const table = element("table", {});
-  if (head.length > 0) table.append(element("tr", {}, element("th", {}), ...cells("th", head)));
+  if (head.length > 0) table.append(element("tr", {}, element("th", { className: "bar" }), ...cells("th", head)));
   for (const row of rows) {
     const bar = tinted("div", row.tint);
     bar.style.width = `${Math.min(100, 100 * row.share)}%`;
     table.append(element("tr", {}, element("td", { className: "bar" }, bar), ...cells("td", row.cells)));
+    table.lastChild.lastChild.append(...(row.below ?? []).map((text) => element("div", { className: "faint" }, text)));
   }
   page.append(element("h2", {}, title), table);
+  if (remark) page.append(element("p", {}, remark));
 }
 
-function addTimeline({ wall, lanes, more }) {
-  const NAMES = 170;
-  const AXIS = 18;
-  const lane = lanes.length > 8 ? 16 : 34;
-  const canvas = element("canvas", { id: "timeline" });
-  const place = (seconds) => NAMES + (canvas.clientWidth - NAMES) * seconds / wall;
-  page.append(element("h2", {}, "Each thread over time"), element("div", { className: "lanes" }, canvas));
-  if (more > 0) page.append(element("p", { className: "faint" }, `and ${more.toLocaleString("en")} that did less`));
-  explain(canvas, ({ offsetX, offsetY }) => {
-    const { name, phases = [] } = lanes[Math.floor((offsetY - AXIS) / lane)] ?? {};
-    const phase = phases.find(([start, end]) => place(start) <= offsetX && offsetX <= place(end) + 1);
-    return phase ? `${name}, ${duration(phase[0])} to ${duration(phase[1])}\n` +
-      STATES.map((state, i) => `${state} ${percent(phase[2][i], sum(phase[2]))}`).join(", ") : "";
+function addTimeline() {
+  const timeline = new Timeline(data.timeline, (lane) => {
+    const view = lane?.isPath ? "path" : graph.view === "path" ? "threads" : graph.view;
+    if (!graph.view) return;
+    document.getElementById("view").value = view;
+    graph.select(view, lane?.isPath ? null : lane);
   });
-  painters.push(() => {
-    const pen = penFor(canvas, AXIS + lane * lanes.length);
-    const power = 10 ** Math.floor(Math.log10(wall / 4));
-    const step = power * [5, 2, 1].find((times) => power * times <= wall / 3.99);
-    pen.fillStyle = colour("faint");
-    for (let tick = 0; tick * step < wall * 0.95; tick++) {
-      pen.fillRect(place(tick * step), 2, 1, AXIS - 4);
-      pen.fillText(duration(tick * step), place(tick * step) + 4, AXIS / 2);
-    }
-    lanes.forEach(({ name, phases }, row) => {
-      pen.fillStyle = colour("ink");
-      pen.fillText(clip(name, 22), 0, AXIS + (row + 0.5) * lane);
-      for (const [start, end, seconds] of phases) {
-        let bottom = AXIS + (row + 1) * lane - 2;
-        STATES.forEach((state, i) => {
-          const height = (lane - 2) * seconds[i] / sum(seconds);
-          const left = Math.floor(place(start));
-          pen.fillStyle = colour(state);
-          pen.fillRect(left, bottom -= height, Math.max(1, Math.floor(place(end)) - left), height);
-        });
-      }
-    });
-  });
+  const more = timeline.more > 0 ? ` ${timeline.more.toLocaleString("en")} threads that did less are left out.` : "";
+  const underline = timeline.lanes[0].isPath ? " A line under a thread shows where the path mostly ran." : "";
+  page.append(element("h2", {}, "Each thread over time"), element("div", { className: "lanes" }, timeline.canvas),
+    element("p", { className: "faint" }, `Click a lane to see only its stacks, or a group to open it.${underline}${more}`));
+  painters.push(() => timeline.draw());
 }
 
 function addFlame() {
-  const graph = new FlameGraph(data.flame, data.compares ? ["A", "B"] : STATES, data.compares);
   const search = element("input", { type: "search", id: "search", placeholder: "Search", ariaLabel: "Search",
-    oninput: () => graph.search(search.value) });
+    oninput: () => graph.search(search.value),
+    onkeydown: ({ key, shiftKey }) => { if (key === "Enter") graph.step(shiftKey ? -1 : 1); } });
+  const views = Object.keys(VIEWS).filter((view) => view in graph.views);
+  const view = element("select", { id: "view", ariaLabel: "Stacks of", onchange: () => graph.select(view.value, graph.lane) },
+    ...views.map((value) => element("option", { value, selected: value === data.firstView }, VIEWS[value])));
   const keys = data.compares
     ? [["grew", "more in B"], ["shrank", "less in B"]].map(([tint, text]) =>
       element("span", {}, tinted("span", tint, "swatch"), text))
     : STATES.map((state, i) => element("label", {},
       element("input", { type: "checkbox", id: `show-${state}`, checked: true, onchange: ({ target }) => {
         graph.shown[i] = target.checked;
-        graph.zoom(graph.total(graph.focus) > 0 ? graph.focus : 0);
+        graph.show(graph.focus);
       } }), tinted("span", state, "swatch"), state));
   page.append(element("h2", {}, "Stacks"),
-    element("div", { className: "tools" }, search, ...keys,
-      element("button", { id: "reset", onclick: () => graph.zoom(0) }, "Zoom out"),
-      element("span", { className: "faint" }, data.compares ? "Width is the time in both runs." : "Click to zoom.")),
-    graph.status, element("div", { className: "stacks" }, graph.canvas));
+    element("div", { className: "tools" }, view, search, ...keys,
+      element("button", { id: "reset", onclick: () => graph.zoom(0) }, "Zoom out")),
+    graph.status, element("div", { className: "stacks" }, graph.canvas),
+    element("p", { className: "faint" }, data.compares ? "Width is the time in both runs. " : "",
+      "Click to zoom, or use the arrow keys and Enter. Backspace goes back. In the search, Enter goes to the next match."));
+  graph.select(view.value);
   painters.push(() => graph.draw());
+}
+
+// A text can have a longer form, in which nothing is grouped.
+function addText([title, text, whole = text]) {
+  if (!text) return;
+  const shown = element("pre", {}, text);
+  const button = element("button", { onclick: () => {
+    const opens = shown.textContent === text;
+    shown.textContent = opens ? whole : text;
+    button.textContent = opens ? "Close groups" : "Open groups";
+  } }, "Open groups");
+  page.append(element("h2", {}, title), shown);
+  if (whole !== text) page.append(button);
 }
 
 function paint() {
@@ -165,15 +171,14 @@ function paint() {
   for (const painter of painters) painter();
 }
 
+const graph = new FlameGraph(data.flame, data.compares ? ["A", "B"] : STATES, data.compares);
 addVerdict();
-if (data.ledger) addLedger(data.ledger);
+if (data.ledger) addLedger(data.cpus, data.ledger);
 data.above.forEach(addListing);
-if (data.timeline?.lanes.length > 0) addTimeline(data.timeline);
-if (data.flame.times.length > 0) addFlame();
+if (data.timeline?.lanes.length > 0) addTimeline();
+if (data.flame.parents.length > 1) addFlame();
 data.below.forEach(addListing);
-for (const [title, text] of data.texts ?? []) {
-  if (text) page.append(element("h2", {}, title), element("pre", {}, text));
-}
+data.texts?.forEach(addText);
 if (data.notes?.length > 0) page.append(element("h2", {}, "Notes"), ...data.notes.map((note) => element("p", {}, note)));
 // Twice, since the first may bring scroll bars that take room from the canvases.
 paint();

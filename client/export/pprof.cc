@@ -68,13 +68,14 @@ class PprofWriter {
   }
 
   void AddPlace(const spind::v1::Frame& frame) {
-    const std::string name = spind::IsPython(frame) ? frame.name() : Label(frame, false, false);
+    const std::string name =
+        spind::IsPython(frame) ? frame.name() : spind::WholeLabel(frame, false, false);
     uint64_t& id = routines_[{Text(name), Text(frame.file())}];
     if (id == 0) {
       spind::pprof::Routine& routine = *file_.add_routines();
       routine.set_id(id = file_.routines_size());
       // Every Python file has a <module>, so such names get their file added.
-      routine.set_name(Text(name.starts_with('<') ? Label(frame, false, false) : name));
+      routine.set_name(Text(name.starts_with('<') ? spind::WholeLabel(frame, false, false) : name));
       routine.set_file(Text(frame.file()));
     }
     spind::pprof::Place& place = *file_.add_places();

@@ -39,4 +39,22 @@ inline std::vector<std::vector<ThreadPhase>> PhasesOfThreads(const spind::v1::Pr
   return phases;
 }
 
+// Like PhasesOfThreads, but with only each thread's time on the path.
+inline std::vector<std::vector<ThreadPhase>> PhasesOnPath(const spind::v1::Profile& profile) {
+  std::vector<std::vector<ThreadPhase>> phases(spind::NumberThreads(profile).size());
+  const auto add = [&](const spind::v1::Stacks& stacks, double start_s, double end_s) {
+    for (const spind::v1::StackTime& time : stacks.path()) {
+      std::vector<ThreadPhase>& own = phases[time.thread()];
+      if (own.empty() || own.back().start_s != start_s) own.push_back({start_s, end_s});
+      if (const auto state = static_cast<size_t>(StateOf(time)); state < kStates.size())
+        own.back().seconds[state] += time.seconds();
+    }
+  };
+  for (int i = 0; i < profile.stacks().phases_size(); ++i)
+    add(profile.stacks().phases(i).sums().stacks(), profile.phases(i).start_s(),
+        profile.phases(i).end_s());
+  if (profile.phases().empty()) add(profile.stacks(), 0, profile.wall_s());
+  return phases;
+}
+
 }  // namespace spinctl

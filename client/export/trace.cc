@@ -70,10 +70,11 @@ nlohmann::json StatesOver(const std::array<double, 4>& seconds, double divisor,
 
 }  // namespace
 
-std::string ToTrace(const Profile& profile) {
+std::string ToTrace(const Profile& profile, bool only_path) {
   TraceWriter trace;
   const std::vector<spind::ThreadOf> threads = spind::NumberThreads(profile);
-  const std::vector<std::vector<ThreadPhase>> phases = PhasesOfThreads(profile);
+  const std::vector<std::vector<ThreadPhase>> phases =
+      only_path ? PhasesOnPath(profile) : PhasesOfThreads(profile);
   for (size_t number = 1; number < threads.size(); ++number) {
     const auto& [process, thread] = threads[number];
     // Skip stand-ins, which overlap each other and have no track of their own.

@@ -8,6 +8,7 @@
 #include "client/views/caveats.h"
 #include "client/views/findings.h"
 #include "client/views/nodes.h"
+#include "client/views/path.h"
 #include "client/views/places.h"
 
 namespace spinctl {
@@ -55,7 +56,8 @@ Line TitleLine(const Browser& browser, const Chrome& chrome, const Screen& scree
                       [](auto& node) { return !node.error().empty() && !node.absent(); });
     if (silent > 0) facts.push_back(Plural(silent, "node") + " LEFT OUT");
     facts.push_back("last " + Duration(profile->wall_s()));
-    facts.push_back(Plural(profile->usage().all().threads(), "thread"));
+    facts.push_back(Printable(SizeOf(*profile).back(), screen));
+    if (spind::IsStuck(*profile)) facts.insert(facts.begin(), "STUCK");
     facts.push_back(Plural(profile->cpus_allowed(), "CPU"));
     title = TitleOf(*profile);
   }
@@ -72,7 +74,8 @@ Line TotalsLine(const Browser::Level& level, const Screen& screen) {
   Line line{{{" "}}};
   if (!level.profile) return line;
   const Profile& profile = *level.profile;
-  const spind::v1::Ledger* time = &profile.time();
+  const spind::v1::Ledger active = spind::SumOfActive(profile);
+  const spind::v1::Ledger* time = level.place.kind == Kind::kNode ? &profile.time() : &active;
   for (const auto& [process, thread] : spind::NumberThreads(profile)) {
     if (thread == nullptr || process->pid() != level.place.pid) continue;
     if (level.place.tid == 0) time = &process->time();
@@ -153,13 +156,12 @@ Line RowLine(const Browser::Listed& listed, const Browser::Level& level, bool se
 std::vector<Line> Details(const Profile& profile, int room, const Screen& screen) {
   std::vector<Line> lines;
   constexpr std::array<std::array<int, 4>, 5> kSizes = {
-      {{9, 6, 4, 4}, {1, 3, 2, 2}, {1, 2, 1, 1}, {0, 2, 1, 0}, {0, 1, 1, 0}}};
+      {{9, 6, 4, 4}, {1, 3, 2, 2}, {1, 1, 1, 2}, {0, 1, 1, 1}, {0, 1, 1, 0}}};
   for (const auto& [findings, functions, routines, parts] : kSizes) {
     lines.clear();
     AddText(lines, Diagnosis(profile, findings, screen, false) + NodeTable(profile, parts, screen) +
-                       WorkPlaces(profile, functions, screen) +
+                       WallPlaces(profile, parts, screen) + WorkPlaces(profile, functions, screen) +
                        CallSummary(profile, routines, screen) +
-                       MainThreadPlaces(profile, parts, screen) +
                        (parts > 0 ? Notes(Caveats(profile), screen) : ""));
     if (std::ssize(lines) <= room) break;
   }

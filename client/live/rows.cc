@@ -6,6 +6,7 @@
 #include "absl/strings/match.h"
 #include "client/views/call_tree.h"
 #include "lib/profile/landmarks.h"
+#include "lib/profile/roles.h"
 #include "lib/profile/sums.h"
 
 namespace spinctl {
@@ -112,6 +113,8 @@ std::vector<Row> ThreadRows(const Place& place, const v1::Process& process,
   std::vector<Row> rows;
   std::map<std::string, Row> pools;
   for (const v1::Thread& thread : process.threads()) {
+    // Inside a process, one row stands for its dormant threads.
+    if (thread.dormant() && place.kind == Place::Kind::kJob) continue;
     Row row{fmt::format("thread {} {}", process.host(), thread.tid()),
             thread.comm(),
             thread.tid(),
@@ -126,7 +129,10 @@ std::vector<Row> ThreadRows(const Place& place, const v1::Process& process,
       continue;
     }
     const auto name = pool_names.find(thread.tid());
-    Join(pools[name != pool_names.end() ? name->second : kOtherThreads], std::move(row));
+    Join(pools[thread.dormant()           ? "dormant"
+               : name != pool_names.end() ? name->second
+                                          : kOtherThreads],
+         std::move(row));
   }
   AddGroups(pools, fmt::format("{} {}", process.host(), process.pid()), rows);
   return rows;
@@ -138,6 +144,7 @@ std::vector<Row> JobRows(const Place& place, const Profile& profile) {
   std::map<std::string, Row> exited;
   for (const v1::Process& process : profile.processes()) {
     if (place.kind == Place::Kind::kProcess && process.pid() != place.pid) continue;
+    if (place.kind == Place::Kind::kJob && process.launcher()) continue;
     Row row = ProcessRow(process);
     if (!place.host.empty()) row.leads_to->host = place.host;
     for (Row& member : ThreadRows(place, process, pool_names)) Join(row, std::move(member));
@@ -166,7 +173,8 @@ std::vector<Row> StackRows(const Place& place, const Profile& profile) {
     const v1::Frame* callee =
         line != nullptr ? spind::CalleeOf(frames, line) : spind::RunningFunction(frames);
     std::string name =
-        StateText(StateOf(time), ReasonOf(time)) + ": " + (line != nullptr ? Label(*line) : "");
+        WaitText(StateOf(time), ReasonOf(time), spind::ObjectOf(profile.stacks(), time)) + ": " +
+        (line != nullptr ? Label(*line) : "");
     if (callee != nullptr) name += (line != nullptr ? ", in " : "") + Label(*callee, true, false);
     if (line == nullptr && callee == nullptr)
       name += frames.empty() ? "[no stack]" : Label(*frames.back());

@@ -17,10 +17,7 @@ bool Selects(const TreeOptions& options, const spind::v1::StackTime& time,
   const auto& states = options.states;
   if (!states.empty() && std::find(states.begin(), states.end(), time.state()) == states.end())
     return false;
-  if (options.thread.empty()) return true;
-  const bool is_id = options.thread.find_first_not_of("0123456789") == std::string::npos;
-  return is_id ? std::to_string(thread.tid()) == options.thread
-               : thread.comm().find(options.thread) != std::string::npos;
+  return IsNamedBy(thread, options.thread);
 }
 
 // Returns an empty path if no frame matches the function filter.
@@ -42,6 +39,12 @@ Path PathOf(std::vector<const spind::v1::Frame*> frames, const Labels& labels,
 
 }  // namespace
 
+bool IsNamedBy(const spind::v1::Thread& thread, const std::string& text) {
+  const bool is_id = !text.empty() && text.find_first_not_of("0123456789") == std::string::npos;
+  return is_id ? std::to_string(thread.tid()) == text
+               : thread.comm().find(text) != std::string::npos;
+}
+
 bool HideInterpreter(std::vector<const spind::v1::Frame*>& frames) {
   const auto first =
       std::find_if(frames.begin(), frames.end(), [](const auto* f) { return spind::IsPython(*f); });
@@ -55,7 +58,8 @@ CallTree BuildCallTree(const spind::v1::Profile& profile, const TreeOptions& opt
   const std::vector<spind::ThreadOf> threads = spind::NumberThreads(profile);
   Labels labels;
   for (const auto& frame : profile.stacks().frames())
-    labels[&frame] = Label(frame, options.lines, options.lines);
+    labels[&frame] =
+        (options.whole_names ? spind::WholeLabel : Label)(frame, options.lines, options.lines);
 
   CallTree root;
   for (const spind::v1::StackTime& time : profile.stacks().times()) {

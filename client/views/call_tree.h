@@ -14,6 +14,7 @@ struct TreeOptions {
 
   Order order = Order::kTopDown;
   bool lines = false;
+  bool whole_names = false;
   bool python = false;  // hide the interpreter's own frames, and the kernel's
   std::vector<std::string> states;
   std::string thread;    // a tid, or part of a name
@@ -28,6 +29,9 @@ struct CallTree {
   double self = 0;
   std::map<std::string, CallTree> children;
 };
+
+// `text` is a tid, or part of a name.
+bool IsNamedBy(const spind::v1::Thread& thread, const std::string& text);
 
 // If a stack has Python frames, drops the interpreter's frames and the frames that start the
 // interpreter. Returns whether the stack has Python frames.

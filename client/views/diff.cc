@@ -39,7 +39,7 @@ std::string DescribeWall(const v1::Diff& diff) {
   if (wall.noise()) return "B takes as long as A, within noise.";
   std::string text = fmt::format("B takes {} {} than A", Duration(std::abs(wall.change_s())),
                                  wall.change_s() > 0 ? "longer" : "less");
-  for (const v1::Change& line : diff.lines()) {
+  for (const v1::Change& line : diff.path().empty() ? diff.lines() : diff.path()) {
     if (line.noise() || line.change_s() * wall.change_s() <= 0) continue;
     return text + fmt::format(", and the largest change is {} in {}.",
                               Duration(std::abs(line.change_s())), line.name());
@@ -78,6 +78,12 @@ std::string DescribeFindings(std::string_view side,
 
 }  // namespace
 
+std::string ShortNameOf(const v1::Change& change) {
+  const std::string& name = change.name();
+  const size_t file = name.ends_with(')') ? std::min(name.rfind(" ("), name.size()) : name.size();
+  return spind::ShortName(name.substr(0, file)) + name.substr(file);
+}
+
 std::string DiffVerdict(const v1::Diff& diff) { return DescribeWall(diff) + DescribePools(diff); }
 
 std::string DiffView(const v1::Diff& diff, const Screen& screen) {
@@ -90,9 +96,10 @@ std::string DiffView(const v1::Diff& diff, const Screen& screen) {
   Table table("rrrf", screen);
   table.Add({"A", "B", "CHANGE", ""});
   AddChange(table, diff.wall(), "wall");
-  for (const v1::Change& state : diff.time()) AddChange(table, state, state.name());
-  AddSection(table, "Lines", diff.lines(), 4, large_s,
-             [](const v1::Change& line) { return line.name(); });
+  for (const v1::Change& state : diff.active_time()) AddChange(table, state, state.name());
+  AddSection(table, "Where the wall time went", diff.path(), 3, large_s,
+             [](const v1::Change& one) { return one.name(); });
+  AddSection(table, "Lines", diff.lines(), diff.path().empty() ? 4 : 2, large_s, ShortNameOf);
   AddSection(table, "Spin", diff.pools(), 3, large_s / 10, [](const v1::Change& pool) {
     const bool has_workers = pool.a_count() + pool.b_count() > 0;
     return std::string(FileName(pool.name())) +
@@ -103,8 +110,7 @@ std::string DiffView(const v1::Diff& diff, const Screen& screen) {
     return fmt::format("{}, {}{} to {} calls", call.name(), call.estimated() ? "about " : "",
                        Count(call.a_count()), Count(call.b_count()));
   });
-  AddSection(table, "Work", diff.functions(), 3, large_s,
-             [](const v1::Change& one) { return one.name(); });
+  AddSection(table, "Work", diff.functions(), diff.path().empty() ? 3 : 2, large_s, ShortNameOf);
   const std::string findings = DescribeFindings("A", diff.findings_a(), diff.wall().a_s(), screen) +
                                DescribeFindings("B", diff.findings_b(), diff.wall().b_s(), screen);
   return Paragraphs({commands,

@@ -14,7 +14,6 @@ namespace v1 = spind::v1;
 
 constexpr int kLabelColumns = 10;
 constexpr double kSpinWorthAWord = 0.05;
-constexpr double kTooMuchUnclassified = 0.2;
 
 std::string Quoted(const std::string& word) {
   const auto plain = [](char c) {
@@ -35,35 +34,24 @@ std::string DescribeFinding(const v1::Finding& finding, double wall_s, bool in_f
                             const Screen& screen) {
   const int width = std::min(screen.columns, 80);
   std::string text = Wrap(Printable(Verdict(finding, wall_s), screen), width, 0, 2);
-  if (in_full)
-    text += Wrap(Printable(fmt::format("{} {}", finding.evidence(), Whose(finding)), screen), width,
-                 2, 2);
+  if (in_full) text += Wrap(Printable(EvidenceOf(finding), screen), width, 2, 2);
   if (!finding.env().empty())
     text += Labelled("Try:", fmt::format("{}", fmt::join(Assignments(finding.env()), " ")), screen);
-  if (!finding.change().empty() && (in_full || finding.env().empty()))
+  // A change refers to the evidence, so the two are cut together.
+  if (!finding.change().empty() && in_full)
     text += Labelled(finding.env().empty() ? "Change:" : "", finding.change(), screen);
+  if (!in_full && finding.env().empty()) text += "  `spinctl report --full` says what to change.\n";
   return text;
 }
 
 }  // namespace
 
-std::string_view Whose(const v1::Finding& finding) {
-  if (finding.owner() == "library") return "The library is the cause.";
-  return finding.owner() == "caller" ? "The calling code is the cause."
-                                     : "The launch is the cause.";
-}
-
-std::string Verdict(const v1::Finding& finding, double wall_s) {
-  constexpr double kNoWallTime = 0.005;
-  const double cpu_s = finding.cpu_s();
-  return fmt::format(
-      "{} wastes {} and costs {} wall time.", finding.subject(),
-      cpu_s > 0 ? fmt::format("{:.{}f} CPU-seconds", cpu_s,
-                              cpu_s < 0.0995  ? 3
-                              : cpu_s < 9.995 ? 2
-                                              : 0)
-                : "no CPU",
-      finding.wall_s() > kNoWallTime * wall_s ? Duration(finding.wall_s()) + " of" : "no");
+std::string EvidenceOf(const v1::Finding& finding) {
+  if (finding.id() == spind::kStuck) return finding.evidence();
+  return fmt::format("{} The {} is the cause.", finding.evidence(),
+                     finding.owner() == "library"  ? "library"
+                     : finding.owner() == "caller" ? "calling code"
+                                                   : "launch");
 }
 
 std::vector<std::string> Assignments(const google::protobuf::Map<std::string, std::string>& env) {
@@ -73,24 +61,27 @@ std::vector<std::string> Assignments(const google::protobuf::Map<std::string, st
   return words;
 }
 
+std::string Lead(const Profile& profile) {
+  std::vector<std::string> sentences = {spind::Warnings(profile), spind::WhereTimeWent(profile)};
+  if (profile.diagnosed() && profile.findings().empty() && sentences[1].empty())
+    sentences.emplace_back("None of the faults that we look for was found.");
+  std::erase(sentences, "");
+  return fmt::format("{}", fmt::join(sentences, " "));
+}
+
 std::string Diagnosis(const Profile& profile, int in_full, const Screen& screen, bool with_check) {
-  if (!profile.diagnosed()) return SpinVerdict(profile, screen);
+  const std::string lead = Lead(profile);
+  std::string text =
+      lead.empty()
+          ? ""
+          : Wrap(Printable(lead, screen),
+                 screen.IsTerminal() ? std::min(screen.columns, 80) : screen.columns, 0, 0);
   if (profile.findings().empty()) {
-    const v1::Ledger& time = profile.time();
-    const double unclassified_s = profile.sampling().unclassified_s();
-    if (unclassified_s > kTooMuchUnclassified * CpuSeconds(time)) {
-      return fmt::format("There is no verdict: {} of the CPU time may be work or spin.\n",
-                         Percent(unclassified_s, CpuSeconds(time)));
-    }
-    if (time.spin_s() < kSpinWorthAWord * CpuSeconds(time))
-      return "Nothing is wasted that we can find, and no setting will help.\n";
-    return SpinVerdict(profile, screen) +
-           (time.runqueue_s() > time.spin_s() / 2 && !profile.spin().empty() &&
-                    KindOf(profile.spin(0)) != SpinKind::kIdle
-                ? "No setting will help: threads that had no CPU kept the others waiting.\n"
-                : "No setting will help: these waits are too short or too few to sleep through.\n");
+    const bool spins = profile.time().spin_s() > kSpinWorthAWord * CpuSeconds(profile.time());
+    return text + (lead.empty() || spins ? SpinVerdict(profile, screen) : "");
   }
-  std::string text;
+  if (!screen.IsTerminal()) in_full = profile.findings_size();
+  if (profile.findings(0).env().empty()) in_full = std::max(in_full, 1);
   bool settable = false;
   for (const v1::Finding& finding : profile.findings()) {
     text += DescribeFinding(finding, profile.wall_s(), in_full-- > 0, screen);

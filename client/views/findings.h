@@ -1,17 +1,22 @@
 #pragma once
 
 #include "client/views/sections.h"
+#include "lib/profile/verdict.h"
 
 namespace spinctl {
 
-// "OpenBLAS's idle pool wastes 2.9 CPU-seconds and costs no wall time."
-std::string Verdict(const spind::v1::Finding& finding, double wall_s);
-std::string_view Whose(const spind::v1::Finding& finding);
+using spind::Verdict;
+
+// With whose fault it is.
+std::string EvidenceOf(const spind::v1::Finding& finding);
 
 // `NAME=VALUE` words that a shell takes as they are.
 std::vector<std::string> Assignments(const google::protobuf::Map<std::string, std::string>& env);
 
-// Lists the findings, with evidence for the first `in_full` of them, or says that there are none.
+// What there is to say besides the findings. It is not yet safe to print.
+std::string Lead(const Profile& profile);
+
+// The verdict and the findings. A terminal gets the evidence of only the first `in_full` of them.
 std::string Diagnosis(const Profile& profile, int in_full, const Screen& screen,
                       bool with_check = true);
 

@@ -43,8 +43,8 @@ Json ToJson(const Message& message) {
     if (!field->is_repeated()) {
       const std::string type =
           field->message_type() == nullptr ? "" : field->message_type()->name();
-      const bool may_be_absent =
-          field->containing_oneof() != nullptr || type == "Frame" || type == "Job";
+      const bool may_be_absent = field->containing_oneof() != nullptr || type == "Frame" ||
+                                 type == "Job" || type == "Object";
       if (!may_be_absent || message.GetReflection()->HasField(message, field))
         value = ValueOf(message, field, -1);
       continue;

@@ -2,6 +2,8 @@
 
 #include <fmt/format.h>
 
+#include <set>
+
 #include "client/views/table.h"
 #include "lib/profile/stacks.h"
 
@@ -11,7 +13,7 @@ namespace {
 constexpr double kShareOfWork = 0.03;
 constexpr double kShareOfWall = 0.05;
 
-std::string Wakers(const spind::v1::Wait& wait) {
+std::string Wakers(const Profile& profile, const spind::v1::Wait& wait) {
   double woken_s = 0;
   for (const auto& waker : wait.woken_by()) woken_s += waker.seconds();
   if (wait.woken_by().empty() || woken_s < wait.seconds() / 4) return "";
@@ -20,8 +22,8 @@ std::string Wakers(const spind::v1::Wait& wait) {
   std::string text = first.tid() == 0 ? fmt::format("woken by brief threads of {}", first.comm())
                                       : fmt::format("woken by {} {}", first.comm(), first.tid());
   if (wait.woken_by_size() > 1) text += fmt::format(" (+{})", wait.woken_by_size() - 1);
-  // A process that ends a wait for a child may have left all the work to its own children.
-  if (first.has_running() && ReasonOf(wait) != WaitReason::kChild)
+  // In a profile with no path, `running` is of the whole window, and so says nothing of the wait.
+  if (first.has_running() && profile.path().seconds() > 0)
     text += ", running " + Label(first.running(), true, false);
   return text;
 }
@@ -39,11 +41,13 @@ std::string WakersOf(const Profile& profile, const spind::v1::Part& part) {
     if (IsOfMainThread(profile, wait) && ReasonOf(wait) == ReasonOf(part) &&
         (same(wait.has_python() ? wait.python() : wait.frame(), part.frame()) ||
          same(wait.frame(), part.callee()))) {
-      return Wakers(wait);
+      return Wakers(profile, wait);
     }
   }
   return "";
 }
+
+}  // namespace
 
 std::string Imports(const spind::v1::MainThread& main) {
   constexpr size_t kMostImports = 4;
@@ -55,8 +59,6 @@ std::string Imports(const spind::v1::MainThread& main) {
   }
   return imports.empty() ? "finding modules" : fmt::format("{}", fmt::join(imports, ", "));
 }
-
-}  // namespace
 
 std::string WorkPlaces(const Profile& profile, int max_rows, const Screen& screen) {
   Table table("rff", screen);
@@ -74,16 +76,22 @@ std::string WorkPlaces(const Profile& profile, int max_rows, const Screen& scree
 
 std::string WaitPlaces(const Profile& profile, int max_rows, const Screen& screen) {
   Table table("rf", screen);
+  std::set<uint32_t> active;
+  for (const spind::ThreadOf& one : spind::NumberThreads(profile)) {
+    if (one.thread != nullptr && !spind::StandsBy(one)) active.insert(one.thread->tid());
+  }
   int rows = 0;
   for (const spind::v1::Wait& wait : profile.waits()) {
     if (rows == max_rows || wait.worker() || wait.seconds() < kShareOfWall * profile.wall_s())
       break;
+    if (std::ranges::none_of(wait.tids(), [&](uint32_t tid) { return active.contains(tid); }))
+      continue;
     if (wait.tids_size() == 1 && IsOfMainThread(profile, wait)) continue;
     std::string where = Label(wait.has_python() ? wait.python() : wait.frame());
     if (wait.has_python() && wait.has_frame()) where += ", in " + Label(wait.frame(), true, false);
     table.Add({Duration(wait.seconds()),
                fmt::format("{}: {}", StateText(State::kBlocked, ReasonOf(wait)), where)});
-    if (const std::string wakers = Wakers(wait); !wakers.empty()) table.Add({"", wakers});
+    if (const std::string wakers = Wakers(profile, wait); !wakers.empty()) table.Add({"", wakers});
     ++rows;
   }
   return rows == 0 ? "" : "Blocked\n" + table.Render();

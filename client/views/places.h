@@ -12,6 +12,8 @@ std::string WaitPlaces(const Profile& profile, int max_rows, const Screen& scree
 // Where the main thread's wall time went, with its imports if they matter.
 std::string MainThreadPlaces(const Profile& profile, int max_rows, const Screen& screen);
 
+// The packages that took longest to import.
+std::string Imports(const spind::v1::MainThread& main);
 std::string DescribePart(const spind::v1::MainThread& main, const spind::v1::Part& part);
 
 }  // namespace spinctl

@@ -8,6 +8,7 @@
 #include "client/views/caveats.h"
 #include "client/views/findings.h"
 #include "client/views/nodes.h"
+#include "client/views/path.h"
 #include "client/views/places.h"
 
 namespace spinctl {
@@ -27,31 +28,42 @@ std::string Breakdown(const Profile& profile, int rows, const Screen& screen) {
                             : ThreadTable(profile, rows, screen);
 }
 
+struct Rows {
+  int threads, functions, runtimes, routines, waits, wall, findings;
+};
+
+std::string LayOut(const Profile& profile, const Rows& rows, const Screen& screen) {
+  const std::string places =
+      NodeTable(profile, rows.wall, screen) + WallPlaces(profile, rows.wall, screen) +
+      WaitPlaces(profile, rows.waits, screen) + WorkPlaces(profile, rows.functions, screen) +
+      CallSummary(profile, rows.routines, screen) + RuntimeTable(profile, rows.runtimes, screen);
+  return Paragraphs({Headline(profile, "{} wall", screen), LedgerBars(profile, screen),
+                     Diagnosis(profile, rows.findings, screen), places,
+                     rows.threads > 0 ? Breakdown(profile, rows.threads, screen) : "",
+                     Notes(Caveats(profile), screen)});
+}
+
 }  // namespace
 
 std::string ReportView(const Profile& profile, const Screen& screen) {
-  struct Rows {
-    int threads, functions, runtimes, routines, waits, main, findings;
-  };
   // We try these layouts in turn until the report fits one screen. Less important rows go first.
   constexpr std::array kLayouts = {
       Rows{5, 4, 4, 3, 2, 6, 9}, Rows{0, 4, 4, 3, 2, 5, 9}, Rows{0, 2, 2, 2, 2, 4, 9},
-      Rows{0, 0, 2, 2, 1, 4, 9}, Rows{0, 0, 1, 1, 1, 3, 9}, Rows{0, 0, 0, 1, 1, 3, 9},
+      Rows{0, 0, 2, 2, 1, 4, 9}, Rows{0, 0, 1, 1, 1, 3, 9}, Rows{0, 0, 0, 1, 0, 3, 9},
       Rows{0, 0, 0, 1, 0, 2, 2}, Rows{0, 0, 0, 1, 0, 2, 1}, Rows{0, 0, 0, 0, 0, 2, 1}};
-  const int room = screen.rows == INT32_MAX ? kOneScreen : std::max(kOneScreen, screen.rows - 2);
+  const int room = screen.IsTerminal() ? std::max(kOneScreen, screen.rows - 2) : kOneScreen;
   std::string text;
   for (const Rows& rows : kLayouts) {
-    const std::string places =
-        NodeTable(profile, rows.main, screen) + MainThreadPlaces(profile, rows.main, screen) +
-        WaitPlaces(profile, rows.waits, screen) + WorkPlaces(profile, rows.functions, screen) +
-        CallSummary(profile, rows.routines, screen) + RuntimeTable(profile, rows.runtimes, screen);
-    text = Paragraphs({Headline(profile, "{} wall", screen), LedgerBars(profile, screen),
-                       Diagnosis(profile, rows.findings, screen), places,
-                       rows.threads > 0 ? Breakdown(profile, rows.threads, screen) : "",
-                       Notes(Caveats(profile), screen)});
+    text = LayOut(profile, rows, screen);
     if (LinesOf(text) <= room) break;
   }
   return text;
+}
+
+std::string FullView(const Profile& profile, const Screen& screen) {
+  constexpr int kMany = 20;
+  return LayOut(profile, {kMany, kMany, kMany, kMany, kMany, kMany, profile.findings_size()},
+                screen);
 }
 
 std::string BriefView(const Profile& profile, const Screen& screen) {
@@ -68,7 +80,7 @@ std::string TopView(const Profile& profile, const Screen& screen) {
   const std::string above =
       Paragraphs({Headline(profile, "last {}", screen), job ? LedgerBars(profile, screen) : "",
                   Diagnosis(profile, 1, screen),
-                  job ? NodeTable(profile, 2, screen) + MainThreadPlaces(profile, 1, screen) +
+                  job ? NodeTable(profile, 2, screen) + WallPlaces(profile, 2, screen) +
                             CallSummary(profile, 2, screen)
                       : ""});
   const std::string below = Notes(Caveats(profile), screen);

@@ -6,6 +6,8 @@ namespace spinctl {
 
 // The one-screen answer.
 std::string ReportView(const Profile& profile, const Screen& screen);
+// The same, with nothing cut to fit.
+std::string FullView(const Profile& profile, const Screen& screen);
 
 // The verdict and the advice only.
 std::string BriefView(const Profile& profile, const Screen& screen);

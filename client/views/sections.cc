@@ -3,9 +3,12 @@
 #include <fmt/format.h>
 
 #include <algorithm>
+#include <cmath>
+#include <set>
 
 #include "client/views/table.h"
 #include "lib/catalog/runtimes.h"
+#include "lib/profile/sums.h"
 
 namespace spinctl {
 namespace {
@@ -65,17 +68,42 @@ std::vector<std::pair<std::string_view, double>> Reasons(const v1::Blocked& bloc
 }
 
 std::string TitleOf(const Profile& profile) {
-  if (profile.has_job()) return fmt::format("Job {}: {}", profile.job().id(), profile.command());
-  if (profile.pid() != 0) return profile.command();
-  return profile.nodes().empty() ? profile.host() : Plural(profile.nodes_size(), "node");
+  if (profile.pid() == 0)
+    return profile.nodes().empty() ? profile.host() : Plural(profile.nodes_size(), "node");
+  const v1::Process* main = spind::MainProcess(profile);
+  const bool launched = main != nullptr && main->pid() != profile.pid() && !main->command().empty();
+  const std::string& command = launched ? main->command() : profile.command();
+  return profile.has_job() ? fmt::format("Job {}: {}", profile.job().id(), command) : command;
+}
+
+std::vector<std::string> SizeOf(const Profile& profile) {
+  uint64_t processes = 0;
+  uint64_t threads = 0;
+  std::set<uint32_t> ranks;
+  std::string launcher;
+  for (const v1::Process& process : profile.processes()) {
+    const bool hidden = process.launcher() && profile.pid() != 0;
+    if (hidden && process.pid() == profile.pid()) launcher = " under " + process.comm();
+    if (hidden) continue;
+    processes += process.pid() == 0 ? process.folded() : 1;
+    if (process.has_rank()) ranks.insert(process.rank());
+    for (const v1::Thread& thread : process.threads())
+      threads += thread.dormant() && profile.pid() != 0 ? 0
+                 : thread.tid() == 0                    ? thread.folded()
+                                                        : 1;
+  }
+  std::vector<std::string> facts;
+  if (processes > 1)
+    facts.push_back((ranks.size() == processes ? Plural(processes, "rank")
+                                               : Plural(processes, "process", "processes")) +
+                    launcher);
+  if (threads != processes || facts.empty()) facts.push_back(Plural(threads, "thread"));
+  return facts;
 }
 
 std::string Headline(const Profile& profile, std::string_view window, const Screen& screen) {
-  const uint64_t processes = profile.usage().all().processes();
-  const uint64_t threads = profile.usage().all().threads();
   std::vector<std::string> facts = {fmt::format(fmt::runtime(window), Duration(profile.wall_s()))};
-  if (processes > 1) facts.push_back(Plural(processes, "process", "processes"));
-  facts.push_back(Plural(threads, "thread"));
+  for (const std::string& fact : SizeOf(profile)) facts.push_back(Printable(fact, screen));
   facts.push_back(Plural(profile.cpus_allowed(), "CPU") + " allowed");
   const std::string right = fmt::format("{}", fmt::join(facts, screen.Dot()));
 
@@ -86,28 +114,40 @@ std::string Headline(const Profile& profile, std::string_view window, const Scre
 }
 
 std::string LedgerBars(const Profile& profile, const Screen& screen) {
-  const v1::Ledger& time = profile.time();
-  std::vector<std::string> reasons;
-  for (const auto& [reason, seconds] : Reasons(profile.blocked())) {
-    if (reasons.size() < 2 && seconds >= 0.05 * time.blocked_s()) {
-      reasons.push_back(fmt::format("{} {}", reason, Duration(seconds)));
-    }
-  }
-  Table table("lrlrf", screen);
-  const auto add = [&](std::string state, double seconds, std::string remark) {
-    table.AddPrintable({std::move(state), Duration(seconds),
-                        Bar(seconds, TotalSeconds(time), kBarWidth, screen),
-                        Percent(seconds, TotalSeconds(time)), std::move(remark)});
+  constexpr double kWorthAWord = 0.01;
+  const v1::Cpus& cpus = profile.cpus();
+  const double all_s = cpus.work_s() + cpus.spin_s() + cpus.others_s() + cpus.idle_s();
+  struct Use {
+    const char *name, *glyph, *plain;
+    double seconds;
   };
-  add("work", time.work_s(), "");
-  add("spin", time.spin_s(),
-      time.spin_s() > 0 ? Percent(time.spin_s(), CpuSeconds(time)) + " of its CPU time" : "");
-  add("runqueue", time.runqueue_s(),
-      profile.stolen_s() > 0.01 * CpuSeconds(time)
-          ? Duration(profile.stolen_s()) + " stolen by the hypervisor"
-          : "");
-  add("blocked", time.blocked_s(), fmt::format("{}", fmt::join(reasons, ", ")));
-  return table.Render();
+  std::string bar;
+  std::vector<std::string> uses;
+  double drawn_s = 0;
+  for (const Use& use :
+       {Use{"work", "█", "#", cpus.work_s()}, Use{"spin", "▒", "~", cpus.spin_s()},
+        Use{"idle", "·", ".", cpus.idle_s()}, Use{"others", "░", "o", cpus.others_s()}}) {
+    drawn_s += use.seconds;
+    while (all_s > 0 && WidthOf(bar) < std::lround(kBarWidth * drawn_s / all_s))
+      bar += screen.unicode ? use.glyph : use.plain;
+    if (uses.size() < 3 || use.seconds >= kWorthAWord * all_s)
+      uses.push_back(fmt::format("{} {}", use.name, Percent(use.seconds, all_s)));
+  }
+  const v1::Ledger sum = spind::SumOfActive(profile);
+  std::vector<std::string> states;
+  states.reserve(kStates.size());
+  for (size_t i = 0; i < kStates.size(); ++i)
+    states.push_back(fmt::format("{} {}", NameOf(kStates[i]), Duration(ByState(sum)[i])));
+  if (profile.stolen_s() > kWorthAWord * CpuSeconds(profile.time()))
+    states[2] += fmt::format(" ({} stolen by the hypervisor)", Duration(profile.stolen_s()));
+  constexpr int kIndent = 11;
+  return "  CPUs     " +
+         Wrap(fmt::format("{}  {}", bar, fmt::join(uses, screen.Dot())), screen.columns, kIndent,
+              kIndent)
+             .substr(kIndent) +
+         "  Threads  " +
+         Wrap(fmt::format("{}", fmt::join(states, screen.Dot())), screen.columns, kIndent, kIndent)
+             .substr(kIndent);
 }
 
 std::string SpinVerdict(const Profile& profile, const Screen& screen) {
@@ -141,7 +181,9 @@ std::string SpinVerdict(const Profile& profile, const Screen& screen) {
 std::string ThreadTable(const Profile& profile, int max_rows, const Screen& screen) {
   std::vector<std::pair<const v1::Process*, const v1::Thread*>> rows;
   for (const v1::Process& process : profile.processes()) {
-    for (const v1::Thread& thread : process.threads()) rows.emplace_back(&process, &thread);
+    for (const v1::Thread& thread : process.threads()) {
+      if (!spind::StandsBy({&process, &thread})) rows.emplace_back(&process, &thread);
+    }
   }
   SortByWaste(rows, [](const auto& row) -> const v1::Ledger& { return row.second->time(); });
   Table table("rrfrrrrrl", screen);
@@ -153,7 +195,9 @@ std::string ThreadTable(const Profile& profile, int max_rows, const Screen& scre
     const double life = thread->lifetime_s();
     const bool unsampled = thread->samples() == 0 && CpuSeconds(time) > 0.01 * life;
     table.Add({std::to_string(process->pid()), std::to_string(thread->tid()),
-               OnHost(*process, thread->comm()), Duration(life), Percent(time.work_s(), life),
+               OnHost(*process, process->has_rank() ? spind::NameOf({process, thread}, nullptr)
+                                                    : thread->comm()),
+               Duration(life), Percent(time.work_s(), life),
                unsampled ? "?" : Percent(time.spin_s(), life), Percent(time.runqueue_s(), life),
                Percent(time.blocked_s(), life),
                time.blocked_s() >= 0.005 * life ? MainReason(thread->blocked()) : ""});

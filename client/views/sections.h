@@ -4,7 +4,7 @@
 #include <array>
 
 #include "client/views/text.h"
-#include "lib/profile/stacks.h"
+#include "lib/profile/roles.h"
 
 namespace spinctl {
 
@@ -27,9 +27,12 @@ inline std::string OnHost(const spind::v1::Process& process, const std::string& 
 // The reasons that have any time, largest first.
 std::vector<std::pair<std::string_view, double>> Reasons(const spind::v1::Blocked& blocked);
 
-// Names the profile's target. The result is not yet safe to print.
+// Names the profile's target, or the program that it launched. The result is not yet safe to print.
 std::string TitleOf(const Profile& profile);
+// How many ranks, processes and threads matter. Nor are these safe to print.
+std::vector<std::string> SizeOf(const Profile& profile);
 std::string Headline(const Profile& profile, std::string_view window, const Screen& screen);
+// What the CPUs did, and then what the threads that matter did.
 std::string LedgerBars(const Profile& profile, const Screen& screen);
 std::string SpinVerdict(const Profile& profile, const Screen& screen);
 

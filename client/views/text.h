@@ -27,11 +27,13 @@ using spind::State;
 using spind::StateOf;
 using spind::StateText;
 using spind::WaitReason;
+using spind::WaitText;
 
 struct Screen {
   // Describes the terminal behind `fd`. Any other file gets 80 columns and unlimited rows.
   static Screen Of(int fd);
 
+  bool IsTerminal() const { return rows != INT32_MAX; }
   std::string_view Dot() const { return unicode ? " · " : ", "; }
 
   int columns = 80;

@@ -57,9 +57,10 @@ class TreePrinter {
            std::string_view state, const std::string& name) {
     const std::string figures = fmt::format("{:>8} {:>4} {:>8}  {:8}  ", total, share, self, state);
     // A pipe or a file has room for whole names.
-    const bool bounded = screen_.rows != INT32_MAX;
     text_ +=
-        figures + (bounded ? Clip(name, screen_.columns - WidthOf(figures), screen_) : name) + "\n";
+        figures +
+        (screen_.IsTerminal() ? Clip(name, screen_.columns - WidthOf(figures), screen_) : name) +
+        "\n";
   }
 
   void Print(const Branch& branch, const std::string& lead, const std::string& indent) {
@@ -116,7 +117,8 @@ std::string TreeView(const Profile& profile, const TreeOptions& options, const S
       {Headline(profile, "{} wall", screen), body, Notes(StackCaveats(profile), screen)});
 }
 
-std::string TreeJson(const Profile& profile, const TreeOptions& options) {
+std::string TreeJson(const Profile& profile, TreeOptions options) {
+  options.whole_names = true;
   const CallTree root = BuildCallTree(profile, options);
   nlohmann::ordered_json tree = {{"total_s", root.total()}, {"nodes", nlohmann::json::array()}};
   AddNodes(root, 0, tree["nodes"]);

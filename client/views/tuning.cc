@@ -44,7 +44,8 @@ std::string TuningView(const spind::v1::Tuning& tuning, const Screen& screen) {
   for (const std::string& assignment : Assignments(tuning.env()))
     exports += "export " + Printable(assignment, screen) + "\n";
   if (exports.empty())
-    exports = tuning.trials().empty() ? "No setting will help.\n" : "No setting helped.\n";
+    exports = tuning.trials().empty() ? "We know no setting to try.\n"
+                                      : "None of these settings helped.\n";
   return Paragraphs({trials, changes, exports});
 }
 

@@ -15,7 +15,8 @@
 #include "daemon/assemble/totals.h"
 #include "daemon/base/text.h"
 #include "daemon/classify/sibling_samples.h"
-#include "lib/profile/stacks.h"
+#include "daemon/path/path.h"
+#include "lib/profile/roles.h"
 #include "lib/profile/words.h"
 
 namespace spind {
@@ -72,7 +73,7 @@ using ThreadsOfProcess = std::map<const Thread*, ThreadSums, ByStart>;
 class Builder {
  public:
   explicit Builder(const Slice& slice)
-      : begin_(slice.end), end_(slice.begin), limit_(slice.end), siblings_(slice) {
+      : begin_(slice.end), end_(slice.begin), limit_(slice.end), slice_(slice), siblings_(slice) {
     for (const auto& [key, sums] : slice.threads) {
       const Thread& thread = *key.first;
       if (thread.start >= slice.end || thread.end.value_or(slice.end) < slice.begin) continue;
@@ -84,7 +85,7 @@ class Builder {
   }
 
   v1::Profile BuildWithStacks(const std::vector<Slice>& phases) {
-    Numbering numbering;
+    Numbering numbering{StackTable(slice_)};
     v1::Stacks& stacks = numbering.stacks.sums().stacks();
     for (const auto& [process, threads] : processes_) {
       for (const auto& [thread, sums] : threads) {
@@ -95,11 +96,14 @@ class Builder {
     numbering_ = &numbering;
     v1::Profile profile = Build();
     auto times = numbering.stacks.sums().TakeTimes();
+    std::vector<Instant> bounds = {begin_};
     for (const Slice& phase : phases) {
-      if (phase.end > begin_ && phase.begin < end_)
-        AddPhase(phase, static_cast<int>(phases.size()), *profile.add_phases(),
-                 *stacks.add_phases());
+      if (phase.end <= begin_ || phase.begin >= end_) continue;
+      AddPhase(phase, static_cast<int>(phases.size()), *profile.add_phases(), *stacks.add_phases());
+      bounds.push_back(std::min(phase.end, end_));
     }
+    if (bounds.size() == 1) bounds.push_back(end_);
+    if (!processes_.empty()) AddPath(bounds, profile);
     numbering_ = nullptr;
     stacks.mutable_times()->Swap(&times);
     *profile.mutable_stacks() = std::move(stacks);
@@ -115,6 +119,7 @@ class Builder {
     WriteLedger(totals, profile_);
     WriteCounters(totals, *profile_.mutable_counters());
     WriteSpin(totals, *profile_.mutable_spin());
+    WriteOthers();
     profile_.mutable_sampling()->set_samples(totals.samples);
     profile_.mutable_sampling()->set_unclassified_s(totals.unclassified_s);
     if (!sums_only_ && profile_.runtimes_size() >= max_runtimes_)
@@ -134,6 +139,42 @@ class Builder {
   uint32_t NumberOf(ThreadKey thread) const {
     const auto found = numbering_->threads.find(thread);
     return found == numbering_->threads.end() ? 0 : found->second;
+  }
+
+  // The same timers sample the job and the load, so what the job's samples leave over is others'.
+  void WriteOthers() {
+    const Load& load = slice_.load;
+    if (load.span <= Nanos(0)) return;
+    Nanos others{};
+    for (int cpu = 0; cpu < std::ssize(load.busy); ++cpu)
+      others += cpus_.Has(cpu) ? load.busy[cpu] : Nanos(0);
+    for (const auto& [key, sums] : slice_.threads) others -= sums.CpuSamples().time;
+    profile_.mutable_cpus()->set_others_s(std::max(0.0, Seconds(others)) *
+                                          std::min(1.0, profile_.wall_s() / Seconds(load.span)));
+    profile_.mutable_cpus()->set_others_known(true);
+  }
+
+  void AddPath(const std::vector<Instant>& bounds, v1::Profile& profile) const {
+    MarkRoles(profile);
+    Tracks tracks(profile, begin_);
+    StackTable& table = numbering_->stacks;
+    for (const auto& [process, threads] : processes_) {
+      for (const auto& [thread, sums] : threads) {
+        const uint32_t number = NumberOf(thread->key);
+        tracks.Name(thread->key, number);
+        for (const Step& step : sums.steps)
+          tracks.Add(step.thread, table.MomentOf(number, *process, step),
+                     step.bucket == Step::kRetries);
+      }
+    }
+    tracks.Close();
+    PathTimes path = FindPath(tracks, bounds, table.sums());
+    v1::Stacks& stacks = table.sums().stacks();
+    stacks.mutable_path()->Swap(&path.whole);
+    for (int i = 0; i < stacks.phases_size(); ++i)
+      stacks.mutable_phases(i)->mutable_sums()->mutable_stacks()->mutable_path()->Swap(
+          &path.phases[i]);
+    FindStandstill(tracks, stacks);
   }
 
   void AddPhase(const Slice& slice, int phases, v1::Phase& phase, v1::PhaseDetail& detail) const {
@@ -264,13 +305,15 @@ class Builder {
     cpus_.Add(thread.cpus);
     if (numbering_ == nullptr) return totals;
     for (const Share& share : shares)
-      numbering_->stacks.Add(NumberOf(thread.key), share, NumberOf(share.context->waker));
+      numbering_->stacks.Add(NumberOf(thread.key), *thread.process, share,
+                             NumberOf(share.context->waker));
     return totals;
   }
 
   Instant begin_;
   Instant end_;
   Instant limit_;
+  const Slice& slice_;
   std::map<const Process*, ThreadsOfProcess, ByStart> processes_;
   CpuMask cpus_;
   SiblingSamples siblings_;

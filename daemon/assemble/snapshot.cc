@@ -38,6 +38,11 @@ class Copier {
       return true;
     });
     for (auto& [key, weight] : changed) sums.AddStack(std::move(key), weight);
+    for (Step& step : sums.steps) {
+      step.waker = step.ResolvedWaker();
+      step.stack = Final(step.ResolvedStack());
+      step.pending = nullptr;
+    }
   }
 
  private:

@@ -2,6 +2,8 @@
 
 #include <fmt/format.h>
 
+#include "lib/catalog/runtimes.h"
+
 namespace spind {
 namespace {
 
@@ -12,10 +14,10 @@ WaitReason ReasonOf(abi::Bucket bucket) {
   return kReasons[bucket];
 }
 
-State StateOf(const Share& share) {
-  if (share.bucket > abi::kRunqueue) return State::kBlocked;
-  if (share.bucket == abi::kRunqueue) return State::kRunqueue;
-  return share.activity.kind == Activity::Kind::kSpin ? State::kSpin : State::kWork;
+State StateOf(abi::Bucket bucket, const Activity& activity) {
+  if (bucket > abi::kRunqueue) return State::kBlocked;
+  if (bucket == abi::kRunqueue) return State::kRunqueue;
+  return activity.kind == Activity::Kind::kSpin ? State::kSpin : State::kWork;
 }
 
 bool InKernel(const StackNode* node) {
@@ -89,13 +91,47 @@ uint32_t StackTable::NodeOf(const StackNode* leaf) {
   return node_of_stack_[leaf] = node;
 }
 
-void StackTable::Add(uint32_t thread, const Share& share, uint32_t waker) {
+StackSums::Key StackTable::KeyOf(uint32_t thread, const Process& process, const StackNode* leaf,
+                                 abi::Bucket bucket, const Activity& activity) {
+  uint32_t object = 0;
+  if (leaf != nullptr && leaf->location->object) {
+    if (bucket > abi::kRunqueue) {
+      uint32_t& known = object_numbers_[{leaf->location.get(), &process}];
+      if (known == 0) known = sums_.AddObject(objects_.Describe(*leaf->location->object, process));
+      object = known;
+    }
+    leaf = leaf->caller.get();
+  }
+  return {thread,
+          NodeOf(bucket == abi::kOnCpu ? leaf : WithoutScheduler(leaf)),
+          StateOf(bucket, activity),
+          ReasonOf(bucket),
+          0,
+          object};
+}
+
+void StackTable::Add(uint32_t thread, const Process& process, const Share& share, uint32_t waker) {
   if (share.seconds <= 0) return;
-  const StackNode* leaf = share.context->stack.get();
-  const uint32_t node = NodeOf(share.bucket == abi::kOnCpu ? leaf : WithoutScheduler(leaf));
-  const State state = StateOf(share);
-  sums_.AddTime({thread, node, state, ReasonOf(share.bucket), state == State::kBlocked ? waker : 0},
-                share.seconds);
+  StackSums::Key key =
+      KeyOf(thread, process, share.context->stack.get(), share.bucket, share.activity);
+  if (key.state == State::kBlocked) key.woken_by = waker;
+  sums_.AddTime(key, share.seconds);
+}
+
+Moment StackTable::MomentOf(uint32_t thread, const Process& process, const Step& step) {
+  Moment moment{step.from, step.until, step.period, {thread}, step.waker};
+  if (step.bucket == Step::kRetries) return moment;
+  const auto [entry, is_new] = activities_.try_emplace(step.stack.get());
+  if (is_new)
+    entry->second =
+        ActivityOf(step.stack && step.stack->location->object ? step.stack->caller : step.stack);
+  const Activity& activity = entry->second;
+  moment.what = KeyOf(thread, process, step.stack.get(), step.bucket, activity);
+  if (activity.kind == Activity::Kind::kSpin) {
+    const bool mpi = RuntimeOf(RuntimeNamed(activity.runtime)).family == Family::kMpi;
+    moment.polls = mpi ? Moment::Polls::kRanks : Moment::Polls::kThreads;
+  }
+  return moment;
 }
 
 void StackTable::AddCreator(const Stack& stack) {

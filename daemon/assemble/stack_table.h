@@ -1,7 +1,8 @@
 #pragma once
 
+#include "daemon/assemble/objects.h"
 #include "daemon/classify/shares.h"
-#include "lib/profile/stack_sums.h"
+#include "daemon/path/tracks.h"
 
 namespace spind {
 
@@ -10,18 +11,27 @@ v1::Frame ToFrame(const Location& location);
 // Writes stacks into a profile, by name. Addresses that have the same name become one frame.
 class StackTable {
  public:
+  explicit StackTable(const Slice& slice) : objects_(slice) {}
+
   // Threads are numbered from 1, in the profile's order.
-  void Add(uint32_t thread, const Share& share, uint32_t waker);
+  void Add(uint32_t thread, const Process& process, const Share& share, uint32_t waker);
+  // The step must not be pending.
+  Moment MomentOf(uint32_t thread, const Process& process, const Step& step);
   void AddCreator(const Stack& stack);
 
   StackSums& sums() { return sums_; }
 
  private:
+  StackSums::Key KeyOf(uint32_t thread, const Process& process, const StackNode* leaf,
+                       abi::Bucket bucket, const Activity& activity);
   uint32_t NodeOf(const StackNode* leaf);
   uint32_t Truncated(const StackNode* beyond);
   uint32_t Push(uint32_t caller, const Location& location);
 
   StackSums sums_;
+  Objects objects_;
+  absl::flat_hash_map<std::pair<const Location*, const Process*>, uint32_t> object_numbers_;
+  absl::flat_hash_map<const StackNode*, Activity> activities_;
   absl::flat_hash_map<const Location*, uint32_t> frame_of_location_;
   absl::flat_hash_map<const StackNode*, uint32_t> node_of_stack_;
 };

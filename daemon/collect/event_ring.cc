@@ -21,6 +21,9 @@ RawStack ToRawStack(const abi::StackEvent& event) {
       .python = {event.python, event.python + event.python_count},
       .reached_root = event.status == abi::kWalkRoot,
       .python_whole = event.python_status == abi::kWalkRoot,
+      .object = event.object.kind == abi::kObjectNone
+                    ? nullptr
+                    : std::make_shared<abi::WaitObject>(event.object),
   };
 }
 
@@ -107,8 +110,11 @@ int EventRing::OnRecord(void* self, void* data, size_t bytes) {
           AnnouncedCode{code, {reinterpret_cast<const char*>(&code + 1), code.line_table_bytes}}));
       break;
     }
-    case abi::kEventWaitStack:
-      add(*static_cast<const abi::WaitStackEvent*>(data));
+    case abi::kEventRetries:
+      add(*static_cast<const abi::RetriesEvent*>(data));
+      break;
+    case abi::kEventSample:
+      add(*static_cast<const abi::SampleEvent*>(data));
       break;
     case abi::kEventOverBudget:
       add(std::make_unique<abi::OverBudgetEvent>(*static_cast<const abi::OverBudgetEvent*>(data)));

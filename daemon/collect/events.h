@@ -64,6 +64,7 @@ struct RawStack {
   std::vector<abi::PythonFrame> python;
   bool reached_root;
   bool python_whole;
+  std::shared_ptr<const abi::WaitObject> object;
 };
 
 struct AnnouncedStack {
@@ -89,7 +90,7 @@ struct AnnouncedCode {
 struct Event {
   Instant time;
   std::variant<Forked, Execed, Exited, Debugged, Unmapped, CodeShrank, MappedCode, AnnouncedStack,
-               UnfinishedStack, std::unique_ptr<AnnouncedCode>, abi::WaitStackEvent,
+               UnfinishedStack, std::unique_ptr<AnnouncedCode>, abi::SampleEvent, abi::RetriesEvent,
                std::unique_ptr<abi::OverBudgetEvent>>
       what;
 };

@@ -71,6 +71,7 @@ absl::StatusOr<std::unique_ptr<Programs>> Programs::Load(pid_t scope_pid,
   SizeMaps(*bpf);
   abi::Settings& settings = bpf->rodata->settings;
   settings.base_period = kBasePeriod.count();
+  settings.recording_period = kRecordingPeriod.count();
   settings.ring_bytes = bpf_map__max_entries(bpf->maps.events);
   settings.reading_bytes =
       offsetof(abi::ThreadReading, cpu_mask) + (CpusInMasks() + 63) / 64 * sizeof(uint64_t);
@@ -154,6 +155,14 @@ void Programs::StayQuietUntil(Instant time) {
 void Programs::ForgetStacks() {
   // We add a large odd number, unlike any frame's bits, so that no new stack gets an old hash.
   skeleton_->bss->control.stack_salt += 0xd1342543de82ef95ULL;
+}
+
+std::vector<Nanos> Programs::BusyTimes() const {
+  std::vector<Nanos> by_cpu(PossibleCpus());
+  const uint32_t key = 0;
+  bpf_map_lookup_elem(bpf_map__fd(skeleton_->maps.busy_ns), &key, by_cpu.data());
+  by_cpu.resize(CpusInMasks());
+  return by_cpu;
 }
 
 KernelLosses Programs::Losses() const {

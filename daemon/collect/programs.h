@@ -15,8 +15,9 @@ struct spind_bpf;
 namespace spind {
 
 // We sample at 49 Hz and 499 Hz, so as not to fall into step with a round period in a job.
-inline constexpr Nanos kBasePeriod(1'000'000'000 / 49);
-inline constexpr Nanos kRecordingPeriod(1'000'000'000 / 499);
+// bpf/waits.h divides the periods by up to 32.
+inline constexpr Nanos kBasePeriod(1'000'000'000 / 49 / 32 * 32);
+inline constexpr Nanos kRecordingPeriod(1'000'000'000 / 499 / 32 * 32);
 
 struct Sums {
   std::vector<std::pair<abi::SampleKey, abi::SampleSum>> samples;
@@ -50,6 +51,8 @@ class Programs {
   void ForgetStacks();
 
   KernelLosses Losses() const;
+  // How long each CPU has been busy since the programs were loaded, from samples.
+  std::vector<Nanos> BusyTimes() const;
 
   // For the rest of this folder.
   const spind_bpf& skeleton() const { return *skeleton_; }

@@ -3,6 +3,7 @@
 #include <vector>
 
 #include "daemon/collect/programs.h"
+#include "daemon/collect/timer_aligner.h"
 #include "daemon/model/cpu_mask.h"
 
 namespace spind {
@@ -20,13 +21,17 @@ class Samplers {
 
  private:
   struct Timers {
-    Fd base;
-    Fd fast;
+    std::shared_ptr<const Fd> base = std::make_shared<Fd>();
+    std::shared_ptr<const Fd> fast = std::make_shared<Fd>();
     bool fast_runs = false;
   };
 
+  void SwitchFast(const Timers& timers);
+
   const Programs* programs_;
   std::vector<Timers> timers_;
+  std::unique_ptr<TimerAligner> aligner_ = std::make_unique<TimerAligner>();
+  Instant aligned_ = Clock::now();
 };
 
 }  // namespace spind

@@ -18,9 +18,40 @@ constexpr int kEpollPwait2 = 441;
 constexpr int kFutexWaitv = 449;
 constexpr int kFutexWait = 455;
 
+void FindTargets(abi::Settings& settings) {
+  const std::vector<std::pair<abi::SyscallTarget, std::vector<int>>> rows = {
+      {abi::kTargetDescriptor,
+       {SYS_read,       SYS_readv,     SYS_pread64,   SYS_preadv,          SYS_preadv2,
+        SYS_recvfrom,   SYS_recvmsg,   SYS_recvmmsg,  SYS_accept,          SYS_accept4,
+        SYS_fsync,      SYS_fdatasync, SYS_syncfs,    SYS_sync_file_range, SYS_fstat,
+        SYS_getdents64, SYS_ftruncate, SYS_fallocate, SYS_copy_file_range, SYS_readahead,
+        SYS_flock,      SYS_fcntl,     SYS_ioctl}},
+      {abi::kTargetWritten,
+       {SYS_write, SYS_writev, SYS_pwrite64, SYS_pwritev, SYS_pwritev2, SYS_sendto, SYS_sendmsg,
+        SYS_sendmmsg, SYS_connect, SYS_sendfile}},
+      {abi::kTargetPath,
+       {SYS_open, SYS_creat, SYS_stat, SYS_lstat, SYS_statfs, SYS_access, SYS_readlink, SYS_unlink,
+        SYS_rename, SYS_mkdir, SYS_rmdir, SYS_truncate}},
+      {abi::kTargetPathAt,
+       {SYS_openat, SYS_openat2, SYS_newfstatat, SYS_statx, SYS_faccessat, SYS_faccessat2,
+        SYS_readlinkat, SYS_unlinkat, SYS_renameat, SYS_renameat2, SYS_mkdirat}},
+      {abi::kTargetPoll, {SYS_poll}},
+      {abi::kTargetPpoll, {SYS_ppoll}},
+      {abi::kTargetHiddenSet,
+       {SYS_select, SYS_pselect6, SYS_epoll_wait, SYS_epoll_pwait, kEpollPwait2}},
+      {abi::kTargetPid, {SYS_wait4}},
+      {abi::kTargetTypedId, {SYS_waitid}},
+      {abi::kTargetFutex, {SYS_futex}},
+  };
+  for (const auto& [target, numbers] : rows) {
+    for (const int number : numbers) settings.syscall_target[number] = target;
+  }
+}
+
 }  // namespace
 
 void ClassifySyscalls(abi::Settings& settings) {
+  FindTargets(settings);
   const std::vector<Row> rows = {
       {abi::kSyscallLock,
        {SYS_futex, kFutexWaitv, kFutexWait, SYS_semop, SYS_semtimedop, SYS_flock, SYS_fcntl},

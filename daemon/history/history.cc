@@ -6,10 +6,12 @@ namespace {
 constexpr auto kMaxAge = std::chrono::hours(1);
 constexpr int kFineParts = 16;
 constexpr int kCoarseParts = 3;
+constexpr size_t kStepsOfSlice = 1024;
 
 }  // namespace
 
 void History::Add(Slice slice) {
+  slice.LimitSteps(kStepsOfSlice);
   const size_t bytes = slice.Bytes();
   bytes_ += bytes;
   entries_.push_back({std::move(slice), bytes});
@@ -30,6 +32,7 @@ void History::Coarsen(int parts_of_age) {
     }
     bytes_ -= older.bytes + newer.bytes;
     older.slice.Append(newer.slice);
+    older.slice.LimitSteps(kStepsOfSlice);
     older.bytes = older.slice.Bytes();
     bytes_ += older.bytes;
     entries_.erase(entries_.begin() + static_cast<ptrdiff_t>(i) + 1);

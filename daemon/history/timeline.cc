@@ -25,6 +25,7 @@ void Timeline::Append(const Slice& slice) {
   } else {
     phases_.push_back(std::move(own));
   }
+  LimitSteps(phases_.back());
   // We merge one slice late, because a thread's last samples can come in the slice after its exit.
   merger_.Merge(phases_, std::exchange(previous_begin_, slice.begin), selection_.target.root);
   while (true) {
@@ -35,6 +36,12 @@ void Timeline::Append(const Slice& slice) {
   }
 }
 
+// Steps may take a quarter of the phases' memory.
+void Timeline::LimitSteps(Slice& phase) const {
+  constexpr size_t kFewestSteps = 128;
+  phase.LimitSteps(std::max(kFewestSteps, bytes_of_phases_ / 4 / kMaxPhases / sizeof(Step)));
+}
+
 void Timeline::Coarsen() {
   phase_length_ *= 2;
   std::vector<Slice> longer;
@@ -43,6 +50,7 @@ void Timeline::Coarsen() {
       longer.push_back(std::move(phase));
     } else {
       longer.back().Append(phase);
+      LimitSteps(longer.back());
     }
   }
   phases_ = std::move(longer);

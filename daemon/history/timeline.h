@@ -39,6 +39,7 @@ class Timeline {
   const std::map<std::string, Crowding>& crowding() const;
 
  private:
+  void LimitSteps(Slice& phase) const;
   void Coarsen();
   void NoteCrowding(const Slice& slice);
 

@@ -117,7 +117,7 @@ absl::Status Collector::Adopt(bool follow) {
 void Collector::OnReadings(const std::vector<abi::ThreadReading>& readings, Instant time) {
   if (probes_) probes_->OnReadings(readings);
   threads_.OnReadings(readings, time);
-  samples_.AddOpenWaits(readings);
+  samples_.AddOpenWaits(readings, time);
 }
 
 void Collector::OnProcess(const std::shared_ptr<Process>& process, const abi::ThreadReading& thread,
@@ -224,7 +224,9 @@ void Collector::Handle(Instant /*time*/, const std::unique_ptr<AnnouncedCode>& e
 
 void Collector::Handle(Instant /*time*/, UnfinishedStack& event) { samples_.Add(std::move(event)); }
 
-void Collector::Handle(Instant /*time*/, const abi::WaitStackEvent& event) {
+void Collector::Handle(Instant /*time*/, const abi::RetriesEvent& event) { samples_.Add(event); }
+
+void Collector::Handle(Instant /*time*/, const abi::SampleEvent& event) {
   samples_.Add(event.sample);
 }
 
@@ -243,6 +245,13 @@ Losses Collector::TakeLosses() {
   adopt_again_ = fresh.kernel[abi::kLossThread] > 0;
   if (fresh.mappings > 0) spaces_.ReadAllMaps();
   return fresh;
+}
+
+Load Collector::TakeLoad(Nanos span) {
+  Load load{span, kernel_.programs->BusyTimes()};
+  const std::vector<Nanos> before = std::exchange(busy_, load.busy);
+  for (size_t cpu = 0; cpu < before.size(); ++cpu) load.busy[cpu] -= before[cpu];
+  return load;
 }
 
 void Collector::MarkRecorded(const std::vector<const Selection*>& recorded, Instant time) {
@@ -276,6 +285,9 @@ Slice Collector::Cut(const std::vector<const Selection*>& recorded) {
   Slice slice = threads_.Cut(now);
   if (probes_) probes_->AddCostOfTraps(slice);
   slice.losses = TakeLosses();
+  slice.load = TakeLoad(slice.end - slice.begin);
+  // A hung job may be killed before anyone asks about it.
+  for (const Selection* selection : recorded) channels_.Read(slice, *selection);
   return slice;
 }
 
@@ -305,9 +317,11 @@ bool Collector::IsReadingCode(uid_t user) const {
 bool Collector::CaptureOpenWaits(const std::vector<Slice>& slices, uid_t user) {
   // We take a waiting thread's stack only once, so we must first know whether it runs Python.
   if (spaces_.Opening(user)) return false;
-  if (!parked_) return true;
+  const bool channels_known =
+      slices.empty() || channels_.Read(slices.back(), {Target(), Viewer::Everyone()});
+  if (!parked_) return channels_known;
   samples_.CaptureParked(slices, *parked_);
-  return !parked_->busy();
+  return channels_known && !parked_->busy();
 }
 
 }  // namespace spind

@@ -1,6 +1,7 @@
 #pragma once
 
 #include "daemon/collect/kernel_side.h"
+#include "daemon/ingest/channel_reader.h"
 #include "daemon/ingest/job_locator.h"
 #include "daemon/ingest/sample_accumulator.h"
 #include "daemon/ingest/slice_source.h"
@@ -46,7 +47,8 @@ class Collector final : public SliceSource {
   void Handle(Instant time, const AnnouncedStack& event);
   void Handle(Instant time, UnfinishedStack& event);
   void Handle(Instant time, const std::unique_ptr<AnnouncedCode>& event);
-  void Handle(Instant time, const abi::WaitStackEvent& event);
+  void Handle(Instant time, const abi::SampleEvent& event);
+  void Handle(Instant time, const abi::RetriesEvent& event);
   void Handle(Instant time, const std::unique_ptr<abi::OverBudgetEvent>& event);
   void OnReadings(const std::vector<abi::ThreadReading>& readings, Instant time);
   void OnProcess(const std::shared_ptr<Process>& process, const abi::ThreadReading& thread,
@@ -54,6 +56,7 @@ class Collector final : public SliceSource {
   void ForgetProgram(ProcessKey process, Instant time);
   void OnMapped(const AddressSpace& space, const Mapping& mapping, Instant time);
   Losses TakeLosses();
+  Load TakeLoad(Nanos span);
 
   EventLoop& loop_;
   UserPools pools_;
@@ -68,10 +71,12 @@ class Collector final : public SliceSource {
   JobLocator job_locator_;
   ThreadTable threads_;
   SampleAccumulator samples_;
+  ChannelReader channels_{pools_};
   std::optional<ParkedCaptures> parked_;
   std::optional<CallProbes> probes_;
 
   Losses losses_;
+  std::vector<Nanos> busy_;
   bool adopt_again_ = false;
   Instant wakeups_paid_until_;
   bool resting_ = false;

@@ -41,10 +41,42 @@ void SampleAccumulator::Add(UnfinishedStack unfinished) {
   AddTime(sample.key, {{}, pending, static_cast<abi::Bucket>(sample.key.bucket)},
           {Nanos(sample.ns), 1});
   AddTime(sample.key, {{}, pending, abi::kRunqueue}, {Nanos(sample.runqueue_ns), 1});
+  AddSteps(sample, nullptr, pending);
 }
 
 void SampleAccumulator::Add(const abi::Sample& sample) {
-  Expect(sample.wait_id)->Offer(stacks_.ContextOf(sample.key), sample.provisional != 0);
+  const SampleContext context = stacks_.ContextOf(sample.key);
+  if (sample.wait_id != 0) Expect(sample.wait_id)->Offer(context, sample.provisional != 0);
+  AddSteps(sample, context.stack, nullptr);
+}
+
+void SampleAccumulator::AddSteps(const abi::Sample& sample, const Stack& stack,
+                                 const PendingContextRef& pending) {
+  if (sample.period == 0) return;
+  const auto add = [&](uint64_t from, uint64_t until, abi::Bucket bucket) {
+    Step step{KernelTime(from),
+              KernelTime(until),
+              Nanos(sample.period),
+              ThreadKey{sample.key.thread_key},
+              ThreadKey{sample.key.waker},
+              stack,
+              pending,
+              bucket};
+    if (bucket == abi::kOnCpu || step.IsAtTick() ||
+        (sample.wait_id != 0 && bucket != abi::kRunqueue))
+      steps_.emplace_back(sample.key.uid, std::move(step));
+  };
+  if (sample.began == sample.ended) add(sample.began, sample.ended, abi::kOnCpu);
+  if (sample.began < sample.woke)
+    add(sample.began, sample.woke, static_cast<abi::Bucket>(sample.key.bucket));
+  if (sample.woke < sample.ended) add(sample.woke, sample.ended, abi::kRunqueue);
+}
+
+void SampleAccumulator::Add(const abi::RetriesEvent& retries) {
+  steps_.emplace_back(retries.uid,
+                      Step{KernelTime(retries.began), KernelTime(retries.header.time),
+                           Nanos(retries.period), ThreadKey{retries.thread_key},
+                           ThreadKey{retries.waker}, nullptr, nullptr, Step::kRetries});
 }
 
 PendingContextRef SampleAccumulator::Expect(uint64_t wait_id) {
@@ -55,8 +87,12 @@ PendingContextRef SampleAccumulator::Expect(uint64_t wait_id) {
 
 PendingContextRef SampleAccumulator::ExpectCreator(ThreadKey thread) { return Expect(Raw(thread)); }
 
-void SampleAccumulator::AddOpenWaits(const std::vector<abi::ThreadReading>& readings) {
+void SampleAccumulator::AddOpenWaits(const std::vector<abi::ThreadReading>& readings,
+                                     Instant time) {
   ++cuts_;
+  for (auto& [uid, step] : std::exchange(steps_, {})) {
+    if (ThreadSums* sums = threads_.SumsOf(step.thread, uid)) AddStep(sums->steps, std::move(step));
+  }
   for (const abi::ThreadReading& reading : readings) {
     if (reading.wait_id == 0 || reading.bucket == abi::kExited) continue;
     const auto bucket =
@@ -66,6 +102,14 @@ void SampleAccumulator::AddOpenWaits(const std::vector<abi::ThreadReading>& read
     AddTime({.thread_key = reading.thread_key, .uid = reading.uid},
             {{}, Expect(reading.wait_id), bucket}, {Nanos(reading.open_wait_ns), 0});
     open_waits_[reading.wait_id].user = reading.uid;
+    const ThreadKey thread{reading.thread_key};
+    const Instant from =
+        KernelTime(reading.bucket > abi::kRunqueue
+                       ? reading.blocked_since
+                       : reading.bucket_since + (reading.misplaced != 0 ? reading.ran_ns : 0));
+    if (ThreadSums* sums = threads_.SumsOf(thread, reading.uid); sums != nullptr && from < time)
+      AddStep(sums->steps,
+              {from, time, Nanos(0), thread, {}, nullptr, Expect(reading.wait_id), bucket});
   }
   // A wait's stack arrives soon after the last reading that saw it, so we can forget older waits.
   absl::erase_if(open_waits_,

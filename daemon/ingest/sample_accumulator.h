@@ -15,9 +15,11 @@ class SampleAccumulator {
   void Add(const Sums& sums);
   void Add(UnfinishedStack unfinished);
   void Add(const abi::Sample& sample);
+  void Add(const abi::RetriesEvent& retries);
 
-  // Adds the time of each open wait in `readings`, under its wait id.
-  void AddOpenWaits(const std::vector<abi::ThreadReading>& readings);
+  // Adds the time of each open wait in `readings`, under its wait id. The steps since the last
+  // readings join the slice only now, so that they do not keep an idle node from resting.
+  void AddOpenWaits(const std::vector<abi::ThreadReading>& readings, Instant time);
 
   // Returns the context that will receive the stack that created `thread`.
   PendingContextRef ExpectCreator(ThreadKey thread);
@@ -40,11 +42,13 @@ class SampleAccumulator {
 
   PendingContextRef Expect(uint64_t wait_id);
   void AddTime(const abi::SampleKey& key, StackKey stack, const StackWeight& weight);
+  void AddSteps(const abi::Sample& sample, const Stack& stack, const PendingContextRef& pending);
 
   ThreadTable& threads_;
   StackStore& stacks_;
   Walker& walker_;
   absl::flat_hash_map<uint64_t, OpenWait> open_waits_;
+  std::vector<std::pair<uid_t, Step>> steps_;
   uint64_t cuts_ = 0;
   uint64_t lost_ = 0;
   uint64_t stacks_in_kernel_ = 0;

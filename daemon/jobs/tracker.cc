@@ -73,7 +73,8 @@ void JobTracker::SettleOwner(BatchJob& job, const Slice& slice, Part* part) {
 }
 
 void JobTracker::Add(const Slice& slice) {
-  const Slice empty{.begin = slice.begin, .end = slice.end, .losses = slice.losses};
+  const Slice empty{
+      .begin = slice.begin, .end = slice.end, .losses = slice.losses, .load = slice.load};
   std::map<std::shared_ptr<BatchJob>, Slice> shares;
   for (const auto& [key, sums] : slice.threads) {
     const Process& process = *key.first->process;

@@ -59,6 +59,7 @@ void ThreadTable::Update(Account& account, const abi::ThreadReading& reading, In
   Thread& thread = *account.thread;
   Process& process = *thread.process;
   thread.tid = static_cast<pid_t>(reading.tid);
+  thread.own_tid = static_cast<pid_t>(reading.own_tid);
   thread.comm = ValidUtf8({reading.comm, strnlen(reading.comm, sizeof(reading.comm))});
   thread.cpus = CpuMask(reading.cpu_mask, cpus_);
   if (thread.tid == process.pid || process.comm.empty()) process.comm = thread.comm;

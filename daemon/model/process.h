@@ -68,6 +68,14 @@ struct Placement {
   std::string step;
 };
 
+// An end of a pipe or of a local socket, which a process holds open.
+struct Channel {
+  auto operator<=>(const Channel&) const = default;
+
+  uint64_t inode;
+  bool writes;  // always false for a socket
+};
+
 struct Process {
   bool IsOrDescendsFrom(const Process& ancestor) const {
     const Process* process = this;
@@ -99,6 +107,9 @@ struct Process {
   pid_t pgid = 0;
   bool adopted = false;  // the process began before `start`, which is when we first saw it
   std::shared_ptr<Placement> placement;
+  // We read these only when a thread has waited long for a pipe or a socket.
+  std::vector<Channel> channels;
+  Instant channels_read = Instant::min();
 };
 
 struct Thread {
@@ -115,6 +126,7 @@ struct Thread {
   std::optional<Instant> end;
   // This record covers the child of `spinctl run` up to the moment that it execs the command.
   bool is_launcher = false;
+  pid_t own_tid = 0;  // in its own PID namespace
 };
 
 }  // namespace spind

@@ -32,6 +32,7 @@ void ThreadSums::Add(const ThreadSums& other) {
             merged.unsampled + other.merged.unsampled};
   for (const auto& [key, weight] : other.stacks) AddStack(key, weight);
   for (const auto& [key, count] : other.calls) calls[key].Add(count);
+  for (const Step& step : other.steps) AddStep(steps, step);
 }
 
 void CallCount::Add(const CallCount& other) {
@@ -68,21 +69,30 @@ void Losses::Add(const Losses& other) {
   shortened_stacks += other.shortened_stacks;
 }
 
+void Load::Add(const Load& other) {
+  span += other.span;
+  busy.resize(std::max(busy.size(), other.busy.size()));
+  for (size_t cpu = 0; cpu < other.busy.size(); ++cpu) busy[cpu] += other.busy[cpu];
+}
+
 void Slice::Append(const Slice& next) { Append(next, {Target(), Viewer::Everyone()}); }
 
 void Slice::Append(const Slice& next, const Selection& selection) {
   end = next.end;
   losses.Add(next.losses);
   withheld = withheld || next.withheld;
+  bool selected = false;
   for (const auto& [key, sums] : next.threads) {
     const Process& process = *key.first->process;
     if (!selection.target.Covers(process)) continue;
     if (selection.viewer.MaySee(key.second)) {
       threads[key].Add(sums);
+      selected = true;
     } else if (selection.target.root && !selection.viewer.MaySee(process.uid)) {
       withheld = true;
     }
   }
+  if (selected) load.Add(next.load);
 }
 
 void Slice::Withhold(const Viewer& viewer) {
@@ -107,9 +117,10 @@ bool Slice::IsFinal() const {
 }
 
 size_t Slice::Bytes() const {
-  size_t bytes = sizeof(*this) + TableBytes(threads);
+  size_t bytes = sizeof(*this) + TableBytes(threads) + load.busy.capacity() * sizeof(Nanos);
   for (const auto& [key, sums] : threads) {
-    bytes += TableBytes(sums.stacks) + TableBytes(sums.calls);
+    bytes +=
+        TableBytes(sums.stacks) + TableBytes(sums.calls) + sums.steps.capacity() * sizeof(Step);
     // The history alone keeps an exited thread's records alive.
     const Thread& thread = *key.first;
     if (thread.end && *thread.end <= end) {
@@ -117,6 +128,26 @@ size_t Slice::Bytes() const {
     }
   }
   return bytes;
+}
+
+void Slice::LimitSteps(size_t count) {
+  constexpr size_t kStepsOfThread = 8;
+  for (Nanos period{}; period < end - begin;) {
+    size_t steps = 0;
+    size_t busy = 0;
+    Nanos shortest = Nanos::max();
+    for (const auto& [key, sums] : threads) {
+      if (sums.steps.size() < 2) continue;
+      steps += sums.steps.size();
+      ++busy;
+      for (const Step& step : sums.steps) {
+        if (step.period != Nanos(0)) shortest = std::min(shortest, step.period);
+      }
+    }
+    if (steps <= std::max(count, kStepsOfThread * busy) || shortest == Nanos::max()) return;
+    period = 2 * shortest;
+    for (auto& [key, sums] : threads) Thin(sums.steps, period);
+  }
 }
 
 Slice Concatenate(const std::vector<Slice>& slices) {

@@ -5,7 +5,7 @@
 
 #include "absl/container/flat_hash_map.h"
 #include "daemon/model/selection.h"
-#include "daemon/model/stack.h"
+#include "daemon/model/step.h"
 
 namespace spind {
 
@@ -64,6 +64,7 @@ struct ThreadSums {
   MergedCounts merged;
   absl::flat_hash_map<StackKey, StackWeight> stacks;
   absl::flat_hash_map<CallKey, CallCount> calls;
+  Steps steps;
 };
 
 // The share of CPU time that was spent in the kernel. Like getrusage, we use the ticks only for
@@ -76,6 +77,14 @@ struct Losses {
   std::array<uint64_t, abi::kLossKinds> kernel{};
   uint64_t mappings = 0;
   uint64_t shortened_stacks = 0;  // for lack of memory
+};
+
+// How busy the node's CPUs were, with any job.
+struct Load {
+  void Add(const Load& other);
+
+  Nanos span{};
+  std::vector<Nanos> busy;  // by CPU, from samples
 };
 
 // All that happened between two moments.
@@ -91,6 +100,8 @@ struct Slice {
   void Withhold(const Viewer& viewer);
   bool IsFinal() const;
   size_t Bytes() const;
+  // Thins the steps to about `count`, or to a few for each thread that ran if that is more.
+  void LimitSteps(size_t count);
 
   // The latest process that had this id.
   std::shared_ptr<const Process> Find(pid_t pid) const;
@@ -99,6 +110,7 @@ struct Slice {
   Instant end;
   absl::flat_hash_map<Key, ThreadSums> threads;
   Losses losses;
+  Load load;              // only while the slice had threads
   bool withheld = false;  // the slice omits descendants of the target that belong to another user
 };
 

@@ -4,15 +4,16 @@
 #include <array>
 #include <optional>
 
+#include "bpf/abi/object.h"
 #include "daemon/model/module.h"
 #include "lib/catalog/probes.h"
 
 namespace spind {
 
 // One place in code. A location changes only while it is pending; after that, any thread may read
-// it.
+// it. What a thread waited for is kept as a location too, at the leaf of the wait's stack.
 struct Location {
-  enum class Kind { kNative, kKernel, kPython, kTruncated };
+  enum class Kind { kNative, kKernel, kPython, kTruncated, kObject };
   enum class Lookup {
     kPending,   // the readers have not answered yet
     kResolved,  // the readers have answered, though the code may have no name
@@ -27,6 +28,7 @@ struct Location {
   Lookup lookup = Lookup::kPending;
   std::optional<internal::CodeFacts> facts;  // only for native code that could be read
   internal::Name name;
+  std::shared_ptr<const abi::WaitObject> object;
 };
 
 using LocationRef = std::shared_ptr<Location>;

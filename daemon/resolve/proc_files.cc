@@ -169,6 +169,26 @@ std::string ReadArguments(pid_t tid) {
   return ReadFile(fmt::format("/proc/{}/cmdline", tid), abi::kCommandBytes).value_or("");
 }
 
+std::vector<Channel> ReadChannels(pid_t pid) {
+  namespace fs = std::filesystem;
+  constexpr int kMaxDescriptors = 4096;
+  std::vector<Channel> channels;
+  std::error_code error;
+  fs::directory_iterator entry(fmt::format("/proc/{}/fd", pid), error);
+  for (int i = 0; i < kMaxDescriptors && entry != fs::directory_iterator();
+       ++i, entry.increment(error)) {
+    // We never follow a link: that would touch the job's file systems.
+    const std::string target = fs::read_symlink(entry->path(), error);
+    const bool is_pipe = target.starts_with("pipe:[");
+    if (!is_pipe && !target.starts_with("socket:[")) continue;
+    const fs::perms mode = fs::symlink_status(entry->path(), error).permissions();
+    channels.push_back({std::strtoull(&target[target.find('[') + 1], nullptr, 10),
+                        is_pipe && (mode & fs::perms::owner_write) != fs::perms::none});
+  }
+  std::ranges::sort(channels);
+  return channels;
+}
+
 std::optional<JobPlace> ReadJobPlace(pid_t pid) {
   constexpr int kMaxAncestors = 64;
   const auto cgroups = ReadFile(fmt::format("/proc/{}/cgroup", pid), kMaxStatusBytes);

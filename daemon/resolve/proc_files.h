@@ -40,6 +40,9 @@ Fd OpenPerfMap(pid_t pid, uid_t owner, Instant since);
 
 std::string ReadArguments(pid_t tid);
 
+// The pipes and sockets among a process's first few thousand descriptors, sorted.
+std::vector<Channel> ReadChannels(pid_t pid);
+
 // Nothing if the process has gone.
 std::optional<JobPlace> ReadJobPlace(pid_t pid);
 

@@ -53,6 +53,14 @@ LocationRef StackStore::Locate(const abi::PythonFrame& frame) {
   return location;
 }
 
+LocationRef StackStore::Locate(const std::shared_ptr<const abi::WaitObject>& object) {
+  const std::string_view bytes(reinterpret_cast<const char*>(object.get()), sizeof(*object));
+  LocationRef location =
+      Locate(Location::Kind::kObject, nullptr, absl::Hash<std::string_view>()(bytes), false);
+  if (!location->object) location->object = object;
+  return location;
+}
+
 bool StackStore::IsEvalLoop(const abi::NativeFrame& frame) const {
   const ModuleRef module = modules_.Find(ModuleId{frame.module});
   if (!module) return false;
@@ -75,8 +83,10 @@ Stack StackStore::Intern(const RawStack& raw) {
   std::vector<LocationRef> frames;
   std::vector<size_t> places;
   if (!full) {
-    for (const uint64_t address : raw.kernel) {
-      frames.push_back(Locate(Location::Kind::kKernel, nullptr, address, !frames.empty()));
+    if (raw.object) frames.push_back(Locate(raw.object));
+    for (const uint64_t& address : raw.kernel) {
+      frames.push_back(
+          Locate(Location::Kind::kKernel, nullptr, address, &address != raw.kernel.data()));
     }
     if (!raw.python.empty())
       places = PlacePythonFrames(raw, std::bind_front(&StackStore::IsEvalLoop, this));

@@ -43,6 +43,7 @@ class StackStore {
 
   LocationRef Locate(Location::Kind kind, const ModuleRef& module, uint64_t offset, bool is_return);
   LocationRef Locate(const abi::PythonFrame& frame);
+  LocationRef Locate(const std::shared_ptr<const abi::WaitObject>& object);
   bool IsEvalLoop(const abi::NativeFrame& frame) const;
   Stack Push(const Stack& caller, const LocationRef& location);
 

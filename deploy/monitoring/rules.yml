@@ -18,6 +18,14 @@ groups:
           summary: >-
             Job {{ $labels.jobid }} of {{ $labels.user }} spins on {{ $value | printf "%.0f" }} cores.
             `spinctl report --job {{ $labels.jobid }}` says what to change.
+      - alert: SpindJobIsStuck
+        expr: max by (jobid, user) (spind_finding_wall_seconds{finding="stuck"}) > 600
+        for: 2m
+        labels: {severity: warning}
+        annotations:
+          summary: >-
+            Job {{ $labels.jobid }} of {{ $labels.user }} has made no progress for {{ $value | humanizeDuration }}.
+            `spinctl report --job {{ $labels.jobid }}` says what it waits for.
       - alert: SpindLosesData
         expr: sum by (instance, what) (increase(spind_lost_total[10m])) > 0
         for: 30m

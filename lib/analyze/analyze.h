@@ -2,10 +2,14 @@
 #pragma once
 
 #include "lib/base/status.h"
-#include "spind/v1/profile.pb.h"
+#include "lib/profile/roles.h"
 
 namespace spind {
 
+void MarkAmbiguousNames(v1::Profile& profile);
+void AddCpus(v1::Profile& profile);
+void AddPath(v1::Profile& profile);
+void AddFork(v1::Profile& profile);
 void AddFunctions(v1::Profile& profile);
 void AddWaits(v1::Profile& profile);
 void AddPools(v1::Profile& profile);
@@ -14,6 +18,11 @@ void AddMainThread(v1::Profile& profile);
 void AddPrograms(v1::Profile& profile);  // also fills in `usage`
 
 inline void Analyze(v1::Profile& profile) {
+  MarkRoles(profile);
+  MarkAmbiguousNames(profile);
+  AddCpus(profile);
+  AddPath(profile);
+  AddFork(profile);
   AddFunctions(profile);
   AddWaits(profile);
   AddPools(profile);
@@ -21,6 +30,9 @@ inline void Analyze(v1::Profile& profile) {
   AddMainThread(profile);
   AddPrograms(profile);
 }
+
+// Adds to a profile from an earlier release what can be derived from it.
+void BringUpToDate(v1::Profile& profile);
 
 // Narrows a profile to the phases that lie mostly between two times. The result is not analysed.
 absl::StatusOr<v1::Profile> CutToInterval(const v1::Profile& whole, double from_s, double to_s);

@@ -1,7 +1,26 @@
 #include "lib/analyze/analyze.h"
 #include "lib/profile/landmarks.h"
+#include "lib/profile/words.h"
 
 namespace spind {
+
+void MarkAmbiguousNames(v1::Profile& profile) {
+  if (!profile.has_stacks()) return;
+  std::map<std::pair<std::string, std::string_view>, std::vector<v1::Frame*>> namesakes;
+  for (v1::Frame& frame : *profile.mutable_stacks()->mutable_frames()) {
+    if (KindOf(frame) == FrameKind::kNative)
+      namesakes[{ShortName(frame.name()), frame.library()}].push_back(&frame);
+  }
+  // A piece that the compiler has split off a function is still that function.
+  const auto whole = [](const v1::Frame* frame) {
+    return std::string_view(frame->name()).substr(0, frame->name().find(" [clone"));
+  };
+  for (const auto& [name, frames] : namesakes) {
+    const bool differ =
+        std::ranges::adjacent_find(frames, std::not_equal_to(), whole) != frames.end();
+    for (v1::Frame* frame : frames) frame->set_ambiguous(differ);
+  }
+}
 
 void AddFunctions(v1::Profile& profile) {
   constexpr int kMaxFunctions = 30;

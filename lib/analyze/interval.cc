@@ -30,6 +30,7 @@ class Cutter {
     }
     CopyDescriptions();
     for (int i = first; i <= last; ++i) AddPhase(whole.phases(i), whole.stacks().phases(i));
+    CopyWaits(last + 1 == whole.phases_size());
     for (v1::Process& process : *cut_.mutable_processes()) {
       for (v1::Thread& thread : *process.mutable_threads()) {
         for (v1::Spin& spin : *thread.mutable_spin()) spin.set_threads(1);
@@ -82,6 +83,7 @@ class Cutter {
     *stacks.mutable_frames() = whole_.stacks().frames();
     *stacks.mutable_node_callers() = whole_.stacks().node_callers();
     *stacks.mutable_node_frames() = whole_.stacks().node_frames();
+    *stacks.mutable_objects() = whole_.stacks().objects();
 
     const v1::Process* last = nullptr;
     v1::Process* process = nullptr;
@@ -136,12 +138,36 @@ class Cutter {
       if (process != nullptr) Add(*process, more);
     }
     for (const v1::StackTime& time : sums.stacks().times()) {
-      if (!new_numbers_.contains(time.thread())) continue;
-      v1::StackTime& own = *cut_.mutable_stacks()->add_times() = time;
-      own.set_thread(new_numbers_.at(time.thread()));
-      own.set_woken_by(new_numbers_.contains(time.woken_by()) ? new_numbers_.at(time.woken_by())
-                                                              : 0);
+      if (new_numbers_.contains(time.thread()))
+        *cut_.mutable_stacks()->add_times() = Renumbered(time);
     }
+    for (const v1::StackTime& time : sums.stacks().path()) {
+      if (copies_.empty()) break;
+      *kept.mutable_sums()->mutable_stacks()->add_path() = *cut_.mutable_stacks()->add_path() =
+          Renumbered(time);
+    }
+  }
+
+  void CopyWaits(bool to_the_end) {
+    if (copies_.empty()) return;
+    v1::Stacks& stacks = *cut_.mutable_stacks();
+    for (const v1::StackTime& link : whole_.stacks().links())
+      *stacks.add_links() = Renumbered(link);
+    for (const v1::StackTime& stop : whole_.stacks().standstill()) {
+      if (to_the_end && new_numbers_.contains(stop.thread()))
+        *stacks.add_standstill() = Renumbered(stop);
+    }
+    stacks.set_standstill_s(whole_.stacks().standstill_s() - begin_s_);
+  }
+
+  // Links that no entry of these phases uses can name a thread that is left out.
+  v1::StackTime Renumbered(v1::StackTime time) const {
+    const auto number = [this](uint32_t old) {
+      return new_numbers_.contains(old) ? new_numbers_.at(old) : 0;
+    };
+    time.set_thread(std::max(1U, number(time.thread())));
+    time.set_woken_by(number(time.woken_by()));
+    return time;
   }
 
   const v1::Profile& whole_;

@@ -7,27 +7,10 @@ namespace {
 constexpr int kMaxParts = 12;
 constexpr int kMaxImports = 20;
 
-// Looks past a launcher such as a shell, `time` or `mpirun`, which does next to nothing while one
-// of its descendants runs.
-const v1::Process* FindMainProcess(const v1::Profile& profile) {
-  const v1::Process* root = nullptr;
-  const v1::Process* busiest = nullptr;
-  for (const v1::Process& process : profile.processes()) {
-    if (process.pid() == profile.pid() && root == nullptr) root = &process;
-    if (process.end_s() - process.start_s() < profile.wall_s() / 2) continue;
-    if (busiest == nullptr || process.time().work_s() > busiest->time().work_s())
-      busiest = &process;
-  }
-  if (root == nullptr || busiest == nullptr) return root != nullptr ? root : busiest;
-  const bool launcher =
-      root->python().empty() && root->time().work_s() < busiest->time().work_s() / 4;
-  return launcher ? busiest : root;
-}
-
 }  // namespace
 
 void AddMainThread(v1::Profile& profile) {
-  const v1::Process* process = profile.has_stacks() ? FindMainProcess(profile) : nullptr;
+  const v1::Process* process = profile.has_stacks() ? MainProcess(profile) : nullptr;
   if (process == nullptr) return;
   const std::vector<ThreadOf> threads = NumberThreads(profile);
   v1::MainThread& main = *profile.mutable_main_thread();

@@ -43,6 +43,16 @@ void AddRates(const v1::Counters& counters, double wall_s, v1::Usage& usage) {
 
 }  // namespace
 
+void AddCpus(v1::Profile& profile) {
+  v1::Cpus& cpus = *profile.mutable_cpus();
+  cpus.set_work_s(profile.time().work_s());
+  cpus.set_spin_s(profile.time().spin_s());
+  const double rest_s =
+      std::max(0.0, profile.wall_s() * profile.cpus_allowed() - CpuSeconds(profile.time()));
+  cpus.set_others_s(std::min(cpus.others_s(), rest_s));
+  cpus.set_idle_s(rest_s - cpus.others_s());
+}
+
 void AddPrograms(v1::Profile& profile) {
   std::map<std::string, std::pair<v1::Program, std::vector<const v1::Process*>>> programs;
   for (const v1::Program& program : profile.programs()) programs[program.name()].first = program;

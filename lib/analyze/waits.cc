@@ -15,6 +15,7 @@ struct Site {
   Tally calls;
   std::set<uint32_t> threads;
   std::map<uint32_t, double> wakers;
+  std::map<uint32_t, Tally> running;  // by waker, during these waits
 };
 
 // Where in its own native code the thread waits: below the innermost line of Python, if any.
@@ -31,28 +32,35 @@ const v1::Frame* WaitingCall(const Frames& frames) {
 
 void AddWaits(v1::Profile& profile) {
   const std::vector<ThreadOf> threads = NumberThreads(profile);
-  std::vector<Tally> running(threads.size());
+  const v1::Stacks& stacks = profile.stacks();
   std::map<std::tuple<bool, const v1::Frame*, WaitReason>, Site> sites;
-  for (const v1::StackTime& time : profile.stacks().times()) {
-    const Frames frames = FramesOf(profile.stacks(), time.node());
-    if (StateOf(time) == State::kWork)
-      running[time.thread()].Add(RunningFunction(frames), time.seconds());
-    if (StateOf(time) != State::kBlocked) continue;
+  const auto site_of = [&](const v1::StackTime& time, const Frames& frames) -> Site* {
     const v1::Frame* python = InnermostPython(frames);
-    const v1::Frame* call = WaitingCall(frames);
-    if (python == nullptr && call == nullptr) continue;
+    const v1::Frame* place = python != nullptr ? python : WaitingCall(frames);
+    if (StateOf(time) != State::kBlocked || place == nullptr) return nullptr;
     const auto& [process, thread] = threads[time.thread()];
-    const bool worker = python == nullptr && thread->tid() != process->pid();
-    Site& site = sites[{worker, python != nullptr ? python : call, ReasonOf(time)}];
-    site.calls.Add(call, time.seconds());
-    site.threads.insert(time.thread());
-    if (time.woken_by() != 0) site.wakers[time.woken_by()] += time.seconds();
+    return &sites[{python == nullptr && thread->tid() != process->pid(), place, ReasonOf(time)}];
+  };
+  for (const v1::StackTime& time : stacks.times()) {
+    const Frames frames = FramesOf(stacks, time.node());
+    Site* site = site_of(time, frames);
+    if (site == nullptr) continue;
+    site->calls.Add(WaitingCall(frames), time.seconds());
+    site->threads.insert(time.thread());
+    if (time.woken_by() != 0) site->wakers[time.woken_by()] += time.seconds();
+  }
+  for (const v1::StackTime& time : stacks.path()) {
+    if (time.link() == 0 || StateOf(time) != State::kWork) continue;
+    const v1::StackTime& wait = stacks.links(static_cast<int>(time.link()) - 1);
+    if (Site* site = site_of(wait, FramesOf(stacks, wait.node())))
+      site->running[time.thread()].Add(RunningFunction(FramesOf(stacks, time.node())),
+                                       time.seconds());
   }
 
   // Idle workers wait longest and matter least. They get their own list, so that they do not crowd
   // out other threads.
   std::array<google::protobuf::RepeatedPtrField<v1::Wait>, 2> lists;
-  for (const auto& [key, site] : sites) {
+  for (auto& [key, site] : sites) {
     const auto& [worker, frame, reason] = key;
     if (site.calls.seconds() < kShareOfWall * profile.wall_s()) continue;
     v1::Wait& wait = *lists[worker ? 1 : 0].Add();
@@ -68,7 +76,7 @@ void AddWaits(v1::Profile& profile) {
       waker.set_tid(threads[thread].thread->tid());
       waker.set_comm(threads[thread].thread->comm());
       waker.set_seconds(seconds);
-      if (const v1::Frame* function = running[thread].Heaviest())
+      if (const v1::Frame* function = site.running[thread].Heaviest())
         *waker.mutable_running() = *function;
     }
     KeepLargest(*wait.mutable_woken_by(), kMaxWakers);

@@ -142,7 +142,9 @@ constexpr std::array kRuntimes = {
 
 // The variables on the allow-list that belong to no single runtime.
 constexpr std::string_view kOtherSettings =
-    "OMPI_COMM_WORLD_RANK PMIX_RANK PMI_RANK SLURM_PROCID LD_PRELOAD MALLOC_MMAP_MAX_ "
+    "OMPI_COMM_WORLD_RANK PMIX_RANK PMI_RANK SLURM_PROCID OMPI_COMM_WORLD_SIZE PMI_SIZE "
+    "SLURM_STEP_NUM_TASKS "
+    "LD_PRELOAD MALLOC_MMAP_MAX_ "
     "MALLOC_MMAP_THRESHOLD_ MALLOC_TRIM_THRESHOLD_";
 
 constexpr std::array kLayers = {

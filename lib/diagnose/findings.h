@@ -8,6 +8,7 @@
 
 namespace spind {
 
+std::optional<v1::Finding> FindStuck(const v1::Profile& profile);
 void FindCpuQuota(Diagnosis& diagnosis);
 void FindAffinity(Diagnosis& diagnosis);
 void FindOversubscribed(Diagnosis& diagnosis);

@@ -40,7 +40,8 @@ void Combiner::Add(const v1::Profile& more, bool continues) {
   }
   const std::vector<ThreadId> ids = AddProcesses(more, shift_s);
   has_stacks_ = has_stacks_ || more.has_stacks();
-  AddStacks(more.stacks(), ids);
+  AddStacks(more.stacks(), ids, added_++ == path_of_ || continues);
+  stacks_.stacks().set_standstill_s(more.stacks().standstill_s() + shift_s);
 }
 
 // Returns the id of each thread, by its number in `more`.
@@ -79,16 +80,33 @@ std::vector<Combiner::ThreadId> Combiner::AddProcesses(const v1::Profile& more, 
   return ids;
 }
 
-void Combiner::AddStacks(const v1::Stacks& more, const std::vector<ThreadId>& ids) {
+void Combiner::AddStacks(const v1::Stacks& more, const std::vector<ThreadId>& ids, bool with_path) {
   std::vector<uint32_t> frames;
   for (const v1::Frame& frame : more.frames()) frames.push_back(stacks_.AddFrame(frame));
   std::vector<uint32_t> nodes = {0};
   for (int i = 0; i < more.node_frames_size(); ++i)
     nodes.push_back(stacks_.AddNode(nodes[more.node_callers(i)], frames[more.node_frames(i)]));
-  for (const v1::StackTime& time : more.times()) {
-    stacks_.AddTime({ids[time.thread()], nodes[time.node()], StateOf(time), ReasonOf(time),
-                     ids[time.woken_by()]},
-                    time.seconds());
+  std::vector<uint32_t> objects = {0};
+  for (const v1::Object& object : more.objects()) objects.push_back(stacks_.AddObject(object));
+  std::vector<uint32_t> links = {0};
+  const auto key_of = [&](const v1::StackTime& time) {
+    StackSums::Key key = StackSums::KeyOf(time);
+    key.thread = ids[key.thread];
+    key.node = nodes[key.node];
+    key.woken_by = ids[key.woken_by];
+    key.object = objects[key.object];
+    key.link = links[key.link];
+    return key;
+  };
+  for (const v1::StackTime& link : more.links()) links.push_back(stacks_.AddLink(key_of(link)));
+  for (const v1::StackTime& time : more.times()) stacks_.AddTime(key_of(time), time.seconds());
+  if (with_path) {
+    v1::Stacks& sum = stacks_.stacks();
+    for (const v1::StackTime& time : more.path())
+      *sum.add_path() = StackSums::ToMessage(key_of(time), time.seconds());
+    sum.clear_standstill();
+    for (const v1::StackTime& stop : more.standstill())
+      *sum.add_standstill() = StackSums::ToMessage(key_of(stop), stop.seconds());
   }
   for (int i = 0; i < more.creators_size() && i + 1 < std::ssize(ids); ++i) {
     if (more.creators(i) != 0) creators_[ids[i + 1]] = nodes[more.creators(i)];
@@ -103,9 +121,12 @@ v1::Profile Combiner::Take() {
     numbers[id] = stacks.creators_size();
     spind::Add(*sum_.mutable_spin(), sum_.processes(place.first).threads(place.second).spin());
   }
-  for (v1::StackTime& time : *stacks.mutable_times()) {
-    time.set_thread(numbers[time.thread()]);
-    time.set_woken_by(numbers[time.woken_by()]);
+  for (auto* times : {stacks.mutable_times(), stacks.mutable_path(), stacks.mutable_links(),
+                      stacks.mutable_standstill()}) {
+    for (v1::StackTime& time : *times) {
+      time.set_thread(numbers[time.thread()]);
+      time.set_woken_by(numbers[time.woken_by()]);
+    }
   }
   if (has_stacks_) *sum_.mutable_stacks() = std::move(stacks);
   return std::move(sum_);

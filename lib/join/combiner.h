@@ -15,6 +15,8 @@ class Combiner {
 
   // With `continues`, processes that had not exited in the last profile go on in this one.
   void Add(const v1::Profile& more, bool continues);
+  // Of profiles that do not continue each other, only the path of the one with this index is kept.
+  void KeepPathOf(size_t index) { path_of_ = index; }
   v1::Profile Take();
 
  private:
@@ -23,7 +25,7 @@ class Combiner {
   using ThreadId = uint32_t;
 
   std::vector<ThreadId> AddProcesses(const v1::Profile& more, double shift_s);
-  void AddStacks(const v1::Stacks& more, const std::vector<ThreadId>& ids);
+  void AddStacks(const v1::Stacks& more, const std::vector<ThreadId>& ids, bool with_path);
 
   v1::Profile sum_;
   std::map<uint32_t, int> live_processes_;
@@ -32,6 +34,8 @@ class Combiner {
   StackSums stacks_;
   std::map<ThreadId, uint32_t> creators_;
   bool has_stacks_ = false;
+  size_t added_ = 0;
+  size_t path_of_ = 0;
 };
 
 }  // namespace spind

@@ -7,6 +7,7 @@
 #include "lib/join/join.h"
 #include "lib/profile/landmarks.h"
 #include "lib/profile/sums.h"
+#include "lib/profile/verdict.h"
 #include "lib/profile/words.h"
 
 namespace spind {
@@ -24,9 +25,10 @@ v1::Profile Combine(const std::vector<v1::Profile>& profiles, bool one_after_ano
   double start = profiles.front().start_unix_s();
   for (const v1::Profile& profile : profiles) start = std::min(start, profile.start_unix_s());
   Combiner combiner(start);
+  const v1::Profile& busiest = Busiest(profiles);
+  combiner.KeepPathOf(&busiest - profiles.data());
   for (const v1::Profile& profile : profiles) combiner.Add(profile, one_after_another);
   v1::Profile sum = combiner.Take();
-  const v1::Profile& busiest = Busiest(profiles);
   sum.set_command(busiest.command());
   sum.set_pid(busiest.pid());
   sum.set_host(busiest.host());
@@ -48,6 +50,18 @@ void AddFunctions(v1::Profile& sum, const v1::Profile& more) {
                             : same->set_seconds(same->seconds() + function.seconds());
   }
   KeepLargest(functions, std::max(more.functions_size(), 100));
+}
+
+// Makes the path last as long as the profile, if it has one. What is missing is unknown.
+void FillPath(v1::Profile& sum) {
+  double missing_s = sum.wall_s();
+  for (const v1::StackTime& time : sum.stacks().path()) missing_s -= time.seconds();
+  if (sum.stacks().path().empty() || missing_s < 1e-6) return;
+  *sum.mutable_stacks()->add_path() = StackSums::ToMessage({.thread = sum.stacks().path(0).thread(),
+                                                            .state = State::kBlocked,
+                                                            .reason = WaitReason::kOther,
+                                                            .unknown = true},
+                                                           missing_s);
 }
 
 double BalanceOf(const v1::Profile& profile) {
@@ -95,6 +109,7 @@ v1::Profile JoinParts(std::vector<v1::Profile> parts) {
     sum.add_notes(
         fmt::format("The daemon was restarted, and {} of the job is missing after {:%F %T} UTC.",
                     Duration(unseen_s), fmt::gmtime(unseen_from)));
+  FillPath(sum);
   Analyze(sum);
   Diagnose(sum);
   return sum;
@@ -115,6 +130,12 @@ v1::Profile JoinNodes(std::vector<v1::Node> nodes, std::vector<v1::Profile> prof
   }
   v1::Profile sum = Combine(profiles, false);
   *sum.mutable_main_thread() = Busiest(profiles).main_thread();
+  *sum.mutable_fork() = Busiest(profiles).fork();
+  *sum.mutable_path() = Busiest(profiles).path();
+  FillPath(sum);
+  if (sum.has_stacks()) AddPath(sum);
+  if (profiles.size() > 1 && sum.path().seconds() > 0)
+    sum.add_notes(fmt::format("The path is that of the busiest node, {}.", sum.host()));
   for (const v1::Profile& profile : profiles) {
     sum.set_cpus_allowed(sum.cpus_allowed() + profile.cpus_allowed());
     sum.set_diagnosed(sum.diagnosed() || profile.diagnosed());
@@ -135,6 +156,8 @@ v1::Profile JoinNodes(std::vector<v1::Node> nodes, std::vector<v1::Profile> prof
   AddPrograms(sum);
   sum.mutable_nodes()->Add(nodes.begin(), nodes.end());
   sum.set_node_balance(BalanceOf(sum));
+  AddCpus(sum);
+  AddVerdict(sum);
   return sum;
 }
 

@@ -1,6 +1,7 @@
 #include "lib/join/join.h"
 #include "lib/profile/stacks.h"
 #include "lib/profile/sums.h"
+#include "lib/profile/verdict.h"
 
 namespace spind {
 
@@ -30,7 +31,8 @@ void AddFindings(Findings& sum, const Findings& more, bool at_the_same_time) {
                                       : same->wall_s() + finding.wall_s());
   }
   std::stable_sort(sum.pointer_begin(), sum.pointer_end(), [](const auto* a, const auto* b) {
-    return a->cpu_s() + a->wall_s() > b->cpu_s() + b->wall_s();
+    return std::pair(a->id() == kStuck, a->cpu_s() + a->wall_s()) >
+           std::pair(b->id() == kStuck, b->cpu_s() + b->wall_s());
   });
 }
 
@@ -48,6 +50,10 @@ void JoinSummaries(v1::JobList& list) {
     sum.set_start_unix_s(std::min(sum.start_unix_s(), more.start_unix_s()));
     sum.set_end_unix_s(std::max(sum.end_unix_s(), more.end_unix_s()));
     Add(*sum.mutable_time(), more.time());
+    // A job that has gone on was not stuck.
+    if (same_node && sum.hosts_size() == 1 && !sum.findings().empty() &&
+        sum.findings(0).id() == kStuck)
+      sum.mutable_findings()->DeleteSubrange(0, 1);
     AddFindings(*sum.mutable_findings(), more.findings(), !same_node);
   }
   list.clear_jobs();

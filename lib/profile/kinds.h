@@ -24,15 +24,30 @@ enum class SpinKind { kIdle, kSync, kUnknown };
 // A marker is not a function. It stands where frames are missing.
 enum class FrameKind { kNative, kKernel, kPython, kMarker, kUnknown };
 
+enum class ObjectKind {
+  kFile,
+  kPipe,
+  kSocket,
+  kTerminal,
+  kChild,
+  kLock,
+  kMutex,
+  kThread,
+  kSet,
+  kUnknown
+};
+
 const char* NameOf(State state);
 const char* NameOf(WaitReason reason);
 const char* NameOf(SpinKind kind);
 const char* NameOf(FrameKind kind);
+const char* NameOf(ObjectKind kind);
 
 State StateNamed(std::string_view name);
 WaitReason ReasonNamed(std::string_view name);
 SpinKind KindOf(const v1::Spin& spin);
 FrameKind KindOf(const v1::Frame& frame);
+ObjectKind KindOf(const v1::Object& object);
 
 template <typename Message>
 State StateOf(const Message& message) {

@@ -1,5 +1,7 @@
 #include "lib/profile/landmarks.h"
 
+#include <re2/re2.h>
+
 #include <filesystem>
 
 namespace spind {
@@ -18,9 +20,42 @@ bool IsInstalled(const v1::Frame& frame) {
   return frame.file().find("-packages/") != std::string::npos;
 }
 
-bool IsUsers(const v1::Frame& frame) {
-  if (!IsPython(frame))
-    return IsOwnNative(frame) && frame.library().find("/lib") == std::string::npos;
+// Libraries that serve many programs, and so are nobody's application.
+bool IsSupport(std::string_view library) {
+  static const RE2 kSupport(
+      "mca_|lib(m[.-]|mvec|gcc_s|gfortran|quadmath|rt[.-]|dl[.-]|ffi|g?omp|iomp|tbb|"
+      "p?mpi|open-|hwloc|event|uc[mpst]|fabric|psm|ibverbs|"
+      ".*(blas|lapack)|blis|mkl|fftw|hdf5|netcdf|z[.-]|zstd|lzma|bz2|crypto|ssl|.*malloc)");
+  thread_local std::pair<std::string, bool> last;  // neighbouring frames mostly share a library
+  if (last.first != library) {
+    re2::StringPiece file(library.data(), library.size());
+    file.remove_prefix(library.rfind('/') + 1);
+    last = {std::string(library), RE2::Consume(&file, kSupport)};
+  }
+  return last.second;
+}
+
+bool IsInSystemFolder(const v1::Frame& frame) {
+  const std::string& path = frame.library();
+  return path.find(".so") != std::string::npos &&
+         (path.find("/lib/") != std::string::npos || path.find("/lib64/") != std::string::npos);
+}
+
+bool IsNamed(const v1::Frame& frame) { return frame.name().find("+0x") == std::string::npos; }
+
+bool IsMpiCall(const v1::Frame& frame) {
+  return frame.name().starts_with("MPI_") || frame.name().starts_with("PMPI_");
+}
+
+// The higher the rank of a native frame, the better the user knows it.
+int RankOfNative(const v1::Frame& frame) {
+  if (!IsOwnNative(frame) || frame.name() == "_start") return 0;
+  if (IsSupport(frame.library())) return 1;
+  if (!IsNamed(frame) || frame.name().starts_with("std::")) return 2;
+  return IsInSystemFolder(frame) || frame.name() == "main" ? 3 : 4;
+}
+
+bool IsUsersPython(const v1::Frame& frame) {
   const std::string& file = frame.file();
   const bool generated = file.starts_with('<') && file != "<string>" && file != "<stdin>";
   return !IsInstalled(frame) && !generated && file.find("/lib/python3") == std::string::npos &&
@@ -55,30 +90,63 @@ bool IsOwnNative(const v1::Frame& frame) {
 }
 
 const v1::Frame* OwnLine(const Frames& frames) {
-  const v1::Frame* python = InnermostPython(frames);
-  auto found = std::find_if(frames.rbegin(), frames.rend(), [&](const v1::Frame* frame) {
-    return IsUsers(*frame) && IsPython(*frame) == (python != nullptr);
+  if (const v1::Frame* python = InnermostPython(frames)) {
+    const auto found = std::find_if(frames.rbegin(), frames.rend(), [](const v1::Frame* frame) {
+      return IsPython(*frame) && IsUsersPython(*frame);
+    });
+    return found != frames.rend() ? *found : python;
+  }
+  const v1::Frame* best = nullptr;
+  int best_rank = 1;
+  for (const v1::Frame* frame : frames) {
+    if (best != nullptr && IsMpiCall(*frame)) break;
+    const int rank = RankOfNative(*frame);
+    // In a support library, a name is worth more than depth.
+    if (rank < best_rank || (rank == 1 && best != nullptr && IsNamed(*best) && !IsNamed(*frame)))
+      continue;
+    best = frame;
+    best_rank = rank;
+  }
+  return best;
+}
+
+Frames OwnCallers(const Frames& frames) {
+  const v1::Frame* line = OwnLine(frames);
+  Frames own(frames.begin(), std::find(frames.rbegin(), frames.rend(), line).base());
+  std::erase_if(own, [&](const v1::Frame* frame) {
+    if (frame == line) return false;
+    return IsPython(*line) ? !IsPython(*frame) || !IsUsersPython(*frame) : RankOfNative(*frame) < 3;
   });
-  if (found != frames.rend() || python != nullptr) return found != frames.rend() ? *found : python;
-  found = std::find_if(frames.rbegin(), frames.rend(),
-                       [](const v1::Frame* f) { return IsOwnNative(*f); });
-  return found == frames.rend() ? nullptr : *found;
+  return own;
+}
+
+const v1::Frame* MpiCall(const Frames& frames) {
+  const auto found = std::ranges::find_if(frames, [](const v1::Frame* f) { return IsMpiCall(*f); });
+  return found == frames.end() ? nullptr : *found;
 }
 
 const v1::Frame* CalleeOf(const Frames& frames, const v1::Frame* line) {
+  if (const v1::Frame* call = MpiCall(frames); call != nullptr && call != line) return call;
   const v1::Frame* plumbing = nullptr;
   const v1::Frame* unnamed = nullptr;
   for (auto at = frames.rbegin(); at != frames.rend() && *at != line; ++at) {
     const v1::Frame* frame = *at;
     if (IsPython(*frame)) return unnamed == nullptr && plumbing != nullptr ? plumbing : frame;
     if (IsOwnNative(*frame)) {
-      if (frame->name().find("+0x") == std::string::npos) return frame;
+      if (IsNamed(*frame)) return frame;
       if (unnamed == nullptr) unnamed = frame;
     } else if (KindOf(*frame) == FrameKind::kNative && !frame->interpreter()) {
       plumbing = frame;
     }
   }
   return unnamed != nullptr ? unnamed : plumbing;
+}
+
+const v1::Frame* WaitingCallOf(const Frames& frames, const v1::Frame* line) {
+  const auto next =
+      std::find_if(std::find(frames.rbegin(), frames.rend(), line).base(), frames.end(),
+                   [](const v1::Frame* frame) { return IsPython(*frame); });
+  return next != frames.end() ? *next : CalleeOf(frames, line);
 }
 
 bool IsImportMachinery(const v1::Frame& frame) {

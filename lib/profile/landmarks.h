@@ -18,12 +18,20 @@ const v1::Frame* RunningFunction(const Frames& frames);
 bool IsOwnNative(const v1::Frame& frame);
 
 // Returns the innermost line of the user's own code. We prefer Python outside packages and the
-// standard library, then any Python, then native code outside installed libraries.
+// standard library, then any Python, then named native code of the program or its own libraries.
 const v1::Frame* OwnLine(const Frames& frames);
+// The frames of the user's own code, from the root down to OwnLine.
+Frames OwnCallers(const Frames& frames);
 
-// Returns what `line` ran: the innermost named function below it, outside the interpreter and the C
-// and C++ libraries. If there is none, it returns the next best frame.
+// The MPI function that the program called.
+const v1::Frame* MpiCall(const Frames& frames);
+
+// Returns what `line` ran: an MPI call, or else the innermost named function below it, outside the
+// interpreter and the C and C++ libraries. If there is none, it returns the next best frame.
 const v1::Frame* CalleeOf(const Frames& frames, const v1::Frame* line);
+
+// For a wait, the Python function that `line` called says more, as `Pool.map` does.
+const v1::Frame* WaitingCallOf(const Frames& frames, const v1::Frame* line);
 
 // The packages that are being imported, outermost first.
 struct ImportInProgress {

@@ -70,7 +70,27 @@ inline std::vector<const v1::Frame*> FramesOf(const v1::Stacks& stacks, uint32_t
   return frames;
 }
 
+// Null if the wait's object is not known.
+inline const v1::Object* ObjectOf(const v1::Stacks& stacks, const v1::StackTime& time) {
+  return time.object() == 0 ? nullptr : &stacks.objects(static_cast<int>(time.object()) - 1);
+}
+
+// Returns the waits that lead to an entry of the path, from the first to the last.
+inline std::vector<const v1::StackTime*> ChainOf(const v1::Stacks& stacks, uint32_t link) {
+  std::vector<const v1::StackTime*> chain;
+  for (; link != 0; link = chain.back()->link())
+    chain.push_back(&stacks.links(static_cast<int>(link) - 1));
+  std::reverse(chain.begin(), chain.end());
+  return chain;
+}
+
+inline bool IsMain(const ThreadOf& one) {
+  return one.thread->tid() != 0 && one.thread->tid() == one.process->pid();
+}
+
 inline bool IsPython(const v1::Frame& frame) { return KindOf(frame) == FrameKind::kPython; }
+
+inline constexpr int kLongestChain = 1024;
 
 // Whether every number in the stacks refers to something, and no stack is circular or absurdly
 // deep. The functions above rely on it.
@@ -89,18 +109,27 @@ inline bool StacksAreSound(const v1::Profile& profile) {
   }
   const size_t threads = NumberThreads(profile).size();
   const auto is_thread = [&](uint32_t number) { return number != 0 && number < threads; };
+  std::vector<int> lengths(1);
   const auto sound = [&](const v1::StackTime& time) {
     return time.node() <= nodes && is_thread(time.thread()) && time.woken_by() < threads &&
-           time.seconds() >= 0;
+           time.seconds() >= 0 && std::cmp_less_equal(time.object(), stacks.objects_size()) &&
+           time.link() < lengths.size();
+  };
+  for (const v1::StackTime& link : stacks.links()) {
+    if (!sound(link) || lengths.emplace_back(lengths[link.link()] + 1) > kLongestChain)
+      return false;
+  }
+  const auto all_sound = [&](const v1::Stacks& some) {
+    return std::ranges::all_of(some.times(), sound) && std::ranges::all_of(some.path(), sound) &&
+           std::ranges::all_of(some.standstill(), sound);
   };
   const auto sound_phase = [&](const v1::PhaseDetail& phase) {
-    const auto& times = phase.sums().stacks().times();
     return std::cmp_equal(NumberThreads(phase.sums()).size(), phase.threads_size() + 1) &&
            std::all_of(phase.threads().begin(), phase.threads().end(), is_thread) &&
-           std::all_of(times.begin(), times.end(), sound);
+           all_sound(phase.sums().stacks());
   };
-  return std::all_of(stacks.times().begin(), stacks.times().end(), sound) &&
-         stacks.phases_size() == profile.phases_size() && profile.phases_size() <= kMostPhases &&
+  return all_sound(stacks) && stacks.phases_size() == profile.phases_size() &&
+         profile.phases_size() <= kMostPhases &&
          std::all_of(stacks.phases().begin(), stacks.phases().end(), sound_phase) &&
          std::all_of(stacks.creators().begin(), stacks.creators().end(),
                      [&](uint32_t node) { return node <= nodes; });

@@ -3,6 +3,8 @@
 #include <fmt/format.h>
 
 #include <cmath>
+#include <csignal>
+#include <cstring>
 
 #include "lib/catalog/runtimes.h"
 #include "lib/profile/stacks.h"
@@ -17,15 +19,68 @@ std::string_view ShortFile(std::string_view path) {
   return path.substr(path.rfind('/', path.size() - name.size() - 2) + 1);
 }
 
-}  // namespace
-
-std::string Label(const v1::Frame& frame, bool python_line, bool native_line) {
-  if (KindOf(frame) == FrameKind::kKernel) return frame.name() + "_[k]";
-  std::string name = frame.inferred() ? frame.name() + " [inferred]" : frame.name();
+std::string LabelAs(std::string name, const v1::Frame& frame, bool python_line, bool native_line) {
+  if (KindOf(frame) == FrameKind::kKernel) return name + "_[k]";
+  if (frame.inferred()) name += " [inferred]";
   const bool python = IsPython(frame);
   if (frame.file().empty() || (!python && !native_line)) return name;
   if (python && !python_line) return fmt::format("{} ({})", name, ShortFile(frame.file()));
   return fmt::format("{} ({}:{})", name, ShortFile(frame.file()), frame.line());
+}
+
+// Drops what is in brackets, and a function's result and qualifiers.
+std::string WithoutArguments(std::string_view name) {
+  constexpr std::string_view kOperator = "operator";
+  std::string plain;
+  bool had_arguments = false;
+  int depth = 0;
+  for (size_t i = 0; i < name.size(); ++i) {
+    const std::string_view rest = name.substr(i);
+    if (depth == 0 && rest.starts_with(kOperator)) {
+      const size_t size = std::min(rest.find('(', kOperator.size() + 1), rest.size());
+      plain += rest.substr(0, size);
+      i += size - 1;
+    } else if (rest[0] == '(' || rest[0] == '<' || rest[0] == '[') {
+      had_arguments = had_arguments || (depth == 0 && rest[0] == '(' && !rest.starts_with("(anon"));
+      ++depth;
+    } else if (depth > 0) {
+      depth -= rest[0] == ')' || rest[0] == '>' || rest[0] == ']' ? 1 : 0;
+    } else if (rest[0] == ' ') {
+      if (!had_arguments) plain.clear();
+      if (had_arguments) i = std::min(name.find("::", i), name.size()) - 1;
+    } else if (!plain.empty() || rest[0] != ':') {
+      plain += rest[0];
+    }
+  }
+  return plain;
+}
+
+}  // namespace
+
+std::string ShortName(std::string_view name) {
+  if (name.starts_with("PMPI_")) name.remove_prefix(1);
+  if (name.find("::") == std::string_view::npos && name.find('(') == std::string_view::npos)
+    return std::string(name);
+  std::string plain = WithoutArguments(name);
+  // The body of a parallel region is not the function that it was cut from.
+  if (const size_t region = name.find("._omp_fn."); region != std::string_view::npos)
+    plain += name.substr(region, name.find(']', region) - region);
+  size_t start = plain.size();
+  // A lambda's name means nothing without the function that it is in.
+  for (int parts = plain.find("{lambda") == std::string::npos ? 2 : 4; parts > 0; --parts) {
+    start = start < 2 ? std::string::npos : plain.rfind("::", start - 2);
+    if (start == std::string::npos) return plain.empty() ? std::string(name) : plain;
+  }
+  return plain.substr(start + 2);
+}
+
+std::string WholeLabel(const v1::Frame& frame, bool python_line, bool native_line) {
+  return LabelAs(frame.name(), frame, python_line, native_line);
+}
+
+std::string Label(const v1::Frame& frame, bool python_line, bool native_line) {
+  const bool whole = KindOf(frame) != FrameKind::kNative || frame.ambiguous();
+  return LabelAs(whole ? frame.name() : ShortName(frame.name()), frame, python_line, native_line);
 }
 
 std::string Duration(double seconds) {
@@ -53,6 +108,11 @@ std::string Count(uint64_t count) {
 std::string Plural(uint64_t count, std::string_view one, std::string_view many) {
   if (count != 1 && many.empty()) return fmt::format("{} {}s", Count(count), one);
   return fmt::format("{} {}", Count(count), count == 1 ? one : many);
+}
+
+std::string SignalName(uint32_t signal) {
+  const char* name = signal < NSIG ? sigabbrev_np(static_cast<int>(signal)) : nullptr;
+  return name == nullptr ? fmt::format("signal {}", signal) : fmt::format("SIG{}", name);
 }
 
 std::string_view FileName(std::string_view path) { return path.substr(path.rfind('/') + 1); }
@@ -87,7 +147,33 @@ std::string_view RuntimeTitle(std::string_view name) {
 std::string StateText(State state, WaitReason reason) {
   if (reason == WaitReason::kIo) return "I/O";
   if (reason == WaitReason::kPageFault) return "page fault";
+  if (reason == WaitReason::kPipe) return "pipe/socket";
   return reason == WaitReason::kNone ? NameOf(state) : NameOf(reason);
+}
+
+std::string WaitText(State state, WaitReason reason, const v1::Object* object) {
+  if (object == nullptr) return StateText(state, reason);
+  const auto named = [&](std::string_view alone, std::string_view joint) {
+    return object->name().empty() ? std::string(alone)
+                                  : fmt::format("{} {}{}", alone, joint, object->name());
+  };
+  switch (KindOf(*object)) {
+    case ObjectKind::kFile:
+      return named(reason == WaitReason::kLock ? "lock" : "I/O", "on ");
+    case ObjectKind::kPipe:
+      return object->writes() ? named("full pipe", "to ") : named("pipe", "from ");
+    case ObjectKind::kSocket:
+      return named("socket", "to ");
+    case ObjectKind::kTerminal:
+    case ObjectKind::kChild:
+      return named(object->kind(), "");
+    case ObjectKind::kMutex:
+      return named("mutex", "held by ");
+    case ObjectKind::kThread:
+      return named("join", "of ");
+    default:
+      return StateText(state, reason);
+  }
 }
 
 }  // namespace spind

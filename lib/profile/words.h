@@ -15,14 +15,22 @@ std::string Count(uint64_t count);
 std::string Plural(uint64_t count, std::string_view one, std::string_view many = {});
 std::string Bytes(double bytes);
 
+std::string SignalName(uint32_t signal);
 std::string_view FileName(std::string_view path);
 std::string ShapeText(const v1::Shape& shape);
 std::string_view RuntimeTitle(std::string_view name);
 // Returns the reason for a wait if there is one, or else the name of the state.
 std::string StateText(State state, WaitReason reason);
 
+// Like StateText, but says what the thread waited for if `object` tells: "a pipe from sort 4242".
+std::string WaitText(State state, WaitReason reason, const v1::Object* object);
+
+// A C++ function's name and class, with no arguments, template arguments or result.
+std::string ShortName(std::string_view name);
+
 // `qualified.name (file.py:LINE)` for Python. Native code has its file and line only where they are
-// known and asked for.
+// known and asked for. Label gives a native function's short name, unless that is ambiguous.
+std::string WholeLabel(const v1::Frame& frame, bool python_line = true, bool native_line = true);
 std::string Label(const v1::Frame& frame, bool python_line = true, bool native_line = true);
 
 }  // namespace spind

@@ -1,0 +1,15 @@
+#include "lib/analyze/analyze.h"
+#include "lib/profile/verdict.h"
+
+namespace spind {
+
+void BringUpToDate(v1::Profile& profile) {
+  if (!profile.has_usage()) AddPrograms(profile);
+  if (profile.has_cpus()) return;
+  MarkRoles(profile);
+  AddCpus(profile);
+  AddFork(profile);
+  AddVerdict(profile);
+}
+
+}  // namespace spind

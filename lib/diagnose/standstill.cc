@@ -1,0 +1,143 @@
+#include "lib/diagnose/standstill.h"
+
+#include <re2/re2.h>
+
+#include <set>
+
+#include "absl/strings/numbers.h"
+
+namespace spind {
+namespace {
+
+// 0 if the launcher did not say.
+size_t RanksOfJob(const v1::Process& rank) {
+  for (const char* variable : {"OMPI_COMM_WORLD_SIZE", "PMI_SIZE", "SLURM_STEP_NUM_TASKS"}) {
+    const auto found = rank.settings().find(variable);
+    if (size_t count = 0; found != rank.settings().end() && absl::SimpleAtoi(found->second, &count))
+      return count;
+  }
+  return 0;
+}
+
+// One kernel on a GPU can run for a long time.
+bool WaitsForGpu(const Frames& frames) {
+  static const RE2 kDriver("/lib(cuda|hsa|amdhip|ze_|OpenCL|nvidia)[^/]*$");
+  return std::ranges::any_of(
+      frames, [](const v1::Frame* frame) { return RE2::PartialMatch(frame->library(), kDriver); });
+}
+
+// MPI's own threads wait for messages from the launcher, and wake on timers.
+bool IsMpiHelper(const Stop& stop) {
+  static const RE2 kLibrary("/(mca_|lib(event|pmix|open-|uc[mpst]|fabric|psm|mpi))[^/]*$");
+  const v1::Frame* line = OwnLine(stop.frames);
+  return stop.whose.process->has_rank() && !IsMain(stop.whose) &&
+         (line == nullptr ? stop.whose.thread->dormant()
+                          : RE2::PartialMatch(line->library(), kLibrary));
+}
+
+}  // namespace
+
+Standstill::Standstill(const v1::Profile& profile) {
+  const std::vector<ThreadOf> threads = NumberThreads(profile);
+  std::set<uint32_t> workers;
+  for (const v1::Runtime& runtime : profile.runtimes())
+    workers.insert(runtime.tids().begin(), runtime.tids().end());
+  for (const v1::StackTime& time : profile.stacks().standstill()) {
+    const ThreadOf& whose = threads[time.thread()];
+    stops_.push_back({&time, whose, FramesOf(profile.stacks(), time.node()),
+                      ObjectOf(profile.stacks(), time), workers.contains(whose.thread->tid())});
+  }
+  for (const Stop& stop : stops_) {
+    by_tid_[stop.whose.thread->tid()] = &stop;
+    if (!stop.in_pool) by_pid_[stop.whose.process->pid()].push_back(&stop);
+  }
+}
+
+// The only thread that can end the wait, if there is just one.
+const Stop* Standstill::AwaitedBy(const Stop& stop) const {
+  constexpr double kSettled = 0.05;
+  const v1::Object* object = stop.object;
+  if (object == nullptr || object->timed() || object->several() || stop.time->seconds() < kSettled)
+    return nullptr;
+  if (object->tid() != 0)
+    return by_tid_.contains(object->tid()) ? by_tid_.at(object->tid()) : nullptr;
+  const auto other = object->pids_size() == 1 ? by_pid_.find(object->pids(0)) : by_pid_.end();
+  return other != by_pid_.end() && other->second.size() == 1 ? other->second[0] : nullptr;
+}
+
+Stops Standstill::FindCycle() const {
+  std::set<const Stop*> seen;
+  for (const Stop& start : stops_) {
+    Stops trail;
+    const Stop* stop = &start;
+    for (; stop != nullptr && seen.insert(stop).second; stop = AwaitedBy(*stop))
+      trail.push_back(stop);
+    trail.erase(trail.begin(), std::ranges::find(trail, stop));
+    if (!trail.empty()) return trail;
+  }
+  return {};
+}
+
+bool Standstill::MayGoOn(const Stop& stop) const {
+  if (WaitsForGpu(stop.frames)) return true;
+  if (stop.state() == State::kSpin) return stop.reason() == WaitReason::kSleep;
+  if (stop.state() != State::kBlocked || stop.object == nullptr || stop.object->timed())
+    return true;
+  switch (KindOf(*stop.object)) {
+    case ObjectKind::kLock:
+      return stop.object->shared() && by_pid_.size() == 1;
+    case ObjectKind::kMutex:
+    case ObjectKind::kThread:
+      return false;
+    case ObjectKind::kChild:  // the child may be another user's
+      return std::ranges::none_of(stops_, [&](const Stop& other) {
+        return other.whose.process->ppid() == stop.whose.process->pid();
+      });
+    case ObjectKind::kPipe:
+    case ObjectKind::kSocket:
+      return stop.object->pids().empty() || stop.object->name().empty();
+    default:
+      return true;
+  }
+}
+
+// Ranks that spend all their time in calls that match may just be repeating those calls.
+bool Standstill::RanksMayMeet() const {
+  static const RE2 kSends("P?MPI_([BRS]s|S)end");
+  static const RE2 kReceives("P?MPI_(Recv|M?[Pp]robe)");
+  std::set<std::string_view> calls;
+  std::set<uint32_t> ranks;
+  size_t expected = 0;
+  size_t inside = 0;
+  for (const Stop& stop : stops_) {
+    const v1::Process& process = *stop.whose.process;
+    if (process.has_rank()) ranks.insert(process.rank());
+    const v1::Frame* call = MpiCall(stop.frames);
+    if (call == nullptr) continue;
+    calls.insert(call->name());
+    ++inside;
+    expected = std::max(expected, RanksOfJob(process));
+  }
+  if (calls.empty()) return false;
+  if (ranks.size() != expected) return true;  // the others are out of our sight
+  const auto count = [&](const RE2& pattern) {
+    return std::ranges::count_if(
+        calls, [&](std::string_view name) { return RE2::FullMatch(std::string(name), pattern); });
+  };
+  const auto sends = count(kSends);
+  const auto receives = count(kReceives);
+  if (sends > 0 && receives > 0) return true;
+  return calls.size() == 1 && sends + receives == 0 && inside >= expected;
+}
+
+Stops Standstill::FindHopeless() const {
+  Stops hopeless;
+  for (const Stop& stop : stops_) {
+    if (stop.whose.process->launcher() || IsMpiHelper(stop)) continue;
+    if (MayGoOn(stop)) return {};
+    hopeless.push_back(&stop);
+  }
+  return RanksMayMeet() ? Stops() : hopeless;
+}
+
+}  // namespace spind
