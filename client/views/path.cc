@@ -59,11 +59,15 @@ std::string DescribePart(const Profile& profile, const PathPart& part, int width
   if (StateOf(part) == State::kImport && part.pid() == profile.main_thread().pid())
     return state + ": " + Imports(profile.main_thread());
   if (!part.has_frame() && !part.has_callee()) return state;
-  int callers = spind::IsPython(part.frame()) ? 0 : 1;
-  if (callers > 0 &&
-      std::cmp_greater(state.size() + 2 + spind::PlaceOf(part, callers).size(), width))
-    callers = 0;
-  return state + ": " + spind::PlaceOf(part, callers);
+  const auto fits = [&](int callers) {
+    return std::cmp_less_equal(state.size() + 2 + spind::PlaceOf(part, callers).size(), width);
+  };
+  if (!fits(0) && KindOf(part.object()) == spind::ObjectKind::kFile) {
+    PathPart shorter = part;
+    shorter.mutable_object()->set_name(std::string(FileName(part.object().name())));
+    state = spind::StateOfPart(shorter);
+  }
+  return state + ": " + spind::PlaceOf(part, !spind::IsPython(part.frame()) && fits(1) ? 1 : 0);
 }
 
 std::string DescribeFork(const spind::v1::Fork& fork) {

@@ -90,7 +90,10 @@ std::string WaitPlaces(const Profile& profile, int max_rows, const Screen& scree
     std::string where = Label(wait.has_python() ? wait.python() : wait.frame());
     if (wait.has_python() && wait.has_frame()) where += ", in " + Label(wait.frame(), true, false);
     table.Add({Duration(wait.seconds()),
-               fmt::format("{}: {}", StateText(State::kBlocked, ReasonOf(wait)), where)});
+               fmt::format("{}: {}",
+                           WaitText(State::kBlocked, ReasonOf(wait),
+                                    wait.has_object() ? &wait.object() : nullptr),
+                           where)});
     if (const std::string wakers = Wakers(profile, wait); !wakers.empty()) table.Add({"", wakers});
     ++rows;
   }

@@ -53,7 +53,8 @@ std::string ReportView(const Profile& profile, const Screen& screen) {
       Rows{0, 0, 0, 1, 0, 2, 2}, Rows{0, 0, 0, 1, 0, 2, 1}, Rows{0, 0, 0, 0, 0, 2, 1}};
   const int room = screen.IsTerminal() ? std::max(kOneScreen, screen.rows - 2) : kOneScreen;
   std::string text;
-  for (const Rows& rows : kLayouts) {
+  for (Rows rows : kLayouts) {
+    if (HasPath(profile)) rows.waits = 0;  // the path has the waits that matter
     text = LayOut(profile, rows, screen);
     if (LinesOf(text) <= room) break;
   }

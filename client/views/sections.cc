@@ -138,7 +138,7 @@ std::string LedgerBars(const Profile& profile, const Screen& screen) {
   states.reserve(kStates.size());
   for (size_t i = 0; i < kStates.size(); ++i)
     states.push_back(fmt::format("{} {}", NameOf(kStates[i]), Duration(ByState(sum)[i])));
-  if (profile.stolen_s() > kWorthAWord * CpuSeconds(profile.time()))
+  if (profile.stolen_s() > kWorthAWord * std::max(profile.wall_s(), CpuSeconds(profile.time())))
     states[2] += fmt::format(" ({} stolen by the hypervisor)", Duration(profile.stolen_s()));
   constexpr int kIndent = 11;
   return "  CPUs     " +

@@ -128,8 +128,10 @@ Moment StackTable::MomentOf(uint32_t thread, const Process& process, const Step&
   const Activity& activity = entry->second;
   moment.what = KeyOf(thread, process, step.stack.get(), step.bucket, activity);
   if (activity.kind == Activity::Kind::kSpin) {
-    const bool mpi = RuntimeOf(RuntimeNamed(activity.runtime)).family == Family::kMpi;
-    moment.polls = mpi ? Moment::Polls::kRanks : Moment::Polls::kThreads;
+    const RuntimeId runtime = RuntimeNamed(activity.runtime);
+    moment.polls = runtime == 0                                ? Moment::Polls::kThreads
+                   : RuntimeOf(runtime).family == Family::kMpi ? Moment::Polls::kRanks
+                                                               : Moment::Polls::kTeam;
   }
   return moment;
 }

@@ -8,6 +8,10 @@ constexpr size_t kTicksForInference = 4096;
 
 bool IsRunnable(const Moment& moment) { return moment.what.state != State::kBlocked; }
 
+bool NeverWaits(const v1::Thread& thread) {
+  return thread.time().spin_s() + thread.time().blocked_s() < 0.01 * thread.lifetime_s();
+}
+
 }  // namespace
 
 Causes::Causes(const Tracks& tracks, const v1::Stacks& stacks, const std::vector<Instant>& ticks)
@@ -29,8 +33,8 @@ Causes::Cause Causes::Of(const Track& waiter, const Moment& moment, Instant tick
     return OfLauncher(waiter, waker, tick);
   if (waker != nullptr) return {waker};
   if (moment.polls != Moment::Polls::kNothing)
-    return Infer(waiter, moment.polls == Moment::Polls::kRanks ? Circle::kRanks : Circle::kThreads,
-                 tick);
+    return Infer(waiter, moment,
+                 moment.polls == Moment::Polls::kRanks ? Circle::kRanks : Circle::kThreads, tick);
   return IsRunnable(moment) ? Cause() : OfUnended(waiter, moment, tick);
 }
 
@@ -81,13 +85,14 @@ Causes::Cause Causes::OfUnended(const Track& waiter, const Moment& wait, Instant
       object.pids_size() == 1 && !object.several() ? object.pids(0) : object.tid();
   if (const Track* track = tracks_.FindId(owner, tick); track != nullptr && track != &waiter)
     return {track, kind == ObjectKind::kMutex};
-  return Infer(waiter, Circle::kFamily, tick);
+  return Infer(waiter, wait, Circle::kFamily, tick);
 }
 
 // Of the peers that are not waiting too, we choose the one whose present function most often goes
 // with this thread's waiting. A bystander's functions go with it no more than with anything else.
-Causes::Cause Causes::Infer(const Track& waiter, Circle circle, Instant tick) {
+Causes::Cause Causes::Infer(const Track& waiter, const Moment& wait, Circle circle, Instant tick) {
   constexpr double kWeightOfPrior = 2;
+  constexpr double kLikely = 0.5;
   constexpr double kBonusForRunning = 0.1;
   const Coincidence& seen = CoincidenceOf(waiter, circle);
   const double prior = seen.overall.waiting / std::max(1.0, seen.overall.all);
@@ -104,8 +109,12 @@ Causes::Cause Causes::Infer(const Track& waiter, Circle circle, Instant tick) {
     if (waits_too) continue;
     const auto found = seen.with.find(std::pair(peer, FunctionOf(*moment)));
     const Tries tries = found == seen.with.end() ? Tries() : found->second;
-    const double score = (tries.waiting + kWeightOfPrior * prior) / (tries.all + kWeightOfPrior) +
-                         (IsRunnable(*moment) ? kBonusForRunning : 0);
+    const double chance = (tries.waiting + kWeightOfPrior * prior) / (tries.all + kWeightOfPrior);
+    const bool teammate = wait.polls == Moment::Polls::kTeam && IsInSameRuntime(wait, *moment);
+    if (circle == Circle::kThreads && !teammate && chance < kLikely &&
+        NeverWaits(*peer->whose.thread))
+      continue;
+    const double score = chance + (teammate ? 1 : 0) + (IsRunnable(*moment) ? kBonusForRunning : 0);
     if (score <= best) continue;
     best = score;
     cause.track = peer;
@@ -157,6 +166,19 @@ const Causes::Coincidence& Causes::CoincidenceOf(const Track& waiter, Circle cir
     }
   }
   return seen;
+}
+
+bool Causes::IsInSameRuntime(const Moment& spin, const Moment& other) {
+  const auto [entry, is_new] = same_runtime_.try_emplace({spin.what.node, other.what.node});
+  if (!is_new) return entry->second;
+  const Frames own = FramesOf(stacks_, spin.what.node);
+  const auto loop = std::find_if(own.rbegin(), own.rend(),
+                                 [](const v1::Frame* frame) { return IsOwnNative(*frame); });
+  return entry->second =
+             loop != own.rend() &&
+             std::ranges::any_of(FramesOf(stacks_, other.what.node), [&](const v1::Frame* frame) {
+               return frame->library() == (*loop)->library();
+             });
 }
 
 // A hash of the names of the program's own functions in the stack.

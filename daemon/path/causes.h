@@ -32,9 +32,10 @@ class Causes {
   const Track* WakerOf(const Track& waiter, const Moment& wait, Instant tick) const;
   Cause OfLauncher(const Track& launcher, const Track* waker, Instant tick);
   Cause OfUnended(const Track& waiter, const Moment& wait, Instant tick);
-  Cause Infer(const Track& waiter, Circle circle, Instant tick);
+  Cause Infer(const Track& waiter, const Moment& wait, Circle circle, Instant tick);
   const std::vector<const Track*>& PeersOf(const Track& track, Circle circle);
   const Coincidence& CoincidenceOf(const Track& waiter, Circle circle);
+  bool IsInSameRuntime(const Moment& spin, const Moment& other);
   size_t FunctionOf(const Moment& moment);
 
   const Tracks& tracks_;
@@ -44,6 +45,7 @@ class Causes {
   std::map<std::pair<const v1::Process*, Circle>, std::vector<const Track*>> peers_;
   std::map<std::pair<const Track*, Circle>, Coincidence> coincidences_;
   absl::flat_hash_map<uint32_t, size_t> functions_;  // by node
+  absl::flat_hash_map<std::pair<uint32_t, uint32_t>, bool> same_runtime_;
 };
 
 }  // namespace spind

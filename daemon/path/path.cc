@@ -94,7 +94,8 @@ class PathFinder {
   // A thread that others keep waiting for, and that never has to wait itself, sets the pace even
   // while they work. So the path stays with it, and then goes on with what it waited for last.
   void StayWithPacemakers(std::vector<Place>& places) {
-    constexpr ptrdiff_t kShortestStretch = 8;
+    // Fewer ticks could be chance, with waits between them that we did not see.
+    constexpr ptrdiff_t kFewestAwaited = 8;
     absl::flat_hash_map<const Track*, ptrdiff_t> judged_from;
     for (ptrdiff_t last = std::ssize(places) - 1; last >= 0; --last) {
       const Place end = places[last];
@@ -106,9 +107,7 @@ class PathFinder {
       while (first > 0 && IsOnItsOwn(*end.track, places[first - 1].tick))
         awaited += places[--first].track == end.track ? 1 : 0;
       judged_from[end.track] = first;
-      if (last + 1 - first < kShortestStretch ||
-          awaited < std::max<ptrdiff_t>(4, (last + 1 - first) / 4))
-        continue;
+      if (awaited < std::max(kFewestAwaited, (last + 1 - first) / 4)) continue;
       for (; last >= 0 && (last >= first || Waits(*end.track, places[last].tick)); --last) {
         const Place place = Follow({places[last].tick, end.track, nullptr, end.link, end.inferred});
         if (place.track != places[last].track && place.moment != nullptr) places[last] = place;

@@ -63,15 +63,23 @@ v1::StackTime StopOf(const Track& track, Instant time, const v1::Stacks& stacks)
 // A job that is killed takes a moment to go, so we look for the longest standstill just before
 // that.
 void FindStandstill(const Tracks& tracks, v1::Stacks& stacks) {
+  constexpr double kTeardown = 1.5;
   const v1::Profile& profile = tracks.profile();
   const v1::Process* main = MainProcess(profile);
   if (main == nullptr) return;
   std::vector<double> ends_s = {profile.wall_s() - 1e-6};
-  if (std::ranges::all_of(profile.processes(), &v1::Process::exited)) {
+  if (main->exited() && (profile.wall_s() - main->end_s() < kTeardown ||
+                         std::ranges::all_of(profile.processes(), &v1::Process::exited))) {
     if (main->exit_signal() == 0 && main->exit_status() == 0) return;
+    double first_gone_s = main->end_s();
+    for (const Track& track : tracks.all()) {
+      const double end_s = track.whose.thread->end_s();
+      if (IsMain(track.whose) && end_s > main->end_s() - kTeardown)
+        first_gone_s = std::min(first_gone_s, end_s);
+    }
     ends_s.clear();
     for (const double before_s : {0.002, 0.02, 0.1, 0.3, 1.0})
-      ends_s.push_back(main->end_s() - before_s);
+      ends_s.push_back(first_gone_s - before_s);
   }
   double longest_s = -1;
   for (const double end_s : ends_s) {

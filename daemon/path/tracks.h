@@ -11,7 +11,7 @@ namespace spind {
 // A step, in the terms of a profile.
 struct Moment {
   // What a thread polls for, whether it is on a CPU just now or not.
-  enum class Polls { kNothing, kThreads, kRanks };
+  enum class Polls { kNothing, kThreads, kTeam, kRanks };
 
   bool IsSample() const { return from == until; }
 

@@ -17,7 +17,9 @@ void AddFork(v1::Profile& profile) {
     const bool is_peer =
         main->has_rank() && whose.process->has_rank() && whose.process->comm() == main->comm();
     if (!IsMain(whose) || (whose.process != main && !is_peer)) continue;
-    stacks.emplace_back(OwnCallers(FramesOf(profile.stacks(), time.node())), time.seconds());
+    const Frames frames = FramesOf(profile.stacks(), time.node());
+    Frames& own = stacks.emplace_back(OwnCallers(frames), time.seconds()).first;
+    if (const v1::Frame* call = MpiCall(frames)) own.push_back(call);
     all_s += time.seconds();
   }
   v1::Fork fork;

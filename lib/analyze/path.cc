@@ -85,7 +85,9 @@ class PathReader {
     reason = ReasonOf(time);
     spot.own = OwnCallers(frames);
     const v1::Frame* line = spot.own.empty() ? nullptr : spot.own.back();
-    spot.callee = state == State::kBlocked ? WaitingCallOf(frames, line) : CalleeOf(frames, line);
+    spot.callee = line == nullptr            ? RunningFunction(frames)
+                  : state == State::kBlocked ? WaitingCallOf(frames, line)
+                                             : CalleeOf(frames, line);
     if (line != nullptr) function = KeyOf(*line);
     if (line != nullptr &&
         (IsPython(*line) || state == State::kBlocked || MpiCall(frames) != nullptr))

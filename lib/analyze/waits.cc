@@ -15,6 +15,7 @@ struct Site {
   Tally calls;
   std::set<uint32_t> threads;
   std::map<uint32_t, double> wakers;
+  std::map<const v1::Object*, double> objects;
   std::map<uint32_t, Tally> running;  // by waker, during these waits
 };
 
@@ -46,6 +47,7 @@ void AddWaits(v1::Profile& profile) {
     Site* site = site_of(time, frames);
     if (site == nullptr) continue;
     site->calls.Add(WaitingCall(frames), time.seconds());
+    site->objects[ObjectOf(stacks, time)] += time.seconds();
     site->threads.insert(time.thread());
     if (time.woken_by() != 0) site->wakers[time.woken_by()] += time.seconds();
   }
@@ -67,6 +69,9 @@ void AddWaits(v1::Profile& profile) {
     wait.set_seconds(site.calls.seconds());
     wait.set_reason(NameOf(reason));
     wait.set_worker(worker);
+    for (const auto& [object, seconds] : site.objects) {
+      if (object != nullptr && seconds > wait.seconds() / 2) *wait.mutable_object() = *object;
+    }
     if (IsPython(*frame)) *wait.mutable_python() = *frame;
     if (const v1::Frame* call = site.calls.Heaviest()) *wait.mutable_frame() = *call;
     for (const uint32_t thread : site.threads) wait.add_tids(threads[thread].thread->tid());

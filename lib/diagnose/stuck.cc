@@ -53,10 +53,9 @@ std::vector<Stops> GroupByPlace(const Stops& stops) {
   std::map<std::string, size_t> places;
   std::vector<Stops> groups;
   for (const Stop* stop : stops) {
-    if (!IsMain(stop->whose) &&
-        (stop->in_pool || (stop->whose.thread->dormant() && stop->state() != State::kSpin &&
-                           KindOf(*stop->object) != ObjectKind::kMutex)))
-      continue;
+    // Libraries' own threads wait all the time.
+    const v1::Frame* line = OwnLine(stop->frames);
+    if (!IsMain(stop->whose) && (line == nullptr || !IsUsersCode(*line))) continue;
     const auto [place, is_new] = places.try_emplace(WhereItWaits(*stop), groups.size());
     (is_new ? groups.emplace_back() : groups[place->second]).push_back(stop);
   }

@@ -62,7 +62,21 @@ bool IsUsersPython(const v1::Frame& frame) {
          file.find("/lib64/python3") == std::string::npos;
 }
 
+// A child that multiprocessing has forked still has its parent's frames, above its own.
+Frames::const_iterator OwnRoot(const Frames& frames) {
+  return std::find_if(frames.rbegin(), frames.rend(),
+                      [](const v1::Frame* frame) {
+                        return frame->name().ends_with("_bootstrap") &&
+                               frame->file().ends_with("/process.py");
+                      })
+      .base();
+}
+
 }  // namespace
+
+bool IsUsersCode(const v1::Frame& frame) {
+  return IsPython(frame) ? IsUsersPython(frame) : RankOfNative(frame) > 1;
+}
 
 const v1::Frame* InnermostPython(const Frames& frames) {
   const auto found =
@@ -91,10 +105,11 @@ bool IsOwnNative(const v1::Frame& frame) {
 
 const v1::Frame* OwnLine(const Frames& frames) {
   if (const v1::Frame* python = InnermostPython(frames)) {
-    const auto found = std::find_if(frames.rbegin(), frames.rend(), [](const v1::Frame* frame) {
+    const auto root = std::make_reverse_iterator(OwnRoot(frames));
+    const auto found = std::find_if(frames.rbegin(), root, [](const v1::Frame* frame) {
       return IsPython(*frame) && IsUsersPython(*frame);
     });
-    return found != frames.rend() ? *found : python;
+    return found != root ? *found : python;
   }
   const v1::Frame* best = nullptr;
   int best_rank = 1;
@@ -112,7 +127,8 @@ const v1::Frame* OwnLine(const Frames& frames) {
 
 Frames OwnCallers(const Frames& frames) {
   const v1::Frame* line = OwnLine(frames);
-  Frames own(frames.begin(), std::find(frames.rbegin(), frames.rend(), line).base());
+  const auto end = std::find(frames.rbegin(), frames.rend(), line).base();
+  Frames own(end == frames.begin() ? end : std::min(OwnRoot(frames), end - 1), end);
   std::erase_if(own, [&](const v1::Frame* frame) {
     if (frame == line) return false;
     return IsPython(*line) ? !IsPython(*frame) || !IsUsersPython(*frame) : RankOfNative(*frame) < 3;
@@ -146,7 +162,8 @@ const v1::Frame* WaitingCallOf(const Frames& frames, const v1::Frame* line) {
   const auto next =
       std::find_if(std::find(frames.rbegin(), frames.rend(), line).base(), frames.end(),
                    [](const v1::Frame* frame) { return IsPython(*frame); });
-  return next != frames.end() ? *next : CalleeOf(frames, line);
+  const v1::Frame* call = next != frames.end() ? *next : CalleeOf(frames, line);
+  return call != nullptr && IsNamed(*call) ? call : nullptr;
 }
 
 bool IsImportMachinery(const v1::Frame& frame) {

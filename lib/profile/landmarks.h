@@ -17,6 +17,9 @@ const v1::Frame* RunningFunction(const Frames& frames);
 // Whether a frame is native code outside the interpreter, the loader and the C and C++ libraries.
 bool IsOwnNative(const v1::Frame& frame);
 
+// Whether it is outside Python's packages, and the libraries that serve many programs.
+bool IsUsersCode(const v1::Frame& frame);
+
 // Returns the innermost line of the user's own code. We prefer Python outside packages and the
 // standard library, then any Python, then named native code of the program or its own libraries.
 const v1::Frame* OwnLine(const Frames& frames);

@@ -22,15 +22,18 @@ std::string Failure(const v1::Profile& profile) {
   return "";
 }
 
-// A finding that would change the use of CPUs a lot leads even if it saves no wall time.
+// A finding that wastes much CPU time leads even if it costs no wall time, unless the job is mostly
+// held up by a wait for one of its threads.
 bool FindingLeads(const v1::Profile& profile) {
   if (profile.findings().empty()) return false;
   if (IsStuck(profile) || profile.path().parts().empty()) return true;
   const v1::Finding& first = profile.findings(0);
-  const double share =
-      std::max(first.wall_s() / profile.wall_s(),
-               first.cpu_s() / std::max(CpuSeconds(profile.time()), profile.wall_s()));
-  return share >= profile.path().parts(0).seconds() / profile.wall_s() / 4;
+  const v1::PathPart& largest = profile.path().parts(0);
+  const bool held_up =
+      !largest.waits().empty() && largest.waits(0).seconds() > kMuch * profile.wall_s();
+  const double cpu_share = first.cpu_s() / std::max(CpuSeconds(profile.time()), profile.wall_s());
+  return std::max(first.wall_s(), held_up ? 0 : cpu_share * profile.wall_s()) >=
+         largest.seconds() / 4;
 }
 
 }  // namespace
