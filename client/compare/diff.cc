@@ -67,9 +67,10 @@ std::map<const v1::Frame*, spind::Tally> AddPath(const v1::Stacks& stacks, Side&
   for (const v1::StackTime& time : stacks.path()) {
     const spind::Frames frames = spind::FramesOf(stacks, time.node());
     const v1::Frame* line = spind::OwnLine(frames);
-    const bool imports = !spind::PackageBeingImported(frames).empty();
+    const std::string package = spind::PackageBeingImported(frames);
+    const bool imports = !package.empty();
     Entry& entry = side.path[time.unknown()    ? "[unknown]"
-                             : imports         ? "import"
+                             : imports         ? "import " + package
                              : line != nullptr ? spind::Label(*line, false, false)
                                                : "[no function]"];
     entry.seconds += time.seconds();

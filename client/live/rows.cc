@@ -108,13 +108,13 @@ std::map<uint32_t, std::string> NamePools(const Profile& profile) {
   return pools;
 }
 
+// Dormant threads are at most one group.
 std::vector<Row> ThreadRows(const Place& place, const v1::Process& process,
-                            const std::map<uint32_t, std::string>& pool_names) {
+                            const std::map<uint32_t, std::string>& pool_names, bool with_dormant) {
   std::vector<Row> rows;
   std::map<std::string, Row> pools;
   for (const v1::Thread& thread : process.threads()) {
-    // Inside a process, one row stands for its dormant threads.
-    if (thread.dormant() && place.kind == Place::Kind::kJob) continue;
+    if (thread.dormant() && !with_dormant) continue;
     Row row{fmt::format("thread {} {}", process.host(), thread.tid()),
             thread.comm(),
             thread.tid(),
@@ -142,13 +142,16 @@ std::vector<Row> JobRows(const Place& place, const Profile& profile) {
   const std::map<uint32_t, std::string> pool_names = NamePools(profile);
   std::vector<Row> rows;
   std::map<std::string, Row> exited;
+  const auto programs =
+      std::ranges::count(profile.processes(), false, &spind::v1::Process::launcher);
   for (const v1::Process& process : profile.processes()) {
     if (place.kind == Place::Kind::kProcess && process.pid() != place.pid) continue;
     if (place.kind == Place::Kind::kJob && process.launcher()) continue;
     Row row = ProcessRow(process);
     if (!place.host.empty()) row.leads_to->host = place.host;
-    for (Row& member : ThreadRows(place, process, pool_names)) Join(row, std::move(member));
-    const bool among_others = profile.processes_size() > 1 && place.kind == Place::Kind::kJob;
+    const bool among_others = programs > 1 && place.kind == Place::Kind::kJob;
+    for (Row& member : ThreadRows(place, process, pool_names, !among_others))
+      Join(row, std::move(member));
     if (among_others && (row.members.size() == 1 || process.exited())) row.members.clear();
     if (among_others && process.exited()) {
       Row& group = exited[row.name];

@@ -94,8 +94,8 @@ std::vector<std::string> SizeOf(const Profile& profile) {
   }
   std::vector<std::string> facts;
   if (processes > 1)
-    facts.push_back((ranks.size() == processes ? Plural(processes, "rank")
-                                               : Plural(processes, "process", "processes")) +
+    facts.push_back((ranks.size() > 1 ? Plural(ranks.size(), "rank")
+                                      : Plural(processes, "process", "processes")) +
                     launcher);
   if (threads != processes || facts.empty()) facts.push_back(Plural(threads, "thread"));
   return facts;

@@ -127,6 +127,8 @@ Moment StackTable::MomentOf(uint32_t thread, const Process& process, const Step&
         ActivityOf(step.stack && step.stack->location->object ? step.stack->caller : step.stack);
   const Activity& activity = entry->second;
   moment.what = KeyOf(thread, process, step.stack.get(), step.bucket, activity);
+  moment.timed =
+      step.stack && step.stack->location->object && step.stack->location->object->timed != 0;
   if (activity.kind == Activity::Kind::kSpin) {
     const RuntimeId runtime = RuntimeNamed(activity.runtime);
     moment.polls = runtime == 0                                ? Moment::Polls::kThreads

@@ -96,6 +96,7 @@ class PathFinder {
   void StayWithPacemakers(std::vector<Place>& places) {
     // Fewer ticks could be chance, with waits between them that we did not see.
     constexpr ptrdiff_t kFewestAwaited = 8;
+    constexpr ptrdiff_t kFewestInARow = 4;
     absl::flat_hash_map<const Track*, ptrdiff_t> judged_from;
     for (ptrdiff_t last = std::ssize(places) - 1; last >= 0; --last) {
       const Place end = places[last];
@@ -104,10 +105,14 @@ class PathFinder {
         continue;
       ptrdiff_t first = last + 1;
       ptrdiff_t awaited = 0;
-      while (first > 0 && IsOnItsOwn(*end.track, places[first - 1].tick))
+      ptrdiff_t in_a_row = 0;
+      while (first > 0 && IsOnItsOwn(*end.track, places[first - 1].tick)) {
         awaited += places[--first].track == end.track ? 1 : 0;
+        if (awaited == last + 1 - first) in_a_row = awaited;
+      }
       judged_from[end.track] = first;
-      if (awaited < std::max(kFewestAwaited, (last + 1 - first) / 4)) continue;
+      if ((awaited < kFewestAwaited && in_a_row < kFewestInARow) || awaited * 4 < last + 1 - first)
+        continue;
       for (; last >= 0 && (last >= first || Waits(*end.track, places[last].tick)); --last) {
         const Place place = Follow({places[last].tick, end.track, nullptr, end.link, end.inferred});
         if (place.track != places[last].track && place.moment != nullptr) places[last] = place;

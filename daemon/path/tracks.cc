@@ -18,6 +18,24 @@ void PutInOrder(std::vector<Moment>& moments) {
   moments.erase(std::ranges::unique(moments, {}, &Moment::from).begin(), moments.end());
 }
 
+// Whoever ends the last of several waits at one place is the cause of those that timed out. The
+// kernel follows waits that come straight after each other, however brief. Here we add those with a
+// short errand between them.
+void FindWakersOfTimeouts(Track& track) {
+  absl::flat_hash_map<uint32_t, const Moment*> next_at;
+  for (auto wait = track.waits.rbegin(); wait != track.waits.rend(); ++wait) {
+    if (wait->what.reason != WaitReason::kLock && wait->what.reason != WaitReason::kPipe) continue;
+    const Moment* next = std::exchange(next_at[wait->what.node], &*wait);
+    if (wait->waker != ThreadKey{}) continue;
+    if (const Moment* retries = Spanning(track.retries, wait->from)) {
+      wait->waker = retries->waker;
+    } else if (next != nullptr && wait->timed &&
+               next->from - wait->until < wait->until - wait->from) {
+      wait->waker = next->waker;
+    }
+  }
+}
+
 }  // namespace
 
 const Moment* Track::At(Instant tick) const {
@@ -65,11 +83,7 @@ void Tracks::Add(ThreadKey key, const Moment& moment, bool is_retries) {
 void Tracks::Close() {
   for (Track& track : tracks_) {
     for (auto* moments : {&track.waits, &track.samples, &track.retries}) PutInOrder(*moments);
-    for (Moment& wait : track.waits) {
-      const Moment* retries =
-          wait.waker == ThreadKey{} ? Spanning(track.retries, wait.from) : nullptr;
-      if (retries != nullptr) wait.waker = retries->waker;
-    }
+    FindWakersOfTimeouts(track);
   }
 }
 

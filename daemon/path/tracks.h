@@ -21,6 +21,7 @@ struct Moment {
   StackSums::Key what;
   ThreadKey waker{};
   Polls polls = Polls::kNothing;
+  bool timed = false;  // the wait has a timeout
 };
 
 // All the moments of one thread. A stand-in has a track for each thread that was merged into it.

@@ -59,7 +59,7 @@ class PathReader {
       path.set_seconds(path.seconds() + time.seconds());
       if (time.inferred()) path.set_inferred_s(path.inferred_s() + time.seconds());
       if (time.unknown()) path.set_unknown_s(path.unknown_s() + time.seconds());
-      const Spot spot = SpotOf(time);
+      const Spot spot = SpotOf(time, StateOf(time));
       auto& [sums, times] = parts[spot.key];
       sums.Add(spot, time.seconds());
       times.push_back(&time);
@@ -67,20 +67,22 @@ class PathReader {
     for (const auto& [key, entry] : parts) {
       v1::PathPart& part = *path.add_parts() = Describe(key, entry.first);
       AddChain(entry.second, part);
+      if (!part.waits().empty() && part.waits(0).seconds() < part.seconds() / 10)
+        part.clear_waits();
     }
     KeepLargest(*path.mutable_parts(), kMaxPathParts);
   }
 
  private:
-  Spot SpotOf(const v1::StackTime& time) const {
+  Spot SpotOf(const v1::StackTime& time, State own) const {
     const Frames frames = FramesOf(stacks_, time.node());
     const State state = time.unknown()                          ? State::kUnknown
                         : !PackageBeingImported(frames).empty() ? State::kImport
-                                                                : StateOf(time);
+                                                                : own;
     Spot spot{&time,
               {threads_[time.thread()].process->comm(), state, WaitReason::kNone, {}, 0, ""}};
     // Where a thread lost its CPU says nothing about the cause.
-    if (state != StateOf(time) || state == State::kRunqueue) return spot;
+    if (state != own || state == State::kRunqueue) return spot;
     auto& [program, unused, reason, function, line_number, object_name] = spot.key;
     reason = ReasonOf(time);
     spot.own = OwnCallers(frames);
@@ -141,7 +143,10 @@ class PathReader {
     std::vector<const Spot*> spots;
     for (const v1::StackTime* wait : ChainOf(stacks_, link)) {
       if (threads_[wait->thread()].process->launcher()) continue;
-      if (!links_.contains(wait)) links_.emplace(wait, SpotOf(*wait));
+      // A thread that waits while it is on a runqueue has lost its CPU in the middle of a spin.
+      if (!links_.contains(wait))
+        links_.emplace(wait, SpotOf(*wait, StateOf(*wait) == State::kRunqueue ? State::kSpin
+                                                                              : StateOf(*wait)));
       if (spots.size() == kMaxWaitsInChain) spots.pop_back();
       spots.push_back(&links_.at(wait));
     }

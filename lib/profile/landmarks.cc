@@ -41,8 +41,6 @@ bool IsInSystemFolder(const v1::Frame& frame) {
          (path.find("/lib/") != std::string::npos || path.find("/lib64/") != std::string::npos);
 }
 
-bool IsNamed(const v1::Frame& frame) { return frame.name().find("+0x") == std::string::npos; }
-
 bool IsMpiCall(const v1::Frame& frame) {
   return frame.name().starts_with("MPI_") || frame.name().starts_with("PMPI_");
 }

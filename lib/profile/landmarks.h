@@ -9,6 +9,10 @@ namespace spind {
 
 using Frames = std::vector<const v1::Frame*>;
 
+inline bool IsNamed(const v1::Frame& frame) {
+  return frame.name().find("+0x") == std::string::npos;
+}
+
 const v1::Frame* InnermostPython(const Frames& frames);
 
 // What the thread runs, leaving out the kernel, and the interpreter if Python frames are known.

@@ -78,7 +78,7 @@ std::vector<int> ParentsOf(const v1::Profile& profile) {
 }
 
 void MarkRoles(v1::Profile& profile) {
-  constexpr double kAwake = 0.005;
+  constexpr double kAwake = 0.02;
   MarkLaunchers(profile);
   std::map<uint32_t, double> on_path;
   for (const v1::StackTime& time : profile.stacks().path())

@@ -3,6 +3,7 @@
 #include <fmt/format.h>
 
 #include "absl/strings/ascii.h"
+#include "lib/profile/landmarks.h"
 #include "lib/profile/roles.h"
 #include "lib/profile/words.h"
 
@@ -62,9 +63,11 @@ std::string PlaceOf(const v1::PathPart& part, int callers) {
   std::string place;
   for (int i = std::max(0, part.callers_size() - callers); i < part.callers_size(); ++i)
     place += ShortName(part.callers(i).name()) + " > ";
-  if (part.has_frame()) place += Label(part.frame());
+  if (part.has_frame() && (IsNamed(part.frame()) || !part.has_callee()))
+    place += Label(part.frame());
   if (part.has_callee())
-    place += (place.empty() ? "" : ", in ") + Label(part.callee(), true, false);
+    place += (place.empty() || place.ends_with(" > ") ? "" : ", in ") +
+             Label(part.callee(), true, false);
   return place;
 }
 

@@ -1,5 +1,6 @@
 """Headless Chromium, on a local file and with no network."""
 
+import contextlib
 import json
 import os
 import time
@@ -39,13 +40,28 @@ class Browser:
 
     def click_frame(self, row, share):
         """Clicks the flame graph in a row, at a share of its width."""
-        canvas = self.find("#flame")
+        self.click_canvas("#flame", share, 19 * row + 9)
+
+    def click_lane(self, row):
+        self.click_canvas("#timeline", 0.6, 18 + 34 * row + 17)
+
+    def click_canvas(self, selector, share, down):
+        canvas = self.find(selector)
         self.driver.execute_script("arguments[0].parentNode.scrollIntoView()", canvas)
         box = self.driver.execute_script("return arguments[0].getBoundingClientRect()", canvas)
         actions = webdriver.ActionChains(self.driver)
         actions.w3c_actions.pointer_action.move_to_location(
-            int(box["x"] + share * box["width"]), int(box["y"] + 19 * row + 9)).click()
+            int(box["x"] + share * box["width"]), int(box["y"] + down)).click()
         actions.perform()
+
+    @contextlib.contextmanager
+    def narrowed(self, width):
+        self.driver.execute_cdp_cmd("Emulation.setDeviceMetricsOverride", {
+            "width": width, "height": 800, "deviceScaleFactor": 1, "mobile": False})
+        try:
+            yield
+        finally:
+            self.driver.execute_cdp_cmd("Emulation.clearDeviceMetricsOverride", {})
 
     def assert_quiet(self):
         """Nothing was logged, and nothing was asked for but the file."""

@@ -97,6 +97,8 @@ def checked(profile):
             total = sum(part["time"][state] for part in parts)
             assert total == pytest.approx(profile["time"][state], abs=1e-5)
     assert spin(profile) == pytest.approx(profile["time"]["spin_s"], abs=1e-5)
+    if path := profile.get("path", {}).get("seconds"):
+        assert path == pytest.approx(profile["wall_s"], abs=1e-5)
     return profile
 
 
@@ -109,6 +111,7 @@ class Spinctl:
         self.command = [binaries / "spinctl"] + (["--socket", socket] if socket else [])
         self.folder = folder
         self.socket = socket
+        self.saved = folder / "run.spind"
 
     def __call__(self, *arguments, prefix=(), **options):
         return execute(*prefix, *self.command, *arguments, **options)
@@ -125,7 +128,6 @@ class Spinctl:
 
     def profile(self, *command, **options):
         """Runs a workload. Returns its profile, and what it said about itself."""
-        self.saved = self.folder / "run.spind"
         done = self("run", "-o", self.saved, "--", *command, **options)
         profile = self.json("report", self.saved)
         # The states come from the scheduler's switches; the start and end from fork and exit.
@@ -146,6 +148,15 @@ class Spinctl:
         if len(source) == 1:
             for key, total in self.json("report", *source)["time"].items():
                 assert seconds(lines, state=key[:-2]) == pytest.approx(total, abs=1e-5)
+        return lines
+
+    def path(self, *source):
+        """The stacks of the path. They must sum to the wall time."""
+        source = source or [self.saved]
+        lines = self.folded(*source, "--path")
+        if source[0] == self.saved:
+            wall = self.json("report", *source)["wall_s"]
+            assert seconds(lines) == pytest.approx(wall, abs=1e-5)
         return lines
 
 

@@ -105,7 +105,7 @@ def test_tune_gives_every_run_the_same_input(spinctl, folder):
 
 def test_tune_runs_a_healthy_or_failing_command_once(spinctl, folder):
     done = spinctl("tune", "--", PYTHON, "-c", "print('said'); sum(range(10**7))")
-    assert done.stdout == "No setting will help.\n" and done.stderr.count("said\n") == 1
+    assert done.stdout == "We know no setting to try.\n" and done.stderr.count("said\n") == 1
     done = spinctl("tune", "--", "sh", "-c", "exit 7", check=False)
     assert done.returncode == 7 and "Tune one that succeeds" in done.stderr
 

@@ -5,10 +5,11 @@ import re
 
 import pytest
 from pytest import approx
+from selenium.webdriver.common.keys import Keys
 
 import harness
 from browser import Browser
-from harness import PYTHON, REPOSITORY, STATES, execute, need, threads
+from harness import PYTHON, REPOSITORY, STATES, execute, need, threads, until
 from runtimes import JOBS, products
 from tmux import Tmux
 
@@ -52,6 +53,7 @@ def test_the_page_has_the_answer_and_zooms_and_searches(spinctl, saved, browser)
         assert words in text
     status = browser.find("#flame-status")
     assert seconds_in(status.text) == approx(sum(profile["time"].values()), abs=0.01)
+    python = f"python3 (pid {profile['main_thread']['pid']})"
 
     for state in ("work", "runqueue", "blocked"):
         browser.find(f"#show-{state}").click()
@@ -59,7 +61,7 @@ def test_the_page_has_the_answer_and_zooms_and_searches(spinctl, saved, browser)
     browser.find("#search").send_keys("BLAS_thread_server")
     assert seconds_in(status.text) == approx(profile["spin"][0]["seconds"], rel=0.1)
     browser.click_frame(1, 0.3)
-    assert status.text.endswith("in python3, other threads")
+    assert status.text.endswith(f"in {python}, other threads")
     assert "spin" in browser.find("#tip").text
     browser.click_frame(4, 0.3)
     assert status.text.endswith("in blas_thread_server [inferred]")
@@ -74,6 +76,51 @@ def test_the_page_has_the_answer_and_zooms_and_searches(spinctl, saved, browser)
     browser.assert_quiet()
 
 
+def test_the_page_filters_by_lane_and_obeys_the_keyboard(spinctl, saved, browser):
+    profile = spinctl.json("report", saved / "numpy")
+    browser.open(export(spinctl, saved / "numpy", "html"))
+    status, flame = browser.find("#flame-status"), browser.find("#flame")
+    browser.click_lane(0)
+    assert seconds_in(status.text) == approx(profile["wall_s"], abs=0.01)
+    browser.click_lane(1)
+    worker = max(threads(profile), key=harness.cpu)
+    assert f"only python3 {worker['tid']} of pid" in status.text
+    assert seconds_in(status.text) == approx(worker["lifetime_s"], abs=0.01)
+    assert "products.py" in browser.find("#tip").text
+    browser.click_lane(1)
+
+    flame.send_keys(Keys.DOWN, Keys.ENTER)
+    zoomed = status.text
+    assert "(pid " in zoomed
+    browser.find("#search").send_keys("multiply", Keys.ENTER)
+    assert "(100%) matches" in status.text and "in multiply" in status.text
+    flame.send_keys(Keys.DOWN, Keys.ENTER)
+    assert "(100%) matches" in status.text and "in multiply" not in status.text
+    flame.send_keys(Keys.BACKSPACE)
+    until(lambda: "in multiply" in status.text, "the zoom before")
+    browser.driver.back()
+    until(lambda: status.text.endswith(zoomed), "the zoom before that")
+    browser.find(".copy").send_keys(Keys.ENTER)
+    until(lambda: browser.find(".copy").text == "Copied", "the copy")
+    browser.assert_quiet()
+
+
+def test_pages_fit_a_phone_and_a_slower_run_looks_worse(spinctl, saved, browser, folder):
+    spinctl.profile("sleep", 0.1)
+    spinctl("diff", spinctl.saved, saved / "numpy", "-o", folder / "diff.html")
+    with browser.narrowed(390):
+        for page in (export(spinctl, saved / "numpy", "html"), folder / "diff.html"):
+            browser.open(page)
+            assert browser.driver.execute_script("""
+                return [innerWidth, ...[...document.querySelectorAll("html, main *")].filter(
+                    (one) => one.clientWidth > 0 && one.scrollWidth > one.clientWidth + 1)
+                    .map((one) => one.outerHTML.slice(0, 80))]""") == [390]
+    assert "largest change is" in browser.find(".card.worse").text
+    browser.find("#search").send_keys("multiply")
+    assert re.match(r"A: 0 s \(0%\) matches.*; B: [\d.]+ s \(\d\d%\) matches",
+                    browser.find("#flame-status").text)
+
+
 @pytest.mark.brisk
 def test_hostile_names_stay_text_in_pages(spinctl, saved, browser, folder):
     spinctl("diff", saved / "numpy", saved / "hostile", "--format", "html", "-o", folder / "diff")
@@ -83,7 +130,8 @@ def test_hostile_names_stay_text_in_pages(spinctl, saved, browser, folder):
         assert "</script><img src=x onerror=alert(1)>\\x1b]0;title" in browser.find("main").text
         assert not browser.driver.find_elements("css selector", "img, main script")
         browser.find("#search").send_keys("onerror")
-        assert seconds_in(browser.find("#flame-status").text) == approx(0.5, rel=0.2)
+        of_hostile = browser.find("#flame-status").text.split("B:")[-1]
+        assert seconds_in(of_hostile) == approx(0.5, rel=0.2)
         browser.assert_quiet()
     assert "B takes" in browser.find(".card").text
 
@@ -95,6 +143,7 @@ def test_an_old_an_empty_and_a_cut_profile_make_pages(spinctl, saved, browser, f
         spinctl("export", *source, "--format", "html", "-o", folder / "page.html")
         browser.open(folder / "page.html")
         assert browser.find("#timeline").size["height"] > 20
+        assert ("has no path" in browser.find("main").text) == ("v1" in str(source[0]))
         browser.assert_quiet()
 
 
@@ -143,7 +192,7 @@ def test_the_trace_has_lives_and_the_ledger_over_time(spinctl, saved):
 
 def test_hostile_names_stay_text_in_every_other_view(spinctl, saved):
     hostile = saved / "hostile"
-    for view in (["report"], ["ps", "--all"], ["tree"], ["calls"], ["diff", saved / "numpy"],
+    for view in (["report"], ["why"], ["ps", "--all"], ["tree"], ["calls"], ["diff", saved / "numpy"],
                  ["export", "--format", "folded"]):
         text = spinctl(*view, hostile, env={"LC_ALL": "C.UTF-8"}).stdout
         assert text and not re.search("[\0-\11\13-\37\u202e]", text), view

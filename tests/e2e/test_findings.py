@@ -32,7 +32,7 @@ def diagnose(spinctl, command, env):
                                  *command)
     screen = spinctl("report", spinctl.saved).stdout
     print(screen)
-    assert profile["diagnosed"] and "Main thread" in screen
+    assert profile["diagnosed"] and "Where the wall time went" in screen
     assert len(screen.splitlines()) <= 24 and max(map(len, screen.splitlines())) <= 80
     found = {one["id"]: one for one in reversed(profile["findings"])}
     for one in found.values():
@@ -307,4 +307,4 @@ def test_slow_python_gets_no_finding_but_its_lines(spinctl):
     own = [part for part in main["parts"] if part["state"] != "runqueue"]
     assert {(part["state"], (part["frame"] or {}).get("line")) for part in own[:2]} == {
         ("work", 2), ("blocked", 3)}
-    assert "no setting will help" in spinctl("report", spinctl.saved).stdout
+    assert "of the wall time, python3 " in spinctl.json("report", spinctl.saved)["verdict"]

@@ -76,7 +76,7 @@ def test_sort_filter_pause_help_and_resize(daemon, tmux, job):
     tmux.resize(20, 5)
     tmux.shows("Too small")
     tmux.resize(150, 45)
-    lines = tmux.shows("Main thread", "started by").splitlines()
+    lines = tmux.shows("Where the wall time went", "started by").splitlines()
     assert len(lines[0]) > 140 and "q quit" in lines[44]
 
 
@@ -98,7 +98,7 @@ print(flush=True)""")
     job.stdout.readline()
     last = max(map(int, os.listdir(f"/proc/{job.pid}/task")))
     tmux.run(*daemon.command, "top", "--pid", job.pid, *QUICKLY)
-    tmux.shows("1,001 threads", "+ ")
+    tmux.shows("1 thread", "+ 1,000 x dormant")
     tmux.press("/", "python", "Enter", "s", "s", "s", "s", "End")
     tmux.shows("sort: id", " of 1,00")
     tmux.press("Escape")

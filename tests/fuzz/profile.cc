@@ -6,6 +6,7 @@
 #include "client/views/calls.h"
 #include "client/views/comparison.h"
 #include "client/views/json.h"
+#include "client/views/path.h"
 #include "client/views/report.h"
 #include "client/views/tree.h"
 #include "client/views/workload.h"
@@ -31,6 +32,14 @@ const Profile& Seed() {
     keep(*seed.mutable_phases(), 2);
     keep(*seed.mutable_stacks()->mutable_phases(), 2);
     keep(*seed.mutable_stacks()->mutable_times(), 20);
+    // That release had no path.
+    spind::v1::Stacks& stacks = *seed.mutable_stacks();
+    stacks.add_objects()->set_kind("mutex");
+    stacks.mutable_times(0)->set_object(1);
+    *stacks.add_links() = stacks.times(0);
+    stacks.mutable_times(1)->set_link(1);
+    *stacks.mutable_path() = *stacks.mutable_standstill() = stacks.times();
+    spind::AddPath(seed);
     if (!spind::IsSound(seed)) abort();
     return seed;
   }();
@@ -56,7 +65,8 @@ void Change(Message& message, FuzzedDataProvider& input) {
   google::protobuf::UnknownFieldSet wire;
   if (field->cpp_type() == FieldDescriptor::CPPTYPE_STRING) {
     wire.AddLengthDelimited(
-        field->number(), input.PickValueInArray({"", "spin", "python", "idle", "\033[2J", "0-9"}));
+        field->number(), input.PickValueInArray(
+                             {"", "spin", "python", "idle", "blocked", "pipe", "\033[2J", "0-9"}));
   } else if (field->cpp_type() == FieldDescriptor::CPPTYPE_DOUBLE) {
     wire.AddFixed64(field->number(), std::bit_cast<uint64_t>(input.PickValueInArray(
                                          {0.0, -1.0, 1e-300, 3.0, 1e12, -1e12, 1e40})));
@@ -80,7 +90,8 @@ std::string Show(Profile profile, FuzzedDataProvider& input) {
   using Order = spinctl::TreeOptions::Order;
   switch (input.ConsumeIntegralInRange(0, 8)) {
     case 0:
-      return ReportView(profile, screen) + TopView(profile, screen) + CallsView(profile, screen);
+      return ReportView(profile, screen) + TopView(profile, screen) + CallsView(profile, screen) +
+             WhyView(profile, screen);
     case 1:
       return WorkloadView(profile, input.ConsumeBool(), screen);
     case 2:

@@ -1,5 +1,7 @@
 #include <google/protobuf/util/message_differencer.h>
 
+#include <numeric>
+
 #include "absl/strings/str_split.h"
 #include "client/input/duration.h"
 #include "client/input/host_list.h"
@@ -62,15 +64,39 @@ TEST(Calls, AreLowerBoundsIfAnyProcessWasNotCounted) {
   EXPECT_THAT(CallSummary(late, 1, screen), HasSubstr("1,234+ calls"));
 }
 
+TEST(Names, LoseTheirArgumentsAndOuterScopes) {
+  for (const auto& [whole, brief] : std::vector<std::pair<std::string, std::string>>{
+           {"LAMMPS_NS::PairLJCut::compute(int, int)", "PairLJCut::compute"},
+           {"void a::B<std::pair<int, int> >::run<3>(char const*) const", "B::run"},
+           {"(anonymous namespace)::step(double)", "step"},
+           {"n::V::operator<<(int)", "V::operator<<"},
+           {"n::V::operator()(int) const", "V::operator()"},
+           {"operator new(unsigned long)", "operator new"},
+           {"solve(int) [clone ._omp_fn.1]", "solve._omp_fn.1"},
+           {"n::S::go(int) const::{lambda(int)#1}::operator()(int) const",
+            "S::go::{lambda#1}::operator()"},
+           {"PMPI_Send", "MPI_Send"},
+           {"libx.so+0x10", "libx.so+0x10"}}) {
+    EXPECT_EQ(spind::ShortName(whole), brief);
+  }
+}
+
+RC_GTEST_PROP(Names, NeverGrowOrVanish, ()) {
+  const auto pieces = *rc::gen::container<std::vector<std::string>>(
+      rc::gen::element<std::string>("a", "::", "(", ")", "<", ">", " ", "operator", "{lambda"));
+  const std::string name = std::accumulate(pieces.begin(), pieces.end(), std::string("a"));
+  RC_ASSERT(!spind::ShortName(name).empty() && spind::ShortName(name).size() <= name.size());
+}
+
 TEST(Report, DoesNotClearAJobWhoseCodeItCouldNotRead) {
   Profile profile = ProfileNamed("job");
   profile.set_diagnosed(true);
   profile.mutable_time()->set_spin_s(0);
   profile.clear_spin();
-  EXPECT_THAT(ReportView(profile, {.columns = 80}), testing::HasSubstr("Nothing is wasted"));
+  EXPECT_THAT(ReportView(profile, {.columns = 80}), testing::HasSubstr("None of the faults"));
   profile.mutable_sampling()->set_unclassified_s(0.64);
   EXPECT_THAT(ReportView(profile, {.columns = 80}),
-              testing::HasSubstr("no verdict: 64% of the CPU time"));
+              testing::HasSubstr("Much is unknown: 64% of the CPU time"));
 }
 
 TEST(Duration, IsReadAsPeopleTypeIt) {

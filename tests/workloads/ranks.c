@@ -2,6 +2,8 @@
 //   even      all have WORK seconds
 //   late      the last rank has that, and the others a quarter of it
 //   bulk      there is no work, but a large reduction
+//   mismatch  the first rank calls another collective than the rest, and all hang
+//   chatty    there is no work, and only barriers
 // Each rank says how much CPU time it spent in those calls.
 #include "truth.h"
 // clang-format off
@@ -21,11 +23,12 @@ int main(int argc, char** argv) {
   MPI_Comm_size(MPI_COMM_WORLD, &size);
   const int early = strcmp(argv[1], "late") == 0 && rank != size - 1;
   const int bulk = strcmp(argv[1], "bulk") == 0;
+  const int mismatch = strcmp(argv[1], "mismatch") == 0, chatty = strcmp(argv[1], "chatty") == 0;
   double waited = 0;
   for (int round = 0; round < atoi(argv[2]); ++round) {
-    Work(atof(argv[3]) / (early ? 4 : 1));
+    if (!chatty) Work(atof(argv[3]) / (early ? 4 : 1));
     const double before = CpuTime();
-    if (round % 2 == 0 || bulk) {
+    if (mismatch ? rank == 0 : (round % 2 == 0 && !chatty) || bulk) {
       MPI_Allreduce(sent, sums, bulk ? kBulk : 1, MPI_DOUBLE, MPI_SUM, MPI_COMM_WORLD);
     } else {
       MPI_Barrier(MPI_COMM_WORLD);

@@ -3,6 +3,7 @@
 //   even      every thread has the same work
 //   uneven    the others have a third of it
 //   barrier   the same, and they wait at a barrier inside the region
+//   late      the last thread has the work, and the others a third of it
 //   tasks     the work is in tasks, which threads run from inside the runtime's wait
 // Each thread says how long it spun inside regions (sync) and between them (idle).
 #include "truth.h"
@@ -10,7 +11,7 @@
 #include <omp.h>
 // clang-format on
 
-enum { kMaxThreads = 64 };
+enum { kMaxThreads = 256 };
 
 static struct {
   clockid_t clock;
@@ -33,7 +34,8 @@ static void Region(const char* name, double work) {
       Share(work / 4);
     }
   } else {
-    Share(strcmp(name, "even") == 0 || omp_get_thread_num() == 0 ? work : work / 3);
+    const int slowest = strcmp(name, "late") == 0 ? omp_get_num_threads() - 1 : 0;
+    Share(strcmp(name, "even") == 0 || omp_get_thread_num() == slowest ? work : work / 3);
     if (strcmp(name, "barrier") == 0) {
 #pragma omp barrier
       __asm__ volatile("");  // or else the barrier is a tail call, and this line is on no stack

@@ -13,6 +13,9 @@ tests:
       - {series: 'spind_thread_seconds_total{jobid="3",user="u",state="spin",instance="a"}', values: 0+60x60}
       - {series: 'spind_lost_total{what="samples",instance="a"}', values: 0+1x60}
       - {series: 'spind_lost_total{what="samples",instance="b"}', values: 0 5x59}
+      - {series: 'spind_finding_wall_seconds{jobid="1",user="u",finding="stuck"}', values: 0+60x60}
+      - {series: 'spind_finding_wall_seconds{jobid="2",user="u",finding="stuck"}', values: 30x60}
+      - {series: 'spind_finding_wall_seconds{jobid="3",user="u",finding="gil"}', values: 0+60x60}
       - {series: 'spind_save_failing{instance="a"}', values: 1x60}
       - {series: 'spind_save_failing{instance="b"}', values: 0x60}
       - {series: 'up{job="spind",instance="a"}', values: 1x60}
@@ -32,6 +35,12 @@ tests:
           - exp_labels: {jobid: "1", user: u, severity: info}
             exp_annotations:
               summary: Job 1 of u spins on 12 cores. `spinctl report --job 1` says what to change.
+      - alertname: SpindJobIsStuck
+        eval_time: 20m
+        exp_alerts:
+          - exp_labels: {jobid: "1", user: u, severity: warning}
+            exp_annotations:
+              summary: Job 1 of u has made no progress for 20m 0s. `spinctl report --job 1` says what it waits for.
       - alertname: SpindLosesData
         eval_time: 50m
         exp_alerts:
