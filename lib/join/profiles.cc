@@ -15,8 +15,8 @@ namespace {
 
 constexpr double kGapWorthANote = 0.05;
 
-const v1::Profile& Busiest(const std::vector<v1::Profile>& profiles) {
-  return *std::max_element(profiles.begin(), profiles.end(), [](const auto& a, const auto& b) {
+auto Busiest(const std::vector<v1::Profile>& profiles) {
+  return std::max_element(profiles.begin(), profiles.end(), [](const auto& a, const auto& b) {
     return a.time().work_s() < b.time().work_s();
   });
 }
@@ -25,8 +25,8 @@ v1::Profile Combine(const std::vector<v1::Profile>& profiles, bool one_after_ano
   double start = profiles.front().start_unix_s();
   for (const v1::Profile& profile : profiles) start = std::min(start, profile.start_unix_s());
   Combiner combiner(start);
-  const v1::Profile& busiest = Busiest(profiles);
-  combiner.KeepPathOf(&busiest - profiles.data());
+  const v1::Profile& busiest = *Busiest(profiles);
+  combiner.KeepPathOf(Busiest(profiles) - profiles.begin());
   for (const v1::Profile& profile : profiles) combiner.Add(profile, one_after_another);
   v1::Profile sum = combiner.Take();
   sum.set_command(busiest.command());
@@ -129,9 +129,9 @@ v1::Profile JoinNodes(std::vector<v1::Node> nodes, std::vector<v1::Profile> prof
     node.set_processes(profile.usage().all().processes());
   }
   v1::Profile sum = Combine(profiles, false);
-  *sum.mutable_main_thread() = Busiest(profiles).main_thread();
-  *sum.mutable_fork() = Busiest(profiles).fork();
-  *sum.mutable_path() = Busiest(profiles).path();
+  *sum.mutable_main_thread() = Busiest(profiles)->main_thread();
+  *sum.mutable_fork() = Busiest(profiles)->fork();
+  *sum.mutable_path() = Busiest(profiles)->path();
   FillPath(sum);
   if (sum.has_stacks()) AddPath(sum);
   if (profiles.size() > 1 && sum.path().seconds() > 0)

@@ -127,7 +127,7 @@ std::string NameOf(const ThreadOf& one, const v1::Process* main) {
   const v1::Process& process = *one.process;
   const bool namesake = main != nullptr && main != &process && !process.has_rank() &&
                         main->comm() == process.comm() && main->ppid() != process.ppid();
-  const std::string name = NameOf(process) + (namesake ? " child" : "");
+  std::string name = NameOf(process) + (namesake ? " child" : "");
   if (IsMain(one) || process.pid() == 0) return name;
   if (one.thread->comm() == process.comm()) return name + " thread";
   return process.has_rank() ? fmt::format("{} {}", name, one.thread->comm()) : one.thread->comm();

@@ -18,7 +18,8 @@ SECTIONS = {section.__name__: section for section in (
     slowdown.threaded, slowdown.python, slowdown.tiny_calls, slowdown.recordings, pools.pools,
     switches.switches, churn.churn, slowdown.interrupts, footprint.delays, footprint.files,
     footprint.own_use, footprint.scaling, big_code.big_code, accuracy.ledger, accuracy.stacks,
-    critical_path.path_shares, critical_path.path_of_many, accuracy.page, soak.soak, soak.light_soak)}
+    critical_path.path_shares, critical_path.path_of_many, accuracy.page, soak.soak,
+    soak.light_soak)}
 
 parser = argparse.ArgumentParser(prog="sudo tests/bench/run", description=(
     "Measures spind beside perf, py-spy, offcputime and bpftrace. Leave the machine idle."))

@@ -192,8 +192,8 @@ def test_the_trace_has_lives_and_the_ledger_over_time(spinctl, saved):
 
 def test_hostile_names_stay_text_in_every_other_view(spinctl, saved):
     hostile = saved / "hostile"
-    for view in (["report"], ["why"], ["ps", "--all"], ["tree"], ["calls"], ["diff", saved / "numpy"],
-                 ["export", "--format", "folded"]):
+    for view in (["report"], ["why"], ["ps", "--all"], ["tree"], ["calls"],
+                 ["diff", saved / "numpy"], ["export", "--format", "folded"]):
         text = spinctl(*view, hostile, env={"LC_ALL": "C.UTF-8"}).stdout
         assert text and not re.search("[\0-\11\13-\37\u202e]", text), view
     assert all(line.comm.startswith(("python3", "spinctl", "\\x1b[2J\\x3b"))

@@ -109,7 +109,8 @@ def test_another_users_process_is_not_named_as_the_other_end(daemon, start, work
     job = start("sh", "-c", 'sleep 1000 | "$@"', "-", *as_user(NOBODY), workloads / "hangs",
                 "input")
     reader = int(re.search(r"\d+", job.stdout.readline())[0])
-    until(lambda: "pipe from sleep" in daemon("report", "--full", "--pid", job.pid).stdout,
+    until(lambda: any((wait["object"] or {}).get("name", "").startswith("sleep")
+                      for wait in daemon.json("report", "--pid", job.pid)["waits"]),
           "root to see the other end")
     profile = daemon.json("report", "--pid", reader, prefix=as_user(NOBODY))
     (part,) = [one for one in profile["path"]["parts"] if one["reason"] == "pipe"]

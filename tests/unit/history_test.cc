@@ -108,13 +108,13 @@ class BriefThreads : public testing::Test {
     ThreadSums& own = slice.threads[{brief, 0}];
     own.time[abi::kOnCpu] = 20ms;
     AddSamples(own, stack);
+    for (Instant tick = begin + 20ms; tick < slice.end; tick += 20ms)
+      own.steps.push_back({tick, tick, 20ms, key, {}, stack, nullptr, abi::kOnCpu});
     ThreadSums& waiting = slice.threads[{main, 0}];
     waiting.time[abi::kBlockedLock] = 1s;
     waiting.AddStack({{join, key}, nullptr, abi::kBlockedLock}, {1s, 1});
     waiting.steps.push_back(
         {begin, slice.end, 20ms, main->key, key, join, nullptr, abi::kBlockedLock});
-    for (Instant tick = begin + 20ms; tick < slice.end; tick += 20ms)
-      own.steps.push_back({tick, tick, 20ms, key, {}, stack, nullptr, abi::kOnCpu});
     timeline.Append(slice);
   }
 
