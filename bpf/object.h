@@ -50,9 +50,12 @@ INLINE int ConsiderPolled(struct Capture* capture, struct task_struct* task) {
     __u16 events;
   } polled = {};
   if (capture->frame == 0) return kWalkRoot;
-  ReadUser(task, &polled, sizeof(polled), capture->code + --capture->frame * sizeof(polled));
-  struct file* file = FileOf(task, polled.descriptor);
   struct WaitObject* object = &capture->record.stack.object;
+  if (!ReadUser(task, &polled, sizeof(polled), capture->code + --capture->frame * sizeof(polled))) {
+    capture->file = 0;
+    return kWalkBroken;
+  }
+  struct file* file = FileOf(task, polled.descriptor);
   const __u32 kind = KindOfFile(file);
   if (kind <= object->kind) return kWalkOn;
   object->kind = kind;
@@ -86,9 +89,10 @@ DEFINE_STEP(DescribeFile)
 INLINE void ReadTypedPath(struct Capture* capture, struct task_struct* task, __u64 address) {
   __u64 in_page = kPageBytes - address % kPageBytes;
   barrier_var(in_page);
-  if (!ReadUser(task, capture->object, kObjectBytes, address) && in_page < kObjectBytes)
-    ReadUser(task, capture->object, in_page, address);
   capture->record.stack.object.kind = kObjectFile;
+  if (!ReadUser(task, capture->object, kObjectBytes, address) &&
+      (in_page >= kObjectBytes || !ReadUser(task, capture->object, in_page, address)))
+    return;
   bpf_probe_read_kernel_str(capture->record.stack.object.path, kObjectBytes, capture->object);
 }
 

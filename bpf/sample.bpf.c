@@ -10,8 +10,9 @@ INLINE struct Capture* Scratch(void) {
   return bpf_map_lookup_elem(&scratch, &zero);
 }
 
+// On some kernels, reading user memory in an interrupt can deadlock. This is the only such read.
 INLINE bool ReadUser(struct task_struct* task, void* to, __u64 bytes, __u64 address) {
-  return bpf_probe_read_user(to, bytes, (void*)address) == 0;
+  return settings.read_user_stacks && bpf_probe_read_user(to, bytes, (void*)address) == 0;
 }
 
 // We have interrupted the thread itself, so its stack cannot change while we read it.

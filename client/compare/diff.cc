@@ -29,6 +29,7 @@ struct Entry {
   uint64_t count = 0;
   bool estimated = false;
   bool lower_bound = false;
+  bool active = false;  // a thread that does not stand by was here
   std::string note;
   std::map<std::string, double> causes;
 };
@@ -64,6 +65,9 @@ std::string DescribeCause(const v1::StackTime& time, const spind::Frames& frames
 // Returns what was being run while each line waited.
 std::map<const v1::Frame*, spind::Tally> AddPath(const v1::Stacks& stacks, Side& side) {
   std::map<const v1::Frame*, spind::Tally> awaited;
+  std::vector<const v1::Frame*> waiting_lines;
+  for (const v1::StackTime& link : stacks.links())
+    waiting_lines.push_back(spind::OwnLine(spind::FramesOf(stacks, link.node())));
   for (const v1::StackTime& time : stacks.path()) {
     const spind::Frames frames = spind::FramesOf(stacks, time.node());
     const v1::Frame* line = spind::OwnLine(frames);
@@ -76,9 +80,10 @@ std::map<const v1::Frame*, spind::Tally> AddPath(const v1::Stacks& stacks, Side&
     entry.seconds += time.seconds();
     if (!imports && !time.unknown())
       entry.causes[DescribeCause(time, frames, line, nullptr)] += time.seconds();
-    for (const v1::StackTime* wait : spind::ChainOf(stacks, time.link()))
-      awaited[spind::OwnLine(spind::FramesOf(stacks, wait->node()))].Add(
-          spind::RunningFunction(frames), time.seconds());
+    const v1::Frame* running = spind::RunningFunction(frames);
+    for (uint32_t link = time.link(); link != 0;
+         link = stacks.links(static_cast<int>(link) - 1).link())
+      awaited[waiting_lines[link - 1]].Add(running, time.seconds());
   }
   return awaited;
 }
@@ -98,12 +103,11 @@ void AddStacks(const v1::Profile& profile, Side& side) {
     const spind::Frames frames = spind::FramesOf(profile.stacks(), time.node());
     const auto& [process, thread] = threads[time.thread()];
     const v1::Frame* line = spind::OwnLine(frames);
-    if (line == nullptr || spind::StandsBy({process, thread}) ||
-        (!spind::IsPython(*line) && thread->tid() != process->pid()))
-      continue;
+    if (line == nullptr || (!spind::IsPython(*line) && thread->tid() != process->pid())) continue;
     const std::string package = spind::PackageBeingImported(frames);
     Entry& entry = side.lines[package.empty() ? NameOf(*line, true) : "import " + package];
     entry.seconds += time.seconds();
+    entry.active = entry.active || !spind::StandsBy({process, thread});
     entry.causes[package.empty() ? DescribeCause(time, frames, line, awaited[line])
                  : StateOf(time) == State::kRunqueue
                      ? "waiting for a CPU"
@@ -206,6 +210,12 @@ v1::Diff Compare(const v1::Profile& a, const v1::Profile& b) {
   AddChanges(first.calls, second.calls, sampled, *diff.mutable_calls());
   AddChanges(first.functions, second.functions, sampled, *diff.mutable_functions());
   AddChanges(first.lines, second.lines, sampled, *diff.mutable_lines());
+  for (v1::Change& line : *diff.mutable_lines()) {
+    const auto is_active = [&](const Side& side) {
+      return side.lines.contains(line.name()) && side.lines.at(line.name()).active;
+    };
+    line.set_stands_by(!is_active(first) && !is_active(second));
+  }
   *diff.mutable_findings_a() = a.findings();
   *diff.mutable_findings_b() = b.findings();
   diff.set_pools_wall_s(second.pools_wall_s - first.pools_wall_s);

@@ -140,7 +140,7 @@ Listing ChangeListing(const std::string& title,
                       const char* counted = nullptr) {
   Listing listing{title, "rrrll", {"A", "B", "Change", "", ""}};
   for (const v1::Change& change : changes) {
-    if (listing.rows.size() == kMostRows ||
+    if (listing.rows.size() == kMostRows || change.stands_by() ||
         (change.noise() && std::max(change.a_s(), change.b_s()) < whole_s / 100))
       continue;
     const std::string counts = counted == nullptr

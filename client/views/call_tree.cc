@@ -26,14 +26,16 @@ Path PathOf(std::vector<const spind::v1::Frame*> frames, const Labels& labels,
   static const std::string kNoStack = "[no stack]";
   if (options.python && HideInterpreter(frames))
     std::erase_if(frames, [](const auto* frame) { return KindOf(*frame) == FrameKind::kKernel; });
+  if (options.order == TreeOptions::Order::kBottomUp) std::ranges::reverse(frames);
+  const auto matches = [&](const std::string& text) {
+    return text.find(options.function) != std::string::npos;
+  };
   Path path;
-  for (const auto* frame : frames) path.push_back(&labels.at(frame));
-  if (path.empty()) path.push_back(&kNoStack);
-  if (options.order == TreeOptions::Order::kBottomUp) std::reverse(path.begin(), path.end());
-  const auto match = std::find_if(path.begin(), path.end(), [&](const std::string* label) {
-    return label->find(options.function) != std::string::npos;
-  });
-  path.erase(path.begin(), match);
+  for (const auto* frame : frames) {
+    if (!path.empty() || matches(labels.at(frame)) || matches(frame->name()))
+      path.push_back(&labels.at(frame));
+  }
+  if (frames.empty() && matches(kNoStack)) path.push_back(&kNoStack);
   return path;
 }
 

@@ -24,7 +24,8 @@ void AddSection(Table& table, const std::string& title, const Changes& changes, 
                 double least_s, const std::function<std::string(const v1::Change&)>& name) {
   int rows = 0;
   for (const v1::Change& change : changes) {
-    if (rows == max_rows || (change.noise() && std::max(change.a_s(), change.b_s()) < least_s))
+    if (rows == max_rows || change.stands_by() ||
+        (change.noise() && std::max(change.a_s(), change.b_s()) < least_s))
       continue;
     if (rows++ == 0) table.AddHeading(title);
     AddChange(table, change, name(change));
@@ -40,7 +41,7 @@ std::string DescribeWall(const v1::Diff& diff) {
   std::string text = fmt::format("B takes {} {} than A", Duration(std::abs(wall.change_s())),
                                  wall.change_s() > 0 ? "longer" : "less");
   for (const v1::Change& line : diff.path().empty() ? diff.lines() : diff.path()) {
-    if (line.noise() || line.change_s() * wall.change_s() <= 0) continue;
+    if (line.noise() || line.stands_by() || line.change_s() * wall.change_s() <= 0) continue;
     return text + fmt::format(", and the largest change is {} in {}.",
                               Duration(std::abs(line.change_s())), line.name());
   }

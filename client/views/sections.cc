@@ -128,7 +128,7 @@ std::string LedgerBars(const Profile& profile, const Screen& screen) {
        {Use{"work", "█", "#", cpus.work_s()}, Use{"spin", "▒", "~", cpus.spin_s()},
         Use{"idle", "·", ".", cpus.idle_s()}, Use{"others", "░", "o", cpus.others_s()}}) {
     drawn_s += use.seconds;
-    while (all_s > 0 && WidthOf(bar) < std::lround(kBarWidth * drawn_s / all_s))
+    while (all_s > 0 && WidthOf(bar) < std::lround(kBarWidth * std::min(1.0, drawn_s / all_s)))
       bar += screen.unicode ? use.glyph : use.plain;
     if (uses.size() < 3 || use.seconds >= kWorthAWord * all_s)
       uses.push_back(fmt::format("{} {}", use.name, Percent(use.seconds, all_s)));

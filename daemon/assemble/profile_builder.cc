@@ -84,7 +84,7 @@ class Builder {
     if (processes_.empty()) std::swap(begin_, end_);
   }
 
-  v1::Profile BuildWithStacks(const std::vector<Slice>& phases) {
+  v1::Profile BuildWithStacks(const Process& root, const std::vector<Slice>& phases) {
     Numbering numbering{StackTable(slice_)};
     v1::Stacks& stacks = numbering.stacks.sums().stacks();
     for (const auto& [process, threads] : processes_) {
@@ -95,6 +95,8 @@ class Builder {
     }
     numbering_ = &numbering;
     v1::Profile profile = Build();
+    profile.set_pid(root.pid);
+    profile.set_command(root.command.empty() ? root.comm : root.command);
     auto times = numbering.stacks.sums().TakeTimes();
     std::vector<Instant> bounds = {begin_};
     for (const Slice& phase : phases) {
@@ -367,17 +369,13 @@ v1::Lost ToMessage(const Losses& losses) {
 v1::Profile BuildProfile(const Slice& slice, const Process* root, const std::vector<Slice>& phases,
                          const std::map<std::string, Crowding>& crowding) {
   v1::Profile profile =
-      root == nullptr ? Builder(slice).Build() : Builder(slice).BuildWithStacks(phases);
+      root == nullptr ? Builder(slice).Build() : Builder(slice).BuildWithStacks(*root, phases);
   for (const auto& [name, most] : crowding) {
     v1::Program& program =
         name.empty() ? *profile.mutable_usage()->mutable_all() : *profile.add_programs();
     program.set_name(name);
     program.set_most_processes(most.processes);
     program.set_most_threads(most.threads);
-  }
-  if (root != nullptr) {
-    profile.set_pid(root->pid);
-    profile.set_command(root->command.empty() ? root->comm : root->command);
   }
   profile.set_host(HostName());
   *profile.mutable_lost() = ToMessage(slice.losses);

@@ -44,7 +44,7 @@ std::vector<Grain> GrainsOf(const Tracks& tracks, const std::vector<Instant>& bo
 
 // A phase with no tick gets one in its middle.
 std::vector<Instant> TicksIn(Instant from, Instant until, Nanos period) {
-  constexpr int kMostTicks = 1 << 16;
+  constexpr int kMostTicks = 4096;
   std::vector<Instant> ticks;
   while ((until - from) / period > kMostTicks) period *= 2;
   for (Instant tick((from.time_since_epoch() / period + 1) * period); tick < until; tick += period)

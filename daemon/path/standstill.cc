@@ -67,6 +67,11 @@ void FindStandstill(const Tracks& tracks, v1::Stacks& stacks) {
   const v1::Profile& profile = tracks.profile();
   const v1::Process* main = MainProcess(profile);
   if (main == nullptr) return;
+  // A script goes on after its longest step.
+  for (const v1::Process& process : profile.processes()) {
+    if (process.pid() == profile.pid() && process.end_s() - main->end_s() > kTeardown)
+      main = &process;
+  }
   std::vector<double> ends_s = {profile.wall_s() - 1e-6};
   if (main->exited() && (profile.wall_s() - main->end_s() < kTeardown ||
                          std::ranges::all_of(profile.processes(), &v1::Process::exited))) {

@@ -10,6 +10,11 @@ constexpr size_t kLocationBytes = 384;
 constexpr size_t kFramesWhenFull = 7;
 constexpr size_t kMaxAnnouncedStacks = 65536;
 constexpr size_t kMaxCodeBytes = 8 << 20;
+constexpr size_t kObjectBytes = sizeof(abi::WaitObject) + kLocationBytes + kNodeBytes;
+
+uint64_t HashOf(const abi::WaitObject& object) {
+  return absl::Hash<std::string_view>()({reinterpret_cast<const char*>(&object), sizeof(object)});
+}
 
 }  // namespace
 
@@ -53,11 +58,22 @@ LocationRef StackStore::Locate(const abi::PythonFrame& frame) {
   return location;
 }
 
-LocationRef StackStore::Locate(const std::shared_ptr<const abi::WaitObject>& object) {
-  const std::string_view bytes(reinterpret_cast<const char*>(object.get()), sizeof(*object));
-  LocationRef location =
-      Locate(Location::Kind::kObject, nullptr, absl::Hash<std::string_view>()(bytes), false);
-  if (!location->object) location->object = object;
+// A job can wait for millions of files or peers. Their names may take an eighth of the memory.
+LocationRef StackStore::Locate(std::shared_ptr<const abi::WaitObject> object) {
+  if (objects_ * kObjectBytes > max_bytes_ / 8 &&
+      !locations_.contains({Location::Kind::kObject, ModuleId{}, HashOf(*object), false})) {
+    auto nameless = std::make_shared<abi::WaitObject>(*object);
+    nameless->port = 0;
+    nameless->path_start = abi::kPathAsTyped;
+    std::ranges::fill(nameless->address, 0);
+    std::ranges::fill(nameless->path, 0);
+    object = std::move(nameless);
+  }
+  LocationRef location = Locate(Location::Kind::kObject, nullptr, HashOf(*object), false);
+  if (!location->object) {
+    location->object = std::move(object);
+    ++objects_;
+  }
   return location;
 }
 
@@ -158,10 +174,13 @@ void StackStore::Sweep() {
     if (caller.use_count() == 2) unused.emplace_back(caller->caller.get(), caller->location.get());
   }
   absl::erase_if(locations_, [](const auto& entry) { return entry.second.use_count() == 1; });
+  objects_ = std::ranges::count_if(
+      locations_, [](const auto& entry) { return entry.second->object != nullptr; });
 }
 
 size_t StackStore::bytes() const {
-  return nodes_.size() * kNodeBytes + locations_.size() * kLocationBytes;
+  return nodes_.size() * kNodeBytes + locations_.size() * kLocationBytes +
+         objects_ * sizeof(abi::WaitObject);
 }
 
 }  // namespace spind

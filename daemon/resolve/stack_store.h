@@ -43,7 +43,7 @@ class StackStore {
 
   LocationRef Locate(Location::Kind kind, const ModuleRef& module, uint64_t offset, bool is_return);
   LocationRef Locate(const abi::PythonFrame& frame);
-  LocationRef Locate(const std::shared_ptr<const abi::WaitObject>& object);
+  LocationRef Locate(std::shared_ptr<const abi::WaitObject> object);
   bool IsEvalLoop(const abi::NativeFrame& frame) const;
   Stack Push(const Stack& caller, const LocationRef& location);
 
@@ -51,6 +51,7 @@ class StackStore {
   Symbolizer& symbolizer_;
   size_t max_bytes_;
   uint64_t shortened_ = 0;
+  size_t objects_ = 0;  // of the locations
   absl::flat_hash_map<LocationKey, LocationRef> locations_;
   absl::flat_hash_map<NodeKey, Stack> nodes_;
   std::array<Announced, 2> announced_;  // under the kernel's current salt, and its previous one

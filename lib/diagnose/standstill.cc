@@ -2,9 +2,8 @@
 
 #include <re2/re2.h>
 
-#include <set>
-
 #include "absl/strings/numbers.h"
+#include "lib/profile/roles.h"
 
 namespace spind {
 namespace {
@@ -51,13 +50,41 @@ Standstill::Standstill(const v1::Profile& profile) {
     by_tid_[stop.whose.thread->tid()] = &stop;
     if (!stop.in_pool) by_pid_[stop.whose.process->pid()].push_back(&stop);
   }
+  const std::vector<int> parents = ParentsOf(profile);
+  for (int i = 0; i < profile.processes_size(); ++i) {
+    const v1::Process& process = profile.processes(i);
+    if (process.launcher() || !by_pid_.contains(process.pid())) continue;
+    ++programs_;
+    for (int up = parents[i]; up >= 0 && profile.processes(up).launcher(); up = parents[up])
+      launched_[profile.processes(up).pid()].insert(process.pid());
+  }
+}
+
+// A launcher can pass on what comes from outside: from programs that it started on other nodes, or
+// from its terminal to the programs that we see.
+bool Standstill::RelaysOutside(uint32_t pid, const Stop& waiter) const {
+  const auto threads = by_pid_.find(pid);
+  if (threads == by_pid_.end() || !threads->second[0]->whose.process->launcher()) return false;
+  const auto launched = launched_.find(pid);
+  return launched == launched_.end() || (launched->second.contains(waiter.whose.process->pid()) &&
+                                         std::ranges::any_of(threads->second, [](const Stop* one) {
+                                           return one->reason() != WaitReason::kChild;
+                                         }));
+}
+
+// A lone thread that reads a pipe of its own is waiting for a signal handler to write there.
+bool Standstill::AwaitsSignal(const Stop& stop) const {
+  const uint32_t own = stop.whose.process->pid();
+  return !stop.object->writes() && stop.object->pids_size() == 1 && stop.object->pids(0) == own &&
+         by_pid_.contains(own) && by_pid_.at(own).size() == 1;
 }
 
 // The only thread that can end the wait, if there is just one.
 const Stop* Standstill::AwaitedBy(const Stop& stop) const {
   constexpr double kSettled = 0.05;
   const v1::Object* object = stop.object;
-  if (object == nullptr || object->timed() || object->several() || stop.time->seconds() < kSettled)
+  if (object == nullptr || object->timed() || object->several() ||
+      stop.time->seconds() < kSettled || AwaitsSignal(stop))
     return nullptr;
   if (object->tid() != 0)
     return by_tid_.contains(object->tid()) ? by_tid_.at(object->tid()) : nullptr;
@@ -85,17 +112,25 @@ bool Standstill::MayGoOn(const Stop& stop) const {
     return true;
   switch (KindOf(*stop.object)) {
     case ObjectKind::kLock:
-      return stop.object->shared() && by_pid_.size() == 1;
+      return stop.object->shared() && programs_ == 1;
     case ObjectKind::kMutex:
     case ObjectKind::kThread:
       return false;
-    case ObjectKind::kChild:  // the child may be another user's
-      return std::ranges::none_of(stops_, [&](const Stop& other) {
+    case ObjectKind::kChild: {
+      const auto is_child = [&](const Stop& other) {
         return other.whose.process->ppid() == stop.whose.process->pid();
-      });
+      };
+      // A child that we do not see may be another user's.
+      return std::ranges::none_of(stops_, is_child) ||
+             std::ranges::any_of(stops_, [&](const Stop& other) {
+               return is_child(other) && RelaysOutside(other.whose.process->pid(), stop);
+             });
+    }
     case ObjectKind::kPipe:
     case ObjectKind::kSocket:
-      return stop.object->pids().empty() || stop.object->name().empty();
+      return stop.object->pids().empty() || stop.object->name().empty() || AwaitsSignal(stop) ||
+             std::ranges::any_of(stop.object->pids(),
+                                 [&](uint32_t pid) { return RelaysOutside(pid, stop); });
     default:
       return true;
   }
@@ -105,6 +140,7 @@ bool Standstill::MayGoOn(const Stop& stop) const {
 bool Standstill::RanksMayMeet() const {
   static const RE2 kSends("P?MPI_([BRS]s|S)end");
   static const RE2 kReceives("P?MPI_(Recv|M?[Pp]robe)");
+  static const RE2 kEither("P?MPI_(Wait|Test|Sendrecv).*");
   std::set<std::string_view> calls;
   std::set<uint32_t> ranks;
   size_t expected = 0;
@@ -119,14 +155,14 @@ bool Standstill::RanksMayMeet() const {
     expected = std::max(expected, RanksOfJob(process));
   }
   if (calls.empty()) return false;
-  if (ranks.size() != expected) return true;  // the others are out of our sight
+  if (expected == 0 || ranks.size() != expected) return true;  // others may be out of our sight
   const auto count = [&](const RE2& pattern) {
     return std::ranges::count_if(
         calls, [&](std::string_view name) { return RE2::FullMatch(std::string(name), pattern); });
   };
   const auto sends = count(kSends);
   const auto receives = count(kReceives);
-  if (sends > 0 && receives > 0) return true;
+  if ((sends > 0 ? 1 : 0) + (receives > 0 ? 1 : 0) + count(kEither) > 1) return true;
   return calls.size() == 1 && sends + receives == 0 && inside >= expected;
 }
 

@@ -1,5 +1,7 @@
 #pragma once
 
+#include <set>
+
 #include "lib/profile/landmarks.h"
 
 namespace spind {
@@ -30,12 +32,16 @@ class Standstill {
 
  private:
   const Stop* AwaitedBy(const Stop& stop) const;
+  bool RelaysOutside(uint32_t pid, const Stop& waiter) const;
+  bool AwaitsSignal(const Stop& stop) const;
   bool MayGoOn(const Stop& stop) const;
   bool RanksMayMeet() const;
 
   std::vector<Stop> stops_;
   std::map<uint32_t, const Stop*> by_tid_;
-  std::map<uint32_t, Stops> by_pid_;  // without pools' workers
+  std::map<uint32_t, Stops> by_pid_;                 // without pools' workers
+  std::map<uint32_t, std::set<uint32_t>> launched_;  // each launcher's programs that are alive
+  int programs_ = 0;                                 // processes that are not launchers
 };
 
 }  // namespace spind

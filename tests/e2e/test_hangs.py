@@ -1,6 +1,7 @@
 """A job that has stopped for good is `stuck`, and one that waits for a reason is not."""
 
 import re
+import shutil
 import signal
 import time
 import urllib.request
@@ -52,10 +53,16 @@ def test_jobs_that_cannot_go_on_are_stuck(daemon, start, workloads):
         assert "has been stuck" in daemon("top", "--once", "--pid", job.pid).stdout
 
 
-def test_jobs_that_wait_for_a_reason_are_not_stuck(daemon, start, workloads):
+def test_jobs_that_wait_for_a_reason_are_not_stuck(daemon, start, workloads, folder):
+    srun = shutil.copy("/bin/sleep", folder / "srun")  # its tasks are on other nodes
     commands = [[workloads / "hangs", case]
                 for case in ("sleeps", "awaits-sleeper", "awaits-worker", "input", "terminal")]
     commands += [[PYTHON, JOBS / "stalls.py", "sleeping-worker"], ["sh", "-c", "cat | cat"],
+                 [PYTHON, JOBS / "stalls.py", "own-pipe"],
+                 [*mpi(workloads, "mpich", "debian", ranks=1)[:-1], "cat"],
+                 [PYTHON, "-c", "import subprocess, sys; subprocess.run(sys.argv[1:])", srun, 1000],
+                 ["timeout", 100, PYTHON, "-c",
+                  "import multiprocessing; multiprocessing.Semaphore(0).acquire()"],
                  [PYTHON, "-c", "import socket; socket.create_server(('127.0.0.1', 0)).accept()"],
                  [PYTHON, "-c", "import threading; threading.Event().wait(1000)"],
                  [workloads / "hangs", "forgotten"]]
@@ -103,6 +110,12 @@ def test_a_run_that_is_ended_reports_its_hang(spinctl, number):
     assert spinctl.json("report", spinctl.saved)["verdict"].startswith(
         "The job was stuck in a deadlock")
     assert not stuck(spinctl.json("report", spinctl.saved, "--to", 0.5))
+
+
+def test_a_script_whose_last_step_hangs_is_stuck(spinctl):
+    spinctl("run", "-o", spinctl.saved, "--", "timeout", 4.5, "sh", "-c", 'sleep 2.6; "$@"; :', "-",
+            PYTHON, JOBS / "stalls.py", "full-pipe", check=False)
+    assert stuck(spinctl.json("report", spinctl.saved))
 
 
 def test_another_users_process_is_not_named_as_the_other_end(daemon, start, workloads):

@@ -29,7 +29,15 @@ def in_pool(task, *items):
         pool.map(task, items, 1)  # maps
 
 
-{"full-pipe": full_pipe,
+def own_pipe():
+    reader, writer = os.pipe()
+    signal.signal(signal.SIGALRM, lambda *_: os.write(writer, b"."))
+    signal.alarm(1000)
+    os.read(reader, 1)
+
+
+{"own-pipe": own_pipe,
+ "full-pipe": full_pipe,
  "lost-worker": lambda: in_pool(tile, 0, 1, 2),
  "forked-team": lambda: (region(0), in_pool(region, 0, 1)),
  "sleeping-worker": lambda: in_pool(time.sleep, 1000)}[sys.argv[1]]()
