@@ -133,7 +133,12 @@ v1::Profile JoinNodes(std::vector<v1::Node> nodes, std::vector<v1::Profile> prof
   *sum.mutable_fork() = Busiest(profiles)->fork();
   *sum.mutable_path() = Busiest(profiles)->path();
   FillPath(sum);
-  if (sum.has_stacks()) AddPath(sum);
+  if (!sum.stacks().path().empty()) {
+    AddPath(sum);
+  } else if (v1::Path& path = *sum.mutable_path(); path.seconds() > 0) {
+    path.set_unknown_s(path.unknown_s() + std::max(0.0, sum.wall_s() - path.seconds()));
+    path.set_seconds(sum.wall_s());
+  }
   if (profiles.size() > 1 && sum.path().seconds() > 0)
     sum.add_notes(fmt::format("The path is that of the busiest node, {}.", sum.host()));
   for (const v1::Profile& profile : profiles) {

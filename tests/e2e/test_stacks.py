@@ -156,7 +156,8 @@ def test_who_a_thread_waited_for_and_who_started_it(spinctl, workloads):
     (pool,) = profile["pools"]
     assert (pool["tids"], pool["frame"]["name"]) == ([told["server"]], "Server")
     assert "StartServer" in [frame["name"] for frame in pool["created_by"]]
-    assert "running Prepare" in spinctl("report", "--full", spinctl.saved).stdout
+    assert re.search(r"works in [^%]*Prepare[^%]*waits \(pipe[^%]*AskServer",
+                     spinctl("why", spinctl.saved).stdout)
 
 
 def test_a_timer_is_no_waker_whoever_it_interrupts(spinctl, workloads):
