@@ -13,7 +13,7 @@ namespace {
 // The call interrupts the timer's CPU, and restarts the timer just before it returns. How long that
 // takes varies, so each try begins earlier by the error of the last.
 void RestartAtTick(const Fd& timer, Nanos period) {
-  constexpr int kTries = 8;
+  constexpr int kTries = 32;
   constexpr Nanos kCloseEnough = std::chrono::microseconds(4);
   constexpr Nanos kLongestLead = std::chrono::microseconds(100);
   constexpr Nanos kTimeToWake = std::chrono::microseconds(200);
@@ -28,7 +28,7 @@ void RestartAtTick(const Fd& timer, Nanos period) {
     ioctl(timer.get(), PERF_EVENT_IOC_PERIOD, &ns);
     const Nanos late = Clock::now() - tick;
     // The last tries settle for less, as a further one might be much worse.
-    if (std::chrono::abs(late) < kCloseEnough * (1 + i / 2)) return;
+    if (std::chrono::abs(late) < kCloseEnough * (1 + std::min(i, 16) / 2)) return;
     if (late < kLongestLead) lead = std::clamp(lead + late, Nanos(0), kLongestLead);
   }
 }

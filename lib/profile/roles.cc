@@ -87,7 +87,11 @@ void MarkRoles(v1::Profile& profile) {
   for (v1::Process& process : *profile.mutable_processes()) {
     for (v1::Thread& thread : *process.mutable_threads()) {
       const double awake_s = std::max(CpuSeconds(thread.time()), on_path[++number]);
-      thread.set_dormant(thread.tid() != process.pid() && awake_s < kAwake * thread.lifetime_s());
+      // Hundreds of threads that share the work each run for very little of their lives.
+      const bool has_share =
+          4 * CpuSeconds(thread.time()) * process.threads_size() > CpuSeconds(process.time());
+      thread.set_dormant(thread.tid() != process.pid() && !has_share &&
+                         awake_s < kAwake * thread.lifetime_s());
     }
   }
 }

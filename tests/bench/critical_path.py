@@ -43,7 +43,7 @@ def path_shares(folder, rounds):
 
 def path_of_many(folder, rounds):
     heading("256 busy threads", "They", "Time, over untraced", "The daemon's CPU, % of a core",
-            "Memory, MB", "A query, s", "Path unknown, %")
+            "Memory, MB", "A query, s", "Path unknown, %", "The same, in a recording")
     for name, policy, work in (("meet at a barrier every 10 ms", "passive", 0.00008),
                                ("meet every 0.5 s", "passive", 0.004)):
         command = ["env", "OMP_NUM_THREADS=256", f"OMP_WAIT_POLICY={policy}", WORKLOADS / "team",
@@ -64,6 +64,8 @@ def path_of_many(folder, rounds):
                 answer = node.spinctl("why", "--json", "--pid", pid, prefix=node.enter()).stdout
                 query = time.monotonic() - start - traced
                 path = json.loads(answer)["path"]
-                results.append((traced / untraced, share, memory_mb(node.pid), query,
-                                100 * path["unknown_s"] / path["seconds"]))
+                memory = memory_mb(node.pid)
+            recorded = Spinctl(BINARIES, folder).profile(*command)[0]["path"]
+            results.append((traced / untraced, share, memory, query,
+                            *(100 * one["unknown_s"] / one["seconds"] for one in (path, recorded))))
         row(name, *(interval(column, 2) for column in zip(*results)))

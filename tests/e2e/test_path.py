@@ -169,3 +169,10 @@ def test_an_old_profile_says_that_it_has_no_path(spinctl):
     assert "has no path" in spinctl("why", old).stdout
     assert "has no path" in error_of(spinctl("tree", old, "--path", check=False))
     assert spinctl.json("report", old)["cpus"]["work_s"] > 0
+
+
+def test_hundreds_of_threads_that_share_the_work_are_not_dormant(spinctl, workloads):
+    profile, _ = spinctl.profile(workloads / "team", "even", 3, 0.004, env={
+        **openmp("libgomp"), "OMP_NUM_THREADS": "256", "OMP_WAIT_POLICY": "passive"})
+    assert [one["dormant"] for one in profile["processes"][0]["threads"]] == [False] * 256
+    assert profile["path"]["unknown_s"] < 0.2 * profile["wall_s"]

@@ -349,7 +349,8 @@ def test_prometheus_gives_every_shipped_query_its_right_value(site, start, workl
         "jobid_user:spind_busy_cores:rate5m": near({k: c / 300 for k, (_, c) in by_job.items()}),
         "jobid_user:spind_spin_per_busy:ratio_rate5m": near({k: s / c
                                                              for k, (s, c) in by_job.items()}),
-        "SpindJobMostlySpins": {}, "SpindLosesData": {}, "SpindCannotSaveJobs": {},
+        "SpindJobIsStuck": {}, "SpindJobMostlySpins": {}, "SpindLosesData": {},
+        "SpindCannotSaveJobs": {},
         "SpindDown": {f"{nodes[2].metrics} spind": 0},
     }
     text = get(f"https://{nodes[0].metrics}/metrics", site.tls, site.monitor)
