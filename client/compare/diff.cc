@@ -49,7 +49,7 @@ std::string NameOf(const v1::Frame& frame, bool line) {
 std::string DescribeCause(const v1::StackTime& time, const spind::Frames& frames,
                           const v1::Frame* line, const v1::Frame* awaited) {
   if (StateOf(time) == State::kRunqueue) return "waiting for a CPU";
-  const v1::Frame* callee = spind::CalleeOf(frames, line);
+  const v1::Frame* callee = line == nullptr ? nullptr : spind::CalleeOf(frames, line);
   const std::string where = callee == nullptr ? "" : " in " + spind::Label(*callee, false, false);
   if (StateOf(time) == State::kBlocked) {
     if (awaited != nullptr)

@@ -9,6 +9,13 @@ constexpr int kMaxPathParts = 30;
 constexpr size_t kMaxCallers = 3;
 constexpr size_t kMaxWaitsInChain = 64;
 
+// A function that a line calls, directly or not.
+struct Below {
+  const v1::Frame* frame = nullptr;
+  ptrdiff_t depth = 0;
+  double seconds = 0;
+};
+
 // An entry or a link of the path, as a user would see it.
 struct Spot {
   // What tells one part from another: the program, the state, the reason, the function, its line
@@ -20,6 +27,7 @@ struct Spot {
   Key key;
   Frames own;  // it ends with the line, unless it is empty
   const v1::Frame* callee = nullptr;
+  std::map<FunctionKey, Below> below;
 };
 
 template <typename Map>
@@ -32,6 +40,8 @@ struct PartSums {
   void Add(const Spot& spot, double seconds) {
     lines.Add(spot.own.empty() ? nullptr : spot.own.back(), seconds);
     callees.Add(spot.callee, seconds);
+    for (const auto& [function, one] : spot.below)
+      below.try_emplace(function, one).first->second.seconds += seconds;
     threads[spot.time->thread()] += seconds;
     objects[spot.time->object()] += seconds;
     inferred_s += spot.time->inferred() ? seconds : 0;
@@ -40,8 +50,20 @@ struct PartSums {
                      seconds);
   }
 
+  // The innermost function below the line that most of the time is in, if there is one.
+  const v1::Frame* Callee() const {
+    constexpr double kMost = 0.6;
+    if (const v1::Frame* callee = callees.Main(kMost)) return callee;
+    Below deepest;
+    for (const auto& [function, one] : below) {
+      if (one.seconds >= kMost * lines.seconds() && one.depth > deepest.depth) deepest = one;
+    }
+    return deepest.frame;
+  }
+
   Tally lines;
   Tally callees;
+  std::map<FunctionKey, Below> below;
   std::array<Tally, kMaxCallers> callers;  // the nearest first
   std::map<uint32_t, double> threads;
   std::map<uint32_t, double> objects;
@@ -90,6 +112,12 @@ class PathReader {
     spot.callee = line == nullptr            ? RunningFunction(frames)
                   : state == State::kBlocked ? WaitingCallOf(frames, line)
                                              : CalleeOf(frames, line);
+    for (auto at = frames.rbegin(); at != frames.rend() && *at != line; ++at) {
+      const v1::Frame& frame = **at;
+      const bool telling =
+          IsPython(frame) || (frame.interpreter() ? line == nullptr : IsOwnNative(frame));
+      if (telling && IsNamed(frame)) spot.below[KeyOf(frame)] = {&frame, frames.rend() - at};
+    }
     if (line != nullptr) function = KeyOf(*line);
     if (line != nullptr &&
         (IsPython(*line) || state == State::kBlocked || MpiCall(frames) != nullptr))
@@ -123,7 +151,7 @@ class PathReader {
                  : chief.process->has_rank() ? "some rank"
                                              : chief.process->comm());
     if (const v1::Frame* line = sums.lines.Heaviest()) *part.mutable_frame() = *line;
-    if (const v1::Frame* callee = sums.callees.Main()) *part.mutable_callee() = *callee;
+    if (const v1::Frame* callee = sums.Callee()) *part.mutable_callee() = *callee;
     for (const Tally& callers : sums.callers) {
       if (callers.Main() == nullptr) break;
       *part.add_callers() = *callers.Main();

@@ -26,7 +26,9 @@ void FindIdleSpin(Diagnosis& diagnosis) {
     finding.set_evidence(fmt::format(
         "{}{} {}{}.{}", largest.DescribeWorkers(), largest.runtime->started_by().empty() ? "" : ",",
         largest.runtime->threads() == 2 ? "spins" : "spin", DescribeGaps(largest, timeout),
-        teams.size() > 1 ? fmt::format(" So do {}.", Plural(teams.size() - 1, "more pool")) : ""));
+        teams.size() > 1
+            ? fmt::format(" The same goes for {}.", Plural(teams.size() - 1, "more pool"))
+            : ""));
     if (timeout) {
       (*finding.mutable_env())[timeout->variable] = timeout->value;
     } else {

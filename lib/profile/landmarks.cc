@@ -205,13 +205,13 @@ const v1::Frame* Tally::Heaviest() const {
   return heaviest == by_frame_.end() ? nullptr : heaviest->first;
 }
 
-const v1::Frame* Tally::Main() const {
+const v1::Frame* Tally::Main(double share) const {
   const v1::Frame* heaviest = Heaviest();
   double own_s = 0;
   for (const auto& [frame, seconds] : by_frame_) {
     if (KeyOf(*frame) == KeyOf(*heaviest)) own_s += seconds;
   }
-  return own_s >= seconds_ / 3 ? heaviest : nullptr;
+  return own_s >= share * seconds_ ? heaviest : nullptr;
 }
 
 MemoryWork MemoryWorkOf(const Frames& frames) {

@@ -65,8 +65,8 @@ class Tally {
 
   // The heaviest line of the heaviest function.
   const v1::Frame* Heaviest() const;
-  // Like Heaviest, but null unless that function has at least a third of all the time.
-  const v1::Frame* Main() const;
+  // Like Heaviest, but null unless that function has at least this share of all the time.
+  const v1::Frame* Main(double share = 1.0 / 3) const;
   double seconds() const { return seconds_; }
 
  private:
