@@ -39,7 +39,10 @@ void Flame::Add(const std::string& view, const spind::v1::Profile& profile, int 
     spind::Frames frames = spind::FramesOf(profile.stacks(), time.node());
     HideInterpreter(frames);
     const auto& [process, thread] = threads[time.thread()];
-    if (run >= 0 && spind::StandsBy({process, thread})) continue;
+    if (spind::StandsBy({process, thread})) {
+      if (run >= 0) continue;
+      stand_by_.insert(time.thread());
+    }
     std::string root = process->comm();
     if (namesakes[process->comm()] <= kMostApart) {
       if (process->has_rank()) root = fmt::format("rank {} {}", process->rank(), root);
@@ -60,8 +63,11 @@ void Flame::Add(const std::string& view, const spind::v1::Profile& profile, int 
 }
 
 nlohmann::json Flame::ToJson() const {
-  return {
-      {"labels", labels_}, {"parents", parents_}, {"nodeLabels", node_labels_}, {"views", views_}};
+  return {{"labels", labels_},
+          {"parents", parents_},
+          {"nodeLabels", node_labels_},
+          {"views", views_},
+          {"standBy", stand_by_}};
 }
 
 }  // namespace spinctl

@@ -1,6 +1,7 @@
 #pragma once
 
 #include <nlohmann/json.hpp>
+#include <set>
 
 #include "absl/container/flat_hash_map.h"
 #include "spind/v1/profile.pb.h"
@@ -24,6 +25,7 @@ class Flame {
   std::vector<uint32_t> parents_ = {0};
   std::vector<uint32_t> node_labels_ = {0};
   absl::flat_hash_map<std::pair<uint32_t, uint32_t>, uint32_t> children_;
+  std::set<uint32_t> stand_by_;  // the numbers of launchers' threads and dormant ones
   // Each time is a node, a column, a thread's number and microseconds.
   std::map<std::string, std::vector<uint64_t>> views_;
 };

@@ -23,14 +23,15 @@ class FlameGraph {
     addEventListener("popstate", ({ state }) => this.show(state?.focus ?? 0));
   }
 
-  // Adds up one view's times. If a lane is given, only its threads count.
+  // Adds up one view's times. If a lane is given, only its threads count. Otherwise launchers and
+  // dormant threads count only on the path.
   select(view, lane = null) {
     Object.assign(this, { view, lane });
-    const threads = lane && new Set(lane.threads);
+    const threads = new Set(lane ? lane.threads : view === "path" ? [] : this.standBy);
     const times = this.views[view];
     this.sums = this.columns.map(() => new Float64Array(this.parents.length));
     for (let i = 0; i < times.length; i += 4) {
-      if (!threads || threads.has(times[i + 2])) this.sums[times[i + 1]][times[i]] += times[i + 3] / 1e6;
+      if (threads.has(times[i + 2]) === Boolean(lane)) this.sums[times[i + 1]][times[i]] += times[i + 3] / 1e6;
     }
     for (let node = this.parents.length - 1; node > 0; node--) {
       for (const sum of this.sums) sum[this.parents[node]] += sum[node];

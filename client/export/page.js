@@ -3,7 +3,7 @@
 const STATES = ["work", "spin", "runqueue", "blocked"];
 const MEANINGS = "Work is on a CPU, doing something; spin is on a CPU, only waiting; runqueue is ready to run, " +
   "with no CPU; blocked is asleep.";
-const VIEWS = { threads: "Every thread", path: "Critical path", regions: "Workers under their regions" };
+const VIEWS = { threads: "Active threads", path: "Critical path", regions: "Workers under their regions" };
 const data = JSON.parse(document.getElementById("data").textContent);
 const page = document.querySelector("main");
 const painters = [];

@@ -82,17 +82,27 @@ Line TotalsLine(const Browser::Level& level, const Screen& screen) {
     if (level.place.tid == thread->tid()) time = &thread->time();
   }
   const Shares seconds = ByState(*time);
+  const spind::v1::Cpus& cpus = profile.cpus();
+  const double cpus_s = cpus.work_s() + cpus.spin_s() + cpus.idle_s() + cpus.others_s();
+  const auto amount = [&](size_t state) -> std::string {
+    if (level.place.kind == Kind::kJob)
+      return kStates[state] == State::kWork   ? Percent(cpus.work_s(), cpus_s)
+             : kStates[state] == State::kSpin ? Percent(cpus.spin_s(), cpus_s)
+                                              : "";
+    if (level.place.kind != Kind::kNode) return Percent(seconds[state], TotalSeconds(*time));
+    if (kStates[state] == State::kBlocked) return "";
+    return fmt::format("{:.2f}", seconds[state] / std::max(profile.wall_s(), 1e-9));
+  };
   for (size_t state = 0; state < kStates.size(); ++state) {
-    const bool in_cores = level.place.kind == Kind::kNode;
-    const std::string amount =
-        !in_cores ? Percent(seconds[state], TotalSeconds(*time))
-        : kStates[state] == State::kBlocked
-            ? ""
-            : fmt::format("{:.2f}", seconds[state] / std::max(profile.wall_s(), 1e-9));
     line.spans.push_back(
         {fmt::format("{0}{0}", GlyphOf(state, screen)), static_cast<Style>(state)});
     line.spans.push_back({fmt::format(" {} ", NameOf(kStates[state]))});
-    line.spans.push_back({amount + "   ", Style::kStrong});
+    line.spans.push_back({amount(state) + "  ", Style::kStrong});
+    if (level.place.kind == Kind::kJob && kStates[state] == State::kSpin) {
+      line.spans.push_back({"idle "});
+      line.spans.push_back({Percent(cpus.idle_s(), cpus_s), Style::kStrong});
+      line.spans.push_back({" of the CPUs   ", Style::kFaint});
+    }
   }
   if (level.place.kind == Kind::kNode) line.spans.push_back({"in CPUs", Style::kFaint});
   return line;
