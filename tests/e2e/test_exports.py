@@ -52,7 +52,9 @@ def test_the_page_has_the_answer_and_zooms_and_searches(spinctl, saved, browser)
                   "sleep: multiply", "Each thread over time", "{python3}"):
         assert words in text
     status = browser.find("#flame-status")
-    assert seconds_in(status.text) == approx(sum(profile["time"].values()), abs=0.01)
+    active = [one for process in profile["processes"] if not process["launcher"]
+              for one in process["threads"] if not one["dormant"]]
+    assert seconds_in(status.text) == approx(sum(one["lifetime_s"] for one in active), abs=0.01)
     python = f"python3 (pid {profile['main_thread']['pid']})"
 
     for state in ("work", "runqueue", "blocked"):

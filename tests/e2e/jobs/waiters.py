@@ -16,11 +16,12 @@ def compute(seconds):
 
 
 def for_thread():
-    """Each wait but the last ends by its timeout."""
-    worker = threading.Thread(target=compute, args=[0.6])
+    """Each wait but the last ends by its timeout. The worker ends with the GIL let go, so that we
+    are in such a wait then, and not waiting for the GIL."""
+    worker = threading.Thread(target=lambda: (compute(0.6), time.sleep(0.02)))
     worker.start()
     while worker.is_alive():
-        worker.join(0.02)
+        worker.join(0.09)
 
 
 def for_file():
