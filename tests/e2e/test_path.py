@@ -84,11 +84,13 @@ def test_why_shows_the_chain_of_a_part_of_the_run(spinctl, workloads):
 
 
 @pytest.mark.clocked
+@pytest.mark.brisk
 @pytest.mark.parametrize("policy", ["active", "passive"])
 def test_the_path_and_the_regions_go_through_a_team(spinctl, workloads, policy):
     profile, (_, worker) = spinctl.profile(workloads / "team", "late", 30, 0.02, 0.01,
                                            env={**openmp("libgomp"), "OMP_WAIT_POLICY": policy})
-    in_regions = [line for line in spinctl.path() if seconds([line], "Region._omp_fn")]
+    in_regions = [line for line in spinctl.path()
+                  if seconds([line], "Region._omp_fn", state="work")]
     led = seconds(in_regions, "main")
     assert seconds(in_regions) - led == approx(0.6, rel=0.2) and led < 0.1
     work = thread(profile, worker["tid"])["time"]["work_s"]
