@@ -32,8 +32,10 @@ def await_stuck(daemon, job):
     ("locks", r"(?=.*mutex held by.*Forwards)(?=.*mutex held by.*Backwards)"),
     ("join", r"(?=.*join of hangs)(?=.*mutex held by.*Needy)")])
 def test_a_cycle_is_a_deadlock(daemon, start, workloads, case, cycle):
-    finding = await_stuck(daemon, start(workloads / "hangs", case))
-    assert "deadlock" in finding["subject"] and re.search(cycle, finding["evidence"])
+    job = start(workloads / "hangs", case)
+    assert "deadlock" in await_stuck(daemon, job)["subject"]
+    # A deadlock can be reported before a reader has named its functions.
+    until(lambda: re.search(cycle, await_stuck(daemon, job)["evidence"]), "the cycle's names")
 
 
 def test_jobs_that_cannot_go_on_are_stuck(daemon, start, workloads):
