@@ -12,6 +12,7 @@ struct Place {
   const Moment* moment = nullptr;  // null if it is unknown
   uint32_t link = 0;
   bool inferred = false;
+  const Moment* wait = nullptr;  // the one that led here
 };
 
 // The periods of a phase's moments.
@@ -94,7 +95,8 @@ class PathFinder {
   // A thread that others keep waiting for, and that never has to wait itself, sets the pace even
   // while they work. So the path stays with it, and then goes on with what it waited for last.
   void StayWithPacemakers(std::vector<Place>& places) {
-    // Fewer ticks could be chance, with waits between them that we did not see.
+    // Fewer ticks could be chance, with waits between them that we did not see. Ticks in a row
+    // count only within one wait, since a brief cycle can keep in step with the ticks.
     constexpr ptrdiff_t kFewestAwaited = 8;
     constexpr ptrdiff_t kFewestInARow = 4;
     absl::flat_hash_map<const Track*, ptrdiff_t> judged_from;
@@ -108,7 +110,7 @@ class PathFinder {
       ptrdiff_t in_a_row = 0;
       while (first > 0 && IsOnItsOwn(*end.track, places[first - 1].tick)) {
         awaited += places[--first].track == end.track ? 1 : 0;
-        if (awaited == last + 1 - first) in_a_row = awaited;
+        if (awaited == last + 1 - first && places[first].wait == end.wait) in_a_row = awaited;
       }
       judged_from[end.track] = first;
       if ((awaited < kFewestAwaited && in_a_row < kFewestInARow) || awaited * 4 < last + 1 - first)
@@ -135,8 +137,9 @@ class PathFinder {
       StackSums::Key link = place.moment->what;
       link.link = place.link;
       link.inferred = cause.inferred;
-      place = {place.tick, cause.track, nullptr, sums_.AddLink(link),
-               place.inferred || cause.inferred};
+      place = {
+          place.tick,  cause.track, nullptr, sums_.AddLink(link), place.inferred || cause.inferred,
+          place.moment};
     }
     return place;
   }
