@@ -70,6 +70,14 @@ std::vector<const Track*> AnchorsOf(const Tracks& tracks) {
   return anchors;
 }
 
+// Such a thread has waits that no tick shows. We go by the average thread of its process.
+bool SleepsBetweenTicks(const Track& track) {
+  constexpr double kSleepsInSecond = 250;
+  const v1::Process& process = *track.whose.process;
+  return static_cast<double>(process.counters().voluntary_switches()) >
+         kSleepsInSecond * (process.end_s() - process.start_s()) * process.threads_size();
+}
+
 class PathFinder {
  public:
   PathFinder(const Tracks& tracks, const std::vector<Instant>& ticks, StackSums& sums)
@@ -96,7 +104,8 @@ class PathFinder {
   // while they work. So the path stays with it, and then goes on with what it waited for last.
   void StayWithPacemakers(std::vector<Place>& places) {
     // Fewer ticks could be chance, with waits between them that we did not see. Ticks in a row
-    // count only within one wait, since a brief cycle can keep in step with the ticks.
+    // count only within one wait, since a brief cycle can keep in step with the ticks. We cannot
+    // tell one spin from the next.
     constexpr ptrdiff_t kFewestAwaited = 8;
     constexpr ptrdiff_t kFewestInARow = 4;
     absl::flat_hash_map<const Track*, ptrdiff_t> judged_from;
@@ -108,13 +117,15 @@ class PathFinder {
       ptrdiff_t first = last + 1;
       ptrdiff_t awaited = 0;
       ptrdiff_t in_a_row = 0;
+      const bool spins = end.wait != nullptr && end.wait->polls != Moment::Polls::kNothing;
       while (first > 0 && IsOnItsOwn(*end.track, places[first - 1].tick)) {
         awaited += places[--first].track == end.track ? 1 : 0;
-        if (awaited == last + 1 - first && places[first].wait == end.wait) in_a_row = awaited;
+        if (awaited == last + 1 - first && (spins || places[first].wait == end.wait))
+          in_a_row = awaited;
       }
       judged_from[end.track] = first;
-      if ((awaited < kFewestAwaited && in_a_row < kFewestInARow) || awaited * 4 < last + 1 - first)
-        continue;
+      const bool often_awaited = awaited >= kFewestAwaited && !SleepsBetweenTicks(*end.track);
+      if ((!often_awaited && in_a_row < kFewestInARow) || awaited * 4 < last + 1 - first) continue;
       for (; last >= 0 && (last >= first || Waits(*end.track, places[last].tick)); --last) {
         const Place place = Follow({places[last].tick, end.track, nullptr, end.link, end.inferred});
         if (place.track != places[last].track && place.moment != nullptr) places[last] = place;

@@ -31,8 +31,8 @@ def assert_shares(lines, told, wall):
 @pytest.mark.brisk
 @pytest.mark.parametrize("how, wait, cycles", [
     ("lock", 1e-4, 2000), ("spin", 1e-4, 2000), ("tcp", 1e-4, 2000),
-    pytest.param("lock", 0.01, 10, marks=pytest.mark.core), ("spin", 0.01, 10), ("pipe", 0.01, 10),
-    ("socket", 0.01, 10), pytest.param("lock", 10, 1, marks=pytest.mark.full),
+    pytest.param("lock", 0.01, 25, marks=pytest.mark.core), ("spin", 0.01, 25), ("pipe", 0.01, 25),
+    ("socket", 0.01, 25), pytest.param("lock", 10, 1, marks=pytest.mark.full),
     pytest.param("spin", 10, 1, marks=pytest.mark.full)])
 def test_the_path_has_what_ran_during_the_wait(spinctl, workloads, how, wait, cycles):
     profile, told = run_chain(spinctl, workloads, how, wait, cycles)
