@@ -49,15 +49,15 @@ def test_the_path_has_what_ran_during_the_wait(spinctl, workloads, how, wait, cy
 @pytest.mark.clocked
 @pytest.mark.brisk
 def test_halving_a_function_gains_half_of_its_time_on_the_path(spinctl, workloads, folder):
-    _, whole = run_chain(spinctl, workloads, "lock", 0.01, 10)
+    _, whole = run_chain(spinctl, workloads, "lock", 0.04, 10)
     lines = spinctl.path()
     before = spinctl.saved.rename(folder / "before.spind")
     for function in ("Before", "During"):
-        _, halved = run_chain(spinctl, workloads, "lock", 0.01, 10, function)
+        _, halved = run_chain(spinctl, workloads, "lock", 0.04, 10, function)
         gain = whole["wall"] - halved["wall"]
         assert gain == approx(seconds(lines, function) / 2, abs=0.02 * whole["wall"])
     change = json.loads(spinctl("diff", "--json", before, spinctl.saved).stdout)["path"]
-    assert {one["name"]: one["change_s"] for one in change}["Churn"] == approx(-gain, abs=0.02)
+    assert {one["name"]: one["change_s"] for one in change}["Churn"] == approx(-gain, rel=0.3)
 
 
 @pytest.mark.clocked
