@@ -95,7 +95,8 @@ INLINE void Capture(struct Capture* capture, struct task_struct* task, const str
   const struct Call* latest = bpf_map_lookup_elem(&latest_calls, &stack->process_key);
   if (latest) record->sample.key.call = *latest;
   stack->object.kind = kObjectNone;
-  if (record->sample.provisional || record->sample.woke != record->sample.began)
+  if (IsWait(&record->sample) ||
+      (thread->recorded && record->sample.key.bucket == kOnCpu && stack->kernel_count))
     ReadObject(capture, task);
   capture->frame = 0;
   REPEAT(MixKernelFrame, kMaxKernelFrames, capture, task);

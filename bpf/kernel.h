@@ -113,7 +113,22 @@ struct task_group {
   struct cfs_bandwidth cfs_bandwidth;
 } RELOCATED;
 
-struct css_set;
+struct page_counter {
+  unsigned long high;
+  unsigned long max;
+  struct page_counter* parent;
+} RELOCATED;
+
+struct mem_cgroup {
+  struct page_counter memory;
+} RELOCATED;
+
+enum cgroup_subsys_id { memory_cgrp_id };
+
+struct css_set {
+  void* subsys[1];
+} RELOCATED;
+
 struct files_struct;
 
 struct task_struct {

@@ -159,9 +159,18 @@ INLINE int ReadArguments(struct Capture* capture, struct task_struct* task) {
 }
 DEFINE_STEP(ReadArguments)
 
+INLINE bool IsWait(const struct Sample* sample) {
+  return sample->provisional || sample->woke != sample->began;
+}
+
+// A thread that is running in the kernel keeps its object only if that is a file.
 INLINE int MixObject(struct Capture* capture, struct task_struct* task) {
   const struct Sample* sample = &capture->record.sample;
   struct WaitObject* object = &capture->record.stack.object;
+  if (!IsWait(sample) && object->kind != kObjectFile) {
+    object->kind = kObjectNone;
+    return kWalkRoot;
+  }
   if (!sample->wait_id && sample->woke - sample->began < kLongWait) object->id = 0;
   for (__u32 i = 0; i < sizeof(*object) / sizeof(__u64); ++i) Mix(capture, ((__u64*)object)[i]);
   return kWalkRoot;

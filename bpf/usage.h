@@ -23,6 +23,29 @@ INLINE void ReadQuota(struct ThreadReading* reading, struct task_struct* task) {
   }
 }
 
+// The tightest memory limit among the thread's cgroups, or 0. The kernel writes "no limit" as a
+// huge one, and under cgroup v1 it can leave `high` at 0.
+INLINE __u64 MemoryLimitPages(struct task_struct* task) {
+  enum { kMaxDepth = 10, kNoLimitShift = 40 };
+  struct mem_cgroup* group = 0;
+  if (!bpf_core_enum_value_exists(enum cgroup_subsys_id, memory_cgrp_id)) return 0;
+  struct css_set* groups = BPF_CORE_READ(task, cgroups);
+  bpf_probe_read_kernel(
+      &group, sizeof(group),
+      (char*)groups + bpf_core_field_offset(groups->subsys) +
+          sizeof(group) * bpf_core_enum_value(enum cgroup_subsys_id, memory_cgrp_id));
+  __u64 least = ~0ULL;
+  struct page_counter* counter = group ? (void*)group + bpf_core_field_offset(group->memory) : 0;
+  for (int depth = 0; counter && depth < kMaxDepth; ++depth) {
+    const __u64 max = BPF_CORE_READ(counter, max);
+    const __u64 high = BPF_CORE_READ(counter, high);
+    const __u64 limit = high - 1 < max ? high : max;
+    if (limit < least) least = limit;
+    counter = BPF_CORE_READ(counter, parent);
+  }
+  return least >> kNoLimitShift ? 0 : least;
+}
+
 // The kernel raises `hiwater_rss` only when the resident set shrinks, and moves it to `maxrss` at
 // exec and exit. So the peak is the largest of those two and the present size.
 INLINE __u64 PeakPages(struct task_struct* task) {
@@ -69,6 +92,9 @@ INLINE void ReadUsage(struct ThreadReading* reading, struct task_struct* task,
   reading->counters[kTracingNs] = thread->tracing_ns;
   reading->counters[kGrownPages] = thread->grown_pages;
   reading->peak_pages = PeakPages(task);
+  // Only a thread that reads from storage can be held up by its limit.
+  reading->memory_limit_pages =
+      reading->counters[kBytesRead] | reading->counters[kMajorFaults] ? MemoryLimitPages(task) : 0;
   reading->last_cpu = task->wake_cpu;
   reading->wait_status = task->exit_code;
   bpf_core_read(&reading->cgroups, sizeof(reading->cgroups), &task->cgroups);

@@ -11,6 +11,7 @@
 #include "client/completion.h"
 #include "client/input/duration.h"
 #include "client/input/host_list.h"
+#include "client/input/settings.h"
 #include "lib/base/manual.h"
 #include "lib/base/unix_socket.h"
 
@@ -320,10 +321,20 @@ class Parser {
   }
 
   void AddTune() {
-    CLI::App& tune = AddRunner("tune", "Measure the advice", Tune);
-    tune.add_option("--runs", options_.runs, "With each piece of advice, and without [5]")
+    CLI::App& tune = AddRunner("tune", "Search for settings that help", Tune);
+    tune.add_option("--runs", options_.runs, "Fresh runs with the best settings, and without [5]")
         ->check(CLI::Range(2, 1000))
         ->option_text("N");
+    AddDuration(tune, "--budget", options_.budget_s, "Start no run that would end later [40 runs]");
+    const auto add_try = [this](const std::string& text) {
+      const auto env = ParseSettings(text);
+      if (!env.ok()) throw CLI::ValidationError("--try", spind::MessageOf(env.status()));
+      options_.tries.push_back(*env);
+    };
+    tune.add_option_function<std::string>("--try", add_try,
+                                          "Also try these, as in 'A=1 B=2'. Repeatable")
+        ->trigger_on_parse()
+        ->option_text("SETTINGS");
     tune.footer(
         "It runs the command many times, so that must be safe to repeat. Its input must\n"
         "be a file, and only the first run's output is shown.");

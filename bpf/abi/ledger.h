@@ -77,7 +77,8 @@ struct ThreadReading {
   __u64 counters[kCounters];
   // The scheduler's count of the thread's CPU time since the ledger last saw it leave a CPU.
   __u64 ran_ns;
-  __u64 peak_pages;  // of the process's resident set
+  __u64 peak_pages;          // of the process's resident set
+  __u64 memory_limit_pages;  // 0 if there is none, or the thread has read nothing from storage
   // Changes when the thread moves to other cgroups. It is a kernel address, so never give it out.
   __u64 cgroups;
   __u32 quota_millicpus;  // the tightest quota among its cgroups; 0 if there is none
@@ -102,7 +103,7 @@ struct ThreadReading {
   char comm[kCommBytes];
   __u64 cpu_mask[kCpuMaskWords];  // must be last: see Settings.reading_bytes
 };
-ABI_SIZE(ThreadReading, 376 + 8 * kCpuMaskWords);
+ABI_SIZE(ThreadReading, 384 + 8 * kCpuMaskWords);
 
 // kEventFork, kEventExec, kEventExit and kEventDebugged. Only an exec carries a command line.
 struct ThreadEvent {

@@ -1,5 +1,6 @@
 #pragma once
 
+#include <map>
 #include <optional>
 #include <string>
 #include <vector>
@@ -34,6 +35,8 @@ struct Options {
   double interval_s = 0;
   bool once = false;
   int runs = 5;
+  double budget_s = 0;
+  std::vector<std::map<std::string, std::string>> tries;
   TreeOptions tree;
   std::string format;
   std::vector<std::string> command;

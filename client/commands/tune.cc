@@ -8,7 +8,8 @@
 #include "client/commands/output_file.h"
 #include "client/commands/profiled_run.h"
 #include "client/commands/signals.h"
-#include "client/compare/trial.h"
+#include "client/compare/candidates.h"
+#include "client/compare/search.h"
 #include "client/views/comparison.h"
 #include "client/views/findings.h"
 #include "client/views/json.h"
@@ -18,19 +19,8 @@ namespace {
 
 namespace v1 = spind::v1;
 
-// Plans a trial for each finding that has settings, and one for all the settings together.
-void PlanTrials(v1::Tuning& tuning) {
-  v1::Trial together;
-  for (const v1::Finding& finding : tuning.findings()) {
-    if (finding.env().empty()) continue;
-    v1::Trial& trial = *tuning.add_trials();
-    trial.add_ids(finding.id());
-    *trial.mutable_env() = finding.env();
-    together.add_ids(finding.id());
-    together.mutable_env()->insert(finding.env().begin(), finding.env().end());
-  }
-  if (tuning.trials_size() > 1) *tuning.add_trials() = together;
-}
+// Unless the user sets a budget, the search may take as long as this many runs.
+constexpr int kRunsOfSearch = 30;
 
 std::string DescribeEnd(int wait_status) {
   return WIFSIGNALED(wait_status) ? fmt::format("was killed by signal {}", WTERMSIG(wait_status))
@@ -43,9 +33,13 @@ class Tuner {
 
   // Returns a wait status.
   int Tune() {
+    const int runs_in_budget = kRunsOfSearch + 2 * options_.runs;
     Say(fmt::format(
-        "this runs the command several times: once to profile it, then {} times with each piece "
-        "of advice and {} without. Only the first run's output is shown",
+        "this runs the command several times, within a budget of {}: once to profile it, then to "
+        "search for settings, then {} times with the best and {} without. Only the first run's "
+        "output is shown",
+        options_.budget_s > 0 ? Duration(options_.budget_s)
+                              : fmt::format("{} times its own length", runs_in_budget),
         options_.runs, options_.runs));
     const ProfiledRun first = RunProfiled(options_, {.streams = {Input(), STDERR_FILENO, -1}});
     if (!first.profile.ok())
@@ -54,14 +48,23 @@ class Tuner {
       return Fail(
           fmt::format("the command {}. Tune one that succeeds", DescribeEnd(first.wait_status)),
           first.wait_status);
-    if (!first.profile->diagnosed())
+    if (!first.profile->diagnosed() && options_.tries.empty())
       return Fail("the command used too little CPU time for a diagnosis. Tune a longer run", 0);
     tuning_.set_command(first.profile->command());
     *tuning_.mutable_findings() = first.profile->findings();
     for (const v1::Finding& finding : tuning_.findings())
       Say(Verdict(finding, first.profile->wall_s()));
-    PlanTrials(tuning_);
-    if (const int status = tuning_.trials().empty() ? 0 : RunTrials(); status != 0) return status;
+    tuning_.set_budget_s(options_.budget_s > 0 ? options_.budget_s
+                                               : runs_in_budget * first.profile->wall_s());
+    PlanTrials(*first.profile, options_.tries, tuning_);
+    prctl(PR_SET_CHILD_SUBREAPER, 1);
+    const Search::Limits limits{options_.runs, first.profile->wall_s(), [this] {
+                                  const std::chrono::duration<double> spent =
+                                      std::chrono::steady_clock::now() - start_;
+                                  return tuning_.budget_s() - spent.count();
+                                }};
+    Search(tuning_, limits, std::bind_front(&Tuner::Measure, this)).Run();
+    if (failure_ != 0) return failure_;
     const absl::Status printed =
         Print(options_.json ? JsonView(tuning_) : TuningView(tuning_, Screen::Of(STDOUT_FILENO)));
     return printed.ok() ? 0 : Fail(spind::MessageOf(printed), 0);
@@ -99,44 +102,29 @@ class Tuner {
     return {status, (*child)->stop_signal(), {wall.count(), (*child)->cpu_s() + ReapOrphans()}};
   }
 
-  int RunTrials() {
-    prctl(PR_SET_CHILD_SUBREAPER, 1);
-    const int variants = tuning_.trials_size() + 1;
-    std::vector<std::vector<Cost>> costs(variants);
-    for (int run = 0; run < options_.runs * variants; ++run) {
-      // Each round starts with a different variant, so that no variant always follows the same one.
-      const int variant = (run + run / variants) % variants;
-      v1::Trial* trial = variant == 0 ? nullptr : tuning_.mutable_trials(variant - 1);
-      if (trial != nullptr && !trial->verdict().empty()) continue;
-      const Rerun rerun = RunWith(trial);
-      if (rerun.stop_signal != 0)
-        return Fail("stopped before the runs were done", W_EXITCODE(0, rerun.stop_signal));
-      const std::string name = trial == nullptr
-                                   ? "no setting"
-                                   : fmt::format("{}", fmt::join(Assignments(trial->env()), " "));
-      if (rerun.wait_status != 0 && trial == nullptr)
-        return Fail(fmt::format("run again, the command {}. Tune one that can be repeated",
-                                DescribeEnd(rerun.wait_status)),
-                    rerun.wait_status);
-      if (rerun.wait_status != 0) trial->set_verdict("fails");
-      costs[variant].push_back(rerun.cost);
-      Say(fmt::format("run {} of {}, {}: {}", run + 1, options_.runs * variants, name,
-                      rerun.wait_status != 0
-                          ? DescribeEnd(rerun.wait_status)
-                          : fmt::format("{} wall, {} CPU", Duration(rerun.cost.wall_s),
-                                        Duration(rerun.cost.cpu_s))));
+  Search::Outcome Measure(const v1::Trial* trial) {
+    const Rerun rerun = RunWith(trial);
+    if (rerun.stop_signal != 0) {
+      failure_ = Fail("stopped before the runs were done", W_EXITCODE(0, rerun.stop_signal));
+    } else if (rerun.wait_status != 0 && trial == nullptr) {
+      failure_ = Fail(fmt::format("run again, the command {}. Tune one that can be repeated",
+                                  DescribeEnd(rerun.wait_status)),
+                      rerun.wait_status);
+    } else {
+      Say(fmt::format(
+          "run {}, {}: {}", ++runs_,
+          trial == nullptr ? "no setting"
+                           : fmt::format("{}", fmt::join(Assignments(trial->env()), " ")),
+          rerun.wait_status != 0 ? DescribeEnd(rerun.wait_status)
+                                 : fmt::format("{} wall, {} CPU", Duration(rerun.cost.wall_s),
+                                               Duration(rerun.cost.cpu_s))));
     }
-    tuning_.set_runs(options_.runs);
-    tuning_.set_wall_s(MeanOf(costs[0]).wall_s);
-    tuning_.set_cpu_s(MeanOf(costs[0]).cpu_s);
-    for (int i = 1; i < variants; ++i) {
-      if (tuning_.trials(i - 1).verdict().empty())
-        Judge(costs[0], costs[i], *tuning_.mutable_trials(i - 1));
-    }
-    if (const v1::Trial* best = BestTrial(tuning_)) *tuning_.mutable_env() = best->env();
-    return 0;
+    return {rerun.cost, rerun.wait_status != 0, failure_ != 0};
   }
 
+  const std::chrono::steady_clock::time_point start_ = std::chrono::steady_clock::now();
+  int runs_ = 0;
+  int failure_ = 0;
   const Options& options_;
   const spind::Fd null_{open("/dev/null", O_RDWR | O_CLOEXEC)};
   const off_t input_start_ = lseek(STDIN_FILENO, 0, SEEK_CUR);

@@ -53,6 +53,7 @@ void Judge(const std::vector<Cost>& without, const std::vector<Cost>& with,
   }
   const auto& wall = *trial.mutable_wall_change() = EstimateMean(walls);
   const auto& cpu = *trial.mutable_cpu_change() = EstimateMean(cpus);
+  trial.set_runs(with.size());
   const Cost base = MeanOf(without);
   const auto gains = [](const spind::v1::Estimate& change, double base_s) {
     return change.high_s() < 0 && -change.mean_s() >= kLeastGain * base_s;
@@ -63,16 +64,10 @@ void Judge(const std::vector<Cost>& without, const std::vector<Cost>& with,
   trial.set_verdict(slower ? "slower" : trial.accepted() ? "helps" : "no clear gain");
 }
 
-const spind::v1::Trial* BestTrial(const spind::v1::Tuning& tuning) {
-  const auto change = [&](const spind::v1::Trial& trial) {
-    return trial.wall_change().mean_s() / tuning.wall_s() +
-           trial.cpu_change().mean_s() / tuning.cpu_s();
-  };
-  const spind::v1::Trial* best = nullptr;
-  for (const spind::v1::Trial& trial : tuning.trials()) {
-    if (trial.accepted() && (best == nullptr || change(trial) < change(*best))) best = &trial;
-  }
-  return best;
+bool IsPromising(const Cost& without, const Cost& with) {
+  return with.wall_s <= (1 + kMostDelay) * without.wall_s &&
+         (with.wall_s <= (1 - kLeastGain) * without.wall_s ||
+          with.cpu_s <= (1 - kLeastGain) * without.cpu_s);
 }
 
 }  // namespace spinctl

@@ -21,7 +21,7 @@ spind::v1::Estimate EstimateMean(const std::vector<double>& differences);
 void Judge(const std::vector<Cost>& without, const std::vector<Cost>& with,
            spind::v1::Trial& trial);
 
-// The accepted trial that gains most. Null if there is none.
-const spind::v1::Trial* BestTrial(const spind::v1::Tuning& tuning);
+// Whether these means would be accepted, if more runs bore them out.
+bool IsPromising(const Cost& without, const Cost& with);
 
 }  // namespace spinctl

@@ -55,7 +55,8 @@ void Flame::Add(const std::string& view, const spind::v1::Profile& profile, int 
     }
     if (frames.empty()) node = Child(node, LabelOf("[no stack]"));
     if (const spind::v1::Object* object = spind::ObjectOf(profile.stacks(), time);
-        run < 0 && object != nullptr && !object->name().empty())
+        run < 0 && StateOf(time) == spind::State::kBlocked && object != nullptr &&
+        !object->name().empty())
       node = Child(node, LabelOf("[" + WaitText(StateOf(time), ReasonOf(time), object) + "]"));
     times.insert(times.end(), {node, static_cast<uint64_t>(run < 0 ? state : run), time.thread(),
                                static_cast<uint64_t>(std::llround(time.seconds() * 1e6))});

@@ -88,10 +88,17 @@ std::string Diagnosis(const Profile& profile, int in_full, const Screen& screen,
     settable = settable || !finding.env().empty();
   }
   if (!settable || !with_check) return text;
-  // A clipped command could not be pasted, so a long one becomes a placeholder.
+  // A clipped command could not be pasted. A rank, or one step of a job, cannot be run by itself.
   const std::string check = Printable("  Check:  spinctl tune -- " + profile.command(), screen);
-  return text + (WidthOf(check) <= screen.columns ? check : "  Check:  spinctl tune -- COMMAND") +
-         "\n";
+  const bool is_part =
+      profile.has_job() || std::ranges::any_of(profile.processes(), [&](auto& one) {
+        return one.pid() == profile.pid() && (one.has_rank() || one.command() != profile.command());
+      });
+  return text +
+         (WidthOf(check) <= screen.columns && !is_part
+              ? check + "\n"
+              : Labelled("Check:", "Put `spinctl tune --` before the command that starts the job.",
+                         screen));
 }
 
 std::string RuntimeTable(const Profile& profile, int max_rows, const Screen& screen) {

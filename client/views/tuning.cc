@@ -24,11 +24,16 @@ std::string TuningView(const spind::v1::Tuning& tuning, const Screen& screen) {
   };
   std::string trials;
   for (const spind::v1::Trial& trial : tuning.trials()) {
-    trials += wrap(fmt::format("{} ({}): {}", fmt::join(Assignments(trial.env()), " "),
-                               fmt::join(trial.ids(), ", "),
-                               trial.accepted() ? "helps" : "rejected, " + trial.verdict()),
-                   0);
-    if (!trial.has_wall_change()) continue;
+    const bool won = trial.fresh() && trial.accepted();
+    trials += wrap(
+        fmt::format("{} ({}): {}", fmt::join(Assignments(trial.env()), " "),
+                    trial.origin() == "advice" ? fmt::format("{}", fmt::join(trial.ids(), ", "))
+                                               : trial.origin(),
+                    won ? fmt::format("helps, confirmed in {} fresh runs", trial.runs())
+                    : trial.accepted() ? "helps, but was not confirmed"
+                                       : trial.verdict()),
+        0);
+    if (!trial.has_wall_change() || (!trial.fresh() && !trial.accepted())) continue;
     Table table("lrlrrl", screen);
     AddEstimate(table, "wall", trial.wall_change(), tuning.wall_s());
     AddEstimate(table, "CPU", trial.cpu_change(), tuning.cpu_s());
@@ -45,7 +50,11 @@ std::string TuningView(const spind::v1::Tuning& tuning, const Screen& screen) {
     exports += "export " + Printable(assignment, screen) + "\n";
   if (exports.empty())
     exports = tuning.trials().empty() ? "We know no setting to try.\n"
-                                      : "None of these settings helped.\n";
+                                      : "None of these settings was shown to help.\n";
+  if (tuning.out_of_time())
+    trials += wrap(fmt::format("The budget of {} ran out. --budget sets a longer one.",
+                               Duration(tuning.budget_s())),
+                   0);
   return Paragraphs({trials, changes, exports});
 }
 

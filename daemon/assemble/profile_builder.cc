@@ -248,6 +248,7 @@ class Builder {
     message.set_creator_tid(thread.creator_tid);
     WriteCpus(thread.cpus, message);
     message.set_quota_cpus(thread.quota_millicpus / 1e3);
+    message.set_memory_limit_bytes(thread.memory_limit_pages * getpagesize());
   }
 
   Totals AddProcess(const Process& process, const ThreadsOfProcess& threads) {

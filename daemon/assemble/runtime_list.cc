@@ -5,7 +5,7 @@
 #include "bpf/abi/calls.h"
 #include "daemon/base/text.h"
 #include "lib/catalog/runtimes.h"
-#include "lib/profile/kinds.h"
+#include "lib/profile/sums.h"
 
 namespace spind {
 namespace {
@@ -69,18 +69,6 @@ bool CountsDispatches(const Process& process, const Module& module) {
          });
 }
 
-void AddSpin(const v1::Process& process, const Module& module, v1::Runtime& runtime) {
-  for (const v1::Thread& thread : process.threads()) {
-    for (const v1::Spin& spin : thread.spin()) {
-      if (spin.library() != module.path || spin.runtime() != runtime.name()) continue;
-      if (KindOf(spin) == SpinKind::kIdle)
-        runtime.set_idle_spin_s(runtime.idle_spin_s() + spin.seconds());
-      if (KindOf(spin) == SpinKind::kSync)
-        runtime.set_sync_spin_s(runtime.sync_spin_s() + spin.seconds());
-    }
-  }
-}
-
 }  // namespace
 
 void AddRuntimes(const Process& process, const v1::Process& message,
@@ -101,7 +89,7 @@ void AddRuntimes(const Process& process, const v1::Process& message,
     }
     if (runtime->version().empty()) runtime->set_version(BoundedText(module->info.version()));
     if (runtime->threading().empty()) runtime->set_threading(BoundedText(module->info.threading()));
-    AddSpin(message, *module, *runtime);
+    AddSpinOf(message, module->path, *runtime);
     if (!CountsDispatches(process, *module)) continue;
     runtime->set_dispatches_known(true);
     AddDispatches(*module, threads, *runtime);

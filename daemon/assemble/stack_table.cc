@@ -95,7 +95,7 @@ StackSums::Key StackTable::KeyOf(uint32_t thread, const Process& process, const 
                                  abi::Bucket bucket, const Activity& activity) {
   uint32_t object = 0;
   if (leaf != nullptr && leaf->location->object) {
-    if (bucket > abi::kRunqueue) {
+    if (bucket != abi::kRunqueue) {
       uint32_t& known = object_numbers_[{leaf->location.get(), &process}];
       if (known == 0) known = sums_.AddObject(objects_.Describe(*leaf->location->object, process));
       object = known;
@@ -122,9 +122,7 @@ Moment StackTable::MomentOf(uint32_t thread, const Process& process, const Step&
   Moment moment{step.from, step.until, step.period, {thread}, step.waker};
   if (step.bucket == Step::kRetries) return moment;
   const auto [entry, is_new] = activities_.try_emplace(step.stack.get());
-  if (is_new)
-    entry->second =
-        ActivityOf(step.stack && step.stack->location->object ? step.stack->caller : step.stack);
+  if (is_new) entry->second = ActivityOf(step.stack);
   const Activity& activity = entry->second;
   moment.what = KeyOf(thread, process, step.stack.get(), step.bucket, activity);
   moment.timed =

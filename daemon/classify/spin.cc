@@ -11,10 +11,10 @@ constexpr int kMaxWaitDepth = 7;
 // The C library's frames at the root of every thread.
 constexpr int kThreadStartFrames = 2;
 
-// Skips kernel and Python frames. The result may be the marker of a truncated stack.
+// The result may be the marker of a truncated stack.
 const StackNode* NextNative(const StackNode* node) {
-  while (node != nullptr && (node->location->kind == Location::Kind::kKernel ||
-                             node->location->kind == Location::Kind::kPython)) {
+  while (node != nullptr && node->location->kind != Location::Kind::kNative &&
+         node->location->kind != Location::Kind::kTruncated) {
     node = node->caller.get();
   }
   return node;
@@ -39,7 +39,8 @@ bool IsResolved(const StackNode& node) {
 // A yield or a clock read, which any wait may call.
 bool IsPause(const StackNode* node) {
   return ModuleOf(node) != nullptr &&
-         (MeaningOf(*node) == WaitFrame::kPause || ModuleOf(node)->kind == Module::Kind::kVdso);
+         (MeaningOf(*node) == WaitFrame::kYield || MeaningOf(*node) == WaitFrame::kClock ||
+          ModuleOf(node)->kind == Module::Kind::kVdso);
 }
 
 // The C library can be run as a program too, so we also check the file's name.
@@ -82,6 +83,39 @@ std::optional<Activity> FindPolling(const StackNode* node) {
       return SpinAt(node, location.facts->timed());
   }
   return std::nullopt;
+}
+
+// A thread that yields or pauses has nothing to do, whatever the code around it looks like.
+std::optional<Activity> FindPausing(const StackNode* node) {
+  if (ModuleOf(node) == nullptr) return std::nullopt;
+  if (node->location->facts && node->location->facts->at_pause()) return SpinAt(node, false);
+  if (MeaningOf(*node) != WaitFrame::kYield) return std::nullopt;
+  while (IsPause(node)) node = NextNative(node->caller.get());
+  return ModuleOf(node) == nullptr ? std::nullopt : std::optional(SpinAt(node, false));
+}
+
+// For a runtime that is known by the names of its functions. Going to sleep is not spin.
+std::optional<Activity> FindNamedWait(const StackNode* leaf) {
+  const StackNode* wait = nullptr;
+  bool only_pauses = true;
+  bool in_worker = false;
+  for (const StackNode* node = leaf; node != nullptr; node = node->caller.get()) {
+    if (node->location->kind == Location::Kind::kKernel) {
+      if (node->location->name.function().ends_with("sys_futex")) return std::nullopt;
+      continue;
+    }
+    const WaitFrame meaning = MeaningOf(*node);
+    in_worker = in_worker || meaning == WaitFrame::kWorkerLoop;
+    if (wait == nullptr && ModuleOf(node) != nullptr &&
+        (meaning == WaitFrame::kPoolWait || (meaning == WaitFrame::kWorkerLoop && only_pauses)))
+      wait = node;
+    only_pauses = only_pauses && IsPause(node);
+  }
+  if (wait == nullptr) return std::nullopt;
+  const Runtime& runtime = RuntimeOf(wait->location->name.runtime());
+  return Activity{
+      Activity::Kind::kSpin, runtime.name, ModuleOf(wait)->path,
+      in_worker || runtime.family == Family::kScheduler ? SpinKind::kIdle : SpinKind::kSync};
 }
 
 // Tasks are the program's code. So a thread is waiting if it runs only the runtime's code, under a
@@ -146,12 +180,15 @@ bool MayHideAWait(const StackNode* leaf) {
 }  // namespace
 
 Activity ActivityOf(const Stack& stack) {
-  const StackNode* node = NextNative(stack.get());
-  if (const auto spin = FindProgressPolling(stack.get())) return *spin;
+  const StackNode* leaf = stack && stack->location->object ? stack->caller.get() : stack.get();
+  const StackNode* node = NextNative(leaf);
+  if (const auto spin = FindProgressPolling(leaf)) return *spin;
+  if (const auto spin = FindNamedWait(leaf)) return *spin;
   if (const auto spin = FindPolling(node)) return *spin;
   if (const auto spin = FindSearchForTasks(node)) return *spin;
-  return {!stack || MayHideAWait(stack.get()) ? Activity::Kind::kUnclassified
-                                              : Activity::Kind::kWork};
+  if (const auto spin = FindPausing(node)) return *spin;
+  return {leaf == nullptr || MayHideAWait(leaf) ? Activity::Kind::kUnclassified
+                                                : Activity::Kind::kWork};
 }
 
 SpinKind KindInTeam(const StackNode* node) {

@@ -1,5 +1,6 @@
 #include "daemon/engine/queries.h"
 
+#include "daemon/assemble/neighbours.h"
 #include "daemon/assemble/profile_builder.h"
 
 namespace spind {
@@ -102,6 +103,14 @@ void Queries::Build(Question& question) {
     parts.crowding = question.unclosed->crowding();
     question.slices = question.unclosed->TakePhases();
   }
+  // Looking at the whole node is costly, so we do it only for a job that neighbours hold up.
+  auto reply = [this, selection = question.selection,
+                begin = question.slices.empty() ? loop_.Now() : question.slices.front().begin,
+                reply = std::move(question.reply)](absl::StatusOr<v1::Profile> profile) mutable {
+    if (profile.ok() && HasNeighbours(*profile))
+      NameNeighbours(history_.Since(begin, {{}, selection.viewer}), selection.target, *profile);
+    reply(std::move(profile));
+  };
   parts.snapshot = Snapshot::Take(std::move(question.slices), question.selection);
   if (target.job) {
     parts.job = ToMessage(*target.job, targets_.IsRunning(question.selection));
@@ -113,7 +122,7 @@ void Queries::Build(Question& question) {
   parts.more_roots = target.more_roots.size();
   parts.node = node_;
   threads_.Run([parts = std::move(parts)]() mutable { return BuildAnswer(std::move(parts)); },
-               std::move(question.reply));
+               std::move(reply));
 }
 
 void Queries::QueryJob(const Viewer& viewer, const std::string& job, bool with_phases,

@@ -72,6 +72,7 @@ void ThreadTable::Update(Account& account, const abi::ThreadReading& reading, In
       listener_.on_moved(process, reading.cgroups);
   }
   thread.last_cpu = reading.last_cpu;
+  if (reading.memory_limit_pages != 0) thread.memory_limit_pages = reading.memory_limit_pages;
   thread.creator_tid = static_cast<pid_t>(reading.creator_tid);
   process.peak_pages = std::max<uint64_t>(process.peak_pages, reading.peak_pages);
   // A cgroup's count of throttled periods includes time before the thread joined, so we start

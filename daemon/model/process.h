@@ -120,6 +120,7 @@ struct Thread {
   std::shared_ptr<const PendingContext> creator;
   CpuMask cpus;
   uint32_t quota_millicpus = 0;
+  uint64_t memory_limit_pages = 0;
   uint32_t last_cpu = 0;
   pid_t creator_tid = 0;
   Instant start;

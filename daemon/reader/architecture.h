@@ -18,9 +18,10 @@ bool FollowsCall(const ElfFile& file, Address return_address);
 // Whether a probe here makes the kernel single-step the instruction, which costs more.
 bool IsSingleStepped(const ElfFile& file, Address address);
 
-// For the code from `start` to `end`, these return the targets of its jumps to other code, and the
-// functions whose addresses it takes.
+// For the code from `start` to `end`, these return the targets of its jumps to other code and of
+// its calls, and the functions whose addresses it takes.
 std::set<Address> JumpsOutOf(const ElfFile& file, Address start, Address end);
+std::set<Address> CallsIn(const ElfFile& file, Address start, Address end);
 std::set<Address> CodeAddressesTakenIn(const ElfFile& file, Address start, Address end);
 // For the code from `start` to `end`, these return the constants that it refers to, in order;
 // whether it has a pause instruction; and how many floating-point multiplications it has.
@@ -30,6 +31,9 @@ int CountMultiplications(const ElfFile& file, Address start, Address end);
 
 // Whether `address` is in a short loop that stores or computes, and that makes no call.
 bool IsInWorkingLoop(ElfFile& file, Address address);
+
+// Whether a thread that was interrupted at `address` was executing a pause instruction.
+bool IsAtPause(ElfFile& file, Address address);
 
 struct PollLoop {
   bool timed;  // it reads a clock

@@ -154,7 +154,18 @@ bool ClearsRegister(const Instruction& instruction) {
          all[0].reg.value == all[1].reg.value;
 }
 
+// Compilers write a fence as a locked `or` or `add` of 0, on the stack. It changes nothing.
+bool IsFence(const Instruction& instruction) {
+  const auto& all = instruction.all;
+  return (instruction.mnemonic() == ZYDIS_MNEMONIC_OR ||
+          instruction.mnemonic() == ZYDIS_MNEMONIC_ADD) &&
+         (instruction.info.attributes & ZYDIS_ATTRIB_HAS_LOCK) != 0 &&
+         all[1].type == ZYDIS_OPERAND_TYPE_IMMEDIATE && all[1].imm.value.u == 0 &&
+         GeneralRegister(all[0].mem.base) == abi::kRegisterSp;
+}
+
 Effect EffectAtDepth(ElfFile& file, const Instruction& instruction, int depth) {
+  if (IsFence(instruction)) return {};
   if (instruction.IsCall() || instruction.Slot()) return EffectOfCall(file, instruction, depth);
   if (instruction.IsJump() && !instruction.Target()) return {.role = Role::kWork};
   Effect effect{.role = RoleOfMnemonic(instruction), .branches = instruction.IsBranch()};

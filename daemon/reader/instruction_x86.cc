@@ -105,6 +105,15 @@ std::set<Address> JumpsOutOf(const ElfFile& file, Address start, Address end) {
   return targets;
 }
 
+std::set<Address> CallsIn(const ElfFile& file, Address start, Address end) {
+  std::set<Address> targets;
+  ForEachInstruction(file, start, end, [&](const Instruction& instruction) {
+    if (const auto target = instruction.Target(); target && instruction.IsCall())
+      targets.insert(*target);
+  });
+  return targets;
+}
+
 std::set<Address> CodeAddressesTakenIn(const ElfFile& file, Address start, Address end) {
   std::set<Address> taken;
   ForEachInstruction(file, start, end, [&](const Instruction& instruction) {

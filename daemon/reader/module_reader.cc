@@ -115,6 +115,7 @@ internal::CodeFacts ModuleReader::Classify(const internal::Site& site) {
     facts.set_polls(true);
     facts.set_timed(loop->timed);
   } else if (!site.is_return()) {
+    facts.set_at_pause(IsAtPause(*file_, *address));
     facts.set_computes(IsInWorkingLoop(*file_, *address));
   }
   if (RuntimeOf(Inspect().runtime()).waiting == Waiting::kTasks) {

@@ -7,6 +7,7 @@
 #include "daemon/reader/cfi.h"
 #include "daemon/reader/debug_files.h"
 #include "daemon/reader/demangle.h"
+#include "lib/catalog/overheads.h"
 #include "lib/catalog/probes.h"
 #include "lib/catalog/runtimes.h"
 
@@ -32,6 +33,25 @@ std::optional<Address> GivenAwayBy(const ElfFile& file, const Symbol& symbol) {
                                                         : std::nullopt;
 }
 
+// The largest function that `caller` reaches within this many calls, through unnamed functions.
+CfiFunction LargestCallee(const ElfFile& file, const SymbolTable& symbols, CfiFunction caller,
+                          int calls) {
+  constexpr size_t kMostCallees = 64;
+  CfiFunction largest{};
+  const std::set<Address> targets = CallsIn(file, caller.start, caller.end);
+  for (const Address target : targets) {
+    const auto callee = FindCfiFunction(file, target);
+    if (!callee || callee->start != target || symbols.Holding(target) != nullptr ||
+        targets.size() > kMostCallees)
+      continue;
+    for (const CfiFunction& one :
+         {*callee, calls > 1 ? LargestCallee(file, symbols, *callee, calls - 1) : CfiFunction{}}) {
+      if (one.end - one.start > largest.end - largest.start) largest = one;
+    }
+  }
+  return largest;
+}
+
 }  // namespace
 
 Namer::Namer(ElfFile& file, const std::string& path, const internal::ModuleInfo& info)
@@ -45,6 +65,10 @@ Namer::Namer(ElfFile& file, const std::string& path, const internal::ModuleInfo&
 
   const Runtime& runtime = RuntimeOf(info.runtime());
   file.ForEachSymbol(SHT_DYNSYM, STT_FUNC, [&](const Symbol& symbol) {
+    if (const std::string_view name = CollectorStartedBy(symbol.name); !name.empty()) {
+      const CfiFunction start{symbol.address, symbol.address + symbol.size};
+      inferred_[LargestCallee(file, symbols_, start, 2).start] = name;
+    }
     if (symbol.name != runtime.giveaway) return;
     if (const auto function = GivenAwayBy(file, symbol)) inferred_[*function] = runtime.given_away;
   });
@@ -77,7 +101,9 @@ internal::Name Namer::NameOf(FileOffset offset) {
       name.set_inferred(true);
     }
   }
-  name.set_wait_frame(Raw(WaitFrameOf(name.function())));
+  const PoolFunction in_pool = PoolFunctionOf(name.function());
+  name.set_runtime(in_pool.runtime);
+  name.set_wait_frame(Raw(in_pool.runtime != 0 ? in_pool.meaning : WaitFrameOf(name.function())));
   if (const auto line = lines_ ? lines_->Find(*address) : std::nullopt) {
     name.set_file(BoundedText(line->file));
     name.set_line(line->line);

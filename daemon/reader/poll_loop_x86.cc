@@ -98,6 +98,21 @@ bool CarriesComputation(const Cycle& cycle) {
   return !marked.empty();
 }
 
+// The length of the cycle's shortest repeating part, since a compiler may have unrolled the loop.
+size_t RolledLength(const Cycle& cycle) {
+  std::vector<std::tuple<Role, bool, bool, size_t>> shapes;
+  for (const Effect& e : cycle) {
+    if (e.branches || !e.writes.empty())
+      shapes.emplace_back(e.role, e.loads, e.branches, e.writes.size());
+  }
+  for (ptrdiff_t length = 1; 2 * length <= std::ssize(shapes); ++length) {
+    if (std::ssize(shapes) % length == 0 &&
+        std::equal(shapes.begin() + length, shapes.end(), shapes.begin()))
+      return length;
+  }
+  return cycle.size();
+}
+
 bool ExitsOnLoad(const Cycle& cycle) {
   const absl::flat_hash_set<Place> written = Written(cycle);
   const auto loads = [&](const Effect& effect) {
@@ -123,11 +138,21 @@ std::optional<PollLoop> FindPollLoop(ElfFile& file, Address address, bool is_ret
 
   // A bare retry around an atomic is not a wait. Lock-free code makes progress that way, and mostly
   // succeeds at the first try.
-  if (Has(cycle, Role::kSwap) || cycle.size() > (loop.timed ? kMaxClockLoop : kMaxBareLoop) ||
+  if (Has(cycle, Role::kSwap) ||
+      RolledLength(cycle) > (loop.timed ? kMaxClockLoop : kMaxBareLoop) ||
       CarriesComputation(cycle)) {
     return std::nullopt;
   }
   return loop.timed || ExitsOnLoad(cycle) ? std::optional(loop) : std::nullopt;
+}
+
+bool IsAtPause(ElfFile& file, Address address) {
+  // An interrupt mostly arrives just after a slow instruction. These are the lengths of pauses.
+  return std::ranges::any_of(std::array{0U, 2U, 3U, 4U, 5U}, [&](uint64_t back) {
+    const auto one = Instruction::At(file, address - back);
+    return one && !one->IsCall() && !one->Slot() && (back == 0 || one->next() == address) &&
+           EffectOf(file, *one).role == Role::kPause;
+  });
 }
 
 bool IsInWorkingLoop(ElfFile& file, Address address) {

@@ -1,7 +1,10 @@
 #include "lib/catalog/runtimes.h"
 
+#include <re2/re2.h>
+
 #include <algorithm>
 #include <array>
+#include <deque>
 
 #include "absl/container/flat_hash_map.h"
 
@@ -16,13 +19,15 @@ constexpr std::string_view kLlvmSettings =
 constexpr IdleTimeout kLlvmTimeout = {"KMP_BLOCKTIME", IdleTimeout::Unit::kMilliseconds, 200,
                                       "5 2 1 0"};
 
-constexpr std::string_view kOpenMpCure =
-    "Share the work evenly, as with schedule(dynamic), or shorten the serial part.";
+constexpr std::string_view kOpenMpCure = "Use fewer barriers, as with nowait, or fewer threads.";
+constexpr std::string_view kOpenMpEvenly = "Share the work evenly, as with schedule(dynamic).";
 constexpr std::string_view kMpiCure =
     "Send fewer and larger messages, or overlap them with work (MPI_Isend).";
 
 constexpr std::array kRuntimes = {
-    Runtime{.name = "other"},
+    Runtime{
+        .name = "other",
+        .to_limit_threads = "Start at most {} in that pool, counting the thread that leads it."},
     Runtime{.name = "flexiblas",
             .title = "FlexiBLAS",
             .family = Family::kBlas,
@@ -78,7 +83,8 @@ constexpr std::array kRuntimes = {
             .settings = kLlvmSettings,
             .thread_variable = "OMP_NUM_THREADS",
             .idle_timeout = kLlvmTimeout,
-            .to_cure_sync_spin = kOpenMpCure},
+            .to_cure_sync_spin = kOpenMpCure,
+            .to_even_out = kOpenMpEvenly},
     Runtime{.name = "libiomp5",
             .family = Family::kOpenMp,
             .waiting = Waiting::kTasks,
@@ -88,7 +94,8 @@ constexpr std::array kRuntimes = {
             .settings = kLlvmSettings,
             .thread_variable = "OMP_NUM_THREADS",
             .idle_timeout = kLlvmTimeout,
-            .to_cure_sync_spin = kOpenMpCure},
+            .to_cure_sync_spin = kOpenMpCure,
+            .to_even_out = kOpenMpEvenly},
     Runtime{
         .name = "libgomp",
         .family = Family::kOpenMp,
@@ -97,7 +104,8 @@ constexpr std::array kRuntimes = {
         .giveaway = "GOMP_barrier",
         .given_away = "gomp_team_barrier_wait_end",
         .dispatchers =
-            "GOMP_parallel GOMP_parallel_sections GOMP_parallel_loop_nonmonotonic_dynamic "
+            "GOMP_parallel GOMP_parallel_start GOMP_parallel_reductions GOMP_parallel_sections "
+            "GOMP_parallel_loop_nonmonotonic_dynamic "
             "GOMP_parallel_loop_nonmonotonic_guided GOMP_parallel_loop_maybe_nonmonotonic_runtime",
         .layer = "openmp",
         .settings = "OMP_NUM_THREADS OMP_WAIT_POLICY OMP_PROC_BIND OMP_PLACES OMP_DYNAMIC "
@@ -105,7 +113,8 @@ constexpr std::array kRuntimes = {
         .thread_variable = "OMP_NUM_THREADS",
         .idle_timeout = {"GOMP_SPINCOUNT", IdleTimeout::Unit::kPauses, 300'000,
                          "100000 30000 10000 3000 1000"},
-        .to_cure_sync_spin = kOpenMpCure},
+        .to_cure_sync_spin = kOpenMpCure,
+        .to_even_out = kOpenMpEvenly},
     Runtime{
         .name = "tbb",
         .title = "oneTBB",
@@ -134,8 +143,82 @@ constexpr std::array kRuntimes = {
             .waiting = Waiting::kProgress,
             .markers = "MPIR_Err_create_code",
             .version_symbol = "MPII_Version_string",
-            .settings = "MPIR_CVAR_CH4_PROGRESS_THROTTLE MPIR_CVAR_POLLS_BEFORE_YIELD",
+            .settings = "MPIR_CVAR_CH4_PROGRESS_THROTTLE MPIR_CVAR_POLLS_BEFORE_YIELD "
+                        "MV2_ENABLE_AFFINITY",
             .to_cure_sync_spin = kMpiCure},
+    Runtime{.name = "numba",
+            .title = "Numba",
+            .family = Family::kTasks,
+            .waiting = Waiting::kInCalls,
+            .markers = "PyInit_workqueue PyInit_omppool PyInit_tbbpool",
+            .settings = "NUMBA_NUM_THREADS NUMBA_THREADING_LAYER",
+            .thread_variable = "NUMBA_NUM_THREADS",
+            .to_even_out = "Give each part of the prange equal work, or use smaller chunks with "
+                           "numba.set_parallel_chunksize."},
+    Runtime{.name = "onnxruntime",
+            .title = "ONNX Runtime",
+            .family = Family::kTasks,
+            .waiting = Waiting::kTeam,
+            .markers = "OrtGetApiBase PyInit_onnxruntime_pybind11_state",
+            .worker_loop = R"(onnxruntime::concurrency::ThreadPoolTempl<.*>::WorkerLoop\()",
+            .waits = "onnxruntime::concurrency::(SpinPause|ThreadPoolTempl<.*>::Steal)",
+            .to_limit_threads = "Set intra_op_num_threads = {} in the session's options.",
+            .to_cure_idle_spin =
+                "Set session.intra_op.allow_spinning=0, with add_session_config_entry.",
+            .to_even_out = ""},
+    Runtime{.name = "ggml",
+            .family = Family::kTasks,
+            .waiting = Waiting::kTeam,
+            .markers = "ggml_graph_compute",
+            .to_limit_threads = "Pass --threads {}, or set n_threads.",
+            .to_cure_idle_spin = "Pass --poll 0, or set `poll` to 0 in the pool's parameters.",
+            .to_cure_sync_spin = "Pass fewer --threads.",
+            .to_even_out = ""},
+    Runtime{.name = "eigen",
+            .title = "Eigen's pool",
+            .family = Family::kTasks,
+            .worker_loop = R"(Eigen::(NonBlocking)?ThreadPoolTempl<.*>::WorkerLoop\()",
+            .waits = R"(Eigen::(NonBlocking)?ThreadPoolTempl<.*>::(Local|Global)?Steal\()",
+            .caller_sleeps = true,
+            .to_limit_threads =
+                "Make the pool with {} threads. XLA starts one for each allowed CPU, "
+                "and TensorFlow obeys TF_NUM_INTRAOP_THREADS.",
+            .to_cure_idle_spin = "Give it fewer and larger operations, as with one jit around a "
+                                 "loop, or make the pool with allow_spinning = false.",
+            .to_even_out = "",
+            .to_cure_tiny_tasks = "Give it larger operations, as with one jit around a loop."},
+    Runtime{
+        .name = "rayon",
+        .title = "Rayon",
+        .family = Family::kTasks,
+        .worker_loop = "rayon_core::registry::(WorkerThread::wait_until_cold|ThreadBuilder::run)",
+        .waits = "rayon_core::(registry::WorkerThread::(find_work|steal)|"
+                 "sleep::Sleep::(sleep|no_work_found))",
+        .caller_sleeps = true,
+        .thread_variable = "RAYON_NUM_THREADS",
+        .to_cure_idle_spin = "Give it fewer and larger parallel loops.",
+        .to_even_out = "Split the work into smaller tasks, as with with_max_len.",
+        .to_cure_tiny_tasks = "The loops are too small to share: use iter, not par_iter."},
+    Runtime{.name = "julia",
+            .title = "Julia",
+            .family = Family::kScheduler,
+            .waits = "i?jl_task_get_next",
+            .to_limit_threads = "Start julia with --threads {}.",
+            .to_cure_idle_spin = "Use fewer and larger tasks, or fewer --threads.",
+            .to_cure_tiny_tasks = "The loops are too small to share: leave out @threads."},
+    Runtime{.name = "go",
+            .title = "Go",
+            .family = Family::kScheduler,
+            .waits = R"(runtime\.find[Rr]unnable)",
+            .thread_variable = "GOMAXPROCS",
+            .to_cure_idle_spin = "Give each goroutine more work between its waits, as with "
+                                 "buffered channels, or lower GOMAXPROCS.",
+            .to_cure_tiny_tasks = "Send work between goroutines in batches."},
+    Runtime{.name = "cuda",
+            .title = "CUDA",
+            .waits = "cu(da)?(Device|Ctx|Stream|Event)Synchronize",
+            .to_cure_sync_spin = "Call cudaSetDeviceFlags(cudaDeviceScheduleBlockingSync) first. "
+                                 "That frees the CPU, and each wait ends a little later."},
     Runtime{
         .name = "reference", .title = "Reference BLAS", .family = Family::kBlas, .untuned = true},
 };
@@ -143,8 +226,8 @@ constexpr std::array kRuntimes = {
 // The variables on the allow-list that belong to no single runtime.
 constexpr std::string_view kOtherSettings =
     "OMPI_COMM_WORLD_RANK PMIX_RANK PMI_RANK SLURM_PROCID OMPI_COMM_WORLD_SIZE PMI_SIZE "
-    "SLURM_STEP_NUM_TASKS "
-    "LD_PRELOAD MALLOC_MMAP_MAX_ "
+    "SLURM_STEP_NUM_TASKS MV2_COMM_WORLD_RANK "
+    "LD_PRELOAD GOGC MALLOC_MMAP_MAX_ "
     "MALLOC_MMAP_THRESHOLD_ MALLOC_TRIM_THRESHOLD_";
 
 constexpr std::array kLayers = {
@@ -154,11 +237,12 @@ constexpr std::array kLayers = {
 };
 
 // Each word matches the start of a function's name, ignoring leading underscores.
-constexpr std::array<std::pair<WaitFrame, std::string_view>, 4> kWaitFrames = {{
-    {WaitFrame::kPause,
-     "sched_yield GI___sched_yield clock_gettime gettimeofday tls_get_addr "
+constexpr std::array<std::pair<WaitFrame, std::string_view>, 5> kWaitFrames = {{
+    {WaitFrame::kYield, "sched_yield GI___sched_yield std::thread::yield_now runtime.osyield"},
+    {WaitFrame::kClock,
+     "clock_gettime gettimeofday tls_get_addr "
      "std::chrono::_V2::steady_clock::now"},
-    {WaitFrame::kTeamBarrier, "gomp_team_barrier_wait"},
+    {WaitFrame::kTeamBarrier, "gomp_team_barrier_wait ggml_barrier"},
     {WaitFrame::kBlocking,
      "MPI_Wait MPI_Test MPI_Probe MPI_Iprobe MPI_Mprobe MPI_Recv MPI_Mrecv MPI_Send MPI_Ssend "
      "MPI_Barrier MPI_Bcast MPI_Reduce MPI_Allreduce MPI_Gather MPI_Allgather MPI_Scatter "
@@ -231,6 +315,23 @@ WaitFrame WaitFrameOf(std::string_view function) {
     });
   }
   return best.second;
+}
+
+PoolFunction PoolFunctionOf(const std::string& function) {
+  static const auto kPatterns = [] {
+    std::deque<std::pair<PoolFunction, RE2>> patterns;
+    for (RuntimeId id = 1; id < kRuntimes.size(); ++id) {
+      for (const auto& [meaning, text] : {std::pair(WaitFrame::kPoolWait, kRuntimes[id].waits),
+                                          {WaitFrame::kWorkerLoop, kRuntimes[id].worker_loop}}) {
+        if (!text.empty()) patterns.emplace_back(PoolFunction{id, meaning}, std::string(text));
+      }
+    }
+    return patterns;
+  }();
+  for (const auto& [found, pattern] : kPatterns) {
+    if (re2::StringPiece name(function); RE2::Consume(&name, pattern)) return found;
+  }
+  return {};
 }
 
 bool Obeys(const Runtime& runtime, std::string_view variable) {

@@ -1,9 +1,10 @@
-// The numerical and threading runtimes. A library is known by its exports and its contents, never
-// by its file name.
+// The numerical and threading runtimes. One is known by its exports, its contents or the names of
+// its functions, never by its file name.
 #pragma once
 
 #include <cstdint>
 #include <span>
+#include <string>
 #include <string_view>
 #include <vector>
 
@@ -23,7 +24,8 @@ enum class Waiting {
   kProgress,     // it polls a progress engine inside blocking calls
 };
 
-enum class Family { kOther, kBlas, kOpenMp, kTasks, kMpi };
+// kScheduler runs all of a program's code on its threads, whether that code is parallel or not.
+enum class Family { kOther, kBlas, kOpenMp, kTasks, kMpi, kScheduler };
 
 // The setting that says how long an idle pool spins before it sleeps.
 struct IdleTimeout {
@@ -64,6 +66,14 @@ struct Runtime {
   std::string_view giveaway;
   std::string_view given_away;
 
+  // A runtime that is linked into other code is known by its functions. These are patterns for the
+  // start of their names. The loop's own code is spin, and so is everything under a wait. A
+  // scheduler has only waits.
+  std::string_view worker_loop;
+  std::string_view waits;
+  // The thread that hands out work does none of it.
+  bool caller_sleeps = false;
+
   // The functions that hand work to its pool. Probes on them measure the gaps between dispatches.
   std::string_view dispatchers;
   // The `threading` value of a BLAS that runs on this runtime's threads.
@@ -86,6 +96,8 @@ struct Runtime {
   std::string_view to_limit_threads;
   std::string_view to_cure_idle_spin;
   std::string_view to_cure_sync_spin = "Use fewer threads, or give each call a larger problem.";
+  std::string_view to_even_out = "Split the work into more and smaller tasks.";
+  std::string_view to_cure_tiny_tasks = "Run small loops on one thread, or join them into one.";
 };
 
 // The words of one of a row's lists.
@@ -109,12 +121,22 @@ std::span<const Layer> Layers();
 // What a function means when it is on a stack.
 enum class WaitFrame {
   kNone,
-  kPause,        // a yield or a clock, which any wait may call
+  kYield,
+  kClock,       // or anything else that any wait may call
+  kWorkerLoop,  // as in Runtime
+  kPoolWait,
   kTeamBarrier,  // a worker waits here for its team, not for a dispatch
   kBlocking,     // it polls until a peer acts
   kMovesData,    // it is work, even inside a blocking call
 };
 WaitFrame WaitFrameOf(std::string_view function);
+
+// The runtime, if any, whose `worker_loop` or `waits` the function matches.
+struct PoolFunction {
+  RuntimeId runtime = 0;
+  WaitFrame meaning = WaitFrame::kNone;
+};
+PoolFunction PoolFunctionOf(const std::string& function);
 
 // Whether the variable is on the allow-list. The daemon keeps no other variable of a job.
 bool IsSetting(std::string_view variable);

@@ -70,13 +70,26 @@ std::string_view Unbind(const v1::Process& process, const Teams& teams, uint32_t
   };
   const bool openmp =
       std::any_of(teams.begin(), teams.end(), [](const Team* t) { return t->IsOpenMp(); });
+  const bool llvm =
+      std::ranges::any_of(teams, [](const Team* t) { return Obeys(t->known(), "KMP_AFFINITY"); });
   const bool unbound = settings.contains("OMP_PROC_BIND") && !is_set("OMP_PROC_BIND");
   std::string_view binder;
   for (const char* name : {"GOMP_CPU_AFFINITY", "OMP_PLACES", "OMP_PROC_BIND", "KMP_AFFINITY"}) {
-    if (!openmp || unbound || !is_set(name)) continue;
+    // For LLVM's and Intel's runtimes, these two outrank OMP_PROC_BIND. KMP_AFFINITY outranks all.
+    const bool outranks = llvm && !std::string_view(name).starts_with("OMP_");
+    if (!openmp || (unbound && !outranks) || !is_set(name)) continue;
     env["OMP_PROC_BIND"] = "false";
-    if (is_set("KMP_AFFINITY")) env["KMP_AFFINITY"] = "none";
+    if (outranks) env["KMP_AFFINITY"] = "none";
     binder = name;
+  }
+  if (settings.contains("MV2_COMM_WORLD_RANK") || std::ranges::any_of(teams, [](const Team* team) {
+        return team->IsMpi() && team->runtime->library().find("mvapich") != std::string::npos;
+      })) {
+    const auto found = settings.find("MV2_ENABLE_AFFINITY");
+    if (found == settings.end() || found->second != "0") {
+      env["MV2_ENABLE_AFFINITY"] = "0";
+      return "MVAPICH2";
+    }
   }
   if (settings.contains("OMPI_COMM_WORLD_RANK")) {
     env["OMPI_MCA_hwloc_base_binding_policy"] = env["PRTE_MCA_hwloc_default_binding_policy"] =

@@ -6,20 +6,42 @@
 namespace spind {
 namespace {
 
+void DropSettingsInForce(const v1::Profile& profile, v1::Finding& finding) {
+  const auto in_force = [&](const std::string& name, const std::string& value) {
+    bool seen = false;
+    for (const v1::Process& process : profile.processes()) {
+      if (!process.settings_known() || process.launcher()) continue;
+      const auto found = process.settings().find(name);
+      if (found == process.settings().end() || found->second != value) return false;
+      seen = true;
+    }
+    return seen;
+  };
+  auto& env = *finding.mutable_env();
+  for (auto at = env.begin(); at != env.end();)
+    at = in_force(at->first, at->second) ? env.erase(at) : std::next(at);
+}
+
 void FindWaste(v1::Profile& profile) {
   constexpr uint64_t kSamplesForADiagnosis = 10;
   if (profile.sampling().samples() < kSamplesForADiagnosis || CpuSeconds(profile.time()) <= 0 ||
       profile.wall_s() <= 0)
     return;
   Diagnosis diagnosis(profile);
-  // The order runs from causes to symptoms. Later findings do not see spin that an earlier one has
-  // explained.
+  // The order runs from causes to symptoms. Later findings do not see the spin, or the parts of the
+  // path, that an earlier one has explained.
   for (const auto find :
-       {FindCpuQuota, FindAffinity, FindOversubscribed, FindTinyCalls, FindMpiImbalance,
-        FindDuplicatePools, FindIdleSpin, FindSyncSpin, FindSlowBlas, FindPageFaults, FindGil}) {
+       {FindMemoryLimit, FindCpuQuota,       FindAffinity,       FindOversubscribed,
+        FindNeighbour,   FindOverheads,      FindSlowIo,         FindTinyCalls,
+        FindGil,         FindLockContention, FindMpiImbalance,   FindTinyTasks,
+        FindUnevenTeams, FindStarved,        FindDuplicatePools, FindIdleSpin,
+        FindSyncSpin,    FindSlowBlas,       FindPageFaults,     FindIdleCpus}) {
     find(diagnosis);
   }
   std::vector<v1::Finding> findings = diagnosis.TakeFindings();
+  for (v1::Finding& finding : findings) DropSettingsInForce(profile, finding);
+  std::erase_if(findings,
+                [](const auto& one) { return one.env().empty() && one.change().empty(); });
   const auto cost = [&](const v1::Finding& finding) {
     return finding.cpu_s() / diagnosis.cpu_s() + finding.wall_s() / profile.wall_s();
   };

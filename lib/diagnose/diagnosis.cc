@@ -4,6 +4,8 @@
 
 #include <set>
 
+#include "absl/strings/numbers.h"
+#include "lib/profile/sums.h"
 #include "lib/profile/words.h"
 
 namespace spind {
@@ -14,15 +16,42 @@ std::string Team::Setting(std::string_view name) const {
 }
 
 std::string Team::DescribeWorkers() const {
-  return fmt::format("{} of {}{}", Plural(std::max(1U, runtime->threads()) - 1, "worker"),
-                     FileName(runtime->library()),
+  return fmt::format("{} of {}{}", Plural(WorkerCount(), "worker"), FileName(runtime->library()),
                      runtime->started_by().empty() ? "" : ", started by " + runtime->started_by());
+}
+
+uint32_t Team::WorkerCount() const {
+  return std::max(1U, runtime->threads()) - (known().caller_sleeps ? 0 : 1);
+}
+
+std::map<uint32_t, uint32_t> Team::Callers() const {
+  std::map<uint32_t, std::vector<const v1::Thread*>> by_creator;
+  for (const v1::Thread* worker : workers) {
+    if (IsOpenMp()) by_creator[worker->creator_tid()].push_back(worker);
+  }
+  std::map<uint32_t, uint32_t> callers;
+  for (const auto& [tid, own] : by_creator) callers[tid] = MostAtOnce(own) + 1;
+  return callers;
+}
+
+uint32_t Team::Width() const {
+  uint32_t width = 0;
+  for (const auto& [tid, size] : Callers()) width = std::max(width, size);
+  return width == 0 ? runtime->threads() : width;
+}
+
+double Team::Claim(double seconds) {
+  const double from_sync_s = std::clamp(seconds, 0.0, sync_s);
+  const double from_idle_s = std::clamp(seconds - from_sync_s, 0.0, idle_s);
+  sync_s -= from_sync_s;
+  idle_s -= from_idle_s;
+  return from_sync_s + from_idle_s;
 }
 
 double Team::WorkerWork() const {
   double work_s = 0;
   for (const v1::Thread* worker : workers) work_s += worker->time().work_s();
-  return work_s / std::max(1.0, runtime->threads() - 1.0);
+  return work_s / std::max(1U, WorkerCount());
 }
 
 double Team::SpinFromPreemption() const {
@@ -53,12 +82,15 @@ Diagnosis::Diagnosis(const v1::Profile& profile)
       if (const v1::Thread* worker = by_id[{runtime.pid(), tid}]) team.workers.push_back(worker);
     }
   }
+  for (const v1::Process& process : profile.processes()) AddOwnTeams(process);
+  ReadPath();
   // Stand-ins list no runtimes. We assume that their processes were like the listed ones, and scale
   // up the teams' spin.
   std::map<std::pair<std::string_view, SpinKind>, std::pair<double, double>> listed_and_all;
   for (const v1::Spin& spin : profile.spin())
     listed_and_all[{spin.library(), KindOf(spin)}].second += spin.seconds();
   for (const Team& team : teams_) {
+    if (team.IsOwn()) continue;
     listed_and_all[{team.runtime->library(), SpinKind::kIdle}].first += team.idle_s;
     listed_and_all[{team.runtime->library(), SpinKind::kSync}].first += team.sync_s;
   }
@@ -67,9 +99,55 @@ Diagnosis::Diagnosis(const v1::Profile& profile)
     for (auto [kind, spin_s] :
          {std::pair(SpinKind::kIdle, &team.idle_s), {SpinKind::kSync, &team.sync_s}}) {
       const auto [listed_s, all_s] = listed_and_all[{team.runtime->library(), kind}];
-      if (listed_s > 0 && all_s > listed_s) *spin_s *= all_s / listed_s;
+      if (listed_s > 0 && all_s > listed_s && !team.IsOwn()) *spin_s *= all_s / listed_s;
     }
   }
+}
+
+void Diagnosis::AddOwnTeams(const v1::Process& process) {
+  std::map<std::string, std::vector<const v1::Thread*>> spinners;
+  const v1::Thread* main = nullptr;
+  for (const v1::Thread& thread : process.threads()) {
+    if (IsMain({&process, &thread})) main = &thread;
+    for (const v1::Spin& spin : thread.spin()) {
+      if (spin.runtime() == RuntimeOf(0).name) spinners[spin.library()].push_back(&thread);
+    }
+  }
+  for (auto& [library, threads] : spinners) {
+    v1::Runtime& runtime = own_runtimes_.emplace_back();
+    runtime.set_name(std::string(RuntimeOf(0).name));
+    runtime.set_library(library);
+    AddSpinOf(process, library, runtime);
+    runtime.set_threads(MostAtOnce(threads));
+    const bool main_spins = std::erase(threads, main) > 0;
+    teams_.push_back(
+        {&runtime, &process, main_spins ? main : nullptr, threads, 0, runtime.sync_spin_s()});
+  }
+}
+
+void Diagnosis::ReadPath() {
+  const v1::Stacks& stacks = profile_.stacks();
+  const auto leg_of = [&](const v1::StackTime& time) {
+    const auto [frames, is_new] = frames_of_legs_.try_emplace(time.node());
+    if (is_new) frames->second = FramesOf(stacks, time.node());
+    return Leg{{time, threads_[time.thread()], frames->second},
+               time.link() == 0 ? nullptr : &waits_[time.link() - 1]};
+  };
+  for (const v1::StackTime& time : stacks.links()) waits_.push_back(leg_of(time));
+  for (const v1::StackTime& time : stacks.path()) path_.push_back(leg_of(time));
+}
+
+Legs Diagnosis::OpenLegs() {
+  Legs legs;
+  for (Leg& leg : path_) {
+    if (!leg.explained && !leg.time.unknown()) legs.push_back(&leg);
+  }
+  return legs;
+}
+
+bool Diagnosis::HoldsUp(double wall_s, double share) const {
+  constexpr double kShortestDelay = 0.15;
+  return wall_s >= std::max(kShortestDelay, share * profile_.wall_s()) && Matters(0, wall_s);
 }
 
 Teams Diagnosis::TeamsWhere(const std::function<bool(const Team&)>& test) {
@@ -125,10 +203,43 @@ void Explain(const Teams& teams) {
   for (Team* team : teams) team->idle_s = team->sync_s = 0;
 }
 
+void Explain(const Legs& legs) {
+  for (Leg* leg : legs) leg->explained = true;
+}
+
+double SecondsOf(const Legs& legs) {
+  double seconds = 0;
+  for (const Leg* leg : legs) seconds += leg->time.seconds();
+  return seconds;
+}
+
+Tally LinesOf(const Legs& legs) {
+  Tally lines;
+  for (const Leg* leg : legs) {
+    const v1::Frame* line = OwnLine(leg->frames);
+    for (const Leg* wait = leg->via; wait != nullptr && (line == nullptr || !IsEditable(*line));
+         wait = wait->via) {
+      const v1::Frame* outer = OwnLine(wait->frames);
+      if (outer != nullptr && IsEditable(*outer) && !wait->whose.process->launcher()) line = outer;
+    }
+    lines.Add(line, leg->time.seconds());
+  }
+  return lines;
+}
+
+std::string PlaceAt(const Tally& lines, v1::Finding& finding) {
+  constexpr double kLeastShare = 0.1;
+  const v1::Frame* line = lines.Main(kLeastShare);
+  if (line == nullptr) return "";
+  *finding.mutable_frame() = *line;
+  return fmt::format(", {} in {}", lines.Main(0.5) != nullptr ? "mostly" : "partly", Label(*line));
+}
+
 std::string TitlesOf(const Teams& teams) {
   std::vector<std::string_view> titles;
   for (const Team* team : teams) {
-    const std::string_view title = RuntimeTitle(team->runtime->name());
+    const std::string_view title =
+        team->IsOwn() ? FileName(team->runtime->library()) : RuntimeTitle(team->runtime->name());
     if (std::count(titles.begin(), titles.end(), title) == 0) titles.push_back(title);
   }
   return fmt::format("{}", fmt::join(titles, " and "));
@@ -139,12 +250,18 @@ void LimitThreads(const Teams& teams, uint32_t threads, v1::Finding& finding) {
     (*finding.mutable_env())[std::string(name)] = std::to_string(value);
   };
   for (const Team* team : teams) {
-    if (team->runtime->threads() <= threads) continue;
+    if (team->Width() <= threads) continue;
     const Runtime& known = team->known();
-    if (known.openmp_overrides_threads && team->RunsOnOpenMp()) {
-      set("OMP_NUM_THREADS", threads);
-    } else if (!known.thread_variable.empty()) {
-      set(known.thread_variable, threads);
+    const std::string_view variable = known.openmp_overrides_threads && team->RunsOnOpenMp()
+                                          ? "OMP_NUM_THREADS"
+                                          : known.thread_variable;
+    const std::string now = variable.empty() ? "" : team->Setting(variable);
+    if (uint32_t count = 0; absl::SimpleAtoi(now, &count) && count > 0 && count <= threads) {
+      finding.set_change(fmt::format("The program overrides {}={}. Make it ask {} for {}.",
+                                     variable, now, RuntimeTitle(known.name),
+                                     Plural(threads, "thread")));
+    } else if (!variable.empty()) {
+      set(variable, threads);
     } else if (!known.to_limit_threads.empty()) {
       finding.set_change(fmt::format(fmt::runtime(known.to_limit_threads), threads));
     }

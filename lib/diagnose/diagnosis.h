@@ -1,18 +1,21 @@
 #pragma once
 
+#include <deque>
 #include <functional>
 #include <optional>
 
+#include "absl/container/flat_hash_map.h"
 #include "lib/catalog/runtimes.h"
 #include "lib/profile/landmarks.h"
 
 namespace spind {
 
-// One copy of a runtime in one process.
+// One copy of a runtime in one process. Threads that spin in any other file are a team too.
 struct Team {
   // The runtime's row in the catalog.
   const Runtime& known() const { return RuntimeOf(RuntimeNamed(runtime->name())); }
   bool IsMpi() const { return known().family == Family::kMpi; }
+  bool IsOwn() const { return RuntimeNamed(runtime->name()) == 0; }
   bool IsOpenMp() const { return known().family == Family::kOpenMp; }
   // Whether it is a BLAS that uses an OpenMP runtime's threads.
   bool RunsOnOpenMp() const { return runtime->threading() == "openmp"; }
@@ -22,6 +25,15 @@ struct Team {
   std::string Setting(std::string_view name) const;
   // For example: "1 worker of libopenblas.so.0, started by `import numpy`".
   std::string DescribeWorkers() const;
+  // How many workers it had at once.
+  uint32_t WorkerCount() const;
+  // OpenMP starts a team for each thread that calls it. These are those threads, by their ids, with
+  // the sizes of their teams. Any other runtime has none.
+  std::map<uint32_t, uint32_t> Callers() const;
+  // The number of threads that a setting would change.
+  uint32_t Width() const;
+  // Marks up to this much spin as explained, sync spin first. Returns how much that was.
+  double Claim(double seconds);
   // The work of one worker, on average.
   double WorkerWork() const;
   // Estimates the spin that came from waiting for members that had no CPU. The pool is not to blame
@@ -45,6 +57,13 @@ struct Stretch {
   const Frames& frames;
 };
 
+// A stretch of the path, or a wait that leads to one.
+struct Leg : Stretch {
+  const Leg* via = nullptr;  // the wait that led here
+  bool explained = false;
+};
+using Legs = std::vector<Leg*>;
+
 // A profile, arranged for diagnosis, and the findings so far.
 class Diagnosis {
  public:
@@ -58,14 +77,26 @@ class Diagnosis {
   // Visits the time in one state, or all of it if no state is given.
   void ForEachStretch(std::optional<State> state,
                       const std::function<void(const Stretch&)>& visit) const;
+  // The legs of the path that no finding has explained yet.
+  Legs OpenLegs();
 
+  // Whether a delay is at least this share of the wall time, and long enough to be felt.
+  bool HoldsUp(double wall_s, double share) const;
   // Whether a cost is at least 5% of the job's CPU or wall time, and rests on enough samples.
   bool Matters(double cpu_s, double wall_s) const;
   v1::Finding& Add(std::string id, std::string owner, double cpu_s, double wall_s);
+  const std::vector<v1::Finding>& findings() const { return findings_; }
   std::vector<v1::Finding> TakeFindings() { return std::move(findings_); }
 
  private:
+  void AddOwnTeams(const v1::Process& process);
+  void ReadPath();
+
   const v1::Profile& profile_;
+  std::deque<v1::Runtime> own_runtimes_;
+  std::map<uint32_t, Frames> frames_of_legs_;
+  std::deque<Leg> waits_;
+  std::deque<Leg> path_;
   std::vector<ThreadOf> threads_;
   std::vector<Team> teams_;
   std::map<const v1::Process*, Teams> by_process_;
@@ -79,6 +110,15 @@ uint32_t ProcessesAtOnce(const Teams& teams);
 
 // Marks the teams' spin as explained.
 void Explain(const Teams& teams);
+void Explain(const Legs& legs);
+
+double SecondsOf(const Legs& legs);
+
+// The user's lines that the legs were at. A leg with none counts for the line that waited for it.
+Tally LinesOf(const Legs& legs);
+
+// Makes the heaviest line the finding's place. Returns words such as ", mostly in fit (job.py:3)".
+std::string PlaceAt(const Tally& lines, v1::Finding& finding);
 
 // "OpenBLAS", or "OpenBLAS and libgomp".
 std::string TitlesOf(const Teams& teams);

@@ -79,6 +79,9 @@ void FindGil(Diagnosis& diagnosis) {
   finding.MergeFrom(worst);
   finding.set_subject("Queueing for Python's GIL");
   finding.set_change("Use processes (ProcessPoolExecutor), or code that releases the GIL.");
+  Legs legs = diagnosis.OpenLegs();
+  std::erase_if(legs, [&](const Leg* leg) { return !processes.contains(leg->whose.process); });
+  Explain(legs);
 }
 
 }  // namespace spind

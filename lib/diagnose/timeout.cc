@@ -36,7 +36,8 @@ std::optional<double> NumberIn(const std::string& text) {
 }
 
 // How long a pool spins if its timeout is set to `value`, which starts with a number.
-double SecondsOf(const std::string& value, IdleTimeout::Unit unit, const v1::Machine& machine) {
+double SecondsOfSetting(const std::string& value, IdleTimeout::Unit unit,
+                        const v1::Machine& machine) {
   const double number = NumberIn(value).value_or(0);
   switch (unit) {
     case IdleTimeout::Unit::kLog2Ticks:
@@ -58,13 +59,13 @@ double CurrentTimeout(const Team& team, const v1::Machine& machine) {
   const std::optional<double> number = NumberIn(value);
   // An exponent of 0 asks for the default.
   if (number && (*number > 0 || timeout.unit != IdleTimeout::Unit::kLog2Ticks))
-    return SecondsOf(value, timeout.unit, machine);
+    return SecondsOfSetting(value, timeout.unit, machine);
   if (team.IsOpenMp()) {
     const std::string policy = absl::AsciiStrToLower(team.Setting("OMP_WAIT_POLICY"));
     if (value.starts_with("infinit") || policy == "active") return kForever;
     if (policy == "passive") return 0;
   }
-  return SecondsOf(fmt::format("{:.0f}", timeout.default_value), timeout.unit, machine);
+  return SecondsOfSetting(fmt::format("{:.0f}", timeout.default_value), timeout.unit, machine);
 }
 
 std::optional<Knob> KnobOf(const Team& team, const v1::Machine& machine) {
@@ -74,7 +75,7 @@ std::optional<Knob> KnobOf(const Team& team, const v1::Machine& machine) {
     return std::nullopt;
   Knob knob{std::string(timeout.variable), CurrentTimeout(team, machine)};
   for (const std::string_view choice : WordsOf(timeout.choices))
-    knob.choices.emplace_back(choice, SecondsOf(std::string(choice), timeout.unit, machine));
+    knob.choices.emplace_back(choice, SecondsOfSetting(std::string(choice), timeout.unit, machine));
   return knob;
 }
 

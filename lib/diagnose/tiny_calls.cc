@@ -13,6 +13,7 @@ constexpr uint64_t kManyCalls = 100;
 constexpr double kFlopsOfATrifle = 3500;
 constexpr double kFlopsOfACore = 10e9;
 constexpr double kShortestCall = 20e-9;
+constexpr double kShareOfInterpreter = 0.02;
 
 struct Small {
   double flops = 0;
@@ -53,7 +54,8 @@ std::string DescribeCalls(const Small& small, v1::Finding& finding) {
 void FindThreadedTrifles(Diagnosis& diagnosis) {
   const Teams pools = diagnosis.TeamsWhere([](const Team& team) {
     const auto jobs = static_cast<double>(team.runtime->dispatches());
-    return team.HasPool() && jobs >= kManyCalls && team.WorkerWork() < kTimeForAThread * jobs;
+    return team.HasPool() && !team.IsOwn() && jobs >= kManyCalls &&
+           team.WorkerWork() < kTimeForAThread * jobs;
   });
   double served_s = 0;
   Small small;
@@ -120,7 +122,7 @@ void FindCallOverhead(Diagnosis& diagnosis) {
     for (const v1::Caller& caller : call.callers()) {
       if (IsPython(caller.frame())) {
         lines.push_back(Label(caller.frame()));
-      } else {
+      } else if (!IsInstalled(caller.frame())) {
         native_s += caller.seconds();
       }
     }
@@ -128,21 +130,26 @@ void FindCallOverhead(Diagnosis& diagnosis) {
   if (worst.call == nullptr) return;
   // From Python, most of a call's cost is the wrapper's.
   ByThread wrapped;
+  double interpreting_s = 0;
   diagnosis.ForEachStretch(State::kWork, [&](const Stretch& stretch) {
     const v1::Frame* line = InnermostPython(stretch.frames);
-    if (line != nullptr && std::count(lines.begin(), lines.end(), Label(*line)) > 0)
-      wrapped.Add(stretch);
+    if (line == nullptr || std::count(lines.begin(), lines.end(), Label(*line)) == 0) return;
+    wrapped.Add(stretch);
+    if (stretch.frames.back() == line || stretch.frames.back()->interpreter())
+      interpreting_s += stretch.time.seconds();
   });
+  // If the interpreter hardly runs at those lines, the loop is inside a library that they call.
+  if (interpreting_s < kShareOfInterpreter * wrapped.total()) wrapped = {};
   const double spent_s = native_s + wrapped.total();
   const double overhead_s = spent_s - arithmetic_s;
   if (overhead_s < spent_s / 2 || !diagnosis.Matters(overhead_s, 0)) return;
   v1::Finding& finding = diagnosis.Add("tiny-calls", "caller", overhead_s,
                                        overhead_s / spent_s * (native_s + wrapped.most()));
   finding.set_subject("The overhead of tiny BLAS calls");
-  finding.set_evidence(fmt::format("{} take {}, of which the arithmetic needs {} {}.",
-                                   DescribeCalls(worst, finding), Duration(spent_s),
-                                   worst.call->lower_bound() ? "at most" : "about",
-                                   Percent(arithmetic_s, spent_s)));
+  finding.set_evidence(
+      fmt::format("{}. The code that makes them takes {}, of which the arithmetic needs {} {}.",
+                  DescribeCalls(worst, finding), Duration(spent_s),
+                  worst.call->lower_bound() ? "at most" : "about", Percent(arithmetic_s, spent_s)));
   finding.set_change(lines.empty()
                          ? "Batch them into one larger product, or write the loops inline."
                          : "Stack the matrices, and make one call of np.matmul or np.einsum.");

@@ -16,10 +16,6 @@ std::string PackageOf(const std::filesystem::path& file) {
   return file.stem() == "__init__" ? file.parent_path().filename() : file.stem();
 }
 
-bool IsInstalled(const v1::Frame& frame) {
-  return frame.file().find("-packages/") != std::string::npos;
-}
-
 // Libraries that serve many programs, and so are nobody's application.
 bool IsSupport(std::string_view library) {
   static const RE2 kSupport(
@@ -71,6 +67,15 @@ Frames::const_iterator OwnRoot(const Frames& frames) {
 }
 
 }  // namespace
+
+bool IsInstalled(const v1::Frame& frame) {
+  if (IsPython(frame)) return frame.file().find("-packages/") != std::string::npos;
+  return IsInSystemFolder(frame) || frame.library().starts_with("/usr/bin/");
+}
+
+bool IsEditable(const v1::Frame& frame) {
+  return IsUsersCode(frame) && !IsInstalled(frame) && IsNamed(frame);
+}
 
 bool IsUsersCode(const v1::Frame& frame) {
   return IsPython(frame) ? IsUsersPython(frame) : RankOfNative(frame) > 1;

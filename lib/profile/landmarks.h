@@ -23,6 +23,10 @@ bool IsOwnNative(const v1::Frame& frame);
 
 // Whether it is outside Python's packages, and the libraries that serve many programs.
 bool IsUsersCode(const v1::Frame& frame);
+// Whether it came with a package: Python's, or the system's.
+bool IsInstalled(const v1::Frame& frame);
+// Whether we may advise a change to it. Unlike IsUsersCode, this leaves out installed applications.
+bool IsEditable(const v1::Frame& frame);
 
 // Returns the innermost line of the user's own code. We prefer Python outside packages and the
 // standard library, then any Python, then named native code of the program or its own libraries.

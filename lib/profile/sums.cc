@@ -2,6 +2,7 @@
 
 #include <map>
 
+#include "lib/catalog/runtimes.h"
 #include "lib/profile/landmarks.h"
 
 namespace spind {
@@ -138,6 +139,18 @@ void AddSums(v1::Profile& sum, const v1::Profile& more) {
   v1::Sampling& sampling = *sum.mutable_sampling();
   sampling.set_samples(sampling.samples() + more.sampling().samples());
   sampling.set_unclassified_s(sampling.unclassified_s() + more.sampling().unclassified_s());
+}
+
+void AddSpinOf(const v1::Process& process, const std::string& library, v1::Runtime& runtime) {
+  for (const v1::Thread& thread : process.threads()) {
+    for (const v1::Spin& spin : thread.spin()) {
+      if (spin.library() != library || spin.runtime() != runtime.name()) continue;
+      if (KindOf(spin) == SpinKind::kIdle)
+        runtime.set_idle_spin_s(runtime.idle_spin_s() + spin.seconds());
+      if (KindOf(spin) == SpinKind::kSync || spin.runtime() == RuntimeOf(0).name)
+        runtime.set_sync_spin_s(runtime.sync_spin_s() + spin.seconds());
+    }
+  }
 }
 
 }  // namespace spind

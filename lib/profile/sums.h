@@ -21,4 +21,8 @@ void Add(v1::Thread& sum, const v1::Thread& more);
 void Add(v1::Process& sum, const v1::Process& more);
 void AddSums(v1::Profile& sum, const v1::Profile& more);
 
+// Adds to a runtime what the process's threads spun in one of its libraries. Spin of an unknown
+// kind counts only for "other", as sync spin.
+void AddSpinOf(const v1::Process& process, const std::string& library, v1::Runtime& runtime);
+
 }  // namespace spind

@@ -8,6 +8,7 @@
 namespace spind {
 
 inline constexpr std::string_view kStuck = "stuck";
+inline constexpr std::string_view kNeighbour = "neighbour";
 
 inline bool IsStuck(const v1::Profile& profile) {
   return !profile.findings().empty() && profile.findings(0).id() == kStuck;

@@ -152,7 +152,7 @@ std::string StateText(State state, WaitReason reason) {
 }
 
 std::string WaitText(State state, WaitReason reason, const v1::Object* object) {
-  if (object == nullptr) return StateText(state, reason);
+  if (object == nullptr || state != State::kBlocked) return StateText(state, reason);
   const auto named = [&](std::string_view alone, std::string_view joint) {
     return object->name().empty() ? std::string(alone)
                                   : fmt::format("{} {}{}", alone, joint, object->name());
