@@ -59,8 +59,9 @@ SEC("perf_event")
 int OnSample(struct bpf_perf_event_data* context) {
   struct task_struct* task = bpf_get_current_task_btf();
   const __u64 period = context->sample_period;
-  __u32 zero = 0;
-  __u64* busy = bpf_map_lookup_elem(&busy_ns, &zero);
+  const __u32 daemon = daemon_key & ((1 << kPidBits) - 1);
+  __u32 own = task->tgid == daemon || BPF_CORE_READ(task, real_parent, tgid) == daemon;
+  __u64* busy = bpf_map_lookup_elem(&busy_ns, &own);
   if (busy && task->pid != 0 && IsInCharge(period, true)) *busy += period;
   struct Thread* thread = Tracked(task);
   if (!thread) return 0;

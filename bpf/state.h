@@ -115,7 +115,7 @@ SHARED MAP(BPF_MAP_TYPE_PERCPU_ARRAY, __u32, __u64, kLossKinds, 0) losses SEC(".
 SHARED MAP(BPF_MAP_TYPE_PERCPU_ARRAY, __u32, struct StackRateLimit, 2, 0) stack_rate_limits
     SEC(".maps");
 // The time that each CPU has run anything but its idle task, from samples.
-SHARED MAP(BPF_MAP_TYPE_PERCPU_ARRAY, __u32, __u64, 1, 0) busy_ns SEC(".maps");
+SHARED MAP(BPF_MAP_TYPE_PERCPU_ARRAY, __u32, __u64, 2, 0) busy_ns SEC(".maps");
 SHARED MAP(BPF_MAP_TYPE_PERF_EVENT_ARRAY, __u32, __u32, 0, 0) stack_interrupts SEC(".maps");
 SHARED MAP(BPF_MAP_TYPE_LRU_HASH, __u64, struct Call, 4096, 0) latest_calls SEC(".maps");
 SHARED struct {

@@ -6,6 +6,7 @@
 // Set by the first reading, which runs in the daemon's own context.
 extern __u64 daemon_namespace;
 extern __u32 daemon_level;
+extern __u64 daemon_key;
 
 enum { kPidBits = 22 };
 

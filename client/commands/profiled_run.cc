@@ -4,10 +4,12 @@
 #include <sys/stat.h>
 #include <sys/wait.h>
 
+#include "absl/strings/ascii.h"
 #include "client/commands/progress.h"
 #include "client/commands/signals.h"
 #include "client/connection/connection.h"
 #include "client/connection/private_daemon.h"
+#include "client/views/findings.h"
 
 namespace spinctl {
 namespace {
@@ -84,6 +86,10 @@ ProfiledRun RunProfiled(const Options& options, const Surroundings& surroundings
   if (recording->daemon) recording->daemon->Resume();
   ProfiledRun run{status, FinishUnlessSignalled(*recording->connection, status)};
   if (recording->daemon && !run.profile.ok()) recording->daemon->Abandon();
+  // A profile's strings must be valid UTF-8.
+  if (const std::string line = CommandLine(options.command);
+      run.profile.ok() && std::ranges::all_of(line, absl::ascii_isascii))
+    run.profile->set_started_as(line);
   if (run.profile.ok() && on_profile) on_profile(*run.profile);
   return run;
 }

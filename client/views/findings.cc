@@ -18,7 +18,7 @@ constexpr double kSpinWorthAWord = 0.05;
 std::string Quoted(const std::string& word) {
   const auto plain = [](char c) {
     return std::isalnum(static_cast<uint8_t>(c)) != 0 ||
-           std::string_view("_-+./:,").find(c) != std::string_view::npos;
+           std::string_view("_-+./:,=").find(c) != std::string_view::npos;
   };
   if (!word.empty() && std::all_of(word.begin(), word.end(), plain)) return word;
   return "'" + absl::StrReplaceAll(word, {{"'", "'\\''"}}) + "'";
@@ -61,6 +61,12 @@ std::vector<std::string> Assignments(const google::protobuf::Map<std::string, st
   return words;
 }
 
+std::string CommandLine(const std::vector<std::string>& words) {
+  std::string line;
+  for (const std::string& word : words) line += (line.empty() ? "" : " ") + Quoted(word);
+  return line;
+}
+
 std::string Lead(const Profile& profile) {
   std::vector<std::string> sentences = {spind::Warnings(profile), spind::WhereTimeWent(profile)};
   if (profile.diagnosed() && profile.findings().empty() && sentences[1].empty())
@@ -89,11 +95,14 @@ std::string Diagnosis(const Profile& profile, int in_full, const Screen& screen,
   }
   if (!settable || !with_check) return text;
   // A clipped command could not be pasted. A rank, or one step of a job, cannot be run by itself.
-  const std::string check = Printable("  Check:  spinctl tune -- " + profile.command(), screen);
+  const bool given = !profile.started_as().empty();
+  const std::string check = Printable(
+      "  Check:  spinctl tune -- " + (given ? profile.started_as() : profile.command()), screen);
   const bool is_part =
-      profile.has_job() || std::ranges::any_of(profile.processes(), [&](auto& one) {
-        return one.pid() == profile.pid() && (one.has_rank() || one.command() != profile.command());
-      });
+      !given && (profile.has_job() || std::ranges::any_of(profile.processes(), [&](auto& one) {
+                   return one.pid() == profile.pid() &&
+                          (one.has_rank() || one.command() != profile.command());
+                 }));
   return text +
          (WidthOf(check) <= screen.columns && !is_part
               ? check + "\n"

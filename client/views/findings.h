@@ -23,4 +23,7 @@ std::string Diagnosis(const Profile& profile, int in_full, const Screen& screen,
 // A line for each runtime. Processes with the same library and number of threads share a line.
 std::string RuntimeTable(const Profile& profile, int max_rows, const Screen& screen);
 
+// The words, quoted for a shell.
+std::string CommandLine(const std::vector<std::string>& words);
+
 }  // namespace spinctl

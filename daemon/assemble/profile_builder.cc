@@ -147,12 +147,17 @@ class Builder {
   void WriteOthers() {
     const Load& load = slice_.load;
     if (load.span <= Nanos(0)) return;
-    Nanos others{};
-    for (int cpu = 0; cpu < std::ssize(load.busy); ++cpu)
-      others += cpus_.Has(cpu) ? load.busy[cpu] : Nanos(0);
-    for (const auto& [key, sums] : slice_.threads) others -= sums.CpuSamples().time;
-    profile_.mutable_cpus()->set_others_s(std::max(0.0, Seconds(others)) *
-                                          std::min(1.0, profile_.wall_s() / Seconds(load.span)));
+    const auto sum = [&](const std::vector<Nanos>& by_cpu) {
+      double seconds = 0;
+      for (int cpu = 0; cpu < std::ssize(by_cpu); ++cpu)
+        seconds += cpus_.Has(cpu) ? Seconds(by_cpu[cpu]) : 0;
+      return seconds;
+    };
+    double others_s = sum(load.busy) + sum(load.own);
+    for (const auto& [key, sums] : slice_.threads) others_s -= Seconds(sums.CpuSamples().time);
+    const double share = std::min(1.0, profile_.wall_s() / Seconds(load.span));
+    profile_.mutable_cpus()->set_others_s(std::max(0.0, others_s) * share);
+    profile_.mutable_cpus()->set_daemon_s(sum(load.own) * share);
     profile_.mutable_cpus()->set_others_known(true);
   }
 

@@ -157,9 +157,9 @@ void Programs::ForgetStacks() {
   skeleton_->bss->control.stack_salt += 0xd1342543de82ef95ULL;
 }
 
-std::vector<Nanos> Programs::BusyTimes() const {
+std::vector<Nanos> Programs::BusyTimes(bool own) const {
   std::vector<Nanos> by_cpu(PossibleCpus());
-  const uint32_t key = 0;
+  const uint32_t key = own ? 1 : 0;
   bpf_map_lookup_elem(bpf_map__fd(skeleton_->maps.busy_ns), &key, by_cpu.data());
   by_cpu.resize(CpusInMasks());
   return by_cpu;

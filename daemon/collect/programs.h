@@ -51,8 +51,9 @@ class Programs {
   void ForgetStacks();
 
   KernelLosses Losses() const;
-  // How long each CPU has been busy since the programs were loaded, from samples.
-  std::vector<Nanos> BusyTimes() const;
+  // How long each CPU has been busy since the programs were loaded, from samples: either with the
+  // daemon and its readers, or with all else.
+  std::vector<Nanos> BusyTimes(bool own) const;
 
   // For the rest of this folder.
   const spind_bpf& skeleton() const { return *skeleton_; }

@@ -248,9 +248,12 @@ Losses Collector::TakeLosses() {
 }
 
 Load Collector::TakeLoad(Nanos span) {
-  Load load{span, kernel_.programs->BusyTimes()};
-  const std::vector<Nanos> before = std::exchange(busy_, load.busy);
-  for (size_t cpu = 0; cpu < before.size(); ++cpu) load.busy[cpu] -= before[cpu];
+  Load load{span, kernel_.programs->BusyTimes(false), kernel_.programs->BusyTimes(true)};
+  const Load before = std::exchange(load_, load);
+  for (size_t cpu = 0; cpu < before.busy.size(); ++cpu) {
+    load.busy[cpu] -= before.busy[cpu];
+    load.own[cpu] -= before.own[cpu];
+  }
   return load;
 }
 

@@ -76,7 +76,7 @@ class Collector final : public SliceSource {
   std::optional<CallProbes> probes_;
 
   Losses losses_;
-  std::vector<Nanos> busy_;
+  Load load_;  // since the start
   bool adopt_again_ = false;
   Instant wakeups_paid_until_;
   bool resting_ = false;

@@ -72,7 +72,9 @@ void Losses::Add(const Losses& other) {
 void Load::Add(const Load& other) {
   span += other.span;
   busy.resize(std::max(busy.size(), other.busy.size()));
+  own.resize(std::max(own.size(), other.own.size()));
   for (size_t cpu = 0; cpu < other.busy.size(); ++cpu) busy[cpu] += other.busy[cpu];
+  for (size_t cpu = 0; cpu < other.own.size(); ++cpu) own[cpu] += other.own[cpu];
 }
 
 void Slice::Append(const Slice& next) { Append(next, {Target(), Viewer::Everyone()}); }
@@ -117,7 +119,7 @@ bool Slice::IsFinal() const {
 }
 
 size_t Slice::Bytes() const {
-  size_t bytes = sizeof(*this) + TableBytes(threads) + load.busy.capacity() * sizeof(Nanos);
+  size_t bytes = sizeof(*this) + TableBytes(threads) + 2 * load.busy.capacity() * sizeof(Nanos);
   for (const auto& [key, sums] : threads) {
     bytes +=
         TableBytes(sums.stacks) + TableBytes(sums.calls) + sums.steps.capacity() * sizeof(Step);

@@ -84,7 +84,9 @@ struct Load {
   void Add(const Load& other);
 
   Nanos span{};
-  std::vector<Nanos> busy;  // by CPU, from samples
+  // By CPU, from samples. `own` is the daemon's time, and `busy` everything else's.
+  std::vector<Nanos> busy;
+  std::vector<Nanos> own;
 };
 
 // All that happened between two moments.

@@ -1,6 +1,7 @@
 #include "daemon/reader/demangle.h"
 
 #include <cxxabi.h>
+#include <re2/re2.h>
 
 #include <memory>
 
@@ -22,7 +23,10 @@ std::string Demangle(std::string_view symbol) {
   if (name.starts_with("_Z") && name.size() <= kMaxMangledBytes) {
     const std::unique_ptr<char, void (*)(void*)> plain(
         __cxxabiv1::__cxa_demangle(name.c_str(), nullptr, nullptr, nullptr), free);
-    return plain ? plain.get() : name;
+    // Rust ends each name with a hash.
+    static const RE2 kHash("::h[0-9a-f]{16}$");
+    if (plain) RE2::Replace(&(name = plain.get()), kHash, "");
+    return name;
   }
   // gfortran's module procedures. Intel's "_mp_" is too common in C names to be sure of.
   constexpr std::string_view kModule = "_MOD_";

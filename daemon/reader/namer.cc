@@ -16,8 +16,7 @@ namespace spind {
 namespace {
 
 // Finds an unnamed function through the exported `symbol`. It is the only function whose address
-// `symbol` takes. Failing that, it is the end of `symbol`'s chain of tail calls, if that has a
-// pause.
+// `symbol` takes. Failing that, it is the first of `symbol`'s chain of tail calls that has a pause.
 std::optional<Address> GivenAwayBy(const ElfFile& file, const Symbol& symbol) {
   constexpr int kTailCalls = 2;
   CfiFunction function{symbol.address, symbol.address + symbol.size};
@@ -28,9 +27,9 @@ std::optional<Address> GivenAwayBy(const ElfFile& file, const Symbol& symbol) {
     const auto next = targets.size() == 1 ? FindCfiFunction(file, *targets.begin()) : std::nullopt;
     if (!next) return std::nullopt;
     function = *next;
+    if (HoldsPause(file, function.start, function.end)) return function.start;
   }
-  return HoldsPause(file, function.start, function.end) ? std::optional(function.start)
-                                                        : std::nullopt;
+  return std::nullopt;
 }
 
 // The largest function that `caller` reaches within this many calls, through unnamed functions.
@@ -64,13 +63,16 @@ Namer::Namer(ElfFile& file, const std::string& path, const internal::ModuleInfo&
   if (!info.has_python()) lines_.emplace(debug_ ? *debug_ : file);
 
   const Runtime& runtime = RuntimeOf(info.runtime());
+  const std::vector<std::string_view> giveaways = WordsOf(runtime.giveaways);
   file.ForEachSymbol(SHT_DYNSYM, STT_FUNC, [&](const Symbol& symbol) {
     if (const std::string_view name = CollectorStartedBy(symbol.name); !name.empty()) {
       const CfiFunction start{symbol.address, symbol.address + symbol.size};
       inferred_[LargestCallee(file, symbols_, start, 2).start] = name;
     }
-    if (symbol.name != runtime.giveaway) return;
-    if (const auto function = GivenAwayBy(file, symbol)) inferred_[*function] = runtime.given_away;
+    const auto known = std::ranges::find(giveaways, symbol.name);
+    if (known == giveaways.end()) return;
+    if (const auto function = GivenAwayBy(file, symbol))
+      inferred_[*function] = WordsOf(runtime.given_away)[known - giveaways.begin()];
   });
 }
 

@@ -64,6 +64,7 @@ class Cutter {
 
   void CopyDescriptions() {
     cut_.set_command(whole_.command());
+    cut_.set_started_as(whole_.started_as());
     cut_.set_pid(whole_.pid());
     cut_.set_host(whole_.host());
     if (whole_.has_job()) *cut_.mutable_job() = whole_.job();

@@ -42,7 +42,7 @@ constexpr std::array kOverheads = {
     Overhead{.finding = kCollecting,
              .subject = "R's garbage collector",
              .native = "R_gc_internal|R's garbage collector",
-             .cure = "Start R with a larger heap, as with R_NSIZE=50M R_VSIZE=2G. Or use vectors "
+             .cure = "Start R with a larger heap, as with R_NSIZE=40M R_VSIZE=2G. Or use vectors "
                      "rather than many small objects."},
     Overhead{.finding = kCompiling,
              .subject = "Compiling in Numba",

@@ -40,7 +40,7 @@ constexpr std::array kRuntimes = {
             .waiting = Waiting::kIdleIfTimed,
             .markers = "openblas_get_num_threads",
             .version_after = "OpenBLAS ",
-            .giveaway = "blas_thread_init",
+            .giveaways = "blas_thread_init",
             .given_away = "blas_thread_server",
             .dispatchers = "exec_blas_async",
             .settings = "OPENBLAS_NUM_THREADS OPENBLAS_DEFAULT_NUM_THREADS GOTO_NUM_THREADS "
@@ -101,8 +101,8 @@ constexpr std::array kRuntimes = {
         .family = Family::kOpenMp,
         .waiting = Waiting::kTeam,
         .markers = "GOMP_parallel",
-        .giveaway = "GOMP_barrier",
-        .given_away = "gomp_team_barrier_wait_end",
+        .giveaways = "GOMP_barrier GOMP_critical_start",
+        .given_away = "gomp_team_barrier_wait_end gomp_mutex_lock_slow",
         .dispatchers =
             "GOMP_parallel GOMP_parallel_start GOMP_parallel_reductions GOMP_parallel_sections "
             "GOMP_parallel_loop_nonmonotonic_dynamic "
@@ -136,6 +136,7 @@ constexpr std::array kRuntimes = {
             .version_after = "Open MPI v",
             .version_symbol = "ompi_version_string",
             .settings = "OMPI_MCA_mpi_yield_when_idle",
+            .yield_variable = "OMPI_MCA_mpi_yield_when_idle",
             .to_cure_sync_spin = kMpiCure},
     Runtime{.name = "mpich",
             .title = "MPICH",

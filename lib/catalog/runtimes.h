@@ -61,9 +61,9 @@ struct Runtime {
   // Its version follows this text in its constants, or else is at this export.
   std::string_view version_after;
   std::string_view version_symbol;
-  // In a stripped build, the export `giveaway` refers to the function `given_away`. That lets us
-  // find and name the function.
-  std::string_view giveaway;
+  // In a stripped build, each export in `giveaways` refers to the function at the same place in
+  // `given_away`. That lets us find and name the function.
+  std::string_view giveaways;
   std::string_view given_away;
 
   // A runtime that is linked into other code is known by its functions. These are patterns for the
@@ -88,6 +88,8 @@ struct Runtime {
   // advice gives all threads to the first variable.
   std::string_view loop_variables;
   IdleTimeout idle_timeout;
+  // Set to 1, this makes it yield the CPU while it polls.
+  std::string_view yield_variable;
   // The variable that chooses its kernels for a CPU.
   std::string_view kernel_variable;
 

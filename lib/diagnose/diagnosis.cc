@@ -213,17 +213,17 @@ double SecondsOf(const Legs& legs) {
   return seconds;
 }
 
+const v1::Frame* LineOf(const Leg& leg) {
+  for (const Leg* one = &leg; one != nullptr; one = one->via) {
+    const v1::Frame* line = OwnLine(one->frames);
+    if (line != nullptr && IsEditable(*line) && !one->whose.process->launcher()) return line;
+  }
+  return OwnLine(leg.frames);
+}
+
 Tally LinesOf(const Legs& legs) {
   Tally lines;
-  for (const Leg* leg : legs) {
-    const v1::Frame* line = OwnLine(leg->frames);
-    for (const Leg* wait = leg->via; wait != nullptr && (line == nullptr || !IsEditable(*line));
-         wait = wait->via) {
-      const v1::Frame* outer = OwnLine(wait->frames);
-      if (outer != nullptr && IsEditable(*outer) && !wait->whose.process->launcher()) line = outer;
-    }
-    lines.Add(line, leg->time.seconds());
-  }
+  for (const Leg* leg : legs) lines.Add(LineOf(*leg), leg->time.seconds());
   return lines;
 }
 

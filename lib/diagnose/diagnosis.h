@@ -114,7 +114,8 @@ void Explain(const Legs& legs);
 
 double SecondsOf(const Legs& legs);
 
-// The user's lines that the legs were at. A leg with none counts for the line that waited for it.
+// The user's own line that a leg was at, or else the one that waited for it, or else the next best.
+const v1::Frame* LineOf(const Leg& leg);
 Tally LinesOf(const Legs& legs);
 
 // Makes the heaviest line the finding's place. Returns words such as ", mostly in fit (job.py:3)".

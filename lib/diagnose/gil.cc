@@ -74,7 +74,7 @@ void FindGil(Diagnosis& diagnosis) {
                                    diagnosis.threads()[holder->first].thread->tid(),
                                    line != nullptr ? ", in " + Label(*line) : ""));
   }
-  if (!diagnosis.Matters(0, worst.wall_s())) return;
+  if (!diagnosis.HoldsUp(worst.wall_s(), 0)) return;
   v1::Finding& finding = diagnosis.Add("gil", "caller", 0, worst.wall_s());
   finding.MergeFrom(worst);
   finding.set_subject("Queueing for Python's GIL");

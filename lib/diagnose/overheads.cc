@@ -7,6 +7,9 @@
 namespace spind {
 namespace {
 
+// Any job starts and compiles for a while.
+constexpr double kLongStart = 1;
+
 constexpr Overhead kStartUp = {
     .finding = "start-up",
     .subject = "Starting Python and its imports",
@@ -59,7 +62,6 @@ struct Burden {
 // One start is part of any job, so it must be long to count. Many starts are a fault.
 bool DescribeStarts(const Diagnosis& diagnosis, const Legs& legs, v1::Finding& finding) {
   constexpr size_t kManyStarts = 5;
-  constexpr double kLongStart = 1;
   constexpr double kShareOfOneStart = 1.0 / 3;
   std::map<const v1::Process*, double> starts;
   std::map<std::string, double> packages;
@@ -110,11 +112,15 @@ void FindOverheads(Diagnosis& diagnosis) {
     const bool beside =
         overhead->finding == "garbage-collection" && burden.cpu_s > 2 * kShare * diagnosis.cpu_s();
     if (!diagnosis.HoldsUp(beside ? burden.cpu_s : wall_s, kShare)) continue;
+    if (overhead->finding == "compiling" && wall_s < kLongStart) continue;
     v1::Finding found;
     found.set_wall_s(wall_s);
     found.set_subject(std::string(overhead->subject));
+    // The runtime's own functions would tell the user nothing.
+    const Tally lines = LinesOf(burden.legs);
+    const bool has_place = lines.Heaviest() != nullptr && IsEditable(*lines.Heaviest());
     found.set_evidence(fmt::format("The job waited {} for it{}.", Duration(wall_s),
-                                   PlaceAt(LinesOf(burden.legs), found)));
+                                   has_place ? PlaceAt(lines, found) : ""));
     found.set_change(std::string(overhead->cure));
     if (!overhead->variable.empty())
       (*found.mutable_env())[std::string(overhead->variable)] = overhead->value;

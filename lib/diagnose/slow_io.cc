@@ -94,13 +94,21 @@ void FindSlowIo(Diagnosis& diagnosis) {
   std::map<IoKind, Legs> by_kind;
   for (Leg* leg : diagnosis.OpenLegs()) by_kind[IoKindOf(*leg)].push_back(leg);
   by_kind.erase(IoKind::kNone);
+  // Each of many small files is also read or written, and that would go with them.
+  const bool joined =
+      SecondsOf(by_kind[IoKind::kManyFiles]) > SecondsOf(by_kind[IoKind::kTinyCalls]);
+  if (joined)
+    std::ranges::copy(std::exchange(by_kind[IoKind::kTinyCalls], {}),
+                      std::back_inserter(by_kind[IoKind::kManyFiles]));
   for (const auto& [kind, legs] : by_kind) {
     const double wall_s = SecondsOf(legs);
     if (!diagnosis.HoldsUp(wall_s, kShare) || (kind == IoKind::kTinyCalls && !AreTiny(legs)))
       continue;
     double cpu_s = 0;
     diagnosis.ForEachStretch(State::kWork, [&, wanted = kind](const Stretch& stretch) {
-      if (IoKindOf(stretch) == wanted) cpu_s += stretch.time.seconds();
+      const IoKind own = IoKindOf(stretch);
+      if ((joined && own == IoKind::kTinyCalls ? IoKind::kManyFiles : own) == wanted)
+        cpu_s += stretch.time.seconds();
     });
     const IoWords words = WordsFor(kind);
     v1::Finding& finding = diagnosis.Add("slow-io", "caller", cpu_s, wall_s);

@@ -10,7 +10,7 @@ namespace spind {
 namespace {
 
 // A consumer waits for an item. A wait for the end of some work is not that.
-bool AwaitsItem(const v1::Stacks& stacks, const Leg& wait) {
+bool AwaitsItem(const v1::Stacks& stacks, const Stretch& wait) {
   const WaitReason reason = ReasonOf(wait.time);
   const v1::Object* object = ObjectOf(stacks, wait.time);
   if (wait.whose.process->launcher() ||
@@ -31,22 +31,32 @@ struct Hunger {
   Tally lines;
 };
 
-// What the consumer does with its items: its work in the function that waits, and under that.
-double WorkOnItems(const Diagnosis& diagnosis, const v1::Thread* consumer, const v1::Frame* line) {
-  double work_s = 0;
-  diagnosis.ForEachStretch(State::kWork, [&](const Stretch& stretch) {
-    if (stretch.whose.thread == consumer && PackageBeingImported(stretch.frames).empty() &&
-        !HandsOver(stretch.frames) &&
-        (line == nullptr || !IsPython(*line) || OwnLine(stretch.frames) != line))
-      work_s += stretch.time.seconds();
+struct Appetite {
+  double waited_s = 0;
+  double worked_s = 0;  // on the items
+};
+
+// The path stays with a producer that sets the pace, even while the consumer works. So the path
+// says where the consumer waits, but only its own stacks say for how long.
+Appetite AppetiteOf(const Diagnosis& diagnosis, const v1::Thread* consumer, const v1::Frame* line) {
+  Appetite appetite;
+  diagnosis.ForEachStretch(std::nullopt, [&](const Stretch& stretch) {
+    if (stretch.whose.thread != consumer) return;
+    const v1::Frame* own = OwnLine(stretch.frames);
+    if (own == line && AwaitsItem(diagnosis.profile().stacks(), stretch))
+      appetite.waited_s += stretch.time.seconds();
+    if (StateOf(stretch.time) == State::kWork && PackageBeingImported(stretch.frames).empty() &&
+        !HandsOver(stretch.frames) && (line == nullptr || !IsPython(*line) || own != line))
+      appetite.worked_s += stretch.time.seconds();
   });
-  return work_s;
+  return appetite;
 }
 
 }  // namespace
 
 void FindStarved(Diagnosis& diagnosis) {
   constexpr double kShare = 0.2;
+  constexpr double kShareOnBusyCpus = 0.5;
   constexpr double kLeastWorkForWait = 0.03;
   constexpr uint64_t kFewestWaits = 10;
   const v1::Profile& profile = diagnosis.profile();
@@ -71,10 +81,14 @@ void FindStarved(Diagnosis& diagnosis) {
   if (worst == by_consumer.end()) return;
   const ThreadOf& consumer = diagnosis.threads()[worst->first];
   const Hunger& hunger = worst->second;
-  const double wall_s = hunger.lines.seconds();
-  if (!diagnosis.HoldsUp(wall_s, kShare) ||
+  const auto [waited_s, worked_s] = AppetiteOf(diagnosis, consumer.thread, hunger.lines.Heaviest());
+  const double wall_s = std::min(waited_s, hunger.lines.seconds());
+  const double idle_cpus = (profile.cpus().idle_s() + profile.time().spin_s()) / profile.wall_s();
+  const bool more_fit = idle_cpus >= 0.5;
+  // If the CPUs are busy, the consumer would spend much of its wait in a queue anyway.
+  if (!diagnosis.HoldsUp(wall_s, more_fit ? kShare : kShareOnBusyCpus) ||
       consumer.process->counters().voluntary_switches() < kFewestWaits ||
-      WorkOnItems(diagnosis, consumer.thread, hunger.lines.Heaviest()) < kLeastWorkForWait * wall_s)
+      worked_s < kLeastWorkForWait * wall_s)
     return;
 
   // The path's parts already say what each thread ran.
@@ -83,7 +97,6 @@ void FindStarved(Diagnosis& diagnosis) {
   const auto part = std::ranges::find_if(profile.path().parts(), [&](const v1::PathPart& one) {
     return producers.contains(one.tid()) && !one.waits().empty();
   });
-  const double idle_cpus = (profile.cpus().idle_s() + profile.time().spin_s()) / profile.wall_s();
   v1::Finding& finding = diagnosis.Add("starved", "caller", 0, wall_s);
   finding.set_subject("Waiting for a slow producer");
   finding.set_evidence(fmt::format(
@@ -91,7 +104,7 @@ void FindStarved(Diagnosis& diagnosis) {
       PlaceAt(hunger.lines, finding),
       part == profile.path().parts().end() ? "" : fmt::format(" Meanwhile {}.", Doing(*part))));
   finding.set_change(
-      idle_cpus >= 0.5
+      more_fit
           ? fmt::format("Make the producer faster, or start more of them: {:.1f} of {} were free.",
                         idle_cpus, Plural(profile.cpus_allowed(), "CPU"))
           : "Make the producer faster. More of them would not fit: the CPUs are busy.");

@@ -23,7 +23,7 @@ void FindTinyTasks(Diagnosis& diagnosis) {
   Legs legs = diagnosis.OpenLegs();
   std::erase_if(legs, [&](const Leg* leg) {
     return leg->whose.process != team.process || !hands_over(*leg) ||
-           StateOf(leg->time) == State::kBlocked;
+           StateOf(leg->time) == State::kBlocked || leg->whose.thread->dormant();
   });
   if (!diagnosis.HoldsUp(SecondsOf(legs), kShare)) return;
   double wall_s = SecondsOf(legs);

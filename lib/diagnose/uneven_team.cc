@@ -51,7 +51,8 @@ class Balance {
       if (alone) alone_s_ += leg.time.seconds();
     } else if (!alone) {
       uneven_legs_.push_back(&leg);
-      uneven_.Add(TaskOf(leg.frames, entry), leg.time.seconds());
+      const v1::Frame* task = TaskOf(leg.frames, entry);
+      uneven_.Add(task != nullptr && IsEditable(*task) ? task : LineOf(leg), leg.time.seconds());
     }
   }
 

@@ -31,6 +31,13 @@ bool IsSupport(std::string_view library) {
   return last.second;
 }
 
+// The standard libraries of C++, Rust and Go, and Rayon, are linked into the program itself.
+bool IsStandard(std::string_view name) {
+  return std::ranges::any_of(
+      std::array{"std::", "core::", "alloc::", "rayon", "crossbeam", "_$LT$", "_R", "runtime."},
+      [&](const char* start) { return name.starts_with(start); });
+}
+
 bool IsInSystemFolder(const v1::Frame& frame) {
   const std::string& path = frame.library();
   return path.find(".so") != std::string::npos &&
@@ -45,7 +52,7 @@ bool IsMpiCall(const v1::Frame& frame) {
 int RankOfNative(const v1::Frame& frame) {
   if (!IsOwnNative(frame) || frame.name() == "_start") return 0;
   if (IsSupport(frame.library())) return 1;
-  if (!IsNamed(frame) || frame.name().starts_with("std::")) return 2;
+  if (!IsNamed(frame) || IsStandard(frame.name())) return 2;
   return IsInSystemFolder(frame) || frame.name() == "main" ? 3 : 4;
 }
 
@@ -74,7 +81,7 @@ bool IsInstalled(const v1::Frame& frame) {
 }
 
 bool IsEditable(const v1::Frame& frame) {
-  return IsUsersCode(frame) && !IsInstalled(frame) && IsNamed(frame);
+  return (IsPython(frame) ? IsUsersPython(frame) : RankOfNative(frame) > 2) && !IsInstalled(frame);
 }
 
 bool IsUsersCode(const v1::Frame& frame) {

@@ -5,7 +5,7 @@ import re
 import shutil
 
 from cases import Case, in_modes, with_env
-from harness import PYTHON, conda, execute, seconds, spin
+from harness import conda, execute, seconds, spin
 
 JOBS = pathlib.Path(__file__).parent / "jobs"
 MPIRUN = ["unshare", "--net", "sh", "-c", 'busybox ip link set lo up && exec "$@"', "-",
@@ -50,8 +50,8 @@ def applications(folder):
     build_programs(folder)
     quiet = {"OPENBLAS_NUM_THREADS": 1, "NUMBA_CACHE_DIR": folder}
 
-    def script(name, python=conda("applications", "bin/python")):
-        return [python, JOBS / "packages.py", name, "MODE"]
+    def script(name):
+        return [conda("applications", "bin/python"), JOBS / "packages.py", name, "MODE"]
 
     def by_setting(name, cause, command, env, **more):
         return Case(name, cause, command, with_env(env, command), **more)
@@ -73,10 +73,10 @@ def applications(folder):
         by_setting("pyscf", "oversubscribed", script("pyscf"), quiet),
         by_setting("xgboost", "oversubscribed", with_env(quiet, script("xgboost")),
                    {"OMP_NUM_THREADS": 1}),
-        by_setting("torch_rivals", "oversubscribed", with_env(quiet, script("torch_rivals", PYTHON)),
+        by_setting("torch_rivals", "oversubscribed", with_env(quiet, script("torch_rivals")),
                    {"OMP_NUM_THREADS": 1}),
         in_modes("torch_loader", "starved", with_env({"OMP_NUM_THREADS": 1, **quiet},
-                                                     script("torch_loader", PYTHON))),
+                                                     script("torch_loader"))),
         Case("sklearn", "", [], script("sklearn")),
         in_modes("numba", "uneven-team", with_env(quiet, script("numba"))),
         in_modes("jax", "compiling", with_env(quiet, script("jax"))),
@@ -88,12 +88,12 @@ def applications(folder):
         in_modes("rayon", "tiny-tasks", [folder / "target/release/ticks", "MODE"]),
         julia("garbage", "garbage-collection"),
         julia("compiles", "compiling"),
-        julia("ticks", "tiny-tasks", threads=2),
+        julia("ticks", "idle-spin", threads=2),
         by_setting("go", "garbage-collection", [folder / "trees"], {"GOGC": 400}),
         Case("java", "garbage-collection", ["java", "-XX:+UseG1GC", "-Xmx200m", "Trees"],
              ["java", "-XX:+UseG1GC", "-Xms2g", "-Xmn1500m", "Trees"]),
         by_setting("r", "garbage-collection", with_env(quiet, ["Rscript", JOBS / "trees.R"]),
-                   {"R_NSIZE": "50M", "R_VSIZE": "2G"}),
+                   {"R_NSIZE": "40M", "R_VSIZE": "2G"}),
         Case("sqlite", "slow-io", ["sqlite3", "runs.db", ".read faulty.sql"],
              ["sqlite3", "runs.db", ".read cured.sql"]),
     ]

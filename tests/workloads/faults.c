@@ -20,15 +20,27 @@ static void RunThreads(int count, void* (*run)(void*)) {
   for (int i = 1; i < count; ++i) pthread_join(threads[i], NULL);
 }
 
-__attribute__((noipa)) static void Assemble(double seconds) { Work(seconds); }
-__attribute__((noipa)) static void Solve(double seconds) { Work(seconds); }
+// Without the empty asm, these would be tail calls and have no frames.
+__attribute__((noipa)) static void Assemble(double seconds) {
+  Work(seconds);
+  __asm__ volatile("");
+}
+
+__attribute__((noipa)) static void Solve(double seconds) {
+  Work(seconds);
+  __asm__ volatile("");
+}
 
 static void Serial(void) {
   double alone = 0;
   for (int step = 0; step < 50; ++step) {
     alone -= Now();
-#pragma omp parallel if (cured)
-    Assemble(0.02 / omp_get_num_threads());
+    if (cured) {
+#pragma omp parallel
+      Assemble(0.01);
+    } else {
+      Assemble(0.02);
+    }
     alone += Now();
 #pragma omp parallel
     Solve(0.006);

@@ -9,8 +9,8 @@ end
 
 function compiles()
     Base.cumulative_compile_timing(true)
-    for size in 1:25
-        Base.invokelatest(sum, map(sqrt, ntuple(float, cured ? 25 : size)) .* 2)
+    for size in 1:12
+        Base.invokelatest(sum, map(sqrt, ntuple(float, cured ? 3 : size)) .* 2)
         Base.invokelatest(sort, [Base.invokelatest(ntuple, float, cured ? 3 : size)])
     end
     println("{\"fault\": $(Base.cumulative_compile_time_ns()[1] / 1e9)}")

@@ -100,7 +100,7 @@ def train(workers, delay):
 
     class Images(torch.utils.data.Dataset):
         def __len__(self):
-            return 4800
+            return 3200
 
         def __getitem__(self, i):
             x = np.fft.ifft2(np.fft.fft2(np.random.rand(3, 96, 96))).real[:, ::3, ::3]
@@ -110,7 +110,7 @@ def train(workers, delay):
     net = nn.Sequential(nn.Conv2d(3, 16, 3), nn.ReLU(), nn.Conv2d(16, 32, 3, 2), nn.ReLU(),
                         nn.Flatten(), nn.Linear(6272, 10))
     batches = iter(torch.utils.data.DataLoader(Images(), 32, num_workers=workers))
-    for _ in range(150):
+    for _ in range(100):
         with fault():
             x, y = next(batches)
         nn.functional.cross_entropy(net(x), y).backward()

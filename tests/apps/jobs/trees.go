@@ -10,8 +10,9 @@ func build(depth int) *tree {
 	return &tree{build(depth - 1), build(depth - 1)}
 }
 
+var kept [40]*tree
+
 func main() {
-	var kept [40]*tree
 	for i := 0; i < 1000; i++ {
 		kept[i%len(kept)] = build(14)
 	}
