@@ -325,7 +325,8 @@ class Parser {
     tune.add_option("--runs", options_.runs, "Fresh runs with the best settings, and without [5]")
         ->check(CLI::Range(2, 1000))
         ->option_text("N");
-    AddDuration(tune, "--budget", options_.budget_s, "Start no run that would end later [40 runs]");
+    AddDuration(tune, "--budget", options_.budget_s,
+                "End the search by then [the time of 40 runs]");
     const auto add_try = [this](const std::string& text) {
       const auto env = ParseSettings(text);
       if (!env.ok()) throw CLI::ValidationError("--try", spind::MessageOf(env.status()));

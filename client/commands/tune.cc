@@ -5,6 +5,7 @@
 
 #include <chrono>
 
+#include "client/commands/deadline.h"
 #include "client/commands/output_file.h"
 #include "client/commands/profiled_run.h"
 #include "client/commands/signals.h"
@@ -75,6 +76,7 @@ class Tuner {
     int wait_status = W_EXITCODE(kCannotRun, 0);
     int stop_signal = 0;
     Cost cost;
+    bool cut_short = false;
   };
 
   static int Fail(const std::string& message, int wait_status) {
@@ -91,20 +93,28 @@ class Tuner {
   }
 
   // These runs are not profiled, so that our overhead is not in the figures.
-  Rerun RunWith(const v1::Trial* trial) const {
+  Rerun RunWith(const v1::Trial* trial, double limit_s) const {
     Surroundings surroundings{.streams = {Input(), null_.get(), null_.get()}};
     if (trial != nullptr) surroundings.env = {trial->env().begin(), trial->env().end()};
     const auto child = Child::Fork(options_.command, surroundings);
     const auto start = std::chrono::steady_clock::now();
     if (!child.ok() || (*child)->Release() != 0) return {};
+    Deadline deadline((*child)->pid(), limit_s);
     const int status = (*child)->Wait();
     const std::chrono::duration<double> wall = std::chrono::steady_clock::now() - start;
-    return {status, (*child)->stop_signal(), {wall.count(), (*child)->cpu_s() + ReapOrphans()}};
+    return {status,
+            (*child)->stop_signal(),
+            {wall.count(), (*child)->cpu_s() + ReapOrphans()},
+            deadline.Passed()};
   }
 
-  Search::Outcome Measure(const v1::Trial* trial) {
-    const Rerun rerun = RunWith(trial);
-    if (rerun.stop_signal != 0) {
+  Search::Outcome Measure(const v1::Trial* trial, double limit_s) {
+    const Rerun rerun = RunWith(trial, limit_s);
+    if (rerun.cut_short) {
+      KillOrphans();
+      Say(fmt::format("ended a run after {}, to keep within the budget",
+                      Duration(rerun.cost.wall_s)));
+    } else if (rerun.stop_signal != 0) {
       failure_ = Fail("stopped before the runs were done", W_EXITCODE(0, rerun.stop_signal));
     } else if (rerun.wait_status != 0 && trial == nullptr) {
       failure_ = Fail(fmt::format("run again, the command {}. Tune one that can be repeated",
@@ -119,7 +129,7 @@ class Tuner {
                                  : fmt::format("{} wall, {} CPU", Duration(rerun.cost.wall_s),
                                                Duration(rerun.cost.cpu_s))));
     }
-    return {rerun.cost, rerun.wait_status != 0, failure_ != 0};
+    return {rerun.cost, rerun.wait_status != 0, failure_ != 0, rerun.cut_short};
   }
 
   const std::chrono::steady_clock::time_point start_ = std::chrono::steady_clock::now();

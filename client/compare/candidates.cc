@@ -27,7 +27,8 @@ void AddThreadCounts(const spind::v1::Profile& profile, spind::v1::Tuning& tunin
   }
   for (const auto& [variable, threads] : widest) {
     for (const uint32_t count : {1U, std::min(threads / 2, profile.cpus_allowed())}) {
-      if (count > 0 && count < threads)
+      // With a few threads, a job that keeps many busy would take many times as long.
+      if (count > 0 && count < threads && profile.time().work_s() / count < 3 * profile.wall_s())
         AddTrial({{variable, std::to_string(count)}}, "thread count", tuning);
     }
   }

@@ -54,14 +54,22 @@ bool Search::RunRound(const Trials& trials, double reserve_s) {
   std::ranges::rotate(order, order.begin() + std::ssize(plain_) % std::ssize(order));
   std::map<Trial*, Cost> costs;
   for (Trial* trial : order) {
-    const double needed_s = Longest(trial) + (costs.contains(nullptr) ? 0 : Longest(nullptr));
+    const double needed_s =
+        Longest(trial) + (trial == nullptr || costs.contains(nullptr) ? 0 : Longest(nullptr));
     if (stopped_) return false;
     if (limits_.seconds_left() < needed_s + reserve_s) {
       tuning_.set_out_of_time(true);
       continue;
     }
-    const Outcome outcome = measure_(trial);
+    const Outcome outcome =
+        measure_(trial, limits_.seconds_left() - reserve_s - (needed_s - Longest(trial)));
     stopped_ = outcome.stops;
+    if (outcome.cut_short) {
+      tuning_.set_out_of_time(true);
+      if (trial != nullptr && outcome.cost.wall_s > 2 * Longest(nullptr))
+        trial->set_verdict("slower"), trial->set_accepted(false);
+      continue;
+    }
     longest_s_[trial] = std::max(longest_s_[trial], outcome.cost.wall_s);
     if (!outcome.failed) costs[trial] = outcome.cost;
     if (outcome.failed && trial != nullptr) trial->set_verdict("fails"), trial->set_accepted(false);

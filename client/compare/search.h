@@ -14,14 +14,16 @@ class Search {
     Cost cost;
     bool failed = false;
     bool stops = false;  // the whole search must end
+    bool cut_short = false;
   };
   struct Limits {
     int fresh_runs;
     double first_run_s;
     std::function<double()> seconds_left;
   };
-  // Runs the command with a trial's settings, or with none if it is null.
-  using Measure = std::function<Outcome(const spind::v1::Trial*)>;
+  // Runs the command with a trial's settings, or with none if it is null. It ends a run that
+  // reaches the limit.
+  using Measure = std::function<Outcome(const spind::v1::Trial*, double limit_s)>;
 
   Search(spind::v1::Tuning& tuning, Limits limits, Measure measure)
       : tuning_(tuning), limits_(std::move(limits)), measure_(std::move(measure)) {}

@@ -107,8 +107,11 @@ void Queries::Build(Question& question) {
   auto reply = [this, selection = question.selection,
                 begin = question.slices.empty() ? loop_.Now() : question.slices.front().begin,
                 reply = std::move(question.reply)](absl::StatusOr<v1::Profile> profile) mutable {
-    if (profile.ok() && HasNeighbours(*profile))
-      NameNeighbours(history_.Since(begin, {{}, selection.viewer}), selection.target, *profile);
+    if (profile.ok() && HasNeighbours(*profile)) {
+      Slice node = history_.Since(begin, {{}, selection.viewer});
+      node.Withhold(selection.viewer);
+      NameNeighbours(node, selection.target, *profile);
+    }
     reply(std::move(profile));
   };
   parts.snapshot = Snapshot::Take(std::move(question.slices), question.selection);

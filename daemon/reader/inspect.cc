@@ -123,7 +123,8 @@ void DescribeRuntime(const ElfFile& file, const std::optional<Symbol>& dgemm, bo
   }
   const Runtime& runtime = RuntimeOf(info.runtime());
   info.set_version(FindVersion(file, runtime, constants));
-  if (runtime.waiting == Waiting::kIdleIfTimed || runtime.waiting == Waiting::kInCalls)
+  if (runtime.waiting == Waiting::kIdleIfTimed || runtime.waiting == Waiting::kInCalls ||
+      (runtime.family == Family::kTasks && runtime.layer.empty()))
     info.set_threading(std::string(FindThreading(file, runtime, is_layer)));
 }
 

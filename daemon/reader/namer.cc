@@ -103,9 +103,9 @@ internal::Name Namer::NameOf(FileOffset offset) {
       name.set_inferred(true);
     }
   }
-  const PoolFunction in_pool = PoolFunctionOf(name.function());
-  name.set_runtime(in_pool.runtime);
-  name.set_wait_frame(Raw(in_pool.runtime != 0 ? in_pool.meaning : WaitFrameOf(name.function())));
+  const FunctionMeaning known = MeaningOfFunction(name.function());
+  name.set_runtime(known.runtime);
+  name.set_wait_frame(Raw(known.meaning));
   if (const auto line = lines_ ? lines_->Find(*address) : std::nullopt) {
     name.set_file(BoundedText(line->file));
     name.set_line(line->line);

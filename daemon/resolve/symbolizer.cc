@@ -109,7 +109,7 @@ void Symbolizer::NameKernelCode() {
   for (const LocationRef& location : std::exchange(new_in_kernel_, {})) {
     location->name.set_function(
         std::string(kernel_symbols_->NameAt(location->offset - (location->is_return ? 1 : 0))));
-    location->name.set_wait_frame(Raw(WaitFrameOf(location->name.function())));
+    location->name.set_wait_frame(Raw(MeaningOfFunction(location->name.function()).meaning));
     location->lookup = Location::Lookup::kResolved;
   }
 }

@@ -22,14 +22,15 @@ constexpr std::array kOverheads = {
         .finding = kCollecting,
         .subject = "Go's garbage collector",
         .native = R"(runtime\.(gcBgMarkWorker|gcAssistAlloc|gcStart|gcDrain|bgsweep|wbBufFlush))",
-        .cure = "That takes up to 2.5 times the memory. Or allocate less.",
+        .cure = "Allocate less, or give it more memory with a larger GOGC.",
         .variable = "GOGC",
-        .value = "400"},
+        .default_value = 100},
     Overhead{.finding = kCollecting,
              .subject = "Java's garbage collector",
              .native =
                  R"(VM_\w*Collect\w*::doit|VM_Parallel\w*::doit|GangWorker::|WorkerThread::run\(|)"
                  R"(ConcurrentGCThread::run|MemAllocator::mem_allocate_inside_tlab_slow)",
+             .library = "libjvm.so",
              .only_work = true,
              .cure = "Give it a larger heap and young generation, with -Xms and -Xmn. Or allocate "
                      "less."},
@@ -98,8 +99,10 @@ const Overhead* FindOverhead(const std::string& text, bool python) {
 
 }  // namespace
 
-const Overhead* OverheadOfNative(const std::string& function) {
-  return FindOverhead(function, false);
+const Overhead* OverheadOfNative(std::string_view library, const std::string& function) {
+  const Overhead* found = FindOverhead(function, false);
+  return found != nullptr && (found->library.empty() || found->library == library) ? found
+                                                                                   : nullptr;
 }
 
 const Overhead* OverheadOfPython(const std::string& file, const std::string& function) {

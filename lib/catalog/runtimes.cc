@@ -227,7 +227,7 @@ constexpr std::array kRuntimes = {
 // The variables on the allow-list that belong to no single runtime.
 constexpr std::string_view kOtherSettings =
     "OMPI_COMM_WORLD_RANK PMIX_RANK PMI_RANK SLURM_PROCID OMPI_COMM_WORLD_SIZE PMI_SIZE "
-    "SLURM_STEP_NUM_TASKS MV2_COMM_WORLD_RANK "
+    "SLURM_STEP_NUM_TASKS SLURM_CPUS_ON_NODE MV2_COMM_WORLD_RANK "
     "LD_PRELOAD GOGC MALLOC_MMAP_MAX_ "
     "MALLOC_MMAP_THRESHOLD_ MALLOC_TRIM_THRESHOLD_";
 
@@ -269,6 +269,20 @@ bool Lists(std::string_view list, std::string_view wanted) {
   return AnyWord(list, [&](std::string_view word) { return word == wanted; });
 }
 
+WaitFrame WaitFrameOf(std::string_view function) {
+  function.remove_prefix(std::min(function.size(), function.find_first_not_of('_')));
+  if (function.starts_with("PMPI_")) function.remove_prefix(1);
+  // Take the longest match, so that MPI_Reduce_local does not count as MPI_Reduce.
+  std::pair<size_t, WaitFrame> best;
+  for (const auto& row : kWaitFrames) {
+    AnyWord(row.second, [&](std::string_view start) {
+      if (function.starts_with(start)) best = std::max(best, {start.size(), row.first});
+      return false;
+    });
+  }
+  return best.second;
+}
+
 }  // namespace
 
 std::vector<std::string_view> WordsOf(std::string_view list) {
@@ -304,27 +318,13 @@ RuntimeId RuntimeMarkedBy(std::string_view symbol) {
   return found == kByMarker.end() ? 0 : found->second;
 }
 
-WaitFrame WaitFrameOf(std::string_view function) {
-  function.remove_prefix(std::min(function.size(), function.find_first_not_of('_')));
-  if (function.starts_with("PMPI_")) function.remove_prefix(1);
-  // Take the longest match, so that MPI_Reduce_local does not count as MPI_Reduce.
-  std::pair<size_t, WaitFrame> best;
-  for (const auto& row : kWaitFrames) {
-    AnyWord(row.second, [&](std::string_view start) {
-      if (function.starts_with(start)) best = std::max(best, {start.size(), row.first});
-      return false;
-    });
-  }
-  return best.second;
-}
-
-PoolFunction PoolFunctionOf(const std::string& function) {
+FunctionMeaning MeaningOfFunction(const std::string& function) {
   static const auto kPatterns = [] {
-    std::deque<std::pair<PoolFunction, RE2>> patterns;
+    std::deque<std::pair<FunctionMeaning, RE2>> patterns;
     for (RuntimeId id = 1; id < kRuntimes.size(); ++id) {
       for (const auto& [meaning, text] : {std::pair(WaitFrame::kPoolWait, kRuntimes[id].waits),
                                           {WaitFrame::kWorkerLoop, kRuntimes[id].worker_loop}}) {
-        if (!text.empty()) patterns.emplace_back(PoolFunction{id, meaning}, std::string(text));
+        if (!text.empty()) patterns.emplace_back(FunctionMeaning{meaning, id}, std::string(text));
       }
     }
     return patterns;
@@ -332,7 +332,7 @@ PoolFunction PoolFunctionOf(const std::string& function) {
   for (const auto& [found, pattern] : kPatterns) {
     if (re2::StringPiece name(function); RE2::Consume(&name, pattern)) return found;
   }
-  return {};
+  return {WaitFrameOf(function)};
 }
 
 bool Obeys(const Runtime& runtime, std::string_view variable) {

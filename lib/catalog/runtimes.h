@@ -131,14 +131,11 @@ enum class WaitFrame {
   kBlocking,     // it polls until a peer acts
   kMovesData,    // it is work, even inside a blocking call
 };
-WaitFrame WaitFrameOf(std::string_view function);
-
-// The runtime, if any, whose `worker_loop` or `waits` the function matches.
-struct PoolFunction {
-  RuntimeId runtime = 0;
+struct FunctionMeaning {
   WaitFrame meaning = WaitFrame::kNone;
+  RuntimeId runtime = 0;  // set for a worker loop or a pool's wait
 };
-PoolFunction PoolFunctionOf(const std::string& function);
+FunctionMeaning MeaningOfFunction(const std::string& function);
 
 // Whether the variable is on the allow-list. The daemon keeps no other variable of a job.
 bool IsSetting(std::string_view variable);

@@ -143,6 +143,8 @@ void AddProcessPools(const Diagnosis& diagnosis, std::vector<Crew>& crews) {
 
 Frames::const_iterator Crew::EntryIn(const Frames& frames) const {
   return std::ranges::find_if(frames, [this](const v1::Frame* frame) {
+    // We do not call a stack serial if we cannot see all of it.
+    if (KindOf(*frame) == FrameKind::kMarker) return true;
     return team != nullptr ? frame->library() == team->runtime->library()
                            : shared != nullptr && KeyOf(*frame) == KeyOf(*shared);
   });

@@ -42,8 +42,11 @@ void FindWaste(v1::Profile& profile) {
   for (v1::Finding& finding : findings) DropSettingsInForce(profile, finding);
   std::erase_if(findings,
                 [](const auto& one) { return one.env().empty() && one.change().empty(); });
+  // A second that is lost on a CPU is in both costs, and counts once.
   const auto cost = [&](const v1::Finding& finding) {
-    return finding.cpu_s() / diagnosis.cpu_s() + finding.wall_s() / profile.wall_s();
+    return std::max(0.0, finding.cpu_s() - finding.wall_s()) /
+               std::max(diagnosis.cpu_s(), finding.cpu_s()) +
+           finding.wall_s() / profile.wall_s();
   };
   std::stable_sort(findings.begin(), findings.end(),
                    [&](const auto& a, const auto& b) { return cost(a) > cost(b); });

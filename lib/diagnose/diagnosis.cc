@@ -250,7 +250,12 @@ void LimitThreads(const Teams& teams, uint32_t threads, v1::Finding& finding) {
     (*finding.mutable_env())[std::string(name)] = std::to_string(value);
   };
   for (const Team* team : teams) {
-    if (team->Width() <= threads) continue;
+    // Such a runtime tells OpenMP how many threads it wants.
+    const bool overruled = team->IsOpenMp() && std::ranges::any_of(teams, [&](const Team* other) {
+                             return other->process == team->process && other->RunsOnOpenMp() &&
+                                    other->known().family == Family::kTasks;
+                           });
+    if (team->Width() <= threads || overruled) continue;
     const Runtime& known = team->known();
     const std::string_view variable = known.openmp_overrides_threads && team->RunsOnOpenMp()
                                           ? "OMP_NUM_THREADS"

@@ -1,8 +1,27 @@
 #include <cmath>
 
+#include "absl/strings/numbers.h"
 #include "lib/diagnose/findings.h"
 
 namespace spind {
+namespace {
+
+// A scheduler may limit a job by its mask or by a quota, or only tell it a number.
+double CpusGiven(const v1::Profile& profile) {
+  double cpus = profile.cpus_allowed();
+  for (const v1::Process& process : profile.processes()) {
+    const auto told = process.settings().find("SLURM_CPUS_ON_NODE");
+    if (uint32_t count = 0;
+        told != process.settings().end() && absl::SimpleAtoi(told->second, &count))
+      cpus = std::min<double>(cpus, count);
+    for (const v1::Thread& thread : process.threads()) {
+      if (thread.quota_cpus() > 0) cpus = std::min(cpus, std::floor(thread.quota_cpus()));
+    }
+  }
+  return cpus;
+}
+
+}  // namespace
 
 void FindIdleCpus(Diagnosis& diagnosis) {
   constexpr double kShortestJob = 1;
@@ -18,11 +37,11 @@ void FindIdleCpus(Diagnosis& diagnosis) {
     return one.wall_s() > kShareOfACause * profile.wall_s();
   });
   if (!scheduled || has_cause || profile.wall_s() < kShortestJob) return;
-  const double cpus = profile.cpus_allowed();
+  const double cpus = CpusGiven(profile);
   // A process of a larger job shares the CPUs with the rest of that job.
-  const double used =
-      std::max(diagnosis.cpu_s() / profile.wall_s(),
-               profile.has_job() ? 0 : cpus - profile.cpus().idle_s() / profile.wall_s());
+  const double used = std::max(
+      diagnosis.cpu_s() / profile.wall_s(),
+      profile.has_job() ? 0 : profile.cpus_allowed() - profile.cpus().idle_s() / profile.wall_s());
   if (cpus < 2 || used > kMostUsed * cpus) return;
   const double enough = std::max(1.0, std::ceil(used - 0.1));
   v1::Finding& finding = diagnosis.Add("idle-cpus", "launcher", 0, 0);
@@ -32,7 +51,8 @@ void FindIdleCpus(Diagnosis& diagnosis) {
       "The scheduler lets the job use them, but it uses {:.1f} on average{}.",
       diagnosis.cpu_s() / profile.wall_s(), PlaceAt(LinesOf(diagnosis.OpenLegs()), finding)));
   finding.set_change(
-      fmt::format("Ask for {}, as with `--cpus-per-task`, or start more threads or processes.",
+      fmt::format("Ask for only {} if it now has more, as with `--cpus-per-task`, or start more "
+                  "threads or processes.",
                   Plural(static_cast<uint64_t>(enough), "CPU")));
 }
 

@@ -93,7 +93,8 @@ class Locks {
 struct Contention {
   double cpu_s = 0;
   double waited_s = 0;
-  double handing_over_s = 0;
+  double handing_over_s = 0;  // asleep, spinning or waking
+  double on_path_s = 0;
   std::map<const v1::Process*, std::set<const v1::Thread*>> threads;
   Tally lines;
   Legs holding;
@@ -109,13 +110,14 @@ void Report(Diagnosis& diagnosis, const LockKind& kind, const Contention& lock) 
     in_a_process = std::max(in_a_process, count);
   }
   // A lock that nobody sleeps or spins on is merely used.
-  if (lock.waited_s + lock.handing_over_s < lock.cpu_s / 20) return;
+  if (lock.handing_over_s < lock.cpu_s / 20) return;
   threads = std::max(2U, threads);
   const v1::Profile& profile = diagnosis.profile();
   const double least_s =
       std::max(0.0, profile.time().work_s() - lock.cpu_s) / std::max(1U, profile.cpus_allowed());
   const double wall_s =
-      std::min((lock.cpu_s + lock.waited_s) / threads, profile.wall_s() - least_s);
+      std::min({(lock.cpu_s + lock.waited_s) / threads, profile.wall_s() - least_s,
+                lock.on_path_s + SecondsOf(lock.holding)});
   if (!diagnosis.HoldsUp(wall_s, kShare) || (in_a_process < 2 && lock.holding.empty())) return;
   v1::Finding& finding = diagnosis.Add("lock-contention", "caller", lock.cpu_s, wall_s);
   finding.set_subject(fmt::format("Contending for {}", kind.title));
@@ -145,7 +147,7 @@ void FindLockContention(Diagnosis& diagnosis) {
   Locks locks;
   std::map<const LockKind*, Contention> by_kind;
   for (Leg* leg : diagnosis.OpenLegs()) {
-    if (const LockKind* kind = locks.Of(*leg)) by_kind[kind];
+    if (const LockKind* kind = locks.Of(*leg)) by_kind[kind].on_path_s += leg->time.seconds();
     if (const LockKind* kind = leg->via == nullptr ? nullptr : locks.Of(*leg->via))
       by_kind[kind].holding.push_back(leg);
   }
@@ -157,7 +159,8 @@ void FindLockContention(Diagnosis& diagnosis) {
     const State state = StateOf(stretch.time);
     const double seconds = stretch.time.seconds();
     (state == State::kWork || state == State::kSpin ? lock.cpu_s : lock.waited_s) += seconds;
-    if (state == State::kSpin || HandsOver(stretch.frames)) lock.handing_over_s += seconds;
+    if (state == State::kSpin || state == State::kBlocked || HandsOver(stretch.frames))
+      lock.handing_over_s += seconds;
     lock.threads[stretch.whose.process].insert(stretch.whose.thread);
     lock.lines.Add(OwnLine(stretch.frames), seconds);
   });

@@ -2,6 +2,7 @@
 
 #include <set>
 
+#include "absl/strings/numbers.h"
 #include "lib/diagnose/findings.h"
 
 namespace spind {
@@ -16,8 +17,8 @@ constexpr Overhead kStartUp = {
     .cure = "Do more work in each run, or import a package only where it is needed."};
 
 bool StartsPython(const v1::Frame& frame) {
-  return frame.interpreter() && (frame.name() == "Py_InitializeFromConfig" ||
-                                 frame.name() == "Py_FinalizeEx" || frame.name() == "pymain_init");
+  return frame.interpreter() &&
+         (frame.name() == "Py_InitializeFromConfig" || frame.name() == "pymain_init");
 }
 
 class Overheads {
@@ -47,8 +48,9 @@ class Overheads {
     const auto [entry, is_new] = of_frame_.try_emplace(&frame);
     if (!is_new) return entry->second;
     return entry->second = IsImportMachinery(frame) || StartsPython(frame) ? &kStartUp
-                           : IsPython(frame) ? OverheadOfPython(frame.file(), frame.name())
-                                             : OverheadOfNative(frame.name());
+                           : IsPython(frame)
+                               ? OverheadOfPython(frame.file(), frame.name())
+                               : OverheadOfNative(FileName(frame.library()), frame.name());
   }
 
   absl::flat_hash_map<const v1::Frame*, const Overhead*> of_frame_;
@@ -58,6 +60,17 @@ struct Burden {
   Legs legs;
   double cpu_s = 0;
 };
+
+// Advises four times the present value. If we could not read the setting, the advice says so.
+void AdviseLargerHeap(const Overhead& overhead, const v1::Process& process, v1::Finding& finding) {
+  const std::string variable(overhead.variable);
+  const auto found = process.settings().find(variable);
+  uint32_t now = overhead.default_value;
+  if (found != process.settings().end() && !absl::SimpleAtoi(found->second, &now)) return;
+  (*finding.mutable_env())[variable] = std::to_string(uint64_t{4} * now);
+  if (!process.settings_known())
+    *finding.mutable_change() += fmt::format(" If {} is set already, multiply it by 4.", variable);
+}
 
 // One start is part of any job, so it must be long to count. Many starts are a fault.
 bool DescribeStarts(const Diagnosis& diagnosis, const Legs& legs, v1::Finding& finding) {
@@ -123,7 +136,7 @@ void FindOverheads(Diagnosis& diagnosis) {
                                    has_place ? PlaceAt(lines, found) : ""));
     found.set_change(std::string(overhead->cure));
     if (!overhead->variable.empty())
-      (*found.mutable_env())[std::string(overhead->variable)] = overhead->value;
+      AdviseLargerHeap(*overhead, *burden.legs[0]->whose.process, found);
     if (overhead == &kStartUp && !DescribeStarts(diagnosis, burden.legs, found)) continue;
     diagnosis.Add(std::string(overhead->finding), "caller", burden.cpu_s, 0).MergeFrom(found);
   }

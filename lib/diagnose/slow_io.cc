@@ -81,9 +81,9 @@ IoWords WordsFor(IoKind kind) {
       return {"Reading or writing a few bytes at a time", "in small reads and writes",
               "Use a buffer of 64 KB or more, and do not flush after each record."};
     default:
-      return {"Waiting for storage", "waiting for data to be read or written",
-              "Put the files on faster storage, such as the node's own disk, or overlap the I/O "
-              "with work."};
+      return {"Waiting for storage", "waiting for the file system",
+              "Put the files on faster storage, such as the node's own disk. Keep them open, and "
+              "overlap the I/O with work."};
   }
 }
 
@@ -94,12 +94,19 @@ void FindSlowIo(Diagnosis& diagnosis) {
   std::map<IoKind, Legs> by_kind;
   for (Leg* leg : diagnosis.OpenLegs()) by_kind[IoKindOf(*leg)].push_back(leg);
   by_kind.erase(IoKind::kNone);
-  // Each of many small files is also read or written, and that would go with them.
-  const bool joined =
-      SecondsOf(by_kind[IoKind::kManyFiles]) > SecondsOf(by_kind[IoKind::kTinyCalls]);
-  if (joined)
-    std::ranges::copy(std::exchange(by_kind[IoKind::kTinyCalls], {}),
-                      std::back_inserter(by_kind[IoKind::kManyFiles]));
+  // Each of many small files is also read or written, and that would go with them. One file that is
+  // slow to close or delete is a matter of storage.
+  const auto move = [&](IoKind from, IoKind to) {
+    std::ranges::copy(std::exchange(by_kind[from], {}), std::back_inserter(by_kind[to]));
+    return std::pair(from, to);
+  };
+  std::pair<IoKind, IoKind> moved{};
+  if (const Legs& opens = by_kind[IoKind::kManyFiles];
+      NameFiles(diagnosis.profile().stacks(), opens).starts_with(" on ")) {
+    moved = move(IoKind::kManyFiles, IoKind::kStorage);
+  } else if (SecondsOf(opens) > SecondsOf(by_kind[IoKind::kTinyCalls])) {
+    moved = move(IoKind::kTinyCalls, IoKind::kManyFiles);
+  }
   for (const auto& [kind, legs] : by_kind) {
     const double wall_s = SecondsOf(legs);
     if (!diagnosis.HoldsUp(wall_s, kShare) || (kind == IoKind::kTinyCalls && !AreTiny(legs)))
@@ -107,8 +114,7 @@ void FindSlowIo(Diagnosis& diagnosis) {
     double cpu_s = 0;
     diagnosis.ForEachStretch(State::kWork, [&, wanted = kind](const Stretch& stretch) {
       const IoKind own = IoKindOf(stretch);
-      if ((joined && own == IoKind::kTinyCalls ? IoKind::kManyFiles : own) == wanted)
-        cpu_s += stretch.time.seconds();
+      if ((own == moved.first ? moved.second : own) == wanted) cpu_s += stretch.time.seconds();
     });
     const IoWords words = WordsFor(kind);
     v1::Finding& finding = diagnosis.Add("slow-io", "caller", cpu_s, wall_s);

@@ -1,4 +1,5 @@
-#include <cmath>
+#include <re2/re2.h>
+
 #include <set>
 
 #include "lib/diagnose/findings.h"
@@ -17,6 +18,11 @@ bool AwaitsItem(const v1::Stacks& stacks, const Stretch& wait) {
       (reason != WaitReason::kLock && reason != WaitReason::kPipe) ||
       (object != nullptr && (object->writes() || KindOf(*object) == ObjectKind::kThread ||
                              KindOf(*object) == ObjectKind::kMutex)))
+    return false;
+  static const RE2 kForTheEnd("(?i)future|barrier|latch|join|wait_?(for_?)?all|communicate");
+  if (std::ranges::any_of(wait.frames, [](const v1::Frame* frame) {
+        return RE2::PartialMatch(frame->name(), kForTheEnd);
+      }))
     return false;
   const v1::Frame* line = OwnLine(wait.frames);
   if (line == nullptr || !IsPython(*line) || reason == WaitReason::kPipe) return true;
@@ -64,12 +70,16 @@ void FindStarved(Diagnosis& diagnosis) {
   for (const Team* team : diagnosis.TeamsWhere([](const Team& one) { return !one.IsOwn(); }))
     pooled.insert(team->workers.begin(), team->workers.end());
   std::map<uint32_t, Hunger> by_consumer;
+  absl::flat_hash_map<const Leg*, bool> for_items;
   for (Leg* leg : diagnosis.OpenLegs()) {
     if (pooled.contains(leg->whose.thread)) continue;
     // Take the first such wait. Later ones belong to helpers that only pass the items on.
     const Leg* first = nullptr;
     for (const Leg* wait = leg->via; wait != nullptr; wait = wait->via) {
-      if (!pooled.contains(wait->whose.thread) && AwaitsItem(profile.stacks(), *wait)) first = wait;
+      const auto [known, is_new] = for_items.try_emplace(wait);
+      if (is_new)
+        known->second = !pooled.contains(wait->whose.thread) && AwaitsItem(profile.stacks(), *wait);
+      if (known->second) first = wait;
     }
     if (first == nullptr) continue;
     Hunger& hunger = by_consumer[first->time.thread()];
@@ -85,6 +95,9 @@ void FindStarved(Diagnosis& diagnosis) {
   const double wall_s = std::min(waited_s, hunger.lines.seconds());
   const double idle_cpus = (profile.cpus().idle_s() + profile.time().spin_s()) / profile.wall_s();
   const bool more_fit = idle_cpus >= 0.5;
+  // A native thread that waits while others fill the CPUs looks just like the leader of a team.
+  const v1::Frame* line = hunger.lines.Heaviest();
+  if (!more_fit && (line == nullptr || !IsPython(*line))) return;
   // If the CPUs are busy, the consumer would spend much of its wait in a queue anyway.
   if (!diagnosis.HoldsUp(wall_s, more_fit ? kShare : kShareOnBusyCpus) ||
       consumer.process->counters().voluntary_switches() < kFewestWaits ||

@@ -16,8 +16,11 @@ void FindTinyTasks(Diagnosis& diagnosis) {
   if (teams.empty()) return;
   Team& team = *teams.front();
   const std::set<const v1::Thread*> workers(team.workers.begin(), team.workers.end());
-  const auto hands_over = [](const Stretch& stretch) {
-    return StateOf(stretch.time) == State::kSpin || HandsOver(stretch.frames);
+  const auto hands_over = [&](const Stretch& stretch) {
+    const auto own = std::find_if(stretch.frames.rbegin(), stretch.frames.rend(),
+                                  [](const v1::Frame* frame) { return IsOwnNative(*frame); });
+    return own != stretch.frames.rend() && (*own)->library() == team.runtime->library() &&
+           (StateOf(stretch.time) == State::kSpin || HandsOver(stretch.frames));
   };
   // The path stops at a wait only if no thread was working for the job then.
   Legs legs = diagnosis.OpenLegs();

@@ -6,6 +6,7 @@ import shutil
 
 from cases import Case, in_modes, with_env
 from harness import conda, execute, seconds, spin
+from runtimes import JOBS as TEST_JOBS
 
 JOBS = pathlib.Path(__file__).parent / "jobs"
 MPIRUN = ["unshare", "--net", "sh", "-c", 'busybox ip link set lo up && exec "$@"', "-",
@@ -29,7 +30,8 @@ def gromacs_timers(output, profile, lines):
 def build_programs(folder):
     execute(JOBS / "gromacs.sh")
     execute("javac", "-d", folder, JOBS / "Trees.java")
-    execute("go", "build", "-o", "trees", JOBS / "trees.go", env={"GOCACHE": str(folder / "go")})
+    execute("go", "build", "-o", "trees", TEST_JOBS / "trees.go",
+            env={"GOCACHE": str(folder / "go")})
     (folder / ".cargo").mkdir()
     (folder / ".cargo/config.toml").write_text(
         '[source.crates-io]\nreplace-with = "debian"\n'
@@ -50,8 +52,8 @@ def applications(folder):
     build_programs(folder)
     quiet = {"OPENBLAS_NUM_THREADS": 1, "NUMBA_CACHE_DIR": folder}
 
-    def script(name):
-        return [conda("applications", "bin/python"), JOBS / "packages.py", name, "MODE"]
+    def script(name, environment="applications"):
+        return [conda(environment, "bin/python"), JOBS / "packages.py", name, "MODE"]
 
     def by_setting(name, cause, command, env, **more):
         return Case(name, cause, command, with_env(env, command), **more)
@@ -73,10 +75,10 @@ def applications(folder):
         by_setting("pyscf", "oversubscribed", script("pyscf"), quiet),
         by_setting("xgboost", "oversubscribed", with_env(quiet, script("xgboost")),
                    {"OMP_NUM_THREADS": 1}),
-        by_setting("torch_rivals", "oversubscribed", with_env(quiet, script("torch_rivals")),
+        by_setting("torch_rivals", "oversubscribed", with_env(quiet, script("torch_rivals", "torch")),
                    {"OMP_NUM_THREADS": 1}),
         in_modes("torch_loader", "starved", with_env({"OMP_NUM_THREADS": 1, **quiet},
-                                                     script("torch_loader"))),
+                                                     script("torch_loader", "torch"))),
         Case("sklearn", "", [], script("sklearn")),
         in_modes("numba", "uneven-team", with_env(quiet, script("numba"))),
         in_modes("jax", "compiling", with_env(quiet, script("jax"))),
@@ -85,6 +87,7 @@ def applications(folder):
                  timers=lambda output, profile, lines: (
                      float(re.search(r'"fault": ([\d.]+)', output)[1]),
                      seconds(lines, "Dataset.__getitem__"))),
+        in_modes("ggml", "oversubscribed", with_env(quiet, [*script("ggml"), conda("ggml", "lib")])),
         in_modes("rayon", "tiny-tasks", [folder / "target/release/ticks", "MODE"]),
         julia("garbage", "garbage-collection"),
         julia("compiles", "compiling"),

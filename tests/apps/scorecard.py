@@ -9,7 +9,7 @@ import tempfile
 import time
 
 from applications import applications
-from cases import small_cases, with_env
+from cases import small_cases, with_env, write_data
 from harness import REPOSITORY, Spinctl, execute, truths
 
 HEAD = ("Job", "Cause", "Verdict", "When cured", "Own timer", "Ours", "Predicted", "Gained",
@@ -106,6 +106,7 @@ def main():
     with tempfile.TemporaryDirectory(prefix="spind-apps-", dir="/var/tmp") as name:
         folder = pathlib.Path(name)
         os.chdir(folder)
+        write_data(folder)
         spinctl = Spinctl(REPOSITORY / "build/bin", folder)
         cases = applications(folder) + small_cases(REPOSITORY / "build/workloads", folder)
         if unknown := set(options.jobs) - {case.name for case in cases}:

@@ -63,12 +63,15 @@ def busy_neighbour(cured):
             neighbour.kill()
 
 
-def small_cases(workloads, folder):
-    """The folder must be on a disk. Two cases need a file there, which this makes."""
-    data = folder / "data"
-    with open(data, "wb") as file:
+def write_data(folder):
+    """Two cases read this file. The folder must be on a disk."""
+    with open(folder / "data", "wb") as file:
         file.write(os.urandom(1 << 20) * 100)
         os.fsync(file.fileno())
+
+
+def small_cases(workloads, folder):
+    data = folder / "data"
 
     def native(kind, cause, **more):
         command = with_env(TWO_THREADS, [workloads / "faults", kind, "MODE", data])

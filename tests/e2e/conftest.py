@@ -85,6 +85,15 @@ def sanitizer_reports(build):
 
 
 @pytest.fixture
+def two_cpus():
+    """For jobs that are sized for two CPUs."""
+    allowed = os.sched_getaffinity(0)
+    os.sched_setaffinity(0, sorted(allowed)[:2])
+    yield
+    os.sched_setaffinity(0, allowed)
+
+
+@pytest.fixture
 def start():
     """Starts a process in a group of its own, which is ended with the test."""
     started = []

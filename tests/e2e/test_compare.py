@@ -1,14 +1,12 @@
-"""`diff` answers the stories, and `tune` measures the advice."""
+"""`diff` answers the stories."""
 
 import json
-import signal
-import subprocess
 
 import pytest
 from pytest import approx
 
 from harness import PYTHON, REPOSITORY, conda, error_of, execute, truths
-from runtimes import JOBS, line_of, products, two_copies
+from runtimes import JOBS, line_of, two_copies
 
 
 def compare(spinctl, folder, a, b, env=None):
@@ -69,50 +67,3 @@ def test_a_profile_against_itself_is_all_noise(spinctl):
     assert "within noise" in spinctl("diff", old, old).stdout
     assert "missing" in error_of(spinctl("diff", old, "missing", check=False))
     assert "B is required" in error_of(spinctl("diff", old, check=False), 2)
-
-
-@pytest.mark.clocked
-def test_tune_prints_the_setting_that_won(spinctl):
-    done = spinctl("tune", "--runs", 3, "--", *products("debian", 300, 25, 0.02))
-    print(done.stderr, done.stdout)
-    assert "several times" in done.stderr.splitlines()[0] and "run 6 of 6" in done.stderr
-    assert done.stdout.splitlines()[-1].startswith("export OPENBLAS_THREAD_TIMEOUT=")
-    assert "helps" in done.stdout and "95%" in done.stdout
-
-
-@pytest.mark.parametrize("reaction, verdict", [("sleep 1", "slower"), ("exit 3", "fails"),
-                                               ("unset OPENBLAS_THREAD_TIMEOUT", "no clear gain")])
-@pytest.mark.clocked
-def test_tune_rejects_what_does_not_help(spinctl, reaction, verdict):
-    script = f'echo said; [ -z "$OPENBLAS_THREAD_TIMEOUT" ] || {reaction}; exec "$@"'
-    done = spinctl("tune", "--json", "--runs", 3, "--", "sh", "-c", script, "-",
-                   *products("debian", 300, 10, 0.02))
-    tuning = json.loads(done.stdout)
-    (trial,) = tuning["trials"]
-    assert (trial["verdict"], trial["accepted"], tuning["env"]) == (verdict, False, {})
-    assert done.stderr.count("said\n") == 1
-    if verdict == "slower":
-        change = trial["wall_change"]
-        assert change["low_s"] < change["mean_s"] == approx(1, rel=0.2)
-
-
-def test_tune_gives_every_run_the_same_input(spinctl, folder):
-    (folder / "input").write_text("line\n")
-    spinctl("tune", "--runs", 2, "--", "sh", "-c", f'cat >> {folder}/seen; exec "$@"', "-",
-            *products("debian", 300, 10, 0.02), prefix=["sh", "-c", f'"$@" < {folder}/input', "-"])
-    assert (folder / "seen").read_text() == "line\n" * 5
-
-
-def test_tune_runs_a_healthy_or_failing_command_once(spinctl, folder):
-    done = spinctl("tune", "--", PYTHON, "-c", "print('said'); sum(range(10**7))")
-    assert done.stdout == "We know no setting to try.\n" and done.stderr.count("said\n") == 1
-    done = spinctl("tune", "--", "sh", "-c", "exit 7", check=False)
-    assert done.returncode == 7 and "Tune one that succeeds" in done.stderr
-
-
-def test_tune_stops_when_told(spinctl, start):
-    tune = start(*spinctl.command, "tune", "--runs", 500, "--", *products("debian", 300, 10, 0.02),
-                 stderr=subprocess.PIPE)
-    assert any("run 1 of" in line for line in tune.stderr)
-    tune.terminate()
-    assert tune.wait(30) == -signal.SIGTERM

@@ -16,16 +16,7 @@ from runtimes import JOBS, TWO_THREADS, line_of, mpi, openmp, products, python, 
 QUIET = {"OPENBLAS_THREAD_TIMEOUT": "18"}
 SERIAL = {"OPENBLAS_NUM_THREADS": "1"}
 
-pytestmark = pytest.mark.clocked
-
-
-@pytest.fixture(autouse=True)
-def two_cpus():
-    """The jobs are sized for two CPUs."""
-    allowed = os.sched_getaffinity(0)
-    os.sched_setaffinity(0, sorted(allowed)[:2])
-    yield
-    os.sched_setaffinity(0, allowed)
+pytestmark = [pytest.mark.clocked, pytest.mark.usefixtures("two_cpus")]
 
 
 def diagnose(spinctl, command, env):
@@ -86,7 +77,7 @@ def test_idle_spin_of_openblas(spinctl, origin):
 @pytest.mark.parametrize("runtime, variable", [("libgomp", "GOMP_SPINCOUNT"),
                                                ("libomp", "KMP_BLOCKTIME")])
 def test_idle_spin_of_openmp(spinctl, workloads, runtime, variable):
-    command = [workloads / "team", "even", 100, 0.002, 0.008]
+    command = [workloads / "team", "naps", 100, 0.002, 0.008]
     assert list(prove(spinctl, "idle-spin", command, openmp(runtime))["env"]) == [variable]
 
 
@@ -112,11 +103,12 @@ def test_a_fine_grained_job_keeps_its_pool_awake(spinctl):
 
 @pytest.mark.parametrize("runtime", ["libgomp", "libomp"])
 @pytest.mark.brisk
-def test_sync_spin(spinctl, workloads, runtime):
+def test_spin_at_a_barrier_is_blamed_on_uneven_work(spinctl, workloads, runtime):
     found = diagnose(spinctl, [workloads / "team", "barrier", 400, 0.003], openmp(runtime))
-    assert list(found) == ["sync-spin"] and found["sync-spin"]["owner"] == "caller"
-    assert found["sync-spin"]["cpu_s"] == approx(400 * 0.002, rel=0.25)
-    assert found["sync-spin"]["frame"]["file"].endswith("team.c")
+    finding = found["uneven-team"]
+    assert list(found) == ["uneven-team"] and finding["owner"] == "caller"
+    assert (finding["cpu_s"], finding["wall_s"]) == approx((0.8, 0.4), rel=0.25)
+    assert finding["frame"]["file"].endswith("team.c")
     assert not diagnose(spinctl, [workloads / "team", "even", 4, 0.3], openmp(runtime))
 
 

@@ -17,6 +17,7 @@ pytestmark = pytest.mark.clocked
     pytest.param("spin", "bare", marks=pytest.mark.core),
     pytest.param("spin", "yield", marks=[pytest.mark.core, pytest.mark.needs("user-stacks")]),
     ("spin", "pause"), ("spin", "nops"), ("spin", "raw-yield"), ("spin", "deadline"),
+    ("spin", "fenced"), ("spin", "steal"), ("spin", "steal-yield"),
     ("spin_static", "bare"), ("spin_static", "yield"),
     ("spin_unoptimised", "bare"), ("spin_unoptimised", "deadline"),
 ])

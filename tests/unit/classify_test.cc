@@ -49,7 +49,25 @@ TEST_F(Classifier, FindsAPollLoopAndWhatItCalls) {
   EXPECT_EQ(Verdict({{job, "Solve", "computes"}, main}), "work");
   EXPECT_EQ(Verdict({{job, "Wait", "polls"}, main}), "other unknown");
   EXPECT_EQ(Verdict({yield, {job, "Wait", "polls"}, main}), "other unknown");
-  EXPECT_EQ(Verdict({yield, {job, "Step"}, main}), "work");
+}
+
+TEST_F(Classifier, TakesAYieldOrAPauseForSpinWhereverItIs) {
+  EXPECT_EQ(Verdict({yield, {job, "Step"}, main}), "other unknown");
+  EXPECT_EQ(Verdict({{job, "Relax", "at a pause"}, {job, "Steal"}, main}), "other unknown");
+  EXPECT_EQ(Verdict({{libc, "clock_gettime"}, {job, "Step"}, main}), "work");
+}
+
+TEST_F(Classifier, KnowsSomeRuntimesByTheirFunctions) {
+  const MadeUpFrame rayon{job, "rayon_core::registry::WorkerThread::wait_until_cold"};
+  EXPECT_EQ(Verdict({yield, rayon, start}), "rayon idle");
+  EXPECT_EQ(Verdict({{job, "ticks::main::closure"}, rayon, start}), "work");
+  const MadeUpFrame eigen{job, "Eigen::ThreadPoolTempl<Env>::WorkerLoop(int)"};
+  EXPECT_EQ(Verdict({{job, "Eigen::ThreadPoolTempl<Env>::GlobalSteal()"}, eigen, start}),
+            "eigen idle");
+  EXPECT_EQ(Verdict({{job, "runtime.runqgrab"}, {job, "runtime.findRunnable"}}), "go idle");
+  const ModuleRef cuda = Library("/libcuda.so.1");
+  EXPECT_EQ(Verdict({{cuda, ""}, {cuda, "cuStreamSynchronize"}, main}), "cuda sync");
+  EXPECT_EQ(Verdict({{cuda, ""}, {cuda, "cuLaunchKernel"}, main}), "work");
 }
 
 TEST_F(Classifier, TellsAnIdlePoolFromAWaitInsideACall) {

@@ -44,7 +44,7 @@ inline ModuleRef Library(const std::string& path, std::string_view runtime = "")
 struct MadeUpFrame {
   ModuleRef module;
   std::string name;
-  std::string facts;  // any of: polls timed pauses computes unread
+  std::string facts;  // any of: polls timed pauses computes unread, or "at a pause"
   Location::Lookup lookup = Location::Lookup::kResolved;
 };
 
@@ -62,10 +62,13 @@ inline Stack StackOf(const std::vector<MadeUpFrame>& frames) {
       facts.set_polls(has("polls"));
       facts.set_timed(has("timed"));
       facts.set_pauses(has("pauses"));
+      facts.set_at_pause(has("at a pause"));
       facts.set_computes(has("computes"));
     }
     location.name.set_function(frame->name);
-    location.name.set_wait_frame(Raw(WaitFrameOf(frame->name)));
+    const FunctionMeaning role = MeaningOfFunction(frame->name);
+    location.name.set_wait_frame(Raw(role.meaning));
+    location.name.set_runtime(role.runtime);
     stack = std::make_shared<StackNode>(StackNode{stack, std::make_shared<Location>(location)});
   }
   return stack;

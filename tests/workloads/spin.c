@@ -30,6 +30,24 @@ __attribute__((noipa)) static void RawYield(void) {
   while (!flag) syscall(SYS_sched_yield);
 }
 
+__attribute__((noipa)) static void Fenced(void) {
+#pragma GCC unroll 8
+  while (!flag) __sync_synchronize();
+}
+
+__attribute__((noipa)) static void Relax(void) { __asm__ volatile(".rept 8; pause; .endr"); }
+
+// These two store as they wait, like a worker that looks for a task to steal.
+static volatile int attempts;
+
+__attribute__((noipa)) static void Steal(void) {
+  while (!flag) ++attempts, Relax();
+}
+
+__attribute__((noipa)) static void StealAndYield(void) {
+  while (!flag) ++attempts, sched_yield();
+}
+
 __attribute__((noipa)) static long Nanoseconds(void) {
   struct timespec time;
   clock_gettime(CLOCK_MONOTONIC, &time);
@@ -61,8 +79,9 @@ int main(int argc, char** argv) {
   const struct {
     const char* name;
     void (*wait)(void);
-  } kinds[] = {{"bare", Bare},   {"pause", Pause},        {"nops", Nops},
-               {"yield", Yield}, {"raw-yield", RawYield}, {"deadline", Deadline}};
+  } kinds[] = {{"bare", Bare},     {"pause", Pause},        {"nops", Nops},
+               {"yield", Yield},   {"raw-yield", RawYield}, {"deadline", Deadline},
+               {"fenced", Fenced}, {"steal", Steal},        {"steal-yield", StealAndYield}};
   void (*wait)(void) = NULL;
   for (size_t i = 0; argc == 3 && i < sizeof(kinds) / sizeof(kinds[0]); ++i) {
     if (strcmp(argv[1], kinds[i].name) == 0) wait = kinds[i].wait;

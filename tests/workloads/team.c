@@ -1,6 +1,7 @@
 // team CASE COUNT WORK [PAUSE]: COUNT OpenMP regions in which the first thread works for WORK
 // seconds, with PAUSE seconds of serial work after each.
 //   even      every thread has the same work
+//   naps      the same, but the first thread sleeps through PAUSE
 //   uneven    the others have a third of it
 //   barrier   the same, and they wait at a barrier inside the region
 //   late      the last thread has the work, and the others a third of it
@@ -35,7 +36,9 @@ static void Region(const char* name, double work) {
     }
   } else {
     const int slowest = strcmp(name, "late") == 0 ? omp_get_num_threads() - 1 : 0;
-    Share(strcmp(name, "even") == 0 || omp_get_thread_num() == slowest ? work : work / 3);
+    Share(strcmp(name, "even") == 0 || strcmp(name, "naps") == 0 || omp_get_thread_num() == slowest
+              ? work
+              : work / 3);
     if (strcmp(name, "barrier") == 0) {
 #pragma omp barrier
       __asm__ volatile("");  // or else the barrier is a tail call, and this line is on no stack
@@ -59,7 +62,7 @@ int main(int argc, char** argv) {
     for (int i = 0; i < threads; ++i) team[i].in_regions -= ReadClock(team[i].clock);
     Region(argv[1], atof(argv[3]));
     for (int i = 0; i < threads; ++i) team[i].in_regions += ReadClock(team[i].clock);
-    if (pause > 0) Work(pause);
+    if (pause > 0) (strcmp(argv[1], "naps") == 0 ? Sleep : Work)(pause);
   }
   for (int i = 0; i < threads; ++i) {
     REPORT("\"tid\": %d, \"life\": %f, \"sync\": %f, \"idle\": %f", team[i].tid, Now() - born,

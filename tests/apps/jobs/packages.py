@@ -36,6 +36,12 @@ def sklearn():
 def xgboost():
     """Two processes, each with a team as large as the machine."""
     import multiprocessing
+    import xgboost
+
+    def boost():
+        x = np.random.default_rng(0).random((3000, 30))
+        xgboost.train({"max_depth": 6}, xgboost.DMatrix(x, np.sin(x).sum(1)), 200)
+
     workers = [multiprocessing.Process(target=boost) for _ in range(2)]
     for worker in workers:
         worker.start()
@@ -43,10 +49,30 @@ def xgboost():
         worker.join()
 
 
-def boost():
-    import xgboost
-    x = np.random.default_rng(0).random((5000, 30))
-    xgboost.train({"max_depth": 6}, xgboost.DMatrix(x, np.sin(x).sum(1)), 100)
+def ggml():
+    """Small products in llama.cpp's library, with its default of four threads."""
+    import ctypes
+    import glob
+    pointer, size = ctypes.c_void_p, ctypes.c_int64
+
+    class Memory(ctypes.Structure):
+        _fields_ = [("bytes", size), ("buffer", pointer), ("no_alloc", ctypes.c_bool)]
+
+    cpu = ctypes.CDLL(min(glob.glob(f"{sys.argv[3]}/libggml-cpu*.so"), key=len))
+
+    def call(name, *arguments):
+        function = getattr(cpu, f"ggml_{name}")
+        function.restype = pointer
+        return pointer(function(*arguments))
+
+    context = call("init", Memory(1 << 28, None, False))
+    x, weights = (call("new_tensor_2d", context, 0, size(256), size(rows)) for rows in (1, 256))
+    for _ in range(200):
+        x = call("mul_mat", context, weights, x)
+    graph = call("new_graph", context)
+    call("build_forward_expand", graph, x)
+    for _ in range(300):
+        call("graph_compute_with_ctx", context, graph, 2 if CURED else 4)
 
 
 def numba():

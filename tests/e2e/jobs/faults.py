@@ -40,16 +40,16 @@ def straggler():
 
 def load_samples(queue, packed):
     for _ in range(60):
-        queue.put(0 if CURED else zlib.decompress(packed)[0])  # inflates
+        queue.put(sum(zlib.decompress(packed)[0] for _ in range(1 if CURED else 150)))
 
 
 def loader():
     queue = FORK.Queue(4)
-    packed = zlib.compress(bytes(i * i % 251 % 50 for i in range(100_000)) * 100, 1)
+    packed = zlib.compress(bytes(i * i % 251 % 50 for i in range(100_000)), 1)
     FORK.Process(target=load_samples, args=(queue, packed)).start()
     for _ in range(60):
         with fault():
-            queue.get()  # starves
+            queue.get()
         fit(70_000)
 
 
@@ -59,7 +59,7 @@ def garbage():
         fault=told.get("fault", 0) + time.monotonic() * (1 if phase == "stop" else -1)))
     if CURED:
         gc.disable()
-    meshes = [pickle.loads(blob) for _ in range(40)]  # allocates
+    meshes = [pickle.loads(blob) for _ in range(25)]
     told["meshes"] = len(meshes)
     print(json.dumps(told), flush=True)
     os._exit(0)
@@ -82,11 +82,12 @@ def pickles():
     model = Model()
     with FORK.Pool(2) as pool:
         for _ in range(6):
-            pool.map(likelihood if CURED else model.likelihood, range(32))  # sends
+            pool.map(likelihood if CURED else model.likelihood, range(32))
 
 
 def restarts():
-    with multiprocessing.get_context("spawn").Pool(1, maxtasksperchild=None if CURED else 1) as pool:
+    spawn = multiprocessing.get_context("spawn")
+    with spawn.Pool(1, maxtasksperchild=None if CURED else 1) as pool:
         pool.map(fit, [100_000] * 25, chunksize=1)
 
 
@@ -96,19 +97,19 @@ def syncs():
             print(step, fit(300), file=log, flush=True)
             if not CURED:
                 with fault():
-                    os.fsync(log.fileno())  # syncs
+                    os.fsync(log.fileno())
 
 
 def small_files():
     os.makedirs(f"{FOLDER}/frames", exist_ok=True)
     with open(f"{FOLDER}/frames.log", "wb") as whole:
-        for step in range(15_000):
+        for step in range(40_000):
             frame = b"%d" % fit(100)
             if CURED:
                 whole.write(frame)
                 continue
             with fault():
-                one = os.open(f"{FOLDER}/frames/{step}", os.O_WRONLY | os.O_CREAT)  # opens
+                one = os.open(f"{FOLDER}/frames/{step}", os.O_WRONLY | os.O_CREAT)
                 os.write(one, frame), os.close(one), os.unlink(f"{FOLDER}/frames/{step}")
 
 
