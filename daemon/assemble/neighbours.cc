@@ -14,7 +14,7 @@ bool HasNeighbours(const v1::Profile& profile) {
 void NameNeighbours(const Slice& node, const Target& target, v1::Profile& profile) {
   constexpr double kLeastShare = 0.2;
   // The slice runs up to now. If that is long after the job, it cannot say who was busy then.
-  if (Seconds(node.end - node.begin) > 2 * profile.wall_s() + 2) return;
+  if (UnixSeconds(node.end) - profile.start_unix_s() > 2 * profile.wall_s() + 2) return;
   CpuMask allowed;
   for (const auto& [key, sums] : node.threads) {
     if (target.Covers(*key.first->process)) allowed.Add(key.first->cpus);

@@ -35,7 +35,16 @@ Causes::Cause Causes::Of(const Track& waiter, const Moment& moment, Instant tick
   if (moment.polls != Moment::Polls::kNothing)
     return Infer(waiter, moment,
                  moment.polls == Moment::Polls::kRanks ? Circle::kRanks : Circle::kThreads, tick);
+  if (IsLibraryPolling(moment)) return Infer(waiter, moment, Circle::kFamily, tick);
   return IsRunnable(moment) ? Cause() : OfUnended(waiter, moment, tick);
+}
+
+// Python's packages often wait for their workers with brief sleeps, as joblib does.
+bool Causes::IsLibraryPolling(const Moment& wait) const {
+  constexpr auto kLongestNap = std::chrono::milliseconds(110);
+  if (wait.what.reason != WaitReason::kSleep || wait.until - wait.from > kLongestNap) return false;
+  const v1::Frame* line = InnermostPython(FramesOf(stacks_, wait.what.node));
+  return line != nullptr && !IsUsersCode(*line);
 }
 
 const Track* Causes::WakerOf(const Track& waiter, const Moment& wait, Instant tick) const {

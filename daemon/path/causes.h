@@ -29,6 +29,7 @@ class Causes {
     absl::flat_hash_map<std::pair<const Track*, size_t>, Tries> with;
   };
 
+  bool IsLibraryPolling(const Moment& wait) const;
   const Track* WakerOf(const Track& waiter, const Moment& wait, Instant tick) const;
   Cause OfLauncher(const Track& launcher, const Track* waker, Instant tick);
   Cause OfUnended(const Track& waiter, const Moment& wait, Instant tick);

@@ -196,6 +196,7 @@ constexpr std::array kRuntimes = {
         .waits = "rayon_core::(registry::WorkerThread::(find_work|steal)|"
                  "sleep::Sleep::(sleep|no_work_found))",
         .caller_sleeps = true,
+        .settings = "RAYON_NUM_THREADS",
         .thread_variable = "RAYON_NUM_THREADS",
         .to_cure_idle_spin = "Give it fewer and larger parallel loops.",
         .to_even_out = "Split the work into smaller tasks, as with with_max_len.",
@@ -210,7 +211,9 @@ constexpr std::array kRuntimes = {
     Runtime{.name = "go",
             .title = "Go",
             .family = Family::kScheduler,
+            .markers = "runtime.gcBgMarkWorker",
             .waits = R"(runtime\.find[Rr]unnable)",
+            .settings = "GOMAXPROCS GOGC",
             .thread_variable = "GOMAXPROCS",
             .to_cure_idle_spin = "Give each goroutine more work between its waits, as with "
                                  "buffered channels, or lower GOMAXPROCS.",
@@ -228,7 +231,7 @@ constexpr std::array kRuntimes = {
 constexpr std::string_view kOtherSettings =
     "OMPI_COMM_WORLD_RANK PMIX_RANK PMI_RANK SLURM_PROCID OMPI_COMM_WORLD_SIZE PMI_SIZE "
     "SLURM_STEP_NUM_TASKS SLURM_CPUS_ON_NODE MV2_COMM_WORLD_RANK "
-    "LD_PRELOAD GOGC MALLOC_MMAP_MAX_ "
+    "LD_PRELOAD MALLOC_MMAP_MAX_ "
     "MALLOC_MMAP_THRESHOLD_ MALLOC_TRIM_THRESHOLD_";
 
 constexpr std::array kLayers = {

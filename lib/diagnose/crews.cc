@@ -32,7 +32,7 @@ void AddTeams(Diagnosis& diagnosis, std::vector<Crew>& crews) {
     crews.push_back(
         {{team->workers.begin(), team->workers.end()},
          team->known().caller_sleeps ? nullptr : CreatorOf(*team->workers[0], *team->process),
-         team->runtime->threads(),
+         team->Width(),
          team->process,
          team});
   }

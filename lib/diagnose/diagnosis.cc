@@ -4,11 +4,39 @@
 
 #include <set>
 
+#include "absl/strings/ascii.h"
 #include "absl/strings/numbers.h"
 #include "lib/profile/sums.h"
 #include "lib/profile/words.h"
 
 namespace spind {
+namespace {
+
+// Unlike MostAtOnce, this ignores the moments in which new workers overlap those that they replace.
+uint32_t UsuallyAtOnce(const std::vector<const v1::Thread*>& threads) {
+  constexpr double kShareOfTime = 0.2;
+  std::vector<std::pair<double, int>> changes;
+  for (const v1::Thread* thread : threads) {
+    changes.emplace_back(thread->start_s(), 1);
+    changes.emplace_back(thread->start_s() + thread->lifetime_s(), -1);
+  }
+  std::ranges::sort(changes);
+  std::map<int, double, std::greater<>> seconds_with;
+  double all_s = 0;
+  int alive = 0;
+  for (size_t i = 0; i + 1 < changes.size(); ++i) {
+    if ((alive += changes[i].second) <= 0) continue;
+    seconds_with[alive] += changes[i + 1].first - changes[i].first;
+    all_s += changes[i + 1].first - changes[i].first;
+  }
+  double passed_s = 0;
+  for (const auto& [count, seconds] : seconds_with) {
+    if ((passed_s += seconds) >= kShareOfTime * all_s) return count;
+  }
+  return MostAtOnce(threads);
+}
+
+}  // namespace
 
 std::string Team::Setting(std::string_view name) const {
   const auto found = process->settings().find(std::string(name));
@@ -30,13 +58,21 @@ std::map<uint32_t, uint32_t> Team::Callers() const {
     if (IsOpenMp()) by_creator[worker->creator_tid()].push_back(worker);
   }
   std::map<uint32_t, uint32_t> callers;
-  for (const auto& [tid, own] : by_creator) callers[tid] = MostAtOnce(own) + 1;
+  for (const auto& [tid, own] : by_creator) callers[tid] = UsuallyAtOnce(own) + 1;
   return callers;
 }
 
 uint32_t Team::Width() const {
   uint32_t width = 0;
   for (const auto& [tid, size] : Callers()) width = std::max(width, size);
+  // A runtime that is linked into other code may have several pools, with different names.
+  std::map<std::string, std::vector<const v1::Thread*>> by_name;
+  for (const v1::Thread* worker : workers) {
+    std::string name = worker->comm();
+    std::erase_if(name, absl::ascii_isdigit);
+    if (known().caller_sleeps) by_name[name].push_back(worker);
+  }
+  for (const auto& [name, own] : by_name) width = std::max(width, UsuallyAtOnce(own));
   return width == 0 ? runtime->threads() : width;
 }
 
@@ -265,6 +301,11 @@ void LimitThreads(const Teams& teams, uint32_t threads, v1::Finding& finding) {
       finding.set_change(fmt::format("The program overrides {}={}. Make it ask {} for {}.",
                                      variable, now, RuntimeTitle(known.name),
                                      Plural(threads, "thread")));
+    } else if (!variable.empty() && now.empty() && team->process->settings_known() &&
+               team->main != nullptr && threads > 1 && threads == team->main->cpus_allowed()) {
+      // One thread for each CPU is the default already.
+      finding.set_change(fmt::format("Make the program ask {} for only {}.",
+                                     RuntimeTitle(known.name), Plural(threads, "thread")));
     } else if (!variable.empty()) {
       set(variable, threads);
     } else if (!known.to_limit_threads.empty()) {

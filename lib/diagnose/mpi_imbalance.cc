@@ -8,6 +8,7 @@ namespace {
 struct Rank {
   std::string name;
   double useful_s = 0;
+  double idle_s = 0;  // the part of that in which it sleeps, or waits for input
   Tally doing;
 };
 
@@ -54,6 +55,9 @@ void FindMpiImbalance(Diagnosis& diagnosis) {
                     [&](auto* frame) { return frame->library() == library; }))
       return;
     rank.useful_s += stretch.time.seconds();
+    const WaitReason reason = ReasonOf(stretch.time);
+    if (reason == WaitReason::kSleep || reason == WaitReason::kPipe || reason == WaitReason::kChild)
+      rank.idle_s += stretch.time.seconds();
     rank.doing.Add(OwnLine(stretch.frames), stretch.time.seconds());
   });
   const Rank* late = &ranks.begin()->second.second;
@@ -67,8 +71,10 @@ void FindMpiImbalance(Diagnosis& diagnosis) {
     cpu_s += std::min(entry.first->sync_s, late->useful_s - entry.second.useful_s);
   if (mean_s >= kBalanced * late->useful_s || !diagnosis.Matters(cpu_s, 0)) return;
 
-  v1::Finding& finding = diagnosis.Add("mpi-imbalance", "caller", cpu_s, late->useful_s - mean_s);
-  finding.set_subject("Imbalance between MPI ranks");
+  const bool sleeps = late->idle_s > late->useful_s / 2;
+  v1::Finding& finding =
+      diagnosis.Add("mpi-imbalance", "caller", cpu_s, sleeps ? 0 : late->useful_s - mean_s);
+  finding.set_subject(sleeps ? "Polling for a rank that sleeps" : "Imbalance between MPI ranks");
   if (const v1::Frame* line = late->doing.Heaviest()) *finding.mutable_frame() = *line;
   finding.set_evidence(fmt::format(
       "{} is late{}, while the others poll in {}. Load balance is {:.2f}: useful time is {} on "
@@ -76,7 +82,10 @@ void FindMpiImbalance(Diagnosis& diagnosis) {
       "over {} ranks, and {} at most.",
       late->name, finding.has_frame() ? ", in " + Label(finding.frame()) : "", TitlesOf(teams),
       mean_s / late->useful_s, Duration(mean_s), ranks.size(), Duration(late->useful_s)));
-  finding.set_change("Move work from that rank to the others. Yielding would save no CPU.");
+  finding.set_change(
+      sleeps ? "That rank sleeps, and has no work to move. Let the others sleep too, as "
+               "with MPI_Iprobe or MPI_Test and a short sleep."
+             : "Move work from that rank to the others. Yielding would save no CPU.");
   for (Team* team : teams)
     team->sync_s -= std::min(team->sync_s, late->useful_s - ranks[team->process].second.useful_s);
 }

@@ -119,6 +119,10 @@ void FindOverheads(Diagnosis& diagnosis) {
   });
   for (const auto& [overhead, burden] : burdens) {
     const double wall_s = SecondsOf(burden.legs);
+    // Its helper threads may have stacks that do not show what they work for.
+    double path_cpu_s = 0;
+    for (const Leg* leg : burden.legs)
+      path_cpu_s += StateOf(leg->time) == State::kWork ? leg->time.seconds() : 0;
     // Even a small overhead is no fault of a team or a producer.
     Explain(burden.legs);
     // A collector that runs beside the program takes a CPU that the program may not miss.
@@ -138,7 +142,8 @@ void FindOverheads(Diagnosis& diagnosis) {
     if (!overhead->variable.empty())
       AdviseLargerHeap(*overhead, *burden.legs[0]->whose.process, found);
     if (overhead == &kStartUp && !DescribeStarts(diagnosis, burden.legs, found)) continue;
-    diagnosis.Add(std::string(overhead->finding), "caller", burden.cpu_s, 0).MergeFrom(found);
+    diagnosis.Add(std::string(overhead->finding), "caller", std::max(burden.cpu_s, path_cpu_s), 0)
+        .MergeFrom(found);
   }
 }
 

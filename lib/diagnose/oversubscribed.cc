@@ -79,7 +79,10 @@ Teams FindInnerPools(const Diagnosis& diagnosis, const Teams& teams) {
   });
   Teams inner;
   for (const auto& [team, seconds] : called_s) {
-    if (diagnosis.Matters(0, 2 * seconds)) inner.push_back(team);
+    // A program may have told the pool to use one thread for those calls.
+    if (diagnosis.Matters(0, 2 * seconds) &&
+        diagnosis.Matters(team->sync_s + team->WorkerWork(), 0))
+      inner.push_back(team);
   }
   return inner;
 }
@@ -172,7 +175,14 @@ void FindOversubscribed(Diagnosis& diagnosis) {
     runqueue_s += QueuedSeconds(*thread);
     delay_s = std::max(delay_s, QueuedSeconds(*thread) + thread->time().spin_s());
   }
-  if (threads <= cpus || runqueue_s < kShareOnRunqueue * cpu_s) return;
+  // Rivals that run while the teams rest do no harm. So the teams must queue at least half as much
+  // as they would if all ran together.
+  const double excess = std::min(1.0, (static_cast<double>(threads) - cpus) / cpus);
+  if (threads <= cpus ||
+      runqueue_s <
+          (threads - rivals <= cpus ? std::max(kShareOnRunqueue, excess) / 2 : kShareOnRunqueue) *
+              cpu_s)
+    return;
   const double waste_s = SpinOf(teams) + HandOverSeconds(diagnosis, demand);
   if (!diagnosis.Matters(waste_s, 0)) return;
 

@@ -48,15 +48,15 @@ std::string NameFiles(const v1::Stacks& stacks, const Legs& legs) {
 }
 
 // In a call that moves few bytes, much of the time goes on entering and leaving the kernel. In a
-// large one nearly all goes on the file's pages. A pipe or a device is not a slow file.
+// large one nearly all goes on the file's pages. A pipe is not a slow file.
 bool AreTiny(const Legs& legs) {
   constexpr double kShareOfEntries = 0.15;
   double entries_s = 0;
   double others_s = 0;
   for (const Leg* leg : legs) {
     if (!InKernelFunction(leg->frames, {"vfs_"})) entries_s += leg->time.seconds();
-    if (InKernelFunction(leg->frames, {"pipe_", "anon_pipe_", "sock_", "tty_", "eventfd_", "proc_",
-                                       "seq_read", "read_zero", "read_iter_zero", "write_null"}))
+    if (InKernelFunction(leg->frames,
+                         {"pipe_", "anon_pipe_", "sock_", "tty_", "eventfd_", "proc_", "seq_read"}))
       others_s += leg->time.seconds();
   }
   return entries_s > kShareOfEntries * SecondsOf(legs) &&

@@ -22,7 +22,7 @@ def ledger(folder, rounds):
     show("life error", [abs(thread(profile, one["tid"])["lifetime_s"] / one["life"] - 1)
                         for one in told])
     errors = []
-    for kind in ("bare", "pause", "nops", "yield", "deadline"):
+    for kind in ("bare", "pause", "nops", "yield", "deadline", "fenced", "steal"):
         profile, (truth,) = spinctl.profile(WORKLOADS / "spin", kind, 2)
         errors.append(abs(spin(profile) - truth["spin"]) / truth["life"])
     show("spin error, own loops", errors)

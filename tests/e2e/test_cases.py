@@ -52,10 +52,10 @@ def test_the_holder_of_a_lock_is_named(spinctl, workloads):
 
 
 @pytest.mark.parametrize("script", [
-    "import threading; threading.Thread(target=lambda: sum(range(150_000_000))).start()",
+    "import threading; "
+    "threading.Thread(target=lambda: sum(i for i in range(40_000_000))).start()",
     "import subprocess; sum(range(9_000_000));"
     "subprocess.run('timeout 1 md5sum /dev/zero', shell=True, capture_output=True)",
-    "import os; null = os.open('/dev/null', 1); [os.write(null, b'x') for _ in range(2_000_000)]",
 ])
 def test_what_only_looks_like_a_fault_is_none(spinctl, script):
     assert not findings_of(spinctl, PYTHON, "-c", script)
@@ -94,7 +94,7 @@ def test_gos_collector_and_scheduler(spinctl, folder):
     execute("go", "build", "-o", folder / "trees", JOBS / "trees.go",
             env={"GOCACHE": str(folder / "cache")})
     finding = findings_of(spinctl, folder / "trees", env={"GOGC": "30"})["garbage-collection"]
-    assert list(finding["env"]) == ["GOGC"]
+    assert finding["env"] == {"GOGC": "120"}
     assert "go" in [one["name"] for one in spinctl.json("report", spinctl.saved)["runtimes"]]
 
 

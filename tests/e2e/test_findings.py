@@ -9,7 +9,7 @@ import time
 import pytest
 from pytest import approx
 
-from harness import LIBRARIES, OPENBLAS, PYTHON, conda, cpu, execute
+from harness import LIBRARIES, OPENBLAS, PYTHON, SETTLE, conda, cpu, execute
 from runtimes import JOBS, TWO_THREADS, line_of, mpi, openmp, products, python, two_copies
 
 # A pool that is loaded always spins once. This keeps that out of tests of other things.
@@ -67,7 +67,7 @@ def prove(spinctl, name, command, env, wall=False, within=0.2):
 @pytest.mark.parametrize("origin", ["debian", "conda-forge"])
 @pytest.mark.brisk
 def test_idle_spin_of_openblas(spinctl, origin):
-    finding = prove(spinctl, "idle-spin", products(origin, 300, 50, 0.02), {})
+    finding = prove(spinctl, "idle-spin", products(origin, 300, 50, 0.02), SETTLE)
     assert list(finding["env"]) == ["OPENBLAS_THREAD_TIMEOUT"]
     assert (finding["owner"], finding["wall_s"]) == ("library", 0)
     # The job begins at once, so its first few calls can come before the probes.
@@ -120,7 +120,9 @@ def test_a_programs_own_loop(spinctl, workloads):
 
 @pytest.mark.brisk
 def test_duplicate_pools(spinctl, folder):
-    command = [PYTHON, "-c", "import numpy, time; time.sleep(0.2); import bundler; time.sleep(0.2)"]
+    # The daemon needs a moment before it can read a new interpreter's frames.
+    command = [PYTHON, "-c", "from time import sleep; sleep(0.3); import numpy; sleep(0.2);"
+               "import bundler; sleep(0.2)"]
     env = {**two_copies(folder, conda("numpy", "lib/libopenblas.so.0")),
            "OPENBLAS_THREAD_TIMEOUT": "30"}
     finding = prove(spinctl, "duplicate-pools", command, env)

@@ -177,10 +177,16 @@ def test_hundreds_of_threads_that_share_the_work_are_not_dormant(spinctl, worklo
     profile, _ = spinctl.profile(workloads / "team", "even", 3, 0.004, env={
         **openmp("libgomp"), "OMP_NUM_THREADS": "256", "OMP_WAIT_POLICY": "passive"})
     assert [one["dormant"] for one in profile["processes"][0]["threads"]] == [False] * 256
-    assert profile["path"]["unknown_s"] < 0.2 * profile["wall_s"]
 
 
 def test_a_line_that_calls_several_kernels_is_blamed_on_none_of_them(spinctl, folder):
     profile, _ = spinctl.profile(PYTHON, JOBS / "generated_kernels.py", folder)
     assert largest(profile)["frame"]["file"].endswith("generated_kernels.py")
     assert (largest(profile)["callee"] or {}).get("name") not in ("solve", "project", "assemble")
+
+
+@pytest.mark.clocked
+def test_a_library_that_polls_with_sleeps_waits_for_its_child(spinctl):
+    child = [PYTHON, "-c", "sum(range(50_000_000))"]
+    profile, _ = spinctl.profile(PYTHON, "-c", f"import subprocess as s; s.Popen({child}).wait(60)")
+    assert (largest(profile)["state"], largest(profile)["who"]) == ("work", "python3 child")

@@ -105,7 +105,9 @@ TEST_F(Classifier, SaysUnknownWhereAMissingNameCouldHideAWait) {
 TEST_F(Classifier, SaysUnknownWhereUnreadCodeCouldHideAWait) {
   EXPECT_EQ(Verdict({}), "unknown");
   EXPECT_EQ(Verdict({{job, "", "unread", kFailed}, start}), "unknown");
-  EXPECT_EQ(Verdict({yield, {gomp, "", "unread", Location::Lookup::kPending}, start}), "unknown");
+  EXPECT_EQ(
+      Verdict({{libc, "clock_gettime"}, {gomp, "", "unread", Location::Lookup::kPending}, start}),
+      "unknown");
   EXPECT_EQ(Verdict({yield, {}}), "unknown");
   EXPECT_EQ(Verdict({{blas, "kernel", "computes"}, {job, "", "unread", kFailed}}), "work");
 }

@@ -35,7 +35,7 @@ __attribute__((noipa)) static void Fenced(void) {
   while (!flag) __sync_synchronize();
 }
 
-__attribute__((noipa)) static void Relax(void) { __asm__ volatile(".rept 8; pause; .endr"); }
+__attribute__((noipa)) static void Relax(void) { __asm__ volatile(".rept 64; pause; .endr"); }
 
 // These two store as they wait, like a worker that looks for a task to steal.
 static volatile int attempts;

@@ -40,7 +40,7 @@ def straggler():
 
 def load_samples(queue, packed):
     for _ in range(60):
-        queue.put(sum(zlib.decompress(packed)[0] for _ in range(1 if CURED else 150)))
+        queue.put(sum(zlib.decompress(packed)[0] for _ in range(1 if CURED else 400)))
 
 
 def loader():

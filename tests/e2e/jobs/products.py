@@ -1,10 +1,12 @@
 """products.py SIZE COUNT PAUSE [PROCESSES]: matrix products with a pause after each."""
 
 import multiprocessing
+import os
 import sys
 import time
 
-import numpy
+time.sleep(float(os.environ.get("SETTLE", 0)))  # until the daemon can read our frames
+import numpy  # noqa: E402
 
 
 def multiply(_=None):
