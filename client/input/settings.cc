@@ -6,7 +6,7 @@
 namespace spinctl {
 
 absl::StatusOr<std::map<std::string, std::string>> ParseSettings(const std::string& text) {
-  const absl::Status malformed = absl::InvalidArgumentError(
+  absl::Status malformed = absl::InvalidArgumentError(
       "give NAME=VALUE, or several with spaces between them, as in --try 'OMP_NUM_THREADS=2 A=1'");
   std::map<std::string, std::string> env;
   for (const absl::string_view word :

@@ -1,6 +1,7 @@
 #include "daemon/assemble/neighbours.h"
 
 #include <fmt/format.h>
+#include <unistd.h>
 
 #include "lib/profile/verdict.h"
 #include "lib/profile/words.h"
@@ -24,7 +25,8 @@ void NameNeighbours(const Slice& node, const Target& target, v1::Profile& profil
   for (const auto& [key, sums] : node.threads) {
     const Thread& thread = *key.first;
     const double start_s = UnixSeconds(thread.start) - profile.start_unix_s();
-    if (target.Covers(*thread.process) || !allowed.Has(static_cast<int>(thread.last_cpu)) ||
+    const bool own = thread.process->pid == getpid() || thread.process->ppid == getpid();
+    if (own || target.Covers(*thread.process) || !allowed.Has(static_cast<int>(thread.last_cpu)) ||
         start_s > profile.wall_s() ||
         (thread.end && UnixSeconds(*thread.end) < profile.start_unix_s()))
       continue;

@@ -139,7 +139,8 @@ void FindAffinity(Diagnosis& diagnosis) {
   finding.set_subject(
       fmt::format("Confining {} busy threads to {}", threads, Plural(one.cpus_allowed(), "CPU")));
   const std::string_view binder =
-      Unbind(*worst->by_process.begin()->first, teams, threads, finding);
+      Unbind(*worst->by_process.begin()->first, teams,
+             std::min(threads, diagnosis.profile().machine().cpus()), finding);
   finding.set_evidence(fmt::format(
       "They may run only on CPU {} of this machine's {}{}, and waited {} for it.", one.cpus(),
       diagnosis.profile().machine().cpus(),

@@ -115,7 +115,8 @@ def main():
         print(f"| {' | '.join(HEAD)} |\n{'|---' * len(HEAD)}|")
         for case in cases:
             if case.name in options.jobs or not options.jobs:
-                print(f"| {' | '.join(score(spinctl, case, options, tally).values())} |", flush=True)
+                row = score(spinctl, case, options, tally)
+                print(f"| {' | '.join(row.values())} |", flush=True)
     print()
     for target, results in tally.items():
         print(f"- {target.capitalize()}: {sum(results)} of {len(results)}")

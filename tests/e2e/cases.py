@@ -98,7 +98,7 @@ def small_cases(workloads, folder):
         Case("nested", "oversubscribed", with_env(TWO_THREADS, nested),
              with_env({"OMP_NUM_THREADS": 1}, nested), place="4 threads"),
         native("producer", "starved", place="Producer (faults.c"),
-        python("loader", "starved", place="load_samples (faults.py"),
+        python("loader", "starved", place="works in load_samples"),
         Case("neighbour", "neighbour", alone, alone, around=busy_neighbour),
         python("syncs", "slow-io", place="metrics.log"),
         python("small_files", "slow-io", place="/frames/"),

@@ -225,6 +225,13 @@ def test_affinity_by_openmp(spinctl, workloads):
     assert "affinity" not in diagnose(spinctl, command, {**env, "OMP_PROC_BIND": "spread"})
 
 
+def test_libomp_needs_more_than_omp_proc_bind_to_undo_gomp_cpu_affinity(spinctl, workloads):
+    first = min(os.sched_getaffinity(0))
+    env = {**openmp("libomp"), "GOMP_CPU_AFFINITY": str(first), "OMP_PROC_BIND": "false"}
+    finding = prove(spinctl, "affinity", [workloads / "team", "even", 150, 0.002], env)
+    assert finding["env"] == {"KMP_AFFINITY": "none"}
+
+
 def test_tiny_matrices_on_threads(spinctl):
     # The AVX-512 kernels have a path for small matrices, which uses no threads.
     avx512 = " avx512f " in pathlib.Path("/proc/cpuinfo").read_text()

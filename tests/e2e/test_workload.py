@@ -30,7 +30,8 @@ def assert_totals(profile, truth):
     for keys in (["user_s", "system_s"], ["minor_faults"], ["peak_memory_bytes"]):
         assert sum(found[key] for key in keys) == approx(sum(truth[key] for key in keys), rel=0.02)
     # We count each process's last switch. wait4 misses it if the parent is quick enough.
-    ours, theirs = (one["voluntary_switches"] + one["involuntary_switches"] for one in (found, truth))
+    ours, theirs = (one["voluntary_switches"] + one["involuntary_switches"]
+                    for one in (found, truth))
     processes = sum(one["folded"] or 1 for one in profile["processes"])
     assert 0.98 * theirs <= ours <= 1.02 * theirs + processes
     assert found["major_faults"] == truth["major_faults"]
