@@ -72,7 +72,7 @@ struct IoWords {
 IoWords WordsFor(IoKind kind) {
   switch (kind) {
     case IoKind::kSyncs:
-      return {"Syncing to disk", "in fsync and the like",
+      return {"Syncing to disk", "writing and syncing",
               "Sync less often, as once for each checkpoint or transaction of many records."};
     case IoKind::kManyFiles:
       return {"Using many small files", "opening, finding and closing files",
@@ -94,34 +94,37 @@ void FindSlowIo(Diagnosis& diagnosis) {
   std::map<IoKind, Legs> by_kind;
   for (Leg* leg : diagnosis.OpenLegs()) by_kind[IoKindOf(*leg)].push_back(leg);
   by_kind.erase(IoKind::kNone);
-  // Each of many small files is also read or written, and that would go with them. One file that is
-  // slow to close or delete is a matter of storage.
+  std::map<IoKind, IoKind> moved;
   const auto move = [&](IoKind from, IoKind to) {
     std::ranges::copy(std::exchange(by_kind[from], {}), std::back_inserter(by_kind[to]));
-    return std::pair(from, to);
+    moved[from] = to;
   };
-  std::pair<IoKind, IoKind> moved{};
-  if (const Legs& opens = by_kind[IoKind::kManyFiles];
-      NameFiles(diagnosis.profile().stacks(), opens).starts_with(" on ")) {
-    moved = move(IoKind::kManyFiles, IoKind::kStorage);
-  } else if (SecondsOf(opens) > SecondsOf(by_kind[IoKind::kTinyCalls])) {
-    moved = move(IoKind::kTinyCalls, IoKind::kManyFiles);
+  const auto seconds = [&](IoKind kind) { return SecondsOf(by_kind[kind]); };
+  const v1::Stacks& stacks = diagnosis.profile().stacks();
+  // A sync or a small file comes with a few small calls, which go when it goes.
+  for (const auto& [from, to] : {std::pair(IoKind::kManyFiles, IoKind::kSyncs),
+                                 {IoKind::kTinyCalls, IoKind::kSyncs},
+                                 {IoKind::kTinyCalls, IoKind::kManyFiles}}) {
+    if (seconds(from) < seconds(to) && !moved.contains(from)) move(from, to);
   }
+  // One file that is slow to close or delete is a matter of storage.
+  if (NameFiles(stacks, by_kind[IoKind::kManyFiles]).starts_with(" on "))
+    move(IoKind::kManyFiles, IoKind::kStorage);
   for (const auto& [kind, legs] : by_kind) {
     const double wall_s = SecondsOf(legs);
     if (!diagnosis.HoldsUp(wall_s, kShare) || (kind == IoKind::kTinyCalls && !AreTiny(legs)))
       continue;
     double cpu_s = 0;
     diagnosis.ForEachStretch(State::kWork, [&, wanted = kind](const Stretch& stretch) {
-      const IoKind own = IoKindOf(stretch);
-      if ((own == moved.first ? moved.second : own) == wanted) cpu_s += stretch.time.seconds();
+      IoKind own = IoKindOf(stretch);
+      while (moved.contains(own)) own = moved[own];
+      if (own == wanted) cpu_s += stretch.time.seconds();
     });
     const IoWords words = WordsFor(kind);
     v1::Finding& finding = diagnosis.Add("slow-io", "caller", cpu_s, wall_s);
     finding.set_subject(std::string(words.subject));
     finding.set_evidence(fmt::format("The job spent {} {}{}{}.", Duration(wall_s), words.doing,
-                                     NameFiles(diagnosis.profile().stacks(), legs),
-                                     PlaceAt(LinesOf(legs), finding)));
+                                     NameFiles(stacks, legs), PlaceAt(LinesOf(legs), finding)));
     finding.set_change(std::string(words.cure));
     Explain(legs);
   }

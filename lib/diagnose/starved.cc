@@ -64,6 +64,8 @@ void FindStarved(Diagnosis& diagnosis) {
   constexpr double kShare = 0.2;
   constexpr double kShareOnBusyCpus = 0.5;
   constexpr double kLeastWorkForWait = 0.03;
+  // With less, the producers are a pool that does the job, and the consumer only collects results.
+  constexpr double kLeastWorkOnBusyCpus = 0.25;
   constexpr uint64_t kFewestWaits = 10;
   const v1::Profile& profile = diagnosis.profile();
   std::set<const v1::Thread*> pooled;
@@ -101,7 +103,7 @@ void FindStarved(Diagnosis& diagnosis) {
   // If the CPUs are busy, the consumer would spend much of its wait in a queue anyway.
   if (!diagnosis.HoldsUp(wall_s, more_fit ? kShare : kShareOnBusyCpus) ||
       consumer.process->counters().voluntary_switches() < kFewestWaits ||
-      worked_s < kLeastWorkForWait * wall_s)
+      worked_s < (more_fit ? kLeastWorkForWait : kLeastWorkOnBusyCpus) * wall_s)
     return;
 
   // The path's parts already say what each thread ran.

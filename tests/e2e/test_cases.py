@@ -54,6 +54,8 @@ def test_the_holder_of_a_lock_is_named(spinctl, workloads):
 @pytest.mark.parametrize("script", [
     "import threading; "
     "threading.Thread(target=lambda: sum(i for i in range(40_000_000))).start()",
+    "import multiprocessing as m; sum(range(3_000_000));"
+    "[one for one in m.Pool(2).imap(sum, [range(1_000_000)] * 150)]",
     "import subprocess; sum(range(9_000_000));"
     "subprocess.run('timeout 1 md5sum /dev/zero', shell=True, capture_output=True)",
 ])
