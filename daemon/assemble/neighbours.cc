@@ -38,7 +38,7 @@ void NameNeighbours(const Slice& node, const Target& target, v1::Profile& profil
       std::ranges::max_element(programs, {}, [](const auto& one) { return one.second.first; });
   const bool seen =
       busiest != programs.end() &&
-      busiest->second.first > kLeastShare * (profile.cpus().others_s() - profile.cpus().daemon_s());
+      busiest->second.first > kLeastShare * (profile.cpus().others_s() - profile.daemon_cpu_s());
   *std::ranges::find(*profile.mutable_findings(), kNeighbour, &v1::Finding::id)
        ->mutable_evidence() += seen ? fmt::format(" The busiest that you may see is {} (pid {}).",
                                                   busiest->first, busiest->second.second)

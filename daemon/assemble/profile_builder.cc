@@ -157,7 +157,7 @@ class Builder {
     for (const auto& [key, sums] : slice_.threads) others_s -= Seconds(sums.CpuSamples().time);
     const double share = std::min(1.0, profile_.wall_s() / Seconds(load.span));
     profile_.mutable_cpus()->set_others_s(std::max(0.0, others_s) * share);
-    profile_.mutable_cpus()->set_daemon_s(sum(load.own) * share);
+    profile_.set_daemon_cpu_s(sum(load.own) * share);
     profile_.mutable_cpus()->set_others_known(true);
   }
 

@@ -129,6 +129,7 @@ Moment StackTable::MomentOf(uint32_t thread, const Process& process, const Step&
       step.stack && step.stack->location->object && step.stack->location->object->timed != 0;
   if (activity.kind == Activity::Kind::kSpin) {
     const RuntimeId runtime = RuntimeNamed(activity.runtime);
+    moment.only_yields = runtime == 0 && OnlyYields(step.stack);
     moment.polls = runtime == 0                                ? Moment::Polls::kThreads
                    : RuntimeOf(runtime).family == Family::kMpi ? Moment::Polls::kRanks
                                                                : Moment::Polls::kTeam;

@@ -191,6 +191,11 @@ Activity ActivityOf(const Stack& stack) {
                                                 : Activity::Kind::kWork};
 }
 
+bool OnlyYields(const Stack& stack) {
+  const StackNode* node = NextNative(stack.get());
+  return node != nullptr && MeaningOf(*node) == WaitFrame::kYield && !FindPolling(node);
+}
+
 SpinKind KindInTeam(const StackNode* node) {
   const Module* runtime = ModuleOf(node);
   bool lacks_a_name = false;

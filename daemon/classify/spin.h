@@ -24,6 +24,10 @@ struct Activity {
 // The string views in the result stay valid as long as the stack does.
 Activity ActivityOf(const Stack& stack);
 
+// Whether the stack is spin only because it is in a yield. A thread that works may also yield now
+// and then, without waiting for anything.
+bool OnlyYields(const Stack& stack);
+
 // Returns the kind of a wait at `node`, in a runtime with a team of threads. A worker is idle if
 // none of the program's frames called the runtime, unless it is at its team's barrier.
 SpinKind KindInTeam(const StackNode* node);

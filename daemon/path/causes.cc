@@ -8,10 +8,6 @@ constexpr size_t kTicksForInference = 4096;
 
 bool IsRunnable(const Moment& moment) { return moment.what.state != State::kBlocked; }
 
-bool NeverWaits(const v1::Thread& thread) {
-  return thread.time().spin_s() + thread.time().blocked_s() < 0.01 * thread.lifetime_s();
-}
-
 }  // namespace
 
 Causes::Causes(const Tracks& tracks, const v1::Stacks& stacks, const std::vector<Instant>& ticks)
@@ -120,9 +116,7 @@ Causes::Cause Causes::Infer(const Track& waiter, const Moment& wait, Circle circ
     const Tries tries = found == seen.with.end() ? Tries() : found->second;
     const double chance = (tries.waiting + kWeightOfPrior * prior) / (tries.all + kWeightOfPrior);
     const bool teammate = wait.polls == Moment::Polls::kTeam && IsInSameRuntime(wait, *moment);
-    if (circle == Circle::kThreads && !teammate && chance < kLikely &&
-        NeverWaits(*peer->whose.thread))
-      continue;
+    if (circle == Circle::kThreads && !teammate && chance < kLikely && peer->never_waits) continue;
     const double score = chance + (teammate ? 1 : 0) + (IsRunnable(*moment) ? kBonusForRunning : 0);
     if (score <= best) continue;
     best = score;

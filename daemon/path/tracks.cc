@@ -36,6 +36,23 @@ void FindWakersOfTimeouts(Track& track) {
   }
 }
 
+// A few yields between pieces of work are not waits.
+bool NeverWaits(const Track& track) {
+  constexpr double kMostYielding = 0.25;
+  constexpr double kMostWaiting = 0.01;
+  const v1::Thread& thread = *track.whose.thread;
+  double spins = 0;
+  double yields = 0;
+  for (const Moment& sample : track.samples) {
+    spins += sample.what.state == State::kSpin ? 1 : 0;
+    yields += sample.what.state == State::kSpin && sample.only_yields ? 1 : 0;
+  }
+  const double yield_s = thread.time().spin_s() * yields / std::max(1.0, spins);
+  return yield_s < kMostYielding * CpuSeconds(thread.time()) &&
+         thread.time().spin_s() - yield_s + thread.time().blocked_s() <
+             kMostWaiting * thread.lifetime_s();
+}
+
 }  // namespace
 
 const Moment* Track::At(Instant tick) const {
@@ -84,6 +101,7 @@ void Tracks::Close() {
   for (Track& track : tracks_) {
     for (auto* moments : {&track.waits, &track.samples, &track.retries}) PutInOrder(*moments);
     FindWakersOfTimeouts(track);
+    track.never_waits = NeverWaits(track);
   }
 }
 

@@ -22,6 +22,7 @@ struct Moment {
   ThreadKey waker{};
   Polls polls = Polls::kNothing;
   bool timed = false;  // the wait has a timeout
+  bool only_yields = false;
 };
 
 // All the moments of one thread. A stand-in has a track for each thread that was merged into it.
@@ -37,6 +38,7 @@ struct Track {
   std::vector<Moment> waits;  // both in order of time
   std::vector<Moment> samples;
   std::vector<Moment> retries;
+  bool never_waits = false;
 };
 
 // The tracks of a profile's threads.

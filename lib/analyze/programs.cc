@@ -50,7 +50,7 @@ void AddCpus(v1::Profile& profile) {
   const double rest_s =
       std::max(0.0, profile.wall_s() * profile.cpus_allowed() - CpuSeconds(profile.time()));
   cpus.set_others_s(std::min(cpus.others_s(), rest_s));
-  cpus.set_daemon_s(std::min(cpus.daemon_s(), cpus.others_s()));
+  profile.set_daemon_cpu_s(std::min(profile.daemon_cpu_s(), cpus.others_s()));
   cpus.set_idle_s(rest_s - cpus.others_s());
 }
 

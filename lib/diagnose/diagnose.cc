@@ -44,8 +44,8 @@ void FindWaste(v1::Profile& profile) {
                 [](const auto& one) { return one.env().empty() && one.change().empty(); });
   // A second that is lost on a CPU is in both costs, and counts once.
   const auto cost = [&](const v1::Finding& finding) {
-    return std::max(0.0, finding.cpu_s() - finding.wall_s()) /
-               std::max(diagnosis.cpu_s(), finding.cpu_s()) +
+    if (finding.id() == kIdleCpus) return kRankOfIdleCpus;
+    return std::max(0.0, finding.cpu_s() - finding.wall_s()) / diagnosis.cpu_s() +
            finding.wall_s() / profile.wall_s();
   };
   std::stable_sort(findings.begin(), findings.end(),

@@ -8,6 +8,10 @@
 
 namespace spind {
 
+// Idle CPUs are a symptom, so any finding with this share of the job's time comes before them.
+inline constexpr std::string_view kIdleCpus = "idle-cpus";
+inline constexpr double kRankOfIdleCpus = 0.2;
+
 std::optional<v1::Finding> FindStuck(const v1::Profile& profile);
 void FindCpuQuota(Diagnosis& diagnosis);
 void FindAffinity(Diagnosis& diagnosis);

@@ -6,7 +6,7 @@ namespace spind {
 void FindNeighbour(Diagnosis& diagnosis) {
   constexpr double kShare = 0.15;
   const v1::Profile& profile = diagnosis.profile();
-  const double others_s = profile.cpus().others_s() - profile.cpus().daemon_s();
+  const double others_s = profile.cpus().others_s() - profile.daemon_cpu_s();
   Legs legs = diagnosis.OpenLegs();
   std::erase_if(legs, [](const Leg* leg) {
     return StateOf(leg->time) != State::kRunqueue || leg->whose.thread->throttled_periods() > 0;

@@ -131,7 +131,7 @@ void Add(v1::Process& sum, const v1::Process& more) {
 }
 
 void AddSums(v1::Profile& sum, const v1::Profile& more) {
-  sum.mutable_cpus()->set_daemon_s(sum.cpus().daemon_s() + more.cpus().daemon_s());
+  sum.set_daemon_cpu_s(sum.daemon_cpu_s() + more.daemon_cpu_s());
   sum.mutable_cpus()->set_others_s(sum.cpus().others_s() + more.cpus().others_s());
   if (more.cpus().others_known()) sum.mutable_cpus()->set_others_known(true);
   AddLedger(sum, more);

@@ -275,14 +275,17 @@ def test_prometheus_gives_every_shipped_query_its_right_value(site, start, workl
     monitor = site.client(f"{nodes[0].host},{nodes[1].host}", site.monitor)
 
     def await_the_meters():
-        """The jobs are idle, and the metrics have all their CPU time."""
+        """The jobs are idle, and the metrics have their CPU time.
+
+        A job and its meter can differ by the moments before the daemon has read its cgroup.
+        """
         def caught_up():
             used = sum(map(cpu, monitor.jobs().values()))
             time.sleep(0.5)
             text = "".join(get(f"https://{node.metrics}/metrics", site.tls, site.monitor)
                            for node in nodes[:2])
             seen = re.findall(r'^spind_thread.*jobid="\d".*"(?:work|spin)"} (.*)', text, re.M)
-            return used > 0.5 and sum(map(float, seen)) == approx(used, abs=0.01)
+            return used > 0.5 and sum(map(float, seen)) == approx(used, abs=0.05)
 
         until(caught_up, "the meters")
 
