@@ -103,8 +103,9 @@ Search::Trials Search::Untried() {
   return trials;
 }
 
-// Wall time weighs twice as much as CPU time.
+// Wall time weighs twice as much as CPU time. A further setting must earn its place.
 Search::Trials Search::BestFirst() {
+  constexpr double kPriceOfASetting = 0.06;
   Trials trials;
   for (Trial& trial : *tuning_.mutable_trials()) {
     if (IsAlive(trial)) trials.push_back(&trial);
@@ -112,7 +113,8 @@ Search::Trials Search::BestFirst() {
   std::ranges::stable_sort(trials, {}, [this](const Trial* trial) {
     const Cost with = MeanOf(pairs_[trial].with);
     const Cost without = MeanOf(pairs_[trial].without);
-    return 2 * with.wall_s / without.wall_s + with.cpu_s / std::max(without.cpu_s, 1e-6);
+    return 2 * with.wall_s / without.wall_s + with.cpu_s / std::max(without.cpu_s, 1e-6) +
+           kPriceOfASetting * static_cast<double>(trial->env().size());
   });
   return trials;
 }
