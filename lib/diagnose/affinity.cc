@@ -145,6 +145,10 @@ void FindAffinity(Diagnosis& diagnosis) {
       "They may run only on CPU {} of this machine's {}{}, and waited {} for it.", one.cpus(),
       diagnosis.profile().machine().cpus(),
       binder.empty() ? "" : fmt::format(", probably by {}", binder), Duration(worst->queued_s)));
+  // Threads that take turns on a CPU would also look like an uneven team.
+  Legs legs = diagnosis.OpenLegs();
+  std::erase_if(legs, [&](const Leg* leg) { return !seen.contains(leg->whose.process); });
+  Explain(legs);
   for (Team* team : teams) {
     team->idle_s -= ProlongedIdleSpin(*team);
     team->sync_s = 0;

@@ -43,6 +43,9 @@ void FindCpuQuota(Diagnosis& diagnosis) {
         fmt::format("Raise the quota to {} CPUs: the threads do real work.", threads));
   }
   Explain(teams);
+  Legs legs = diagnosis.OpenLegs();
+  std::erase_if(legs, [](const Leg* leg) { return leg->whose.thread->throttled_periods() == 0; });
+  Explain(legs);
 }
 
 }  // namespace spind
