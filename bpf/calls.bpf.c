@@ -69,6 +69,27 @@ INLINE bool ReadShape(struct Call* call, const struct Entry* entry, union ProbeC
   return true;
 }
 
+// MPICH's handle for a built-in type holds its size. Open MPI's handle points to an object, in
+// which the size follows a header. The size of any other type stays unknown.
+INLINE bool ReadMessage(struct Call* call, const struct Entry* entry, union ProbeCookie cookie) {
+  enum { kBuiltInType = 0x4c, kHeaderBytes = 24 };
+  __u64 count_at = cookie.fields.arguments & 15, type_at = cookie.fields.arguments >> 4 & 15;
+  barrier_var(count_at);
+  barrier_var(type_at);
+  const __u64 places = sizeof(entry->arguments) / sizeof(__u64);
+  if (count_at >= places || type_at >= places) return false;
+  const __u32 count = entry->arguments[count_at];
+  const __u64 type = entry->arguments[type_at];
+  __u64 size = 0;
+  if (cookie.fields.flags & kSizeInObject)
+    bpf_probe_read_user(&size, sizeof(size), (void*)(type + kHeaderBytes));
+  if (cookie.fields.flags & kSizeInHandle && (__u32)type >> 24 == kBuiltInType)
+    size = type >> 8 & 0xff;
+  if (size == 0 || (size | count) >> 31) return false;
+  *call = (struct Call){{[kMessageCount] = count, [kMessageTypeSize] = size}, .has_shape = 1};
+  return true;
+}
+
 INLINE void Count(const struct CallKey* key) {
   __u64 zero = 0;
   __u64* count =
@@ -199,10 +220,12 @@ INLINE void OnEntry(struct task_struct* task, struct Thread* thread, union Probe
   if (inner) return;
 
   struct CallKey key = {.thread_key = thread->key, .uid = OwnerOf(task)};
-  if (!ReadShape(&key.call, &entry, cookie)) key.call = (struct Call){};
+  const bool message = cookie.fields.flags & kMessage;
+  if (message ? !ReadMessage(&key.call, &entry, cookie) : !ReadShape(&key.call, &entry, cookie))
+    key.call = (struct Call){};
   key.call.probe_id = cookie.fields.probe_id;
   Count(&key);
-  NoteOuterCall(thread, &key.call, &hit, active);
+  if (!message) NoteOuterCall(thread, &key.call, &hit, active);
 
   Govern(thread, SpendCall(thread, cookie, now), kCallsPerSecond, cookie, &last, regs, now);
 }

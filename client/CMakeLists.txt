@@ -3,7 +3,7 @@ spind_folder(client/connection USES lib/join PRIVATE spind_service PkgConfig::MU
 spind_folder(client/views USES lib/profile PUBLIC spind_queries spind_comparison nlohmann_json::nlohmann_json)
 spind_folder(client/compare USES lib/profile PUBLIC spind_comparison)
 spind_folder(client/export USES client/views PUBLIC spind_pprof ZLIB::ZLIB)
-foreach(part page.html page.css page.js flame.js timeline.js)
+foreach(part page.html page.css page.js flame.js ranks.js timeline.js)
   spind_embed(client_export export/${part})
 endforeach()
 spind_folder(client/live USES client/views client/connection PUBLIC Threads::Threads PRIVATE PkgConfig::NCURSES)

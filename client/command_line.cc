@@ -33,6 +33,7 @@ constexpr const char* kExamples = R"(Examples:
   spinctl report job.spind
   spinctl why job.spind                what the job waited for
   spinctl report --job 81234 --host 'node[01-16]'
+  spinctl mpi --job 81234              efficiencies, late ranks and call sites
   spinctl tune -- python3 solve.py     try the advice, and measure it
 
 `spinctl COMMAND --help` has each command's options.)";
@@ -71,6 +72,7 @@ class Parser {
     AddRecord();
     AddReport();
     AddWhy();
+    AddMpi();
     AddSource(Add("calls", "List BLAS and LAPACK calls by routine and shape", Calls));
     AddTree();
     AddPs();
@@ -115,7 +117,7 @@ class Parser {
     if (options_.from_s && options_.to_s && *options_.from_s >= *options_.to_s)
       return Misuse("--to must be later than --from");
     if (command->get_name() == "ps" && dashes != argv + argc) {
-      if (options_.HasTarget() || !options_.file.empty())
+      if (options_.HasTarget() || !options_.files.empty())
         return Misuse("ps takes a saved profile, --pid, --job or a command, but only one");
       runners_[command] = RunPs;
     }
@@ -157,12 +159,12 @@ class Parser {
       return hosts > 0 ? name + " runs its command on this node, so leave out --host" : "";
     if (hosts > 1 && options_.target.pid() != 0)
       return "a pid is one node's. Give one --host, or use --job";
-    if (hosts > 0 && !options_.file.empty()) return "a saved profile needs no --host";
+    if (hosts > 0 && !options_.files.empty()) return "a saved profile needs no --host";
     if (options_.HasTarget() || name == "jobs") return "";
     if (name == "record") return "record needs --pid or --job";
     if (options_.since_s > 0) return "--since needs --pid or --job";
     const bool needs_source =
-        command.get_option_no_throw("FILE") != nullptr && options_.file.empty();
+        command.get_option_no_throw("FILE") != nullptr && options_.files.empty();
     return needs_source ? name + " needs a saved profile, --pid or --job" : "";
   }
 
@@ -260,6 +262,12 @@ class Parser {
         ->option_text("THREAD");
   }
 
+  void AddMpi() {
+    CLI::App& mpi = Add("mpi", "Show an MPI job's efficiencies, ranks and call sites", Mpi);
+    AddSource(mpi);
+    AddFull(mpi);
+  }
+
   void AddArrangements(CLI::App& command) {
     CLI::Option* path =
         command.add_flag("--path", options_.path, "The critical path's stacks, not every thread's");
@@ -304,8 +312,10 @@ class Parser {
   }
 
   void AddSource(CLI::App& command) {
-    CLI::Option* file =
-        command.add_option("FILE", options_.file, "A saved profile")->option_text(" ");
+    CLI::Option* file = command
+                            .add_option("FILE", options_.files,
+                                        "A saved profile, or those of one run's ranks or nodes")
+                            ->option_text(" ");
     CLI::Option* pid = AddPid(command)->excludes(file);
     AddJob(command)->excludes(file, pid);
     AddDuration(command, "--since", options_.since_s, "Look back only this far, as in 5m [all]");
@@ -343,8 +353,13 @@ class Parser {
 
   void AddDiff() {
     CLI::App& diff = Add("diff", "Compare two saved profiles", Diff);
-    diff.add_option("A", options_.file, "The profile from before")->required()->option_text(" ");
-    diff.add_option("B", options_.second_file, "The one from after")->required()->option_text(" ");
+    const auto add_file = [this](const std::string& file) { options_.files.push_back(file); };
+    diff.add_option_function<std::string>("A", add_file, "The profile from before")
+        ->required()
+        ->option_text(" ");
+    diff.add_option_function<std::string>("B", add_file, "The one from after")
+        ->required()
+        ->option_text(" ");
     diff.add_option("--format", options_.format, "text or html [text]")
         ->check(CLI::IsMember({"text", "html"}))
         ->option_text("FORMAT");
@@ -354,7 +369,9 @@ class Parser {
 
   void AddRun() {
     CLI::App& run = AddRunner("run", "Run a command and report", Run);
-    run.add_option("-o,--output", options_.output, "Also save the profile")->option_text("FILE");
+    run.add_option("-o,--output", options_.output,
+                   "Also save the profile. %r is the rank, and %h the host")
+        ->option_text("FILE");
     AddFull(run);
     run.footer(
         "The report goes to standard error. The command keeps its streams, signals and\n"

@@ -6,7 +6,7 @@
 ABI_BEGIN
 
 enum {
-  kMaxProbeIds = 384,  // id 0 means no function
+  kMaxProbeIds = 416,  // id 0 means no function
   kDimensions = 3,     // m, n, k
   kNoArgument = 15,
   // The budget of one thread, in calls for each second of its CPU time. Wall time earns a twentieth
@@ -38,7 +38,14 @@ enum ProbeFlag {
   kInWindow = 8,
   // The function hands work to a pool. `arguments` then holds the library's short id.
   kDispatch = 16,
+  // The function is an MPI routine. `arguments` then says where its count and its datatype are.
+  kMessage = 32,
+  kSizeInHandle = 64,
+  kSizeInObject = 128,
 };
+
+// A message has these in Call.dimensions.
+enum { kMessageCount, kMessageTypeSize };
 
 // A dispatch has no shape, so Call.dimensions holds these two values instead. The interval is
 // stored as a class, which is about 4 * log2(nanoseconds). The first dispatch has class 0.

@@ -18,8 +18,7 @@ struct Options {
   Route route;
   bool json = false;
   spind::v1::Target target;
-  std::string file;
-  std::string second_file;
+  std::vector<std::string> files;
   std::string output;
   double since_s = 0;
   std::optional<double> from_s;
@@ -46,6 +45,7 @@ absl::Status Top(const Options& options);
 absl::Status Record(const Options& options);
 absl::Status Report(const Options& options);
 absl::Status Why(const Options& options);
+absl::Status Mpi(const Options& options);
 absl::Status Calls(const Options& options);
 absl::Status Ps(const Options& options);
 absl::Status Tree(const Options& options);

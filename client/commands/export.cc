@@ -28,7 +28,7 @@ absl::Status CheckOutput(const Options& options) {
     return absl::InvalidArgumentError(options.format +
                                       " is not for a terminal. Name a file with -o");
   }
-  for (const std::string& input : {options.file, options.second_file}) {
+  for (const std::string& input : options.files) {
     if (std::error_code ignored; std::filesystem::equivalent(input, options.output, ignored))
       return absl::InvalidArgumentError(
           "that would write over the profile itself. Choose another file with -o");
@@ -62,9 +62,9 @@ absl::Status Export(const Options& options) {
 
 absl::Status Diff(const Options& options) {
   RETURN_IF_ERROR(CheckOutput(options));
-  auto a = spind::LoadProfile(options.file);
+  auto a = spind::LoadProfile(options.files[0]);
   RETURN_IF_ERROR(a.status());
-  auto b = spind::LoadProfile(options.second_file);
+  auto b = spind::LoadProfile(options.files[1]);
   RETURN_IF_ERROR(b.status());
   spind::BringUpToDate(*a);
   spind::BringUpToDate(*b);

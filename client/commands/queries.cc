@@ -7,6 +7,7 @@
 #include "client/views/calls.h"
 #include "client/views/jobs.h"
 #include "client/views/json.h"
+#include "client/views/mpi.h"
 #include "client/views/path.h"
 #include "client/views/report.h"
 #include "client/views/status.h"
@@ -63,10 +64,22 @@ absl::Status Report(const Options& options) {
 }
 
 absl::Status Why(const Options& options) {
-  auto profile = ReadSource(options, true);
+  auto profile =
+      ReadSource(options, options.route.hosts.size() < 2 || !options.tree.thread.empty());
   if (profile.ok() && !options.tree.thread.empty() && HasPath(*profile))
     RETURN_IF_ERROR(KeepPathThrough(options.tree.thread, *profile));
   return Show(profile, options, WhyView);
+}
+
+absl::Status Mpi(const Options& options) {
+  const auto profile = ReadSource(options);
+  if (profile.ok() && !profile->has_mpi())
+    return absl::NotFoundError(
+        "no process here is an MPI rank: one that has loaded an MPI, and has a rank from its "
+        "launcher. `spinctl report` explains any job");
+  return Show(profile, options, [&](const Profile& one, const Screen& screen) {
+    return MpiView(one, options.full, screen);
+  });
 }
 
 absl::Status Calls(const Options& options) { return Show(ReadSource(options), options, CallsView); }

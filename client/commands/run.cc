@@ -1,7 +1,9 @@
+#include <fmt/format.h>
 #include <sys/wait.h>
 
 #include "client/commands/output_file.h"
 #include "client/commands/profiled_run.h"
+#include "client/commands/rank_file.h"
 #include "client/commands/source.h"
 #include "client/views/json.h"
 #include "client/views/report.h"
@@ -13,12 +15,20 @@ namespace {
 
 int RunAndShow(const Options& options,
                const std::function<std::string(const Profile&, const Screen&)>& view) {
-  absl::Status status = options.output.empty() ? absl::OkStatus() : CheckWritable(options.output);
+  const RankFile file = FileOfRank(options.output);
+  if (!file.warning.empty()) Say(file.warning);
+  absl::Status status = file.name.empty() ? absl::OkStatus() : CheckWritable(file.name);
   int wait_status = 0;
   if (status.ok()) {
     const ProfiledRun run = RunProfiled(options, {}, [&](const Profile& profile) {
-      if (!options.output.empty())
-        status = WriteWhole(options.output, spind::EncodeProfile(profile));
+      if (!file.name.empty()) status = WriteWhole(file.name, spind::EncodeProfile(profile));
+      // One rank's report would mislead, and those of all would fill the screen.
+      if (file.one_of_many) {
+        if (status.ok() && file.is_first)
+          Say(fmt::format("saved a profile for each rank. See them with `spinctl report {}`",
+                          file.all));
+        return;
+      }
       const auto shown = CutAsAsked(options, profile);
       status.Update(shown.status());
       if (!shown.ok()) return;

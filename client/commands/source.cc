@@ -2,7 +2,7 @@
 
 #include "client/commands/progress.h"
 #include "lib/analyze/analyze.h"
-#include "lib/diagnose/diagnose.h"
+#include "lib/join/join.h"
 #include "lib/profile/profile_file.h"
 #include "lib/profile/rearrange.h"
 
@@ -12,15 +12,20 @@ namespace {
 
 absl::StatusOr<spind::v1::Profile> ReadWhole(const Options& options, bool with_stacks) {
   if (!options.HasTarget()) {
-    auto profile = spind::LoadProfile(options.file);
-    if (profile.ok()) spind::BringUpToDate(*profile);
-    return profile;
+    std::vector<spind::v1::Profile> profiles;
+    for (const std::string& file : options.files) {
+      auto profile = spind::LoadProfile(file);
+      RETURN_IF_ERROR(profile.status());
+      spind::BringUpToDate(profiles.emplace_back(*std::move(profile)));
+    }
+    return spind::JoinFiles(options.files, std::move(profiles));
   }
   const auto daemons = Daemons::Open(options.route);
   RETURN_IF_ERROR(daemons.status());
   spind::v1::GetProfileRequest request;
   *request.mutable_target() = options.target;
   request.set_stacks(with_stacks);
+  if (options.full) request.set_condense_to(UINT32_MAX);
   request.set_since_s(options.since_s);
   auto profile = (*daemons)->GetProfile(request);
   if (profile.ok()) spind::BringUpToDate(*profile);
@@ -31,12 +36,7 @@ absl::StatusOr<spind::v1::Profile> ReadWhole(const Options& options, bool with_s
 
 absl::StatusOr<spind::v1::Profile> CutAsAsked(const Options& options, spind::v1::Profile whole) {
   if (!options.from_s && !options.to_s) return whole;
-  auto cut = spind::CutToInterval(whole, options.from_s.value_or(0),
-                                  options.to_s.value_or(whole.wall_s()));
-  RETURN_IF_ERROR(cut.status());
-  spind::Analyze(*cut);
-  spind::Diagnose(*cut);
-  return cut;
+  return spind::Narrow(whole, options.from_s.value_or(0), options.to_s.value_or(whole.wall_s()));
 }
 
 absl::StatusOr<spind::v1::Profile> ReadSource(const Options& options, bool with_stacks) {

@@ -8,7 +8,8 @@ namespace spinctl {
 // Narrows the profile to --from and --to, if either is given.
 absl::StatusOr<spind::v1::Profile> CutAsAsked(const Options& options, spind::v1::Profile whole);
 
-// Reads the saved file, or asks the daemon about the target. Then applies --from, --to, --path and
+// Reads and joins the saved files, or asks the daemon about the target. Then applies --from, --to,
+// --path and
 // --regions.
 absl::StatusOr<spind::v1::Profile> ReadSource(const Options& options, bool with_stacks = false);
 

@@ -96,7 +96,8 @@ absl::StatusOr<Daemons::Answers<T>> Daemons::AskAll(
 absl::StatusOr<v1::Profile> Daemons::Join(absl::StatusOr<Answers<v1::Profile>> answers) const {
   RETURN_IF_ERROR(answers.status());
   if (!several()) return std::move(answers->values[0]);
-  return spind::JoinNodes(std::move(answers->nodes), std::move(answers->values));
+  return spind::JoinNodes(std::move(answers->nodes), std::move(answers->values),
+                          spind::Timing::kAskedAtOnce);
 }
 
 absl::StatusOr<v1::StatusList> Daemons::GetStatuses() {
@@ -117,11 +118,21 @@ absl::StatusOr<v1::Profile> Daemons::GetProfile(const v1::GetProfileRequest& req
     RETURN_IF_ERROR(AtHost(host, profile.status()));
     return profile;
   }
+  // The nodes share a limit on how many processes they list.
+  constexpr size_t kMostProcesses = 4096;
+  v1::GetProfileRequest each = request;
+  if (!several() || (each.target().pid() == 0 && each.target().job().empty())) {
+    each.clear_condense_to();
+  } else if (each.condense_to() == 0) {
+    each.set_condense_to(kMostProcesses / members_.size());
+  }
   auto answers =
-      AskAll<v1::Profile>([&](Member& member) { return member.connection->GetProfile(request); });
+      AskAll<v1::Profile>([&](Member& member) { return member.connection->GetProfile(each); });
   if (answers.ok() && request.since_s() > 0)
     DropEnded(answers->nodes, answers->values, request.since_s());
-  return Join(std::move(answers));
+  auto joined = Join(std::move(answers));
+  if (joined.ok() && !request.stacks()) joined->clear_stacks();
+  return joined;
 }
 
 absl::StatusOr<v1::JobList> Daemons::ListJobs(const v1::ListJobsRequest& request) {

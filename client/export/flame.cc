@@ -46,7 +46,9 @@ void Flame::Add(const std::string& view, const spind::v1::Profile& profile, int 
     std::string root = process->comm();
     if (namesakes[process->comm()] <= kMostApart) {
       if (process->has_rank()) root = fmt::format("rank {} {}", process->rank(), root);
-      if (run < 0 && process->pid() != 0) root += fmt::format(" (pid {})", process->pid());
+      if (run < 0 && process->pid() != 0)
+        root += fmt::format(" (pid {}{})", process->pid(),
+                            process->host().empty() ? "" : " on " + process->host());
     }
     const bool apart = thread->tid() != process->pid() && view != "regions";
     uint32_t node = Child(0, LabelOf(apart ? root + ", other threads" : root));

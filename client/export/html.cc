@@ -4,11 +4,13 @@
 #include "absl/strings/str_replace.h"
 #include "client/export/flame.h"
 #include "client/export/formats.h"
+#include "client/export/ranks.h"
 #include "client/export/timeline.h"
 #include "client/views/call_gaps.h"
 #include "client/views/caveats.h"
 #include "client/views/comparison.h"
 #include "client/views/findings.h"
+#include "client/views/mpi.h"
 #include "client/views/nodes.h"
 #include "client/views/path.h"
 #include "client/views/places.h"
@@ -33,6 +35,7 @@ constexpr std::string_view kStyle =
     ;
 constexpr std::string_view kScript =
 #include "export/flame.js.inc"
+#include "export/ranks.js.inc"
 #include "export/timeline.js.inc"
 // The page's own script must come last.
 #include "export/page.js.inc"
@@ -135,6 +138,42 @@ Listing CallListing(const Profile& profile) {
   return listing;
 }
 
+Listing SiteListing(const std::string& title, const v1::Mpi& mpi, bool by_routine) {
+  const bool counted = by_routine && std::ranges::any_of(mpi.routines(), &v1::MpiSite::has_calls);
+  Listing listing{title,
+                  counted ? "rrrrrrrrl" : "rrrrrl",
+                  {"Mean", "Least (rank)", "Most (rank)", "Late peer", "Moving data"}};
+  if (counted) listing.head.insert(listing.head.end(), {"Calls", "Bytes", "Typical"});
+  listing.head.emplace_back();
+  for (const v1::MpiSite& site : by_routine ? mpi.routines() : mpi.sites()) {
+    if (listing.rows.size() == kMostRows) break;
+    Cells cells = FiguresOf(site);
+    if (counted)
+      std::ranges::copy(site.has_calls() ? FiguresOf(site.calls()) : Cells(3),
+                        std::back_inserter(cells));
+    cells.push_back(site.function() + (site.has_caller() ? " in " + CallerOf(site) : ""));
+    listing.Add(cells, site.mean_s() / std::max(mpi.run_s(), 1e-9), "spin");
+  }
+  return listing;
+}
+
+json MpiListings(const v1::Mpi& mpi) {
+  if (mpi.ranks() == 0) return json::array();
+  Listing efficiencies{"MPI efficiency", "rll"};
+  for (const Efficiency& one : EfficienciesOf(mpi)) {
+    std::string name;
+    for (int i = 0; i < one.depth; ++i) name += "· ";
+    efficiencies.Add({Percent(one.value, 1), name + one.name, one.meaning}, one.value, "work");
+  }
+  Listing groups{"Ranks that behave alike", "ll"};
+  for (const v1::RankGroup& group : mpi.groups())
+    groups.Add({NameOfGroup(group), DescribeGroup(mpi, group)},
+               group.useful_s() / std::max(mpi.run_s(), 1e-9), "work");
+  return {efficiencies.ToJson(), groups.ToJson(),
+          SiteListing("MPI call sites", mpi, false).ToJson(),
+          SiteListing("MPI routines", mpi, true).ToJson()};
+}
+
 Listing ChangeListing(const std::string& title,
                       const google::protobuf::RepeatedPtrField<v1::Change>& changes, double whole_s,
                       const char* counted = nullptr) {
@@ -189,6 +228,8 @@ std::string ToHtml(const Profile& profile, std::string_view first_view) {
       {"above", json::array({(HasPath(profile) ? PathListing(profile)
                                                : MainThreadListing(profile.main_thread()))
                                  .ToJson()})},
+      {"ranks", PictureOfRanks(profile)},
+      {"mpi", MpiListings(profile.mpi())},
       {"timeline", TimelineOf(profile)},
       {"flame", flame.ToJson()},
       {"firstView", first_view},

@@ -128,6 +128,13 @@ function addTimeline() {
   painters.push(() => timeline.draw());
 }
 
+function addRanks() {
+  const picture = new RankPicture(data.ranks);
+  page.append(element("h2", {}, "Ranks over time"), picture.canvas, element("div", { className: "legend" },
+    ...[["work", "useful"], ["spin", "in MPI"]].map(([tint, text]) => element("span", {}, tinted("span", tint, "swatch"), text))));
+  painters.push(() => picture.draw());
+}
+
 function addFlame() {
   const search = element("input", { type: "search", id: "search", placeholder: "Search", ariaLabel: "Search",
     oninput: () => graph.search(search.value),
@@ -175,6 +182,8 @@ const graph = new FlameGraph(data.flame, data.compares ? ["A", "B"] : STATES, da
 addVerdict();
 if (data.ledger) addLedger(data.cpus, data.ledger);
 data.above.forEach(addListing);
+if (data.ranks?.rows.length > 0) addRanks();
+data.mpi?.forEach(addListing);
 if (data.timeline?.lanes.length > 0) addTimeline();
 if (data.flame.parents.length > 1) addFlame();
 data.below.forEach(addListing);

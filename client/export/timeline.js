@@ -3,6 +3,18 @@
 const AXIS = 18;
 const NARROW = 600;
 
+// A chart has a canvas, the width of its names, the wall time, and the place of each time.
+function drawAxis(pen, chart) {
+  const least = chart.wall / Math.max(1, Math.min(8, (chart.canvas.clientWidth - chart.names) / 80));
+  const power = 10 ** Math.floor(Math.log10(least));
+  const step = power * [1, 2, 5, 10].find((times) => power * times >= least);
+  pen.fillStyle = colour("faint");
+  for (let tick = 0; chart.place(tick * step) + 60 < chart.canvas.clientWidth; tick++) {
+    pen.fillRect(chart.place(tick * step), 2, 1, AXIS - 4);
+    pen.fillText(duration(tick * step), chart.place(tick * step) + 4, AXIS / 2);
+  }
+}
+
 class Timeline {
   // `onChoice` gets the lane that was clicked, or null if it was chosen already.
   constructor(data, onChoice) {
@@ -37,17 +49,6 @@ class Timeline {
       phase && STATES.map((state, i) => `${state} ${percent(seconds[i], sum(seconds))}`).join(", ")].filter(Boolean).join("\n");
   }
 
-  drawAxis(pen) {
-    const least = this.wall / Math.max(1, Math.min(8, (this.canvas.clientWidth - this.names) / 80));
-    const power = 10 ** Math.floor(Math.log10(least));
-    const step = power * [1, 2, 5, 10].find((times) => power * times >= least);
-    pen.fillStyle = colour("faint");
-    for (let tick = 0; this.place(tick * step) + 60 < this.canvas.clientWidth; tick++) {
-      pen.fillRect(this.place(tick * step), 2, 1, AXIS - 4);
-      pen.fillText(duration(tick * step), this.place(tick * step) + 4, AXIS / 2);
-    }
-  }
-
   // On a narrow screen, a lane's name stands above it.
   draw() {
     this.listed = this.lanes.flatMap((lane) => lane.open && lane.members ? [lane, ...lane.members] : [lane]);
@@ -58,7 +59,7 @@ class Timeline {
     const pen = penFor(this.canvas, AXIS + this.height * this.listed.length);
     const room = Math.floor((narrow ? this.canvas.clientWidth : this.names - 6) / pen.measureText("m").width);
     const path = this.lanes.find((lane) => lane.isPath)?.phases ?? [];
-    this.drawAxis(pen);
+    drawAxis(pen, this);
     this.listed.forEach((lane, row) => {
       const top = AXIS + row * this.height;
       const mark = lane.members ? (lane.open ? "\u2212 " : "+ ") : this.lanes.includes(lane) ? "" : "  ";

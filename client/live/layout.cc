@@ -7,6 +7,7 @@
 #include "client/views/calls.h"
 #include "client/views/caveats.h"
 #include "client/views/findings.h"
+#include "client/views/mpi.h"
 #include "client/views/nodes.h"
 #include "client/views/path.h"
 #include "client/views/places.h"
@@ -169,7 +170,8 @@ std::vector<Line> Details(const Profile& profile, int room, const Screen& screen
       {{9, 6, 4, 4}, {1, 3, 2, 2}, {1, 1, 1, 2}, {0, 1, 1, 1}, {0, 1, 1, 0}}};
   for (const auto& [findings, functions, routines, parts] : kSizes) {
     lines.clear();
-    AddText(lines, Diagnosis(profile, findings, screen, false) + NodeTable(profile, parts, screen) +
+    AddText(lines, Diagnosis(profile, findings, screen, false) +
+                       NodesOrRanks(profile, parts, parts == 2 ? 3 : parts, screen) +
                        WallPlaces(profile, parts, screen) + WorkPlaces(profile, functions, screen) +
                        CallSummary(profile, routines, screen) +
                        (parts > 0 ? Notes(Caveats(profile), screen) : ""));

@@ -40,6 +40,8 @@ void AddGroups(std::map<std::string, Row>& groups, const std::string& owner,
 Row ProcessRow(const v1::Process& process) {
   Row row{fmt::format("process {} {}", process.host(), process.pid()),
           process.command().empty() ? process.comm() : process.command(), process.pid()};
+  if (process.pid() == 0)
+    row.name = fmt::format("{} x {}", Count(process.folded()), process.comm());
   if (process.exited()) row.name = process.comm() + " (exited)";
   if (process.has_rank() && !process.exited())
     row.name = fmt::format("rank {} {}", process.rank(), row.name);
@@ -91,18 +93,20 @@ std::vector<Row> NodeRows(const Profile& profile) {
   return rows;
 }
 
-// Returns the name of each thread's pool, by tid. We prefer a runtime's name to the function that
-// its workers run.
-std::map<uint32_t, std::string> NamePools(const Profile& profile) {
-  std::map<uint32_t, std::string> pools;
+// The name of each thread's pool, by host and tid.
+using PoolNames = std::map<std::pair<std::string_view, uint32_t>, std::string>;
+
+// We prefer a runtime's name to the function that its workers run.
+PoolNames NamePools(const Profile& profile) {
+  PoolNames pools;
   for (const v1::Pool& pool : profile.pools()) {
     for (const uint32_t tid : pool.tids()) {
-      if (pool.has_frame()) pools[tid] = Label(pool.frame(), false, false);
+      if (pool.has_frame()) pools[{pool.host(), tid}] = Label(pool.frame(), false, false);
     }
   }
   for (const v1::Runtime& runtime : profile.runtimes()) {
     for (const uint32_t tid : runtime.tids())
-      pools[tid] =
+      pools[{runtime.host(), tid}] =
           fmt::format("{} pool ({})", RuntimeTitle(runtime.name()), FileName(runtime.library()));
   }
   return pools;
@@ -110,7 +114,7 @@ std::map<uint32_t, std::string> NamePools(const Profile& profile) {
 
 // Dormant threads are at most one group.
 std::vector<Row> ThreadRows(const Place& place, const v1::Process& process,
-                            const std::map<uint32_t, std::string>& pool_names, bool with_dormant) {
+                            const PoolNames& pool_names, bool with_dormant) {
   std::vector<Row> rows;
   std::map<std::string, Row> pools;
   for (const v1::Thread& thread : process.threads()) {
@@ -128,7 +132,7 @@ std::vector<Row> ThreadRows(const Place& place, const v1::Process& process,
       rows.push_back(std::move(row));
       continue;
     }
-    const auto name = pool_names.find(thread.tid());
+    const auto name = pool_names.find({process.host(), thread.tid()});
     Join(pools[thread.dormant()           ? "dormant"
                : name != pool_names.end() ? name->second
                                           : kOtherThreads],
@@ -139,7 +143,7 @@ std::vector<Row> ThreadRows(const Place& place, const v1::Process& process,
 }
 
 std::vector<Row> JobRows(const Place& place, const Profile& profile) {
-  const std::map<uint32_t, std::string> pool_names = NamePools(profile);
+  const PoolNames pool_names = NamePools(profile);
   std::vector<Row> rows;
   std::map<std::string, Row> exited;
   const auto programs =
@@ -152,6 +156,7 @@ std::vector<Row> JobRows(const Place& place, const Profile& profile) {
     const bool among_others = programs > 1 && place.kind == Place::Kind::kJob;
     for (Row& member : ThreadRows(place, process, pool_names, !among_others))
       Join(row, std::move(member));
+    if (process.pid() == 0) row.leads_to.reset();
     if (among_others && (row.members.size() == 1 || process.exited())) row.members.clear();
     if (among_others && process.exited()) {
       Row& group = exited[row.name];

@@ -53,6 +53,11 @@ void AddUnsampled(const Profile& profile, std::vector<std::string>& sentences) {
 void AddNotes(const Profile& profile, std::vector<std::string>& sentences) {
   if (profile.job().start_unseen())
     sentences.emplace_back("The job is older than the daemon, so its start is missing.");
+  if (const std::string& missing = profile.mpi().missing_ranks(); !missing.empty())
+    sentences.push_back(
+        fmt::format("Missing ranks: {}. Waits may be for them. Give all the job's nodes with "
+                    "--host, or all its files.",
+                    missing));
   for (std::string& sentence : NodeCaveats(profile.nodes()))
     sentences.push_back(std::move(sentence));
   sentences.insert(sentences.end(), profile.notes().begin(), profile.notes().end());

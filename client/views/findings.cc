@@ -100,7 +100,7 @@ std::string Diagnosis(const Profile& profile, int in_full, const Screen& screen,
       "  Check:  spinctl tune -- " + (given ? profile.started_as() : profile.command()), screen);
   const bool is_part =
       !given && (profile.has_job() || std::ranges::any_of(profile.processes(), [&](auto& one) {
-                   return one.pid() == profile.pid() &&
+                   return spind::IsTarget(profile, one) &&
                           (one.has_rank() || one.command() != profile.command());
                  }));
   return text +

@@ -38,13 +38,16 @@ Json ToJson(const Message& message) {
   Json object = Json::object();
   for (int i = 0; i < message.GetDescriptor()->field_count(); ++i) {
     const FieldDescriptor* field = message.GetDescriptor()->field(i);
-    if (field->full_name() == "spind.v1.Profile.stacks") continue;
+    if (field->full_name() == "spind.v1.Profile.stacks" ||
+        field->full_name() == "spind.v1.Mpi.detail")
+      continue;
     Json& value = object[field->name()];
     if (!field->is_repeated()) {
       const std::string type =
           field->message_type() == nullptr ? "" : field->message_type()->name();
       const bool may_be_absent = field->containing_oneof() != nullptr || type == "Frame" ||
-                                 type == "Job" || type == "Object";
+                                 type == "Job" || type == "Object" || type == "Mpi" ||
+                                 type == "MpiCalls";
       if (!may_be_absent || message.GetReflection()->HasField(message, field))
         value = ValueOf(message, field, -1);
       continue;

@@ -96,7 +96,7 @@ std::string WallPlaces(const Profile& profile, int max_rows, const Screen& scree
         (!shown.empty() && part.seconds() < kWorthARow * path.seconds()))
       break;
     shown.push_back(&part);
-    if (part.tid() != profile.pid() || part.threads() > 1 || who_width > 0)
+    if (part.tid() != profile.pid() || part.threads() > 1 || !part.host().empty() || who_width > 0)
       who_width = std::max<int>(who_width, static_cast<int>(part.who().size()) + 2);
   }
   if (shown.empty()) return "";

@@ -29,7 +29,8 @@ std::string Wakers(const Profile& profile, const spind::v1::Wait& wait) {
 }
 
 bool IsOfMainThread(const Profile& profile, const spind::v1::Wait& wait) {
-  return std::count(wait.tids().begin(), wait.tids().end(), profile.main_thread().pid()) > 0;
+  return (wait.host().empty() || wait.host() == profile.host()) &&
+         std::count(wait.tids().begin(), wait.tids().end(), profile.main_thread().pid()) > 0;
 }
 
 // Finds the main thread's wait that matches this part, and describes the threads that ended it.
@@ -76,15 +77,18 @@ std::string WorkPlaces(const Profile& profile, int max_rows, const Screen& scree
 
 std::string WaitPlaces(const Profile& profile, int max_rows, const Screen& screen) {
   Table table("rf", screen);
-  std::set<uint32_t> active;
+  std::set<std::pair<std::string_view, uint32_t>> active;
   for (const spind::ThreadOf& one : spind::NumberThreads(profile)) {
-    if (one.thread != nullptr && !spind::StandsBy(one)) active.insert(one.thread->tid());
+    if (one.thread != nullptr && !spind::StandsBy(one))
+      active.emplace(one.process->host(), one.thread->tid());
   }
   int rows = 0;
   for (const spind::v1::Wait& wait : profile.waits()) {
     if (rows == max_rows || wait.worker() || wait.seconds() < kShareOfWall * profile.wall_s())
       break;
-    if (std::ranges::none_of(wait.tids(), [&](uint32_t tid) { return active.contains(tid); }))
+    if (std::ranges::none_of(wait.tids(), [&](uint32_t tid) {
+          return active.contains({wait.host(), tid});
+        }))
       continue;
     if (wait.tids_size() == 1 && IsOfMainThread(profile, wait)) continue;
     std::string where = Label(wait.has_python() ? wait.python() : wait.frame());

@@ -7,7 +7,7 @@
 #include "client/views/calls.h"
 #include "client/views/caveats.h"
 #include "client/views/findings.h"
-#include "client/views/nodes.h"
+#include "client/views/mpi.h"
 #include "client/views/path.h"
 #include "client/views/places.h"
 
@@ -29,14 +29,15 @@ std::string Breakdown(const Profile& profile, int rows, const Screen& screen) {
 }
 
 struct Rows {
-  int threads, functions, runtimes, routines, waits, wall, findings;
+  int threads, functions, runtimes, routines, waits, wall, findings, ranks;
 };
 
 std::string LayOut(const Profile& profile, const Rows& rows, const Screen& screen) {
   const std::string places =
-      NodeTable(profile, rows.wall, screen) + WallPlaces(profile, rows.wall, screen) +
-      WaitPlaces(profile, rows.waits, screen) + WorkPlaces(profile, rows.functions, screen) +
-      CallSummary(profile, rows.routines, screen) + RuntimeTable(profile, rows.runtimes, screen);
+      NodesOrRanks(profile, rows.wall, rows.ranks, screen) +
+      WallPlaces(profile, rows.wall, screen) + WaitPlaces(profile, rows.waits, screen) +
+      WorkPlaces(profile, rows.functions, screen) + CallSummary(profile, rows.routines, screen) +
+      RuntimeTable(profile, rows.runtimes, screen);
   return Paragraphs({Headline(profile, "{} wall", screen), LedgerBars(profile, screen),
                      Diagnosis(profile, rows.findings, screen), places,
                      rows.threads > 0 ? Breakdown(profile, rows.threads, screen) : "",
@@ -47,10 +48,11 @@ std::string LayOut(const Profile& profile, const Rows& rows, const Screen& scree
 
 std::string ReportView(const Profile& profile, const Screen& screen) {
   // We try these layouts in turn until the report fits one screen. Less important rows go first.
-  constexpr std::array kLayouts = {
-      Rows{5, 4, 4, 3, 2, 6, 9}, Rows{0, 4, 4, 3, 2, 5, 9}, Rows{0, 2, 2, 2, 2, 4, 9},
-      Rows{0, 0, 2, 2, 1, 4, 9}, Rows{0, 0, 1, 1, 1, 3, 9}, Rows{0, 0, 0, 1, 0, 3, 9},
-      Rows{0, 0, 0, 1, 0, 2, 2}, Rows{0, 0, 0, 1, 0, 2, 1}, Rows{0, 0, 0, 0, 0, 2, 1}};
+  constexpr std::array kLayouts = {Rows{5, 4, 4, 3, 2, 6, 9, 6}, Rows{0, 4, 4, 3, 2, 5, 9, 4},
+                                   Rows{0, 2, 2, 2, 2, 4, 9, 4}, Rows{0, 0, 2, 2, 1, 4, 9, 3},
+                                   Rows{0, 0, 1, 1, 1, 3, 9, 3}, Rows{0, 0, 0, 1, 0, 3, 9, 3},
+                                   Rows{0, 0, 0, 1, 0, 3, 9, 1}, Rows{0, 0, 0, 1, 0, 2, 2, 1},
+                                   Rows{0, 0, 0, 1, 0, 2, 1, 0}, Rows{0, 0, 0, 0, 0, 2, 1, 0}};
   const int room = screen.IsTerminal() ? std::max(kOneScreen, screen.rows - 2) : kOneScreen;
   std::string text;
   for (Rows rows : kLayouts) {
@@ -63,7 +65,7 @@ std::string ReportView(const Profile& profile, const Screen& screen) {
 
 std::string FullView(const Profile& profile, const Screen& screen) {
   constexpr int kMany = 20;
-  return LayOut(profile, {kMany, kMany, kMany, kMany, kMany, kMany, profile.findings_size()},
+  return LayOut(profile, {kMany, kMany, kMany, kMany, kMany, kMany, profile.findings_size(), kMany},
                 screen);
 }
 
@@ -72,7 +74,7 @@ std::string BriefView(const Profile& profile, const Screen& screen) {
                                       Duration(CpuSeconds(profile.time())),
                                       Percent(profile.time().spin_s(), CpuSeconds(profile.time())));
   return Headline(profile, "{} wall", screen) + use + Diagnosis(profile, 0, screen, false) +
-         NodeTable(profile, 0, screen) + Notes(Caveats(profile), screen);
+         NodesOrRanks(profile, 0, 0, screen) + Notes(Caveats(profile), screen);
 }
 
 std::string TopView(const Profile& profile, const Screen& screen) {
@@ -81,7 +83,7 @@ std::string TopView(const Profile& profile, const Screen& screen) {
   const std::string above =
       Paragraphs({Headline(profile, "last {}", screen), job ? LedgerBars(profile, screen) : "",
                   Diagnosis(profile, 1, screen),
-                  job ? NodeTable(profile, 2, screen) + WallPlaces(profile, 2, screen) +
+                  job ? NodesOrRanks(profile, 2, 1, screen) + WallPlaces(profile, 2, screen) +
                             CallSummary(profile, 2, screen)
                       : ""});
   const std::string below = Notes(Caveats(profile), screen);

@@ -4,7 +4,6 @@
 
 #include <algorithm>
 #include <cmath>
-#include <set>
 
 #include "client/views/table.h"
 #include "lib/catalog/runtimes.h"
@@ -71,7 +70,8 @@ std::string TitleOf(const Profile& profile) {
   if (profile.pid() == 0)
     return profile.nodes().empty() ? profile.host() : Plural(profile.nodes_size(), "node");
   const v1::Process* main = spind::MainProcess(profile);
-  const bool launched = main != nullptr && main->pid() != profile.pid() && !main->command().empty();
+  const bool launched =
+      main != nullptr && !spind::IsTarget(profile, *main) && !main->command().empty();
   const std::string& command = launched ? main->command() : profile.command();
   return profile.has_job() ? fmt::format("Job {}: {}", profile.job().id(), command) : command;
 }
@@ -79,24 +79,27 @@ std::string TitleOf(const Profile& profile) {
 std::vector<std::string> SizeOf(const Profile& profile) {
   uint64_t processes = 0;
   uint64_t threads = 0;
-  std::set<uint32_t> ranks;
   std::string launcher;
   for (const v1::Process& process : profile.processes()) {
     const bool hidden = process.launcher() && profile.pid() != 0;
-    if (hidden && process.pid() == profile.pid()) launcher = " under " + process.comm();
+    if (hidden && spind::IsTarget(profile, process)) launcher = " under " + process.comm();
     if (hidden) continue;
     processes += process.pid() == 0 ? process.folded() : 1;
-    if (process.has_rank()) ranks.insert(process.rank());
     for (const v1::Thread& thread : process.threads())
       threads += thread.dormant() && profile.pid() != 0 ? 0
                  : thread.tid() == 0                    ? thread.folded()
                                                         : 1;
   }
   std::vector<std::string> facts;
-  if (processes > 1)
-    facts.push_back((ranks.size() > 1 ? Plural(ranks.size(), "rank")
-                                      : Plural(processes, "process", "processes")) +
+  const v1::Mpi& mpi = profile.mpi();
+  if (mpi.launched_ranks() > mpi.ranks()) {
+    facts.push_back(
+        fmt::format("{} of {}", Count(mpi.ranks()), Plural(mpi.launched_ranks(), "rank")));
+  } else if (processes > 1) {
+    facts.push_back((mpi.ranks() > 1 ? Plural(mpi.ranks(), "rank")
+                                     : Plural(processes, "process", "processes")) +
                     launcher);
+  }
   if (threads != processes || facts.empty()) facts.push_back(Plural(threads, "thread"));
   return facts;
 }

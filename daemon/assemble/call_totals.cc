@@ -12,8 +12,6 @@ namespace {
 
 constexpr uint64_t kSamplesForARate = 8;
 constexpr int kMaxCallers = 10;
-// Scaling up for this much blind time makes a count at most 25% too high.
-constexpr double kMostBlindShare = 0.2;
 
 // What a stack says about BLAS.
 struct BlasFrames {
@@ -74,6 +72,17 @@ void WriteTime(const CallTotals::Total& total, double flops, Message& message) {
 }
 
 }  // namespace
+
+CallEstimate EstimateCalls(const CallCount& count) {
+  // Scaling up for this much blind time makes a count at most 25% too high.
+  constexpr double kMostBlindShare = 0.2;
+  const bool paused = count.paused_s > 0 || count.estimated > 0;
+  const bool blind = paused && count.blind_s >= kMostBlindShare * count.paused_s;
+  return {blind || count.estimated == 0
+              ? count.estimated
+              : count.estimated * count.paused_s / (count.paused_s - count.blind_s),
+          paused, blind};
+}
 
 CallTotals::Coverage CallTotals::Coverage::Of(const Process& process,
                                               const std::vector<const ThreadSums*>& threads,
@@ -154,11 +163,9 @@ void CallTotals::WriteTo(v1::Profile& profile) const {
     v1::Call& call = *profile.add_calls();
     call.set_routine(routine.name);
     call.set_counted(count.counted);
-    const bool blind = total.paused && count.blind_s >= kMostBlindShare * count.paused_s;
-    const double estimated = blind || count.estimated == 0 ? count.estimated
-                                                           : count.estimated * count.paused_s /
-                                                                 (count.paused_s - count.blind_s);
-    call.set_count(count.counted + std::llround(estimated));
+    const CallEstimate estimate = EstimateCalls(count);
+    const bool blind = estimate.blind || (total.paused && !estimate.paused);
+    call.set_count(count.counted + std::llround(estimate.missed));
     call.set_estimated(total.paused);
     // The time of a routine may then include calls that are missing from its count.
     const bool no_rate = blind || (misses_uncommon_ && !routine.essential);

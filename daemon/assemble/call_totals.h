@@ -7,6 +7,14 @@
 
 namespace spind {
 
+// What is known of the calls that were made while a function's probes were paused.
+struct CallEstimate {
+  double missed;
+  bool paused;
+  bool blind;  // so much of the pauses has no estimate that the count is only a lower bound
+};
+CallEstimate EstimateCalls(const CallCount& count);
+
 // Adds up the BLAS calls of a profile's threads, and the time that they took.
 class CallTotals {
  public:

@@ -8,8 +8,8 @@
 #include <map>
 #include <numeric>
 
-#include "absl/strings/numbers.h"
 #include "daemon/assemble/call_totals.h"
+#include "daemon/assemble/message_totals.h"
 #include "daemon/assemble/runtime_list.h"
 #include "daemon/assemble/stack_table.h"
 #include "daemon/assemble/totals.h"
@@ -43,17 +43,6 @@ void NoteTrimmedTime(const Totals& totals, v1::Profile& profile) {
   profile.add_notes(
       fmt::format("The kernel's totals did not match the clock, so {} may be in the wrong state.",
                   Duration(Seconds(totals.trimmed))));
-}
-
-// SLURM_PROCID comes last, because a launcher inside a Slurm step passes the step's value on to all
-// its ranks.
-std::optional<uint32_t> RankOf(const Settings& settings) {
-  for (const char* variable : {"OMPI_COMM_WORLD_RANK", "PMIX_RANK", "PMI_RANK", "SLURM_PROCID"}) {
-    const auto found = settings.find(variable);
-    if (uint32_t rank = 0; found != settings.end() && absl::SimpleAtoi(found->second, &rank))
-      return rank;
-  }
-  return std::nullopt;
 }
 
 // How many runtimes the whole profile may list, and all its phases together. A job can make any
@@ -128,6 +117,7 @@ class Builder {
       profile_.add_notes("The runtimes of later processes are not listed.");
     if (!sums_only_) NoteTrimmedTime(totals, profile_);
     calls_.WriteTo(profile_);
+    messages_.WriteTo(profile_);
     return std::move(profile_);
   }
 
@@ -182,6 +172,7 @@ class Builder {
       stacks.mutable_phases(i)->mutable_sums()->mutable_stacks()->mutable_path()->Swap(
           &path.phases[i]);
     FindStandstill(tracks, stacks);
+    FindMeetings(tracks, path.ticks, stacks, profile);
   }
 
   void AddPhase(const Slice& slice, int phases, v1::Phase& phase, v1::PhaseDetail& detail) const {
@@ -239,7 +230,8 @@ class Builder {
       message.set_settings_known(true);
       message.mutable_settings()->insert(process.settings->values->begin(),
                                          process.settings->values->end());
-      if (const auto rank = RankOf(*process.settings->values)) message.set_rank(*rank);
+      if (const auto launch = UsesMpi(process) ? LaunchIn(message.settings()) : std::nullopt)
+        message.set_rank(launch->rank);
     }
   }
 
@@ -271,6 +263,7 @@ class Builder {
     }
     for (const auto& runtime : process.runtimes) SplitEarlyFinishes(*runtime, shares);
     const auto coverage = CallTotals::Coverage::Of(process, all_sums, begin_);
+    messages_.Add(process, all_sums, begin_, end_);
     Totals totals{.peak_pages = process.peak_pages};
     for (const auto& [thread, sums] : threads) {
       const std::vector<Share>& own = shares[message.threads_size()];
@@ -326,6 +319,7 @@ class Builder {
   CpuMask cpus_;
   SiblingSamples siblings_;
   CallTotals calls_;
+  MessageTotals messages_;
   v1::Profile profile_;
   Numbering* numbering_ = nullptr;
   bool sums_only_ = false;

@@ -130,9 +130,9 @@ Moment StackTable::MomentOf(uint32_t thread, const Process& process, const Step&
   if (activity.kind == Activity::Kind::kSpin) {
     const RuntimeId runtime = RuntimeNamed(activity.runtime);
     moment.only_yields = runtime == 0 && OnlyYields(step.stack);
-    moment.polls = runtime == 0                                ? Moment::Polls::kThreads
-                   : RuntimeOf(runtime).family == Family::kMpi ? Moment::Polls::kRanks
-                                                               : Moment::Polls::kTeam;
+    moment.polls = runtime == 0                                       ? Moment::Polls::kThreads
+                   : RuntimeOf(runtime).family == RuntimeFamily::kMpi ? Moment::Polls::kRanks
+                                                                      : Moment::Polls::kTeam;
   }
   return moment;
 }

@@ -36,6 +36,10 @@ bool IsResolved(const StackNode& node) {
   return node.location->lookup == Location::Lookup::kResolved;
 }
 
+bool HandlesData(const StackNode& node) {
+  return MeaningOf(node) == WaitFrame::kMovesData || MeaningOf(node) == WaitFrame::kTransfers;
+}
+
 // A yield or a clock read, which any wait may call.
 bool IsPause(const StackNode* node) {
   return ModuleOf(node) != nullptr &&
@@ -115,7 +119,7 @@ std::optional<Activity> FindNamedWait(const StackNode* leaf) {
   const Runtime& runtime = RuntimeOf(wait->location->name.runtime());
   return Activity{
       Activity::Kind::kSpin, runtime.name, ModuleOf(wait)->path,
-      in_worker || runtime.family == Family::kScheduler ? SpinKind::kIdle : SpinKind::kSync};
+      in_worker || runtime.family == RuntimeFamily::kScheduler ? SpinKind::kIdle : SpinKind::kSync};
 }
 
 // Tasks are the program's code. So a thread is waiting if it runs only the runtime's code, under a
@@ -138,8 +142,7 @@ std::optional<Activity> FindProgressPolling(const StackNode* leaf) {
   bool blocking = false;
   for (const StackNode* node = leaf; node != nullptr; node = node->caller.get()) {
     const Module* module = ModuleOf(node);
-    works = works || MeaningOf(*node) == WaitFrame::kMovesData ||
-            node->location->kind == Location::Kind::kPython;
+    works = works || HandlesData(*node) || node->location->kind == Location::Kind::kPython;
     if (works || !IsResolved(*node)) break;
     blocking = blocking || MeaningOf(*node) == WaitFrame::kBlocking;
     if (blocking && WaitingOf(module) == Waiting::kProgress)
@@ -171,7 +174,7 @@ bool MayHideAWait(const StackNode* leaf) {
     if (lacks_a_name &&
         (WaitingOf(module) == Waiting::kProgress || WaitingOf(module) == Waiting::kTasks))
       return true;
-    if (MeaningOf(*node) == WaitFrame::kMovesData || IsUsersProgram(module)) break;
+    if (HandlesData(*node) || IsUsersProgram(module)) break;
     only_pauses = only_pauses && IsPause(node);
   }
   return false;

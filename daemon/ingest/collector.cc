@@ -3,6 +3,7 @@
 #include <spdlog/spdlog.h>
 
 #include "daemon/base/text.h"
+#include "lib/catalog/runtimes.h"
 
 namespace spind {
 namespace {
@@ -151,6 +152,8 @@ void Collector::OnMapped(const AddressSpace& space, const Mapping& mapping, Inst
   if (info.runtime() != 0 && runtimes.size() < kMaxRuntimesOfProcess &&
       std::count(runtimes.begin(), runtimes.end(), mapping.backing->module()) == 0) {
     runtimes.push_back(mapping.backing->module());
+    if (RuntimeOf(info.runtime()).family == RuntimeFamily::kMpi)
+      process->inherits_mpi = !process->adopted && time <= process->start;
     // The process has gone unprobed, and the profile must say so.
     if (space.exited && probes_ && info.counts_calls())
       process->probed.push_back({mapping.backing->module()->path, time, true});
@@ -266,6 +269,7 @@ void Collector::MarkRecorded(const std::vector<const Selection*>& recorded, Inst
       cpus.Add(thread->cpus);
     }
   }
+  if (probes_) probes_->SetRecorded(processes);
   kernel_.programs->SetRecorded(std::move(processes), time);
   kernel_.samplers.SetFastCpus(cpus);
 }

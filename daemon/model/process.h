@@ -38,6 +38,9 @@ struct ProbedLibrary {
   std::string error;
   std::optional<Instant> all_counted_from;  // for the others too; empty if they have no probes
   Instant debugged_until = Instant::min();  // a debugger kept the probes off until this time
+  // When its MPI routines last had probes.
+  std::optional<Instant> messages_from;
+  Instant messages_until = Instant::max();
 };
 
 // The environment variables of a program that are on the allow-list.
@@ -101,6 +104,7 @@ struct Process {
   std::string python;  // the Python version, if the process runs Python
   std::string python_error;
   std::vector<std::shared_ptr<const Module>> runtimes;
+  bool inherits_mpi = false;  // it was forked from a process that had loaded one
   std::shared_ptr<const LateSettings> settings;
   uint64_t peak_pages = 0;
   int wait_status = 0;

@@ -40,6 +40,8 @@ void CallCount::Add(const CallCount& other) {
   estimated += other.estimated;
   paused_s += other.paused_s;
   blind_s += other.blind_s;
+  fast_calls += other.fast_calls;
+  fast_s += other.fast_s;
 }
 
 StackWeight ThreadSums::CpuSamples() const {

@@ -36,6 +36,10 @@ struct CallCount {
   // The part of that time for which there is no estimate. A pause gets its estimate only when it is
   // over, so in a later slice this is negative.
   double blind_s = 0;
+  // Calls that were timed as they went over budget, and the time from the first to the last of
+  // them, less that of the probes.
+  double fast_calls = 0;
+  double fast_s = 0;
 };
 
 using BucketTimes = std::array<Nanos, abi::kBuckets>;

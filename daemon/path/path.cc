@@ -214,7 +214,10 @@ PathTimes FindPath(const Tracks& tracks, const std::vector<Instant>& bounds, Sta
   for (size_t i = 0; i < grains.size(); ++i) {
     const double each_s =
         Seconds(bounds[i + 1] - bounds[i]) / static_cast<double>(starts[i + 1] - starts[i]);
-    for (size_t at = starts[i]; at < starts[i + 1]; ++at) sums.AddTime(KeyOf(places[at]), each_s);
+    for (size_t at = starts[i]; at < starts[i + 1]; ++at) {
+      sums.AddTime(KeyOf(places[at]), each_s);
+      path.ticks.emplace_back(places[at].tick, each_s);
+    }
     path.phases.push_back(sums.TakeTimes());
   }
   for (const Times& phase : path.phases) {

@@ -6,8 +6,12 @@ namespace spind {
 
 using Times = google::protobuf::RepeatedPtrField<v1::StackTime>;
 
+// A tick, and the seconds that it stands for.
+using Ticks = std::vector<std::pair<Instant, double>>;
+
 struct PathTimes {
   Times whole;
+  Ticks ticks;
   std::vector<Times> phases;
 };
 
@@ -17,5 +21,10 @@ PathTimes FindPath(const Tracks& tracks, const std::vector<Instant>& bounds, Sta
 
 // Writes where each thread was at the end, and for how long it had been there.
 void FindStandstill(const Tracks& tracks, v1::Stacks& stacks);
+
+// Writes what each rank's peers were doing while it polled in MPI, and when its MPI_Init returned.
+// `profile` is that of the tracks.
+void FindMeetings(const Tracks& tracks, const Ticks& ticks, v1::Stacks& stacks,
+                  v1::Profile& profile);
 
 }  // namespace spind

@@ -19,6 +19,10 @@ void CallProbes::OnMapped(ProcessKey process, const Mapping& mapping, Instant ti
     processes_.emplace(process, Enter(record, !record->adopted && time <= record->start));
   const Entry& entry = processes_.at(process);
   if (debugged_.contains(process)) entry.process->Suspend();
+  // A process that is younger than the last cut is recorded if one of its ancestors is.
+  for (const Process* up = record.get(); up != nullptr; up = up->parent.get()) {
+    if (recorded_.contains(up->key)) entry.process->SetRecorded(true);
+  }
   entry.process->AddLibrary(module, {mapping.start, mapping.end}, time);
   entry.family->Admit();
   if (!std::exchange(cost_measured_, true)) MeasureCost();
@@ -54,6 +58,13 @@ void CallProbes::KeepOnlyMapped(ProcessKey process, const Layout& layout) {
       return !mapping.backing->module() || mapping.backing->module() == module;
     });
   });
+}
+
+void CallProbes::SetRecorded(absl::flat_hash_set<ProcessKey> processes) {
+  recorded_ = std::move(processes);
+  for (const auto& [key, entry] : processes_) {
+    if (entry.process->SetRecorded(recorded_.contains(key))) entry.family->Admit();
+  }
 }
 
 void CallProbes::OnOverBudget(const abi::OverBudgetEvent& event) {

@@ -13,6 +13,7 @@ class CallProbes {
   void OnMapped(ProcessKey process, const Mapping& mapping, Instant time);
   // A probe keeps its library's file open, so it must go when the library does.
   void KeepOnlyMapped(ProcessKey process, const Layout& layout);
+  void SetRecorded(absl::flat_hash_set<ProcessKey> processes);
   void OnOverBudget(const abi::OverBudgetEvent& event);
 
   // We remove a process's probes while it is debugged. The probes would swallow the debugger's
@@ -45,6 +46,7 @@ class CallProbes {
   ProbeContext context_;
   bool cost_measured_ = false;
   absl::flat_hash_set<ProcessKey> debugged_;
+  absl::flat_hash_set<ProcessKey> recorded_;
   absl::flat_hash_map<ProcessKey, Entry> processes_;
   std::map<FamilyKey, std::weak_ptr<Family>> families_;
 };

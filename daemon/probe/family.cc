@@ -11,7 +11,10 @@ constexpr auto kCrowdGrace = std::chrono::milliseconds(20);
 // The most visits that a family's probes may take to attach or remove. With OpenBLAS, that allows
 // the essential probes in about 140 processes, and the others in about 18. The others get fewer
 // because they must all come off before one of them does.
-size_t MaxVisits(Tier tier) { return tier == Tier::kEssential ? 400'000 : 250'000; }
+// MPI routines are probed in about 30 ranks, or in 8 out of 128, which then stand for the rest.
+size_t MaxVisits(Tier tier) {
+  return tier == Tier::kEssential ? 400'000 : tier == Tier::kOthers ? 250'000 : 34'000;
+}
 // To pause one of the others, we attach all the rest again first, and the flood goes on meanwhile.
 // Past this many visits that takes too long, so they all come off.
 constexpr size_t kMaxVisitsToSplit = 16'000;
@@ -32,6 +35,7 @@ void Family::Join(const std::shared_ptr<ProbedProcess>& process,
   members_.push_back({process,
                       std::move(ancestors),
                       {{Tier::kEssential, parent ? now + kForkGrace : now},
+                       {Tier::kMessages, parent ? now + kForkGrace : now},
                        {Tier::kOthers, members_.empty() ? now : now + kCrowdGrace}}});
 }
 
@@ -91,7 +95,7 @@ void Family::AdmitAt(Instant time) {
 
 // Each process needs its own intervals between dispatches, so only calls are paused together.
 void Family::OnOverBudget(ProbeId probe_id) {
-  if (ProbedFunctions()[probe_id].purpose != ProbedFunction::Purpose::kCalls ||
+  if (ProbedFunctions()[probe_id].purpose == ProbedFunction::Purpose::kIntervals ||
       !hot_.insert(probe_id).second) {
     return;
   }

@@ -76,6 +76,13 @@ Pause::Pause(ProbedFunction::Purpose purpose)
 void Pause::Measure(const abi::OverBudgetEvent& event, const ProbeCost& cost) {
   thread_ = ThreadKey{event.thread_key};
   const double window_s = Seconds(KernelTime(event.header.time) - changed_);
+  if (const auto gaps = static_cast<double>(event.loop_counters.calls) - 1; gaps > 0) {
+    const double probed_s = Seconds(Nanos(event.loop_counters.window_cpu_ns));
+    owed_.fast_s +=
+        std::max(probed_s - gaps * CostOfProbes(event, cost), kLeastOwnShare * probed_s);
+    // Outside a window, only the calls that exceed the budget are watched.
+    owed_.fast_calls += gaps + (length_ == Nanos(0) ? probed_s * double{abi::kCallsPerSecond} : 0);
+  }
   if (length_ == Nanos(0) || paused_) return;
   tripped_ = KernelTime(event.header.time);
   const double threads = std::max<int>(1, event.threads);

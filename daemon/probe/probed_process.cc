@@ -23,7 +23,9 @@ ProbedProcess::ProbedProcess(ProbeContext& context, std::shared_ptr<Process> pro
 }
 
 void ProbedProcess::AddFirstGroups() {
-  for (const ProbeId probe_id : FunctionsOf(Tier::kEssential)) AddGroup({probe_id});
+  for (const Tier tier : {Tier::kEssential, Tier::kMessages}) {
+    for (const ProbeId probe_id : FunctionsOf(tier)) AddGroup({probe_id});
+  }
   if (context_.uprobes.in_sets()) AddGroup(FunctionsOf(Tier::kOthers));
   StartAll();
 }
@@ -104,10 +106,23 @@ std::optional<ProbedProcess::Request> ProbedProcess::NextRequest(Tier tier) cons
   if (tier == Tier::kOthers && !context_.uprobes.in_sets()) return std::nullopt;
   for (const Library& library : libraries_) {
     const TierOfLibrary& part = library.tiers.at(tier);
+    if (tier == Tier::kMessages && (!recorded_ || part.probes == 0)) continue;
     if (library.mapped && part.permit == Permit::kRequested)
       return Request{library.module, tier, part.probes * context_.mappers.at(library.module.get())};
   }
   return std::nullopt;
+}
+
+bool ProbedProcess::SetRecorded(bool recorded) {
+  if (std::exchange(recorded_, recorded) == recorded) return false;
+  for (size_t index = 0; index < libraries_.size() && !recorded; ++index) {
+    Permit& permit = libraries_[index].tiers[Tier::kMessages].permit;
+    if (permit != Permit::kGranted) continue;
+    permit = Permit::kRequested;
+    Detach(index, Tier::kMessages);
+    process_->probed[libraries_[index].record].messages_until = Clock::now();
+  }
+  return true;
 }
 
 void ProbedProcess::Grant(const Request& request) {
@@ -212,7 +227,18 @@ Nanos ProbedProcess::PriceOfWindow(ProbeId probe_id) {
   }
   const int64_t paused = std::ranges::count_if(
       pauses_, [this](const auto& entry) { return active_.serial[entry.first] == 0; });
-  return (PauseOf(probe_id).WindowCost() + visits * kVisitCost) * kCpuPerWindowCost * paused;
+  return (PauseOf(probe_id).WindowCost() + visits * kVisitCost) * kCpuPerWindowCost * paused *
+         (TierOf(probe_id) == Tier::kMessages ? RanksHeldUp() : 1);
+}
+
+// A probe in one rank delays all that wait for it, on every node.
+int64_t ProbedProcess::RanksHeldUp() const {
+  constexpr size_t kIfUnknown = 64;
+  constexpr size_t kMost = 4096;  // no recording lasts until a window at this price
+  const auto& settings = process_->settings;
+  const auto launch = settings && settings->values ? LaunchIn(*settings->values) : std::nullopt;
+  return static_cast<int64_t>(launch && launch->ranks > 0 ? std::min<size_t>(launch->ranks, kMost)
+                                                          : kIfUnknown);
 }
 
 void ProbedProcess::OpenWindowAfter(Nanos delay, ProbeId probe_id) {
@@ -311,8 +337,14 @@ void ProbedProcess::OnAttached(std::vector<Attachment> attachments) {
       Close(*std::move(one.links));
     } else {
       group->second.links[one.library] = *std::move(one.links);
-      auto& from =
-          group->second.tier() == Tier::kEssential ? record.counted_from : record.all_counted_from;
+      const Tier tier = group->second.tier();
+      if (tier == Tier::kMessages && record.messages_until != Instant::max()) {
+        record.messages_from.reset();
+        record.messages_until = Instant::max();
+      }
+      auto& from = tier == Tier::kEssential ? record.counted_from
+                   : tier == Tier::kOthers  ? record.all_counted_from
+                                            : record.messages_from;
       if (!from) from = Clock::now();
     }
   }

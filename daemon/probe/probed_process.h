@@ -22,10 +22,10 @@ struct ProbeContext {
 
 // The probes of one process, and its governor.
 //
-// We attach and detach functions in groups. Each essential function is a group by itself, so it
-// comes off at once. The others start as one group, because closing a link is slow. One that goes
-// over budget is split off, so that the counts of the rest stay exact. We detach a function for a
-// pause, attach it until it goes over budget again, and so on.
+// We attach and detach functions in groups. Each essential function or MPI routine is a group by
+// itself, so it comes off at once. The others start as one group, because closing a link is slow.
+// One that goes over budget is split off, so that the counts of the rest stay exact. We detach a
+// function for a pause, attach it until it goes over budget again, and so on.
 class ProbedProcess : public std::enable_shared_from_this<ProbedProcess> {
  public:
   // `on_attached` runs each time that `attaching` has become false.
@@ -37,6 +37,9 @@ class ProbedProcess : public std::enable_shared_from_this<ProbedProcess> {
 
   void AddLibrary(const ModuleRef& module, abi::AddressRange range, Instant mapped);
   void DropLibraries(const std::function<bool(const ModuleRef&)>& is_unmapped);
+
+  // Returns whether that is a change.
+  bool SetRecorded(bool recorded);
 
   // A library gets no probes of a tier until that is granted.
   struct Request {
@@ -111,6 +114,7 @@ class ProbedProcess : public std::enable_shared_from_this<ProbedProcess> {
   Pause& PauseOf(ProbeId probe_id);
   void OpenWindowAfter(Nanos delay, ProbeId probe_id);
   Nanos PriceOfWindow(ProbeId probe_id);
+  int64_t RanksHeldUp() const;
   // Returns the groups that are being replaced.
   std::set<Serial> SplitOffHot();
   void Advance();
@@ -133,6 +137,7 @@ class ProbedProcess : public std::enable_shared_from_this<ProbedProcess> {
   std::map<ProbeId, Pause> pauses_;
   std::map<ProbeId, Nanos> cpu_at_last_window_;
   bool attaching_ = false;
+  bool recorded_ = false;
   bool suspended_ = false;
   int suspensions_ = 0;
 };

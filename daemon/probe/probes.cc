@@ -3,6 +3,8 @@
 #include <algorithm>
 #include <map>
 
+#include "lib/catalog/runtimes.h"
+
 namespace spind {
 namespace {
 
@@ -22,6 +24,7 @@ uint16_t PackArguments(const internal::EntryPoint& entry) {
 }  // namespace
 
 Tier TierOf(ProbeId probe_id) {
+  if (ProbedFunctions()[probe_id].message != nullptr) return Tier::kMessages;
   return ProbedFunctions()[probe_id].essential ? Tier::kEssential : Tier::kOthers;
 }
 
@@ -54,6 +57,12 @@ std::vector<Probe> ProbesFor(const Module& module, std::span<const ProbeId> prob
     if (ProbedFunctions()[entry.probe_id()].purpose == ProbedFunction::Purpose::kIntervals) {
       probe.cookie.fields.flags |= abi::kDispatch;
       probe.cookie.fields.arguments = module.ShortId();
+    }
+    if (TierOf(probe.cookie.fields.probe_id) == Tier::kMessages) {
+      const TypeSize size = RuntimeOf(module.info.runtime()).type_size;
+      probe.cookie.fields.flags |= abi::kMessage |
+                                   (size == TypeSize::kInHandle ? abi::kSizeInHandle : 0) |
+                                   (size == TypeSize::kInObject ? abi::kSizeInObject : 0);
     }
     probes.push_back(probe);
   }

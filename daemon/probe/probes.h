@@ -8,10 +8,10 @@
 
 namespace spind {
 
-// A library's functions get their probes in two steps. The few essential ones are cheap to attach
-// and remove, and the others are not.
-enum class Tier { kEssential, kOthers };
-inline constexpr std::array kTiers = {Tier::kEssential, Tier::kOthers};
+// A library's functions get their probes in steps. The few essential ones are cheap to attach and
+// remove, and the others are not. MPI routines get theirs only while the process is recorded.
+enum class Tier { kEssential, kMessages, kOthers };
+inline constexpr std::array kTiers = {Tier::kEssential, Tier::kMessages, Tier::kOthers};
 
 // Sorted.
 const std::vector<ProbeId>& FunctionsOf(Tier tier);

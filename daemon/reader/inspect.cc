@@ -124,7 +124,7 @@ void DescribeRuntime(const ElfFile& file, const std::optional<Symbol>& dgemm, bo
   const Runtime& runtime = RuntimeOf(info.runtime());
   info.set_version(FindVersion(file, runtime, constants));
   if (runtime.waiting == Waiting::kIdleIfTimed || runtime.waiting == Waiting::kInCalls ||
-      (runtime.family == Family::kTasks && runtime.layer.empty()))
+      (runtime.family == RuntimeFamily::kTasks && runtime.layer.empty()))
     info.set_threading(std::string(FindThreading(file, runtime, is_layer)));
 }
 

@@ -69,6 +69,12 @@ Namer::Namer(ElfFile& file, const std::string& path, const internal::ModuleInfo&
       const CfiFunction start{symbol.address, symbol.address + symbol.size};
       inferred_[LargestCallee(file, symbols_, start, 2).start] = name;
     }
+    // An MPI routine that only jumps to an unnamed function leaves no frame of its own.
+    if (constexpr uint64_t kJumpBytes = 32;
+        symbol.name.starts_with("PMPI_") && symbol.size <= kJumpBytes) {
+      for (const Address target : JumpsOutOf(file, symbol.address, symbol.address + symbol.size))
+        inferred_[target] = symbol.name;
+    }
     const auto known = std::ranges::find(giveaways, symbol.name);
     if (known == giveaways.end()) return;
     if (const auto function = GivenAwayBy(file, symbol))

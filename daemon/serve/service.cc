@@ -5,6 +5,7 @@
 #include "absl/cleanup/cleanup.h"
 #include "daemon/base/users.h"
 #include "daemon/serve/job_answers.h"
+#include "lib/join/join.h"
 
 namespace spind {
 namespace {
@@ -54,11 +55,13 @@ Nanos Service::Charge(const Caller& caller, size_t bytes) {
   return caller.is_local_root ? Nanos(0) : limiter_.Charge(caller.name, bytes, Clock::now());
 }
 
-absl::StatusOr<Nanos> Service::Finish(const Caller& caller, bool with_stacks,
-                                      v1::Profile& profile) {
+absl::StatusOr<Nanos> Service::Finish(const Caller& caller, bool with_stacks, v1::Profile& profile,
+                                      uint32_t condense_to) {
   // We charge for the stacks even if they are not sent, since we had to build them.
   const Nanos wait = Charge(caller, profile.ByteSizeLong());
-  if (!with_stacks) {
+  if (!with_stacks && condense_to > 0) {
+    Condense(profile, condense_to);
+  } else if (!with_stacks) {
     profile.clear_stacks();
     profile.clear_phases();
   }
@@ -111,7 +114,9 @@ grpc::Status Service::GetProfile(grpc::ServerContext* context, const v1::GetProf
   return Serve(*context, RateLimiter::kQuery, [&](const Caller& caller) {
     auto profile = Query(caller, *request);
     RETURN_IF_ERROR(profile.status());
-    return Finish(caller, request->stacks(), *response = *std::move(profile)).status();
+    return Finish(caller, request->stacks(), *response = *std::move(profile),
+                  request->condense_to())
+        .status();
   });
 }
 

@@ -51,7 +51,8 @@ class Service final : public v1::Spind::Service {
   grpc::Status Serve(const grpc::ServerContext& context, RateLimiter::Kind kind,
                      const std::function<absl::Status(const Caller&)>& serve);
   // Prepares a profile for sending. Returns how long the caller must wait for the next one.
-  absl::StatusOr<Nanos> Finish(const Caller& caller, bool with_stacks, v1::Profile& profile);
+  absl::StatusOr<Nanos> Finish(const Caller& caller, bool with_stacks, v1::Profile& profile,
+                               uint32_t condense_to = 0);
   Nanos Charge(const Caller& caller, size_t bytes);
 
   absl::StatusOr<Selection> Select(const Caller& caller, const v1::Target& target);

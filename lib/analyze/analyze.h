@@ -2,6 +2,7 @@
 #pragma once
 
 #include "lib/base/status.h"
+#include "lib/mpi/mpi.h"
 #include "lib/profile/roles.h"
 
 namespace spind {
@@ -29,6 +30,7 @@ inline void Analyze(v1::Profile& profile) {
   AddWorkers(profile);
   AddMainThread(profile);
   AddPrograms(profile);
+  AddMpi(profile);
 }
 
 // Adds to a profile from an earlier release what can be derived from it.

@@ -56,6 +56,7 @@ class Cutter {
     process.clear_threads();
     process.clear_counters();
     process.clear_grown_bytes();
+    process.set_mpi_from_s(std::max(0.0, process.mpi_from_s() - begin_s_));
     if (!process.exited()) process.clear_exit_status(), process.clear_exit_signal();
     for (v1::ProbedLibrary& library : *process.mutable_probed())
       library.set_counted_from_s(library.counted_from_s() - begin_s_);
@@ -74,8 +75,6 @@ class Cutter {
     *cut_.mutable_machine() = whole_.machine();
     *cut_.mutable_lost() = whole_.lost();
     *cut_.mutable_notes() = whole_.notes();
-    cut_.add_notes(fmt::format("This is from {} to {} of {}.", Duration(begin_s_), Duration(end_s_),
-                               Duration(whole_.wall_s())));
     const v1::Hardware& hardware = whole_.hardware();
     cut_.mutable_hardware()->set_unavailable(hardware.events().empty()
                                                  ? hardware.unavailable()
@@ -140,7 +139,8 @@ class Cutter {
     }
     for (const v1::StackTime& time : sums.stacks().times()) {
       if (new_numbers_.contains(time.thread()))
-        *cut_.mutable_stacks()->add_times() = Renumbered(time);
+        *kept.mutable_sums()->mutable_stacks()->add_times() = *cut_.mutable_stacks()->add_times() =
+            Renumbered(time);
     }
     for (const v1::StackTime& time : sums.stacks().path()) {
       if (copies_.empty()) break;
@@ -157,6 +157,10 @@ class Cutter {
     for (const v1::StackTime& stop : whole_.stacks().standstill()) {
       if (to_the_end && new_numbers_.contains(stop.thread()))
         *stacks.add_standstill() = Renumbered(stop);
+    }
+    for (const v1::Meeting& meeting : whole_.stacks().meetings()) {
+      if (new_numbers_.contains(meeting.thread()))
+        (*stacks.add_meetings() = meeting).set_thread(new_numbers_.at(meeting.thread()));
     }
     stacks.set_standstill_s(whole_.stacks().standstill_s() - begin_s_);
   }
@@ -186,8 +190,8 @@ class Cutter {
 absl::StatusOr<v1::Profile> CutToInterval(const v1::Profile& whole, double from_s, double to_s) {
   if (whole.phases().empty())
     return absl::FailedPreconditionError(
-        "this profile has no phases, as with several nodes or a very long job, so it cannot be "
-        "cut. Leave out --from and --to");
+        "this profile has no phases, as with a very long job, so it cannot be cut. Leave out "
+        "--from and --to");
   if (from_s >= whole.wall_s()) {
     return absl::OutOfRangeError(
         fmt::format("--from is past the end: the profile is {} long. Times count from its start",

@@ -19,7 +19,7 @@ struct Below {
 // An entry or a link of the path, as a user would see it.
 struct Spot {
   // What tells one part from another: the program, the state, the reason, the function, its line
-  // and the file or kind of object.
+  // and the kind of object or the MPI routine.
   using Key =
       std::tuple<std::string_view, State, WaitReason, FunctionKey, uint32_t, std::string_view>;
 
@@ -112,19 +112,21 @@ class PathReader {
     spot.callee = line == nullptr            ? RunningFunction(frames)
                   : state == State::kBlocked ? WaitingCallOf(frames, line)
                                              : CalleeOf(frames, line);
-    for (auto at = frames.rbegin(); at != frames.rend() && *at != line; ++at) {
+    const v1::Frame* routine = MpiCall(frames);
+    for (auto at = frames.rbegin(); routine == nullptr && at != frames.rend() && *at != line;
+         ++at) {
       const v1::Frame& frame = **at;
       const bool telling =
           IsPython(frame) || (frame.interpreter() ? line == nullptr : IsOwnNative(frame));
       if (telling && IsNamed(frame)) spot.below[KeyOf(frame)] = {&frame, frames.rend() - at};
     }
     if (line != nullptr) function = KeyOf(*line);
-    if (line != nullptr &&
-        (IsPython(*line) || state == State::kBlocked || MpiCall(frames) != nullptr))
+    if (line != nullptr && (IsPython(*line) || state == State::kBlocked || routine != nullptr))
       line_number = line->line();
     if (const v1::Object* object = ObjectOf(stacks_, time);
         object != nullptr && reason == WaitReason::kPipe)
       object_name = object->kind();
+    if (routine != nullptr) object_name = routine->name();
     return spot;
   }
 
@@ -137,6 +139,7 @@ class PathReader {
     part.set_reason(NameOf(std::get<WaitReason>(key)));
     const ThreadOf& chief = threads_[Largest(sums.threads)->first];
     part.set_pid(chief.process->pid());
+    part.set_host(chief.process->host());
     part.set_tid(chief.thread->tid());
     part.set_threads(sums.threads.size());
     std::map<std::string, double> names;

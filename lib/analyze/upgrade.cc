@@ -9,6 +9,7 @@ void BringUpToDate(v1::Profile& profile) {
   MarkRoles(profile);
   AddCpus(profile);
   AddFork(profile);
+  AddMpi(profile);
   AddVerdict(profile);
 }
 

@@ -21,6 +21,7 @@ struct Site {
 
 // Where in its own native code the thread waits: below the innermost line of Python, if any.
 const v1::Frame* WaitingCall(const Frames& frames) {
+  if (const v1::Frame* routine = MpiCall(frames)) return routine;
   const v1::Frame* any_native = nullptr;
   for (auto frame = frames.rbegin(); frame != frames.rend() && !IsPython(**frame); ++frame) {
     if (IsOwnNative(**frame)) return *frame;

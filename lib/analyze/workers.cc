@@ -103,7 +103,7 @@ void AddWorkers(v1::Profile& profile) {
       v1::Runtime*& named = by_name[{process->pid(), id}];
       if (named == nullptr)
         named = AddNamedRuntime(*process, RuntimeOf(id), frame->library(), profile);
-      if (RuntimeOf(id).family != Family::kOther) home = named;
+      if (RuntimeOf(id).family != RuntimeFamily::kOther) home = named;
     }
     if (home == nullptr || thread->tid() == process->pid()) continue;
     v1::Runtime& runtime = *home;

@@ -8,6 +8,7 @@
 #include <string_view>
 #include <vector>
 
+#include "lib/catalog/mpi.h"
 #include "lib/catalog/routines.h"
 
 namespace spind {
@@ -19,6 +20,7 @@ struct ProbedFunction {
   enum class Purpose {
     kCalls,      // count its calls, by the values of their arguments
     kIntervals,  // measure the time from each call to the next
+    kMessages,   // count its calls by the size of their messages, in a recording only
   };
 
   std::string_view name;
@@ -27,9 +29,10 @@ struct ProbedFunction {
   // that attach each probe by itself.
   bool essential = false;
   const Routine* routine = nullptr;  // if it is a BLAS or LAPACK routine
+  const CountedMpiRoutine* message = nullptr;
 };
 
-// The BLAS and LAPACK routines, and then the runtimes' dispatchers.
+// The BLAS and LAPACK routines, the runtimes' dispatchers, and then the MPI routines.
 const std::vector<ProbedFunction>& ProbedFunctions();
 
 // How to probe one exported symbol. A function can have several, which pass arguments differently.

@@ -7,6 +7,7 @@
 #include <deque>
 
 #include "absl/container/flat_hash_map.h"
+#include "lib/catalog/mpi.h"
 
 namespace spind {
 namespace {
@@ -21,8 +22,6 @@ constexpr IdleTimeout kLlvmTimeout = {"KMP_BLOCKTIME", IdleTimeout::Unit::kMilli
 
 constexpr std::string_view kOpenMpCure = "Use fewer barriers, as with nowait, or fewer threads.";
 constexpr std::string_view kOpenMpEvenly = "Share the work evenly, as with schedule(dynamic).";
-constexpr std::string_view kMpiCure =
-    "Send fewer and larger messages, or overlap them with work (MPI_Isend).";
 
 constexpr std::array kRuntimes = {
     Runtime{
@@ -30,13 +29,13 @@ constexpr std::array kRuntimes = {
         .to_limit_threads = "Start at most {} in that pool, counting the thread that leads it."},
     Runtime{.name = "flexiblas",
             .title = "FlexiBLAS",
-            .family = Family::kBlas,
+            .family = RuntimeFamily::kBlas,
             .markers = "flexiblas_current_backend",
             .version_after = "FlexiBLAS, version ",
             .settings = "FLEXIBLAS FLEXIBLAS_NUM_THREADS"},
     Runtime{.name = "openblas",
             .title = "OpenBLAS",
-            .family = Family::kBlas,
+            .family = RuntimeFamily::kBlas,
             .waiting = Waiting::kIdleIfTimed,
             .markers = "openblas_get_num_threads",
             .version_after = "OpenBLAS ",
@@ -52,7 +51,7 @@ constexpr std::array kRuntimes = {
             .kernel_variable = "OPENBLAS_CORETYPE"},
     Runtime{.name = "blis",
             .title = "BLIS",
-            .family = Family::kBlas,
+            .family = RuntimeFamily::kBlas,
             .waiting = Waiting::kInCalls,
             .markers = "bli_thread_get_num_threads",
             .signature = "libblis:",
@@ -63,7 +62,7 @@ constexpr std::array kRuntimes = {
             .loop_variables = "BLIS_IC_NT BLIS_JC_NT BLIS_PC_NT BLIS_JR_NT BLIS_IR_NT"},
     Runtime{.name = "mkl",
             .title = "MKL",
-            .family = Family::kBlas,
+            .family = RuntimeFamily::kBlas,
             .waiting = Waiting::kInCalls,
             .markers = "mkl_serv_get_max_threads MKL_Get_Max_Threads mkl_serv_get_version "
                        "dll_cpu_version",
@@ -74,7 +73,7 @@ constexpr std::array kRuntimes = {
             .thread_variable = "MKL_NUM_THREADS"},
     // LLVM's and Intel's runtimes export libgomp's interface too, so they come before it.
     Runtime{.name = "libomp",
-            .family = Family::kOpenMp,
+            .family = RuntimeFamily::kOpenMp,
             .waiting = Waiting::kTasks,
             .markers = "__kmpc_fork_call",
             .version_after = "OMP version: ",
@@ -86,7 +85,7 @@ constexpr std::array kRuntimes = {
             .to_cure_sync_spin = kOpenMpCure,
             .to_even_out = kOpenMpEvenly},
     Runtime{.name = "libiomp5",
-            .family = Family::kOpenMp,
+            .family = RuntimeFamily::kOpenMp,
             .waiting = Waiting::kTasks,
             .signature = "Intel(R) OMP version: ",
             .version_after = "OMP version: ",
@@ -98,7 +97,7 @@ constexpr std::array kRuntimes = {
             .to_even_out = kOpenMpEvenly},
     Runtime{
         .name = "libgomp",
-        .family = Family::kOpenMp,
+        .family = RuntimeFamily::kOpenMp,
         .waiting = Waiting::kTeam,
         .markers = "GOMP_parallel",
         .giveaways = "GOMP_barrier GOMP_critical_start",
@@ -118,7 +117,7 @@ constexpr std::array kRuntimes = {
     Runtime{
         .name = "tbb",
         .title = "oneTBB",
-        .family = Family::kTasks,
+        .family = RuntimeFamily::kTasks,
         .waiting = Waiting::kTasks,
         .markers = "TBB_runtime_interface_version",
         .version_symbol = "TBB_runtime_version",
@@ -130,26 +129,26 @@ constexpr std::array kRuntimes = {
         .to_cure_sync_spin = "Split the work into more and smaller tasks."},
     Runtime{.name = "openmpi",
             .title = "Open MPI",
-            .family = Family::kMpi,
+            .family = RuntimeFamily::kMpi,
             .waiting = Waiting::kProgress,
             .markers = "ompi_mpi_init",
             .version_after = "Open MPI v",
             .version_symbol = "ompi_version_string",
             .settings = "OMPI_MCA_mpi_yield_when_idle",
             .yield_variable = "OMPI_MCA_mpi_yield_when_idle",
-            .to_cure_sync_spin = kMpiCure},
+            .type_size = TypeSize::kInObject},
     Runtime{.name = "mpich",
             .title = "MPICH",
-            .family = Family::kMpi,
+            .family = RuntimeFamily::kMpi,
             .waiting = Waiting::kProgress,
             .markers = "MPIR_Err_create_code",
             .version_symbol = "MPII_Version_string",
             .settings = "MPIR_CVAR_CH4_PROGRESS_THROTTLE MPIR_CVAR_POLLS_BEFORE_YIELD "
                         "MV2_ENABLE_AFFINITY",
-            .to_cure_sync_spin = kMpiCure},
+            .type_size = TypeSize::kInHandle},
     Runtime{.name = "numba",
             .title = "Numba",
-            .family = Family::kTasks,
+            .family = RuntimeFamily::kTasks,
             .waiting = Waiting::kInCalls,
             .markers = "PyInit_workqueue PyInit_omppool PyInit_tbbpool",
             .settings = "NUMBA_NUM_THREADS NUMBA_THREADING_LAYER",
@@ -158,7 +157,7 @@ constexpr std::array kRuntimes = {
                            "numba.set_parallel_chunksize."},
     Runtime{.name = "onnxruntime",
             .title = "ONNX Runtime",
-            .family = Family::kTasks,
+            .family = RuntimeFamily::kTasks,
             .waiting = Waiting::kTeam,
             .markers = "OrtGetApiBase PyInit_onnxruntime_pybind11_state",
             .worker_loop = R"(onnxruntime::concurrency::ThreadPoolTempl<.*>::WorkerLoop\()",
@@ -168,7 +167,7 @@ constexpr std::array kRuntimes = {
                 "Set session.intra_op.allow_spinning=0, with add_session_config_entry.",
             .to_even_out = ""},
     Runtime{.name = "ggml",
-            .family = Family::kTasks,
+            .family = RuntimeFamily::kTasks,
             .waiting = Waiting::kTeam,
             .markers = "ggml_graph_compute",
             .to_limit_threads = "Pass --threads {}, or set n_threads.",
@@ -177,7 +176,7 @@ constexpr std::array kRuntimes = {
             .to_even_out = ""},
     Runtime{.name = "eigen",
             .title = "Eigen's pool",
-            .family = Family::kTasks,
+            .family = RuntimeFamily::kTasks,
             .worker_loop = R"(Eigen::(NonBlocking)?ThreadPoolTempl<.*>::WorkerLoop\()",
             .waits = R"(Eigen::(NonBlocking)?ThreadPoolTempl<.*>::(Local|Global)?Steal\()",
             .caller_sleeps = true,
@@ -191,7 +190,7 @@ constexpr std::array kRuntimes = {
     Runtime{
         .name = "rayon",
         .title = "Rayon",
-        .family = Family::kTasks,
+        .family = RuntimeFamily::kTasks,
         .worker_loop = "rayon_core::registry::(WorkerThread::wait_until_cold|ThreadBuilder::run)",
         .waits = "rayon_core::(registry::WorkerThread::(find_work|steal)|"
                  "sleep::Sleep::(sleep|no_work_found))",
@@ -203,14 +202,14 @@ constexpr std::array kRuntimes = {
         .to_cure_tiny_tasks = "The loops are too small to share: use iter, not par_iter."},
     Runtime{.name = "julia",
             .title = "Julia",
-            .family = Family::kScheduler,
+            .family = RuntimeFamily::kScheduler,
             .waits = "i?jl_task_get_next",
             .to_limit_threads = "Start julia with --threads {}.",
             .to_cure_idle_spin = "Use fewer and larger tasks, or fewer --threads.",
             .to_cure_tiny_tasks = "The loops are too small to share: leave out @threads."},
     Runtime{.name = "go",
             .title = "Go",
-            .family = Family::kScheduler,
+            .family = RuntimeFamily::kScheduler,
             .markers = "runtime.gcBgMarkWorker",
             .waits = R"(runtime\.find[Rr]unnable)",
             .settings = "GOMAXPROCS GOGC",
@@ -223,15 +222,20 @@ constexpr std::array kRuntimes = {
             .waits = "cu(da)?(Device|Ctx|Stream|Event)Synchronize",
             .to_cure_sync_spin = "Call cudaSetDeviceFlags(cudaDeviceScheduleBlockingSync) first. "
                                  "That frees the CPU, and each wait ends a little later."},
-    Runtime{
-        .name = "reference", .title = "Reference BLAS", .family = Family::kBlas, .untuned = true},
+    Runtime{.name = "mpi",
+            .title = "MPI",
+            .family = RuntimeFamily::kMpi,
+            .waiting = Waiting::kProgress,
+            .markers = "PMPI_Init"},
+    Runtime{.name = "reference",
+            .title = "Reference BLAS",
+            .family = RuntimeFamily::kBlas,
+            .untuned = true},
 };
 
 // The variables on the allow-list that belong to no single runtime.
 constexpr std::string_view kOtherSettings =
-    "OMPI_COMM_WORLD_RANK PMIX_RANK PMI_RANK SLURM_PROCID OMPI_COMM_WORLD_SIZE PMI_SIZE "
-    "SLURM_STEP_NUM_TASKS SLURM_CPUS_ON_NODE MV2_COMM_WORLD_RANK "
-    "LD_PRELOAD MALLOC_MMAP_MAX_ "
+    "SLURM_CPUS_ON_NODE LD_PRELOAD MALLOC_MMAP_MAX_ "
     "MALLOC_MMAP_THRESHOLD_ MALLOC_TRIM_THRESHOLD_";
 
 constexpr std::array kLayers = {
@@ -241,21 +245,20 @@ constexpr std::array kLayers = {
 };
 
 // Each word matches the start of a function's name, ignoring leading underscores.
-constexpr std::array<std::pair<WaitFrame, std::string_view>, 5> kWaitFrames = {{
+constexpr std::array<std::pair<WaitFrame, std::string_view>, 6> kWaitFrames = {{
     {WaitFrame::kYield, "sched_yield GI___sched_yield std::thread::yield_now runtime.osyield"},
     {WaitFrame::kClock,
      "clock_gettime gettimeofday tls_get_addr "
      "std::chrono::_V2::steady_clock::now"},
     {WaitFrame::kTeamBarrier, "gomp_team_barrier_wait ggml_barrier"},
     {WaitFrame::kBlocking,
-     "MPI_Wait MPI_Test MPI_Probe MPI_Iprobe MPI_Mprobe MPI_Recv MPI_Mrecv MPI_Send MPI_Ssend "
-     "MPI_Barrier MPI_Bcast MPI_Reduce MPI_Allreduce MPI_Gather MPI_Allgather MPI_Scatter "
-     "MPI_Alltoall MPI_Scan MPI_Exscan MPI_Neighbor_ MPI_Win_fence MPI_Win_wait MPI_Win_flush "
      "opal_progress ompi_request_default_wait ucp_worker_progress MPIR_Wait MPIDI_progress_test"},
     {WaitFrame::kMovesData,
      "memcpy memmove mempcpy memset opal_convertor_pack opal_convertor_unpack opal_datatype_copy "
      "ompi_op_ MPIR_Typerep_ MPIR_Localcopy MPIR_Reduce_local MPI_Reduce_local process_vm_ "
-     "writev sendmsg rep_movs copy_user handle_mm_fault"},
+     "rep_movs copy_user copy_page handle_mm_fault"},
+    {WaitFrame::kTransfers,
+     "writev sendmsg tcp_sendmsg vfs_write vfs_read vfs_fsync do_iter_write do_sys_open"},
 }};
 
 template <typename Test>
@@ -274,16 +277,14 @@ bool Lists(std::string_view list, std::string_view wanted) {
 
 WaitFrame WaitFrameOf(std::string_view function) {
   function.remove_prefix(std::min(function.size(), function.find_first_not_of('_')));
-  if (function.starts_with("PMPI_")) function.remove_prefix(1);
-  // Take the longest match, so that MPI_Reduce_local does not count as MPI_Reduce.
-  std::pair<size_t, WaitFrame> best;
-  for (const auto& row : kWaitFrames) {
-    AnyWord(row.second, [&](std::string_view start) {
-      if (function.starts_with(start)) best = std::max(best, {start.size(), row.first});
-      return false;
-    });
+  const std::string routine = MpiRoutineNamed(function);
+  if (!routine.empty() && MpiRoutineBlocks(routine)) return WaitFrame::kBlocking;
+  if (!routine.empty()) function = routine;
+  for (const auto& [meaning, starts] : kWaitFrames) {
+    if (AnyWord(starts, [&](std::string_view start) { return function.starts_with(start); }))
+      return meaning;
   }
-  return best.second;
+  return WaitFrame::kNone;
 }
 
 }  // namespace
@@ -343,7 +344,12 @@ bool Obeys(const Runtime& runtime, std::string_view variable) {
 }
 
 bool IsSetting(std::string_view variable) {
+  const auto sets = [&](const MpiLauncher& launcher) {
+    return variable == launcher.rank || variable == launcher.size ||
+           variable == launcher.local_rank;
+  };
   return Lists(kOtherSettings, variable) ||
+         (!variable.empty() && std::ranges::any_of(MpiLaunchers(), sets)) ||
          std::any_of(kRuntimes.begin(), kRuntimes.end(),
                      [&](const Runtime& runtime) { return Obeys(runtime, variable); });
 }

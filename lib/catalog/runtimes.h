@@ -25,7 +25,7 @@ enum class Waiting {
 };
 
 // kScheduler runs all of a program's code on its threads, whether that code is parallel or not.
-enum class Family { kOther, kBlas, kOpenMp, kTasks, kMpi, kScheduler };
+enum class RuntimeFamily { kOther, kBlas, kOpenMp, kTasks, kMpi, kScheduler };
 
 // The setting that says how long an idle pool spins before it sleeps.
 struct IdleTimeout {
@@ -41,12 +41,16 @@ struct IdleTimeout {
   std::string_view choices;  // the values that we may advise, longest first
 };
 
+// Where an MPI keeps the size of a datatype: in bits of its handle, or in the object that the
+// handle points to.
+enum class TypeSize { kUnknown, kInHandle, kInObject };
+
 // Everything that the product knows about one runtime. Lists have spaces between their words.
 struct Runtime {
   // The name is what profiles store. The title is what people read, where it differs.
   std::string_view name;
   std::string_view title;
-  Family family = Family::kOther;
+  RuntimeFamily family = RuntimeFamily::kOther;
   Waiting waiting = Waiting::kNever;
 
   // How to recognise it. A library that exports any one of the markers belongs to it.
@@ -90,6 +94,7 @@ struct Runtime {
   IdleTimeout idle_timeout;
   // Set to 1, this makes it yield the CPU while it polls.
   std::string_view yield_variable;
+  TypeSize type_size = TypeSize::kUnknown;
   // The variable that chooses its kernels for a CPU.
   std::string_view kernel_variable;
 
@@ -129,7 +134,8 @@ enum class WaitFrame {
   kPoolWait,
   kTeamBarrier,  // a worker waits here for its team, not for a dispatch
   kBlocking,     // it polls until a peer acts
-  kMovesData,    // it is work, even inside a blocking call
+  kMovesData,    // it copies or reduces, which is work even inside a blocking call
+  kTransfers,    // it hands data to the kernel, which is work there too
 };
 struct FunctionMeaning {
   WaitFrame meaning = WaitFrame::kNone;

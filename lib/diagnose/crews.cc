@@ -18,14 +18,14 @@ void AddTeams(Diagnosis& diagnosis, std::vector<Crew>& crews) {
   double served_s = 0;
   for (const v1::Call& call : diagnosis.profile().calls()) served_s += call.worker_s();
   const Teams teams = diagnosis.TeamsWhere([](const Team& team) {
-    return team.HasPool() && (team.IsOpenMp() || team.known().family == Family::kTasks) &&
+    return team.HasPool() && (team.IsOpenMp() || team.known().family == RuntimeFamily::kTasks) &&
            !team.known().to_even_out.empty() && team.Callers().size() <= 1;
   });
   double worked_s = 0;
   for (const Team* team : teams) worked_s += team->WorkerWork() * team->WorkerCount();
   for (const Team* team : teams) {
     const bool serves_blas = std::ranges::any_of(diagnosis.TeamsOf(team->process), [&](auto* one) {
-      return one->known().family == Family::kBlas &&
+      return one->known().family == RuntimeFamily::kBlas &&
              one->runtime->threading() == team->known().layer;
     });
     if (serves_blas && served_s > worked_s / 2) continue;
@@ -90,7 +90,7 @@ void AddThreadPools(Diagnosis& diagnosis, std::vector<Crew>& crews) {
   }
   for (const Team* team : diagnosis.TeamsWhere([](const Team& one) { return !one.IsOwn(); })) {
     for (const v1::Thread& thread : team->process->threads()) {
-      if (team->known().family == Family::kScheduler)
+      if (team->known().family == RuntimeFamily::kScheduler)
         free_threads.erase({team->process->pid(), thread.tid()});
     }
     for (const v1::Thread* worker : team->workers)

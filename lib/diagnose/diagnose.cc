@@ -1,5 +1,7 @@
 #include "lib/diagnose/diagnose.h"
 
+#include <set>
+
 #include "lib/diagnose/findings.h"
 #include "lib/profile/verdict.h"
 
@@ -22,6 +24,16 @@ void DropSettingsInForce(const v1::Profile& profile, v1::Finding& finding) {
     at = in_force(at->first, at->second) ? env.erase(at) : std::next(at);
 }
 
+void MarkExplainedRanks(Diagnosis& diagnosis, v1::Profile& profile) {
+  if (!profile.has_mpi()) return;
+  std::set<uint32_t> explained;
+  for (const Team* team : diagnosis.TeamsWhere(&Team::IsMpi)) {
+    if (team->sync_s < team->runtime->sync_spin_s() / 2) explained.insert(team->process->pid());
+  }
+  for (v1::RankDetail& rank : *profile.mutable_mpi()->mutable_detail()->mutable_ranks())
+    rank.set_explained(explained.contains(rank.pid()));
+}
+
 void FindWaste(v1::Profile& profile) {
   constexpr uint64_t kSamplesForADiagnosis = 10;
   if (profile.sampling().samples() < kSamplesForADiagnosis || CpuSeconds(profile.time()) <= 0 ||
@@ -30,12 +42,13 @@ void FindWaste(v1::Profile& profile) {
   Diagnosis diagnosis(profile);
   // The order runs from causes to symptoms. Later findings do not see the spin, or the parts of the
   // path, that an earlier one has explained.
+  for (const auto find : {FindMemoryLimit, FindCpuQuota, FindAffinity, FindOversubscribed})
+    find(diagnosis);
+  MarkExplainedRanks(diagnosis, profile);
   for (const auto find :
-       {FindMemoryLimit, FindCpuQuota,       FindAffinity,       FindOversubscribed,
-        FindNeighbour,   FindOverheads,      FindSlowIo,         FindTinyCalls,
-        FindGil,         FindLockContention, FindMpiImbalance,   FindTinyTasks,
-        FindUnevenTeams, FindStarved,        FindDuplicatePools, FindIdleSpin,
-        FindSyncSpin,    FindSlowBlas,       FindPageFaults,     FindIdleCpus}) {
+       {FindMpiFaults, FindNeighbour, FindOverheads, FindSlowIo, FindTinyCalls, FindGil,
+        FindLockContention, FindTinyTasks, FindUnevenTeams, FindStarved, FindDuplicatePools,
+        FindIdleSpin, FindSyncSpin, FindSlowBlas, FindPageFaults, FindIdleCpus}) {
     find(diagnosis);
   }
   std::vector<v1::Finding> findings = diagnosis.TakeFindings();

@@ -289,7 +289,7 @@ void LimitThreads(const Teams& teams, uint32_t threads, v1::Finding& finding) {
     // Such a runtime tells OpenMP how many threads it wants.
     const bool overruled = team->IsOpenMp() && std::ranges::any_of(teams, [&](const Team* other) {
                              return other->process == team->process && other->RunsOnOpenMp() &&
-                                    other->known().family == Family::kTasks;
+                                    other->known().family == RuntimeFamily::kTasks;
                            });
     if (team->Width() <= threads || overruled) continue;
     const Runtime& known = team->known();

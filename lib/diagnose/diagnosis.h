@@ -14,9 +14,9 @@ namespace spind {
 struct Team {
   // The runtime's row in the catalog.
   const Runtime& known() const { return RuntimeOf(RuntimeNamed(runtime->name())); }
-  bool IsMpi() const { return known().family == Family::kMpi; }
+  bool IsMpi() const { return known().family == RuntimeFamily::kMpi; }
   bool IsOwn() const { return RuntimeNamed(runtime->name()) == 0; }
-  bool IsOpenMp() const { return known().family == Family::kOpenMp; }
+  bool IsOpenMp() const { return known().family == RuntimeFamily::kOpenMp; }
   // Whether it is a BLAS that uses an OpenMP runtime's threads.
   bool RunsOnOpenMp() const { return runtime->threading() == "openmp"; }
   bool HasPool() const { return !workers.empty() && !IsMpi(); }

@@ -12,7 +12,8 @@ namespace spind {
 inline constexpr std::string_view kIdleCpus = "idle-cpus";
 inline constexpr double kRankOfIdleCpus = 0.2;
 
-std::optional<v1::Finding> FindStuck(const v1::Profile& profile);
+// It also leaves in `mpi.detail` what a client needs to find a hang across nodes.
+std::optional<v1::Finding> FindStuck(v1::Profile& profile);
 void FindCpuQuota(Diagnosis& diagnosis);
 void FindAffinity(Diagnosis& diagnosis);
 void FindOversubscribed(Diagnosis& diagnosis);
@@ -26,7 +27,7 @@ void FindUnevenTeams(Diagnosis& diagnosis);
 void FindStarved(Diagnosis& diagnosis);
 void FindIdleCpus(Diagnosis& diagnosis);
 void FindTinyCalls(Diagnosis& diagnosis);
-void FindMpiImbalance(Diagnosis& diagnosis);
+void FindMpiFaults(Diagnosis& diagnosis);
 void FindDuplicatePools(Diagnosis& diagnosis);
 void FindIdleSpin(Diagnosis& diagnosis);
 void FindSyncSpin(Diagnosis& diagnosis);

@@ -154,7 +154,7 @@ void FindOversubscribed(Diagnosis& diagnosis) {
   }
   // A scheduler keeps spare threads, and runs only as many as there are CPUs.
   if (teams.empty() || std::ranges::any_of(teams, [](const Team* team) {
-        return team->known().family == Family::kScheduler;
+        return team->known().family == RuntimeFamily::kScheduler;
       }))
     return;
   const uint32_t cpus = CpusOf(diagnosis, demand);

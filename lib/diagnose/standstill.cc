@@ -2,21 +2,10 @@
 
 #include <re2/re2.h>
 
-#include "absl/strings/numbers.h"
 #include "lib/profile/roles.h"
 
 namespace spind {
 namespace {
-
-// 0 if the launcher did not say.
-size_t RanksOfJob(const v1::Process& rank) {
-  for (const char* variable : {"OMPI_COMM_WORLD_SIZE", "PMI_SIZE", "SLURM_STEP_NUM_TASKS"}) {
-    const auto found = rank.settings().find(variable);
-    if (size_t count = 0; found != rank.settings().end() && absl::SimpleAtoi(found->second, &count))
-      return count;
-  }
-  return 0;
-}
 
 // One kernel on a GPU can run for a long time.
 bool WaitsForGpu(const Frames& frames) {
@@ -136,36 +125,6 @@ bool Standstill::MayGoOn(const Stop& stop) const {
   }
 }
 
-// Ranks that spend all their time in calls that match may just be repeating those calls.
-bool Standstill::RanksMayMeet() const {
-  static const RE2 kSends("P?MPI_([BRS]s|S)end");
-  static const RE2 kReceives("P?MPI_(Recv|M?[Pp]robe)");
-  static const RE2 kEither("P?MPI_(Wait|Test|Sendrecv).*");
-  std::set<std::string_view> calls;
-  std::set<uint32_t> ranks;
-  size_t expected = 0;
-  size_t inside = 0;
-  for (const Stop& stop : stops_) {
-    const v1::Process& process = *stop.whose.process;
-    if (process.has_rank()) ranks.insert(process.rank());
-    const v1::Frame* call = MpiCall(stop.frames);
-    if (call == nullptr) continue;
-    calls.insert(call->name());
-    ++inside;
-    expected = std::max(expected, RanksOfJob(process));
-  }
-  if (calls.empty()) return false;
-  if (expected == 0 || ranks.size() != expected) return true;  // others may be out of our sight
-  const auto count = [&](const RE2& pattern) {
-    return std::ranges::count_if(
-        calls, [&](std::string_view name) { return RE2::FullMatch(std::string(name), pattern); });
-  };
-  const auto sends = count(kSends);
-  const auto receives = count(kReceives);
-  if ((sends > 0 ? 1 : 0) + (receives > 0 ? 1 : 0) + count(kEither) > 1) return true;
-  return calls.size() == 1 && sends + receives == 0 && inside >= expected;
-}
-
 Stops Standstill::FindHopeless() const {
   Stops hopeless;
   for (const Stop& stop : stops_) {
@@ -173,7 +132,7 @@ Stops Standstill::FindHopeless() const {
     if (MayGoOn(stop)) return {};
     hopeless.push_back(&stop);
   }
-  return RanksMayMeet() ? Stops() : hopeless;
+  return hopeless;
 }
 
 }  // namespace spind

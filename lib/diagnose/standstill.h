@@ -26,8 +26,8 @@ class Standstill {
 
   // Threads that each wait for the next, the last of them for the first. Empty if there are none.
   Stops FindCycle() const;
-  // The job's threads, if none of them can go on by itself or be woken from outside. Otherwise
-  // empty.
+  // The job's threads, if none of them can go on by itself or be woken from outside, but by
+  // a message. Otherwise empty.
   Stops FindHopeless() const;
 
  private:
@@ -35,7 +35,6 @@ class Standstill {
   bool RelaysOutside(uint32_t pid, const Stop& waiter) const;
   bool AwaitsSignal(const Stop& stop) const;
   bool MayGoOn(const Stop& stop) const;
-  bool RanksMayMeet() const;
 
   std::vector<Stop> stops_;
   std::map<uint32_t, const Stop*> by_tid_;

@@ -1,7 +1,10 @@
 #include <fmt/chrono.h>
+#include <re2/re2.h>
 
 #include <csignal>
 
+#include "lib/catalog/mpi.h"
+#include "lib/diagnose/diagnose.h"
 #include "lib/diagnose/findings.h"
 #include "lib/diagnose/standstill.h"
 #include "lib/profile/roles.h"
@@ -9,6 +12,13 @@
 
 namespace spind {
 namespace {
+
+using Halts = google::protobuf::RepeatedPtrField<v1::Halt>;
+
+constexpr double kPatience = 2;
+constexpr const char* kMpiCure =
+    "Make every rank call the same collectives in the same order, and match each receive with a "
+    "send.";
 
 double ShortestOf(const Stops& stops) {
   return std::ranges::min(stops, {}, [](const Stop* stop) { return stop->time->seconds(); })
@@ -26,41 +36,100 @@ std::string WhereItWaits(const Stop& stop) {
   return text;
 }
 
-std::string Sentence(const Stops& group, const v1::Process* main) {
-  constexpr size_t kMostIds = 4;
-  const ThreadOf& first = group[0]->whose;
-  const bool ranks = std::ranges::all_of(group, [](const Stop* stop) {
-    return stop->whose.process->has_rank() && IsMain(stop->whose);
-  });
-  std::vector<uint32_t> ids;
-  for (const Stop* stop : group)
-    ids.push_back(ranks ? stop->whose.process->rank() : stop->whose.thread->tid());
-  std::ranges::sort(ids);
-  ids.resize(std::min(kMostIds, ids.size()));
-  const bool one = group.size() == 1;
-  return fmt::format(
-      "{} {}{} {}{}{}.",
-      !ranks ? NameOf(first, main)
-      : one  ? "Rank"
-             : "Ranks",
-      fmt::join(ids, ", "),
-      group.size() > kMostIds ? fmt::format(" and {} more", group.size() - kMostIds) : "",
-      group[0]->state() == State::kSpin ? "poll" : "wait", one ? "s" : "", WhereItWaits(*group[0]));
+v1::Halt HaltOf(const Stop& stop, const v1::Process* main) {
+  v1::Halt halt;
+  const v1::Process& process = *stop.whose.process;
+  const v1::Frame* call = MpiCall(stop.frames);
+  const bool is_rank = process.has_rank() && (IsMain(stop.whose) || call != nullptr);
+  halt.set_where(WhereItWaits(stop));
+  halt.set_polls(stop.state() == State::kSpin);
+  if (call != nullptr) halt.set_function(MpiRoutineNamed(call->name()));
+  if (const v1::Frame* line = OwnLine(stop.frames)) *halt.mutable_frame() = *line;
+  if (!is_rank) halt.set_who(NameOf(stop.whose, main));
+  halt.add_ids(is_rank ? process.rank() : stop.whose.thread->tid());
+  return halt;
 }
 
 // Threads that wait at one place are a group. The smallest group is the likeliest cause.
-std::vector<Stops> GroupByPlace(const Stops& stops) {
-  std::map<std::string, size_t> places;
-  std::vector<Stops> groups;
-  for (const Stop* stop : stops) {
-    // Libraries' own threads wait all the time.
-    const v1::Frame* line = OwnLine(stop->frames);
-    if (!IsMain(stop->whose) && (line == nullptr || !IsUsersCode(*line))) continue;
-    const auto [place, is_new] = places.try_emplace(WhereItWaits(*stop), groups.size());
-    (is_new ? groups.emplace_back() : groups[place->second]).push_back(stop);
+Halts GroupByPlace(const Halts& halts) {
+  std::map<std::pair<std::string_view, bool>, v1::Halt*> places;
+  Halts groups;
+  for (const v1::Halt& halt : halts) {
+    v1::Halt*& group = places[{halt.where(), halt.who().empty()}];
+    if (group == nullptr) {
+      *(group = groups.Add()) = halt;
+    } else {
+      group->mutable_ids()->MergeFrom(halt.ids());
+    }
   }
-  std::ranges::stable_sort(groups, {}, &Stops::size);
+  std::stable_sort(groups.pointer_begin(), groups.pointer_end(),
+                   [](const auto* a, const auto* b) { return a->ids_size() < b->ids_size(); });
   return groups;
+}
+
+// Ranks that spend all their time in calls that match may just be repeating those calls.
+bool RanksMayMeet(const Halts& halts, const v1::Mpi& mpi) {
+  static const RE2 kSends("MPI_([BRS]s|S)end");
+  static const RE2 kReceives("MPI_(Recv|M?[Pp]robe)");
+  static const RE2 kEither("MPI_(Wait|Test|Sendrecv|Iprobe|Improbe).*");
+  std::set<std::string> calls;
+  std::set<uint32_t> ranks;
+  std::set<uint32_t> inside;
+  for (const v1::Halt& halt : halts) {
+    if (halt.who().empty()) ranks.insert(halt.ids().begin(), halt.ids().end());
+    if (halt.function().empty()) continue;
+    calls.insert(halt.function());
+    inside.insert(halt.ids().begin(), halt.ids().end());
+  }
+  if (calls.empty()) return false;
+  // Others may be out of our sight.
+  if (mpi.launched_ranks() == 0 || ranks.size() != mpi.launched_ranks()) return true;
+  const auto count = [&](const RE2& pattern) {
+    return std::ranges::count_if(calls, [&](auto& name) { return RE2::FullMatch(name, pattern); });
+  };
+  const auto sends = count(kSends);
+  const auto receives = count(kReceives);
+  if ((sends > 0 ? 1 : 0) + (receives > 0 ? 1 : 0) + count(kEither) > 1) return true;
+  return calls.size() == 1 && sends + receives == 0 && inside.size() == ranks.size();
+}
+
+std::string Sentence(const v1::Halt& halt) {
+  const bool one = halt.ids_size() == 1;
+  return fmt::format("{} {} {}{}{}.",
+                     !halt.who().empty() ? halt.who()
+                     : one               ? "Rank"
+                                         : "Ranks",
+                     Ranges({halt.ids().begin(), halt.ids().end()}), halt.polls() ? "poll" : "wait",
+                     one ? "s" : "", halt.where());
+}
+
+// `last` is the halt that began last.
+v1::Finding Describe(const v1::Profile& profile, const Halts& groups, const v1::Halt& last,
+                     std::string_view what) {
+  constexpr int kMostGroups = 6;
+  const v1::Process* main = MainProcess(profile);
+  v1::Finding finding;
+  finding.set_id(std::string(kStuck));
+  finding.set_owner("caller");
+  finding.set_wall_s(last.seconds());
+  const auto since =
+      static_cast<std::time_t>(std::clamp(profile.start_unix_s() + last.since_s(), 0.0, 1e11));
+  finding.set_subject(fmt::format("The job {} {} for {}, since {:%F %T %Z}",
+                                  main != nullptr && main->exited() ? "was" : "has been", what,
+                                  Duration(last.seconds()), fmt::localtime(since)));
+  std::vector<std::string> sentences;
+  double spin_s = 0;
+  for (const v1::Halt& group : groups) {
+    if (group.polls()) spin_s += last.seconds() * group.ids_size();
+    if (sentences.size() < kMostGroups) sentences.push_back(Sentence(group));
+  }
+  if (groups.size() > kMostGroups)
+    sentences.push_back(
+        fmt::format("Others wait at {}.", Plural(groups.size() - kMostGroups, "more place")));
+  finding.set_cpu_s(std::min(spin_s, profile.time().spin_s()));
+  finding.set_evidence(fmt::format("{}", fmt::join(sentences, " ")));
+  if (!groups.empty() && groups[0].has_frame()) *finding.mutable_frame() = groups[0].frame();
+  return finding;
 }
 
 const v1::Process* KilledAbout(const v1::Profile& profile, double since_s) {
@@ -103,9 +172,7 @@ std::string Cure(const v1::Profile& profile, const Stops& stops, bool is_cycle,
            "file.";
   if (lost_a_process)
     return "Find out what killed that process. For SIGKILL, look at the memory limit first.";
-  if (any([](const Stop* stop) { return MpiCall(stop->frames) != nullptr; }))
-    return "Make every rank call the same collectives in the same order, and match each receive "
-           "with a send.";
+  if (any([](const Stop* stop) { return MpiCall(stop->frames) != nullptr; })) return kMpiCure;
   const bool all_mutexes = is_cycle && stops.size() > 1 && !any([](const Stop* stop) {
                              return KindOf(*stop->object) != ObjectKind::kMutex;
                            });
@@ -114,49 +181,48 @@ std::string Cure(const v1::Profile& profile, const Stops& stops, bool is_cycle,
 
 }  // namespace
 
-std::optional<v1::Finding> FindStuck(const v1::Profile& profile) {
-  constexpr double kPatience = 2;
-  constexpr size_t kMostGroups = 6;
+std::optional<v1::Finding> FindStuck(v1::Profile& profile) {
   const Standstill standstill(profile);
   Stops stops = standstill.FindCycle();
   const bool is_cycle = !stops.empty();
   if (!is_cycle) stops = standstill.FindHopeless();
   if (stops.empty() || (!is_cycle && ShortestOf(stops) < kPatience)) return std::nullopt;
 
-  const double stuck_s = ShortestOf(stops);
-  const double since_s = profile.stacks().standstill_s() - stuck_s;
+  v1::Halt last;
+  last.set_seconds(ShortestOf(stops));
+  last.set_since_s(profile.stacks().standstill_s() - last.seconds());
   const v1::Process* main = MainProcess(profile);
-  v1::Finding finding;
-  finding.set_id(std::string(kStuck));
-  finding.set_owner("caller");
-  finding.set_wall_s(stuck_s);
-  for (const Stop* stop : stops)
-    finding.set_cpu_s(finding.cpu_s() + (stop->state() == State::kSpin ? stuck_s : 0));
-  finding.set_cpu_s(std::min(finding.cpu_s(), profile.time().spin_s()));
-  const auto since =
-      static_cast<std::time_t>(std::clamp(profile.start_unix_s() + since_s, 0.0, 1e11));
-  finding.set_subject(fmt::format("The job {} {} for {}, since {:%F %T %Z}",
-                                  main != nullptr && main->exited() ? "was" : "has been",
-                                  is_cycle ? "stuck in a deadlock" : "stuck", Duration(stuck_s),
-                                  fmt::localtime(since)));
-
-  std::vector<Stops> groups;
-  for (const Stop* stop : stops) groups.push_back({stop});
-  if (!is_cycle) groups = GroupByPlace(stops);
-  std::vector<std::string> sentences;
-  const v1::Process* killed = KilledAbout(profile, since_s);
+  Halts halts;
+  for (const Stop* stop : stops) {
+    // Libraries' own threads wait all the time.
+    const v1::Frame* line = OwnLine(stop->frames);
+    if (is_cycle || IsMain(stop->whose) || (line != nullptr && IsUsersCode(*line)))
+      (*halts.Add() = HaltOf(*stop, main)).MergeFrom(last);
+  }
+  if (!is_cycle) {
+    halts = GroupByPlace(halts);
+    if (profile.has_mpi()) *profile.mutable_mpi()->mutable_detail()->mutable_halts() = halts;
+    if (RanksMayMeet(halts, profile.mpi())) return std::nullopt;
+  }
+  v1::Finding finding = Describe(profile, halts, last, is_cycle ? "stuck in a deadlock" : "stuck");
+  const v1::Process* killed = KilledAbout(profile, last.since_s());
   if (killed != nullptr)
-    sentences.push_back(fmt::format("Just before, {} {} was killed by {}.", killed->comm(),
-                                    killed->pid(), SignalName(killed->exit_signal())));
-  for (size_t i = 0; i < std::min(kMostGroups, groups.size()); ++i)
-    sentences.push_back(Sentence(groups[i], main));
-  if (groups.size() > kMostGroups)
-    sentences.push_back(
-        fmt::format("Others wait at {}.", Plural(groups.size() - kMostGroups, "more place")));
-  finding.set_evidence(fmt::format("{}", fmt::join(sentences, " ")));
-  if (const v1::Frame* line = groups.empty() ? nullptr : OwnLine(groups[0][0]->frames))
-    *finding.mutable_frame() = *line;
+    finding.set_evidence(fmt::format("Just before, {} {} was killed by {}. {}", killed->comm(),
+                                     killed->pid(), SignalName(killed->exit_signal()),
+                                     finding.evidence()));
   finding.set_change(Cure(profile, stops, is_cycle, killed != nullptr));
+  return finding;
+}
+
+std::optional<v1::Finding> FindStuckRanks(const v1::Profile& profile) {
+  const Halts& halts = profile.mpi().detail().halts();
+  const Halts groups = GroupByPlace(halts);
+  if (std::ranges::all_of(groups, &std::string::empty, &v1::Halt::function) ||
+      RanksMayMeet(groups, profile.mpi()))
+    return std::nullopt;
+  v1::Finding finding =
+      Describe(profile, groups, *std::ranges::min_element(halts, {}, &v1::Halt::seconds), "stuck");
+  finding.set_change(kMpiCure);
   return finding;
 }
 

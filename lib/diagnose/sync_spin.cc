@@ -45,8 +45,8 @@ void FindOwnLoop(Diagnosis& diagnosis, const v1::Spin& spin) {
 
 void FindSyncSpin(Diagnosis& diagnosis) {
   std::map<std::string, Teams> by_library;
-  for (Team* team :
-       diagnosis.TeamsWhere([](const Team& one) { return one.sync_s > 0 && !one.IsOwn(); }))
+  for (Team* team : diagnosis.TeamsWhere(
+           [](const Team& one) { return one.sync_s > 0 && !one.IsOwn() && !one.IsMpi(); }))
     by_library[team->runtime->library()].push_back(team);
   for (const auto& [library, teams] : by_library) {
     const Team& largest = *teams.front();
@@ -54,25 +54,21 @@ void FindSyncSpin(Diagnosis& diagnosis) {
     double excused_s = 0;
     for (const Team* team : teams) spin_s += team->sync_s, excused_s += team->SpinFromPreemption();
     // If the work were shared evenly, each thread would save its share of the waiting.
-    const double threads =
-        largest.IsMpi() ? static_cast<double>(teams.size()) : largest.runtime->threads();
-    const double wall_s = (largest.IsMpi() ? spin_s : largest.sync_s) / std::max(2.0, threads);
+    const uint32_t threads = std::max(2U, largest.runtime->threads());
+    const double wall_s = largest.sync_s / threads;
     if (!diagnosis.Matters(spin_s - excused_s, 0)) continue;
     const bool is_blas = !largest.runtime->threading().empty();
     // With no threads of its own to wait for, a runtime waits for a device.
-    const bool for_device = largest.known().family == Family::kOther;
+    const bool for_device = largest.known().family == RuntimeFamily::kOther;
     v1::Finding& finding = diagnosis.Add("sync-spin", is_blas ? "library" : "caller", spin_s,
                                          is_blas || for_device ? 0 : wall_s);
     finding.set_subject(fmt::format("Waiting inside {}", TitlesOf(teams)));
     if (const v1::Frame* line = FindWaitingLine(diagnosis, library))
       *finding.mutable_frame() = *line;
-    finding.set_evidence(
-        fmt::format("{} of {} spin while they wait for {}{}.",
-                    for_device ? "Calls"
-                               : Plural(static_cast<uint64_t>(std::max(2.0, threads)),
-                                        largest.IsMpi() ? "rank" : "thread"),
-                    FileName(library), for_device ? "the GPU" : "each other",
-                    finding.has_frame() ? ", mostly at " + Label(finding.frame()) : ""));
+    finding.set_evidence(fmt::format(
+        "{} of {} spin while they wait for {}{}.", for_device ? "Calls" : Plural(threads, "thread"),
+        FileName(library), for_device ? "the GPU" : "each other",
+        finding.has_frame() ? ", mostly at " + Label(finding.frame()) : ""));
     finding.set_change(std::string(largest.known().to_cure_sync_spin));
   }
   for (const v1::Spin& spin : diagnosis.profile().spin()) FindOwnLoop(diagnosis, spin);

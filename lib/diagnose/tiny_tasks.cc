@@ -10,7 +10,7 @@ namespace spind {
 void FindTinyTasks(Diagnosis& diagnosis) {
   constexpr double kShare = 0.25;
   const Teams teams = diagnosis.TeamsWhere([](const Team& team) {
-    return team.HasPool() && team.known().family != Family::kBlas && !team.IsOwn() &&
+    return team.HasPool() && team.known().family != RuntimeFamily::kBlas && !team.IsOwn() &&
            team.spin_s() > 0;
   });
   if (teams.empty()) return;

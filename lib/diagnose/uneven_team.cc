@@ -129,7 +129,7 @@ class Balance {
 
   std::string CureFor(Diagnosis& diagnosis, const v1::Frame* task) const {
     for (const Team* other : diagnosis.TeamsOf(crew_.process)) {
-      if (crew_.team != nullptr && other->known().family == Family::kTasks &&
+      if (crew_.team != nullptr && other->known().family == RuntimeFamily::kTasks &&
           other->runtime->threading() == crew_.team->known().layer)
         return std::string(other->known().to_even_out);
     }

@@ -21,6 +21,7 @@ void Continue(v1::Thread& sum, v1::Thread later) {
 
 void Continue(v1::Process& sum, v1::Process later) {
   later.set_start_s(sum.start_s());
+  if (sum.mpi_from_s() > 0) later.set_mpi_from_s(sum.mpi_from_s());
   if (!sum.probed().empty()) later.mutable_probed()->Swap(sum.mutable_probed());
   later.mutable_threads()->Swap(sum.mutable_threads());
   Add(later, sum);
@@ -29,8 +30,62 @@ void Continue(v1::Process& sum, v1::Process later) {
 
 }  // namespace
 
-void Combiner::Add(const v1::Profile& more, bool continues) {
-  if (!continues) live_processes_.clear();
+double EarliestStart(const std::vector<v1::Profile>& profiles) {
+  return std::ranges::min_element(profiles, {}, &v1::Profile::start_unix_s)->start_unix_s();
+}
+
+void NameAfter(const v1::Profile& chief, v1::Profile& sum) {
+  sum.set_command(chief.command());
+  sum.set_pid(chief.pid());
+  sum.set_host(chief.host());
+  *sum.mutable_machine() = chief.machine();
+  if (chief.has_job()) *sum.mutable_job() = chief.job();
+  sum.mutable_hardware()->set_unavailable(chief.hardware().events().empty()
+                                              ? chief.hardware().unavailable()
+                                              : "they are not added up over nodes. Ask one");
+}
+
+void FillPath(google::protobuf::RepeatedPtrField<v1::StackTime>& path, double wall_s) {
+  for (const v1::StackTime& time : path) wall_s -= time.seconds();
+  if (path.empty() || wall_s < 1e-6) return;
+  *path.Add() = StackSums::ToMessage({.thread = path[0].thread(),
+                                      .state = State::kBlocked,
+                                      .reason = WaitReason::kOther,
+                                      .unknown = true},
+                                     wall_s);
+}
+
+v1::StackTime Combiner::Numbers::Of(const v1::StackTime& time) const {
+  v1::StackTime result = time;
+  result.set_thread(threads[time.thread()]);
+  result.set_node(nodes[time.node()]);
+  result.set_woken_by(threads[time.woken_by()]);
+  result.set_object(objects[time.object()]);
+  result.set_link(links[time.link()]);
+  return result;
+}
+
+void Combiner::Append(const v1::Profile& part) {
+  const Numbers numbers = Add(part);
+  v1::Stacks& sum = stacks_.stacks();
+  for (const v1::StackTime& time : part.stacks().path()) *sum.add_path() = numbers.Of(time);
+  sum.clear_standstill();
+  for (const v1::StackTime& stop : part.stacks().standstill())
+    *sum.add_standstill() = numbers.Of(stop);
+  sum.set_standstill_s(part.stacks().standstill_s() + part.start_unix_s() - sum_.start_unix_s());
+  for (v1::Meeting meeting : part.stacks().meetings()) {
+    meeting.set_thread(numbers.threads[meeting.thread()]);
+    meeting.set_node(numbers.nodes[meeting.node()]);
+    *sum.add_meetings() = std::move(meeting);
+  }
+}
+
+Combiner::Numbers Combiner::AddBeside(const v1::Profile& other) {
+  live_processes_.clear();
+  return Add(other);
+}
+
+Combiner::Numbers Combiner::Add(const v1::Profile& more) {
   const double shift_s = more.start_unix_s() - sum_.start_unix_s();
   sum_.set_wall_s(std::max(sum_.wall_s(), shift_s + more.wall_s()));
   AddSums(sum_, more);
@@ -38,10 +93,10 @@ void Combiner::Add(const v1::Profile& more, bool continues) {
   for (const std::string& note : more.notes()) {
     if (std::count(sum_.notes().begin(), sum_.notes().end(), note) == 0) sum_.add_notes(note);
   }
-  const std::vector<ThreadId> ids = AddProcesses(more, shift_s);
+  Numbers numbers{AddProcesses(more, shift_s)};
   has_stacks_ = has_stacks_ || more.has_stacks();
-  AddStacks(more.stacks(), ids, added_++ == path_of_ || continues);
-  stacks_.stacks().set_standstill_s(more.stacks().standstill_s() + shift_s);
+  AddStacks(more.stacks(), numbers);
+  return numbers;
 }
 
 // Returns the id of each thread, by its number in `more`.
@@ -52,6 +107,7 @@ std::vector<Combiner::ThreadId> Combiner::AddProcesses(const v1::Profile& more, 
     google::protobuf::RepeatedPtrField<v1::Thread> threads;
     threads.Swap(process.mutable_threads());
     Shift(process, shift_s);
+    if (process.mpi_from_s() > 0) process.set_mpi_from_s(process.mpi_from_s() + shift_s);
     for (v1::ProbedLibrary& library : *process.mutable_probed())
       library.set_counted_from_s(library.counted_from_s() + shift_s);
     const auto earlier = live_processes_.extract(process.pid());
@@ -80,34 +136,17 @@ std::vector<Combiner::ThreadId> Combiner::AddProcesses(const v1::Profile& more, 
   return ids;
 }
 
-void Combiner::AddStacks(const v1::Stacks& more, const std::vector<ThreadId>& ids, bool with_path) {
+void Combiner::AddStacks(const v1::Stacks& more, Numbers& numbers) {
   std::vector<uint32_t> frames;
   for (const v1::Frame& frame : more.frames()) frames.push_back(stacks_.AddFrame(frame));
-  std::vector<uint32_t> nodes = {0};
+  auto& [ids, nodes, objects, links] = numbers;
   for (int i = 0; i < more.node_frames_size(); ++i)
     nodes.push_back(stacks_.AddNode(nodes[more.node_callers(i)], frames[more.node_frames(i)]));
-  std::vector<uint32_t> objects = {0};
   for (const v1::Object& object : more.objects()) objects.push_back(stacks_.AddObject(object));
-  std::vector<uint32_t> links = {0};
-  const auto key_of = [&](const v1::StackTime& time) {
-    StackSums::Key key = StackSums::KeyOf(time);
-    key.thread = ids[key.thread];
-    key.node = nodes[key.node];
-    key.woken_by = ids[key.woken_by];
-    key.object = objects[key.object];
-    key.link = links[key.link];
-    return key;
-  };
-  for (const v1::StackTime& link : more.links()) links.push_back(stacks_.AddLink(key_of(link)));
-  for (const v1::StackTime& time : more.times()) stacks_.AddTime(key_of(time), time.seconds());
-  if (with_path) {
-    v1::Stacks& sum = stacks_.stacks();
-    for (const v1::StackTime& time : more.path())
-      *sum.add_path() = StackSums::ToMessage(key_of(time), time.seconds());
-    sum.clear_standstill();
-    for (const v1::StackTime& stop : more.standstill())
-      *sum.add_standstill() = StackSums::ToMessage(key_of(stop), stop.seconds());
-  }
+  for (const v1::StackTime& link : more.links())
+    links.push_back(stacks_.AddLink(StackSums::KeyOf(numbers.Of(link))));
+  for (const v1::StackTime& time : more.times())
+    stacks_.AddTime(StackSums::KeyOf(numbers.Of(time)), time.seconds());
   for (int i = 0; i < more.creators_size() && i + 1 < std::ssize(ids); ++i) {
     if (more.creators(i) != 0) creators_[ids[i + 1]] = nodes[more.creators(i)];
   }
@@ -128,6 +167,8 @@ v1::Profile Combiner::Take() {
       time.set_woken_by(numbers[time.woken_by()]);
     }
   }
+  for (v1::Meeting& meeting : *stacks.mutable_meetings())
+    meeting.set_thread(numbers[meeting.thread()]);
   if (has_stacks_) *sum_.mutable_stacks() = std::move(stacks);
   return std::move(sum_);
 }

@@ -7,16 +7,33 @@
 
 namespace spind {
 
+// The earliest start of some profiles.
+double EarliestStart(const std::vector<v1::Profile>& profiles);
+// Gives a sum the command, the job and the machine of the profile that stands for it.
+void NameAfter(const v1::Profile& chief, v1::Profile& sum);
+// Makes the path last as long as the profile, if it has one. What is missing is unknown.
+void FillPath(google::protobuf::RepeatedPtrField<v1::StackTime>& path, double wall_s);
+
 // Adds up the sums, processes and stacks of profiles. It leaves out the fields that analysis adds.
 class Combiner {
  public:
   // `start_unix_s` is the earliest start of the profiles that will be added.
   explicit Combiner(double start_unix_s) { sum_.set_start_unix_s(start_unix_s); }
 
-  // With `continues`, processes that had not exited in the last profile go on in this one.
-  void Add(const v1::Profile& more, bool continues);
-  // Of profiles that do not continue each other, only the path of the one with this index is kept.
-  void KeepPathOf(size_t index) { path_of_ = index; }
+  // The numbers that one profile's threads, nodes, objects and links have in the sum.
+  struct Numbers {
+    v1::StackTime Of(const v1::StackTime& time) const;
+
+    std::vector<uint32_t> threads = {0};
+    std::vector<uint32_t> nodes = {0};
+    std::vector<uint32_t> objects = {0};
+    std::vector<uint32_t> links = {0};
+  };
+
+  // Adds the next part of a job. Processes that had not exited in the last part go on in this one.
+  void Append(const v1::Profile& part);
+  // Adds a profile of the same time, but for its path. The result is final if no part is appended.
+  Numbers AddBeside(const v1::Profile& other);
   v1::Profile Take();
 
  private:
@@ -24,8 +41,9 @@ class Combiner {
   // from 1 in the order that threads are first seen.
   using ThreadId = uint32_t;
 
+  Numbers Add(const v1::Profile& more);
   std::vector<ThreadId> AddProcesses(const v1::Profile& more, double shift_s);
-  void AddStacks(const v1::Stacks& more, const std::vector<ThreadId>& ids, bool with_path);
+  void AddStacks(const v1::Stacks& more, Numbers& numbers);
 
   v1::Profile sum_;
   std::map<uint32_t, int> live_processes_;
@@ -34,8 +52,6 @@ class Combiner {
   StackSums stacks_;
   std::map<ThreadId, uint32_t> creators_;
   bool has_stacks_ = false;
-  size_t added_ = 0;
-  size_t path_of_ = 0;
 };
 
 }  // namespace spind

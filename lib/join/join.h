@@ -13,9 +13,28 @@ namespace spind {
 // becomes one thread.
 v1::Profile JoinParts(std::vector<v1::Profile> parts);
 
+// How far the windows of several profiles are known to be the same.
+enum class Timing {
+  kAskedAtOnce,  // the windows of a running job end together
+  kUnknown,
+  kAligned,  // their clocks have been set right
+};
+
 // Joins several nodes' answers about one target. `nodes` lists every node that was asked.
-// `profiles` has one entry for each node that has no error, and must not be empty.
-v1::Profile JoinNodes(std::vector<v1::Node> nodes, std::vector<v1::Profile> profiles);
+// `profiles` has one entry for each node that has no error, and must not be empty. A node may come
+// more than once, with different processes.
+v1::Profile JoinNodes(std::vector<v1::Node> nodes, std::vector<v1::Profile> profiles,
+                      Timing timing);
+
+// Joins saved profiles of one run, as `mpirun spinctl run` makes them. `names` are for errors.
+absl::StatusOr<v1::Profile> JoinFiles(const std::vector<std::string>& names,
+                                      std::vector<v1::Profile> profiles);
+
+// Narrows a profile, joined or not, to the phases between two times, and diagnoses it again.
+absl::StatusOr<v1::Profile> Narrow(const v1::Profile& whole, double from_s, double to_s);
+
+// Leaves of a node's answer what JoinNodes needs for a report. See GetProfileRequest.condense_to.
+void Condense(v1::Profile& profile, uint32_t most_processes);
 
 // What makes two jobs the same.
 using JobKey = std::tuple<std::string, std::string, uint32_t>;

@@ -4,6 +4,8 @@
 
 #include <filesystem>
 
+#include "lib/catalog/mpi.h"
+
 namespace spind {
 namespace {
 
@@ -31,21 +33,18 @@ bool IsSupport(std::string_view library) {
   return last.second;
 }
 
-// The standard libraries of C++, Rust and Go, and Rayon, are linked into the program itself.
+// The standard libraries of C++, Rust and Go, Rayon and MPI's C++ binding are linked into the
+// program itself.
 bool IsStandard(std::string_view name) {
-  return std::ranges::any_of(
-      std::array{"std::", "core::", "alloc::", "rayon", "crossbeam", "_$LT$", "_R", "runtime."},
-      [&](const char* start) { return name.starts_with(start); });
+  return std::ranges::any_of(std::array{"std::", "core::", "alloc::", "rayon", "crossbeam", "_$LT$",
+                                        "_R", "runtime.", "MPI::"},
+                             [&](const char* start) { return name.starts_with(start); });
 }
 
 bool IsInSystemFolder(const v1::Frame& frame) {
   const std::string& path = frame.library();
   return path.find(".so") != std::string::npos &&
          (path.find("/lib/") != std::string::npos || path.find("/lib64/") != std::string::npos);
-}
-
-bool IsMpiCall(const v1::Frame& frame) {
-  return frame.name().starts_with("MPI_") || frame.name().starts_with("PMPI_");
 }
 
 // The higher the rank of a native frame, the better the user knows it.
@@ -95,6 +94,7 @@ const v1::Frame* InnermostPython(const Frames& frames) {
 }
 
 const v1::Frame* RunningFunction(const Frames& frames) {
+  if (const v1::Frame* call = MpiCall(frames)) return call;
   const bool has_python = InnermostPython(frames) != nullptr;
   const auto found = std::find_if(frames.rbegin(), frames.rend(), [&](const v1::Frame* frame) {
     return IsPython(*frame) ||
@@ -144,6 +144,13 @@ Frames OwnCallers(const Frames& frames) {
     return IsPython(*line) ? !IsPython(*frame) || !IsUsersPython(*frame) : RankOfNative(*frame) < 3;
   });
   return own;
+}
+
+// A program may have an MPI linked into it, but it may also name its own functions like routines.
+bool IsMpiCall(const v1::Frame& frame) {
+  const std::string routine = MpiRoutineNamed(frame.name());
+  return !routine.empty() && (frame.name().starts_with("PMPI_") || IsMpiLibrary(frame.library()) ||
+                              (frame.name() == routine && MpiRoutineBlocks(routine)));
 }
 
 const v1::Frame* MpiCall(const Frames& frames) {

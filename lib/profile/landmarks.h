@@ -16,6 +16,7 @@ inline bool IsNamed(const v1::Frame& frame) {
 const v1::Frame* InnermostPython(const Frames& frames);
 
 // What the thread runs, leaving out the kernel, and the interpreter if Python frames are known.
+// Inside MPI, it is the routine.
 const v1::Frame* RunningFunction(const Frames& frames);
 
 // Whether a frame is native code outside the interpreter, the loader and the C and C++ libraries.
@@ -34,7 +35,8 @@ const v1::Frame* OwnLine(const Frames& frames);
 // The frames of the user's own code, from the root down to OwnLine.
 Frames OwnCallers(const Frames& frames);
 
-// The MPI function that the program called.
+bool IsMpiCall(const v1::Frame& frame);
+// The MPI routine that the program called.
 const v1::Frame* MpiCall(const Frames& frames);
 
 // Returns what `line` ran: an MPI call, or else the innermost named function below it, outside the

@@ -94,10 +94,34 @@ bool NumbersAreSane(const google::protobuf::Message& message) {
   return true;
 }
 
+bool RanksAreSound(const v1::MpiDetail& detail) {
+  const auto sane = [](float value) { return value >= 0 && value <= kMaxSeconds; };
+  const auto sound = [&](const v1::RankDetail& rank) {
+    const auto fits = [&](const auto* column) {
+      return column->size() == rank.places_size() && std::ranges::all_of(*column, sane);
+    };
+    return std::ranges::all_of(std::array{&rank.seconds(), &rank.work_s(), &rank.copy_s(),
+                                          &rank.behind_s(), &rank.alone_s(), &rank.awaited_s()},
+                               fits) &&
+           std::ranges::all_of(rank.timeline(), sane) &&
+           std::ranges::all_of(rank.places(), [&](uint32_t place) {
+             return std::cmp_less(place, detail.places_size());
+           });
+  };
+  return std::ranges::all_of(detail.ranks(), sound);
+}
+
+bool IndicesAreSound(const v1::Profile& profile) {
+  return StacksAreSound(profile) && RanksAreSound(profile.mpi().detail()) &&
+         std::ranges::all_of(profile.stacks().members(), [](const v1::Profile& member) {
+           return member.stacks().members().empty() && IndicesAreSound(member);
+         });
+}
+
 }  // namespace
 
 bool IsSound(const v1::Profile& profile) {
-  return NumbersAreSane(profile) && StacksAreSound(profile);
+  return NumbersAreSane(profile) && IndicesAreSound(profile);
 }
 
 std::string EncodeProfile(const v1::Profile& profile) {

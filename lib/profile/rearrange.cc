@@ -21,7 +21,8 @@ class Regions {
   explicit Regions(const v1::Profile& profile)
       : stacks_(profile.stacks()), threads_(NumberThreads(profile)) {
     for (const v1::Runtime& runtime : profile.runtimes()) {
-      for (const uint32_t tid : runtime.tids()) pools_[{runtime.pid(), tid}] = runtime.library();
+      for (const uint32_t tid : runtime.tids())
+        pools_[{runtime.host(), runtime.pid(), tid}] = runtime.library();
       if (!runtime.tids().empty()) libraries_.insert(runtime.library());
     }
     for (const v1::StackTime& time : stacks_.times()) {
@@ -62,7 +63,7 @@ class Regions {
 
   std::string_view PoolOf(const v1::StackTime& time) const {
     const auto& [process, thread] = threads_[time.thread()];
-    const auto found = pools_.find({process->pid(), thread->tid()});
+    const auto found = pools_.find({process->host(), process->pid(), thread->tid()});
     return found == pools_.end() ? std::string_view() : found->second;
   }
 
@@ -104,7 +105,8 @@ class Regions {
 
   const v1::Stacks& stacks_;
   const std::vector<ThreadOf> threads_;
-  std::map<std::pair<uint32_t, uint32_t>, std::string_view> pools_;  // by pid and tid
+  // By host, pid and tid.
+  std::map<std::tuple<std::string_view, uint32_t, uint32_t>, std::string_view> pools_;
   std::set<std::string_view> libraries_;
   // For each task, the leaders' seconds in it by the node that called it.
   std::map<std::pair<const v1::Process*, FunctionKey>, std::map<uint32_t, double>> tasks_;

@@ -22,7 +22,7 @@ bool IsLauncher(const v1::Process& process, const Offspring& offspring) {
   constexpr double kShareOfLife = 0.02;
   // srun's programs are children of Slurm's daemon.
   if (process.comm() == "srun") return true;
-  return process.python().empty() && offspring.launched_life_s > 0 &&
+  return process.python().empty() && !process.has_rank() && offspring.launched_life_s > 0 &&
          (offspring.launched_life_s >= LifeOf(process) / 2 ||
           CpuSeconds(process.time()) < kShareOfLife * offspring.cpu_s) &&
          CpuSeconds(process.time()) <
@@ -112,7 +112,7 @@ const v1::Process* MainProcess(const v1::Profile& profile) {
   const v1::Process* busiest = nullptr;
   for (int i = 0; i < profile.processes_size(); ++i) {
     const v1::Process& process = profile.processes(i);
-    if (process.pid() == profile.pid() && root == nullptr) root = &process;
+    if (IsTarget(profile, process) && root == nullptr) root = &process;
     const bool outermost = parents[i] < 0 || profile.processes(parents[i]).launcher();
     if (process.launcher() || !outermost || process.pid() == 0 ||
         LifeOf(process) < profile.wall_s() / 2)

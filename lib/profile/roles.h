@@ -10,6 +10,12 @@ namespace spind {
 // Returns the index of each process's parent, or -1. The result has no cycle.
 std::vector<int> ParentsOf(const v1::Profile& profile);
 
+// Whether the process is the one that `profile.pid` names.
+inline bool IsTarget(const v1::Profile& profile, const v1::Process& process) {
+  return process.pid() == profile.pid() &&
+         (process.host().empty() || process.host() == profile.host());
+}
+
 // Sets `launcher` on processes and `dormant` on threads.
 void MarkRoles(v1::Profile& profile);
 

@@ -128,8 +128,12 @@ inline bool StacksAreSound(const v1::Profile& profile) {
            std::all_of(phase.threads().begin(), phase.threads().end(), is_thread) &&
            all_sound(phase.sums().stacks());
   };
-  return all_sound(stacks) && stacks.phases_size() == profile.phases_size() &&
-         profile.phases_size() <= kMostPhases &&
+  const auto sound_meeting = [&](const v1::Meeting& meeting) {
+    return is_thread(meeting.thread()) && meeting.node() <= nodes &&
+           v1::Meeting::Pace_IsValid(meeting.pace());
+  };
+  return all_sound(stacks) && std::ranges::all_of(stacks.meetings(), sound_meeting) &&
+         stacks.phases_size() == profile.phases_size() && profile.phases_size() <= kMostPhases &&
          std::all_of(stacks.phases().begin(), stacks.phases().end(), sound_phase) &&
          std::all_of(stacks.creators().begin(), stacks.creators().end(),
                      [&](uint32_t node) { return node <= nodes; });

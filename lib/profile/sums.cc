@@ -102,6 +102,27 @@ void Add(List<v1::Call>& sum, const List<v1::Call>& more) {
       });
 }
 
+void Add(List<v1::MpiCount>& sum, const List<v1::MpiCount>& more) {
+  const auto add_each = [](auto& sums, const auto& terms) {
+    sums.Resize(std::max(sums.size(), terms.size()), 0);
+    for (int i = 0; i < terms.size(); ++i) sums[i] += terms[i];
+  };
+  for (const v1::MpiCount& other : more) {
+    const auto same = std::ranges::find(sum, other.function(), &v1::MpiCount::function);
+    v1::MpiCount& own = same == sum.end() ? *sum.Add() : *same;
+    own.set_function(other.function());
+    own.set_fast_calls(own.fast_calls() + other.fast_calls());
+    own.set_fast_s(own.fast_s() + other.fast_s());
+    add_each(*own.mutable_size_calls(), other.size_calls());
+    add_each(*own.mutable_size_bytes(), other.size_bytes());
+    v1::MpiCalls& calls = *own.mutable_calls();
+    calls.set_count(calls.count() + other.calls().count());
+    calls.set_counted(calls.counted() + other.calls().counted());
+    calls.set_estimated(calls.estimated() || other.calls().estimated());
+    calls.set_lower_bound(calls.lower_bound() || other.calls().lower_bound());
+  }
+}
+
 void Add(v1::Runtime& sum, const v1::Runtime& more) {
   sum.set_idle_spin_s(sum.idle_spin_s() + more.idle_spin_s());
   sum.set_sync_spin_s(sum.sync_spin_s() + more.sync_spin_s());
@@ -137,6 +158,8 @@ void AddSums(v1::Profile& sum, const v1::Profile& more) {
   AddLedger(sum, more);
   Add(*sum.mutable_counters(), more.counters());
   Add(*sum.mutable_calls(), more.calls());
+  if (const auto& counts = more.mpi().detail().counts(); !counts.empty())
+    Add(*sum.mutable_mpi()->mutable_detail()->mutable_counts(), counts);
   v1::Sampling& sampling = *sum.mutable_sampling();
   sampling.set_samples(sampling.samples() + more.sampling().samples());
   sampling.set_unclassified_s(sampling.unclassified_s() + more.sampling().unclassified_s());

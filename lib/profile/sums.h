@@ -12,6 +12,8 @@ void Add(google::protobuf::RepeatedPtrField<v1::Spin>& sum,
          const google::protobuf::RepeatedPtrField<v1::Spin>& more);
 void Add(google::protobuf::RepeatedPtrField<v1::Call>& sum,
          const google::protobuf::RepeatedPtrField<v1::Call>& more);
+void Add(google::protobuf::RepeatedPtrField<v1::MpiCount>& sum,
+         const google::protobuf::RepeatedPtrField<v1::MpiCount>& more);
 void Add(v1::Runtime& sum, const v1::Runtime& more);
 void Add(v1::Lost& sum, const v1::Lost& more);
 

@@ -14,7 +14,7 @@ constexpr double kMuch = 0.2;
 
 std::string Failure(const v1::Profile& profile) {
   for (const v1::Process& process : profile.processes()) {
-    if (process.pid() != profile.pid() || !process.exited()) continue;
+    if (!IsTarget(profile, process) || !process.exited()) continue;
     if (process.exit_signal() != 0)
       return fmt::format("The command was killed by {}. ", SignalName(process.exit_signal()));
     if (process.exit_status() != 0)

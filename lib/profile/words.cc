@@ -6,8 +6,9 @@
 #include <csignal>
 #include <cstring>
 
+#include "lib/catalog/mpi.h"
 #include "lib/catalog/runtimes.h"
-#include "lib/profile/stacks.h"
+#include "lib/profile/landmarks.h"
 
 namespace spind {
 namespace {
@@ -79,6 +80,7 @@ std::string WholeLabel(const v1::Frame& frame, bool python_line, bool native_lin
 }
 
 std::string Label(const v1::Frame& frame, bool python_line, bool native_line) {
+  if (IsMpiCall(frame)) return MpiRoutineNamed(frame.name());
   const bool whole = KindOf(frame) != FrameKind::kNative || frame.ambiguous();
   return LabelAs(whole ? frame.name() : ShortName(frame.name()), frame, python_line, native_line);
 }
@@ -108,6 +110,23 @@ std::string Count(uint64_t count) {
 std::string Plural(uint64_t count, std::string_view one, std::string_view many) {
   if (count != 1 && many.empty()) return fmt::format("{} {}s", Count(count), one);
   return fmt::format("{} {}", Count(count), count == 1 ? one : many);
+}
+
+std::string Ranges(std::vector<uint32_t> numbers, size_t most_pieces) {
+  std::ranges::sort(numbers);
+  std::vector<std::string> pieces;
+  size_t first = 0;
+  while (first < numbers.size() && pieces.size() < most_pieces) {
+    size_t last = first;
+    while (last + 1 < numbers.size() && numbers[last + 1] - numbers[last] <= 1) ++last;
+    if (last == first + 1) last = first;
+    pieces.push_back(last == first ? std::to_string(numbers[first])
+                                   : fmt::format("{}-{}", numbers[first], numbers[last]));
+    first = last + 1;
+  }
+  return fmt::format(
+      "{}{}", fmt::join(pieces, ", "),
+      first < numbers.size() ? " and " + Count(numbers.size() - first) + " more" : "");
 }
 
 std::string SignalName(uint32_t signal) {

@@ -4,6 +4,7 @@
 
 #include <string>
 #include <string_view>
+#include <vector>
 
 #include "lib/profile/kinds.h"
 
@@ -14,6 +15,8 @@ std::string Percent(double part, double whole);
 std::string Count(uint64_t count);
 std::string Plural(uint64_t count, std::string_view one, std::string_view many = {});
 std::string Bytes(double bytes);
+// "0-126, 130", or "0, 2, 4, 6 and 60 more".
+std::string Ranges(std::vector<uint32_t> numbers, size_t most_pieces = 4);
 
 std::string SignalName(uint32_t signal);
 std::string_view FileName(std::string_view path);

@@ -1,0 +1,34 @@
+#include "lib/profile/mpi_spots.h"
+
+#include "lib/catalog/mpi.h"
+#include "lib/catalog/runtimes.h"
+
+namespace spind {
+
+const MpiSpots::Traits& MpiSpots::TraitsOf(const v1::Frame* frame) {
+  const auto [entry, is_new] = traits_.try_emplace(frame);
+  if (is_new)
+    entry->second = {IsMpiCall(*frame) || IsMpiLibrary(frame->library()),
+                     MeaningOfFunction(frame->name()).meaning == WaitFrame::kMovesData};
+  return entry->second;
+}
+
+const MpiSpot& MpiSpots::At(uint32_t node) {
+  const auto [entry, is_new] = spots_.try_emplace(node);
+  MpiSpot& spot = entry->second;
+  if (!is_new) return spot;
+  const Frames frames = FramesOf(stacks_, node);
+  const auto first =
+      std::ranges::find_if(frames, [&](const v1::Frame* frame) { return TraitsOf(frame).of_mpi; });
+  spot.line = OwnLine({frames.begin(), first});
+  spot.inside = first != frames.end();
+  if (!spot.inside) return spot;
+  if (const v1::Frame* call = MpiCall(frames)) spot.routine = MpiRoutineNamed(call->name());
+  // Under a blocking routine, the library's code is work only if it copies or computes.
+  spot.copies = std::any_of(first, frames.end(),
+                            [&](const v1::Frame* one) { return TraitsOf(one).copies; }) ||
+                (MpiRoutineBlocks(spot.routine) && KindOf(*frames.back()) == FrameKind::kNative);
+  return spot;
+}
+
+}  // namespace spind
