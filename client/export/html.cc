@@ -151,7 +151,7 @@ Listing SiteListing(const std::string& title, const v1::Mpi& mpi, bool by_routin
     if (counted)
       std::ranges::copy(site.has_calls() ? FiguresOf(site.calls()) : Cells(3),
                         std::back_inserter(cells));
-    cells.push_back(site.function() + (site.has_caller() ? " in " + CallerOf(site) : ""));
+    cells.push_back(NameOfSite(site));
     listing.Add(cells, site.mean_s() / std::max(mpi.run_s(), 1e-9), "spin");
   }
   return listing;

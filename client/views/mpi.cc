@@ -13,7 +13,12 @@ namespace {
 
 namespace v1 = spind::v1;
 
-constexpr double kWorthARow = 0.01;
+using Cells = std::vector<std::string>;
+
+bool HasRow(const v1::Mpi& mpi, const v1::MpiSite& site, int index, int max_rows) {
+  constexpr double kWorthARow = 0.005;
+  return index < max_rows && (index == 0 || site.mean_s() >= kWorthARow * mpi.run_s());
+}
 
 std::string GroupLines(const v1::Mpi& mpi, int max_rows, const Screen& screen) {
   constexpr int kWidestName = 28;
@@ -43,36 +48,41 @@ std::string EfficiencyTable(const v1::Mpi& mpi, const Screen& screen) {
 
 std::string SiteTable(const v1::Mpi& mpi, int max_rows, bool full, const Screen& screen) {
   Table table("rrrrrf", screen);
-  table.Add({"MEAN", "LEAST (RANK)", "MOST (RANK)", "LATE", "DATA", "CALL SITE"});
-  int rows = 0;
-  for (const v1::MpiSite& site : mpi.sites()) {
-    if (!full && (rows++ == max_rows || (rows > 1 && site.greatest_s() < kWorthARow * mpi.run_s())))
-      break;
+  table.Add({"MEAN", "LEAST (r)", "MOST (r)", "LATE", "DATA", "CALL SITE"});
+  for (int i = 0; i < mpi.sites_size() && (full || HasRow(mpi, mpi.sites(i), i, max_rows)); ++i) {
+    const v1::MpiSite& site = mpi.sites(i);
     std::vector<std::string> cells = FiguresOf(site);
-    cells.push_back(site.function() + (site.has_caller() ? " in " + CallerOf(site) : ""));
+    cells.push_back(NameOfSite(site));
     table.Add(cells);
   }
   return table.Render();
 }
 
+// The counts take the place of the last two figures, unless there is room for both.
 std::string RoutineTable(const v1::Mpi& mpi, int max_rows, bool full, const Screen& screen) {
   const bool counted = std::ranges::any_of(mpi.routines(), &v1::MpiSite::has_calls);
-  Table table("rrrrrl", screen);
-  table.Add({"MEAN", "LEAST (RANK)", "MOST (RANK)", "LATE", "DATA", "ROUTINE"});
-  Table counts("rrrl", screen);
-  counts.Add({"CALLS", "BYTES", "TYPICAL", "ROUTINE"});
-  int rows = 0;
-  for (const v1::MpiSite& routine : mpi.routines()) {
-    std::vector<std::string> cells = FiguresOf(routine);
-    cells.push_back(routine.function());
-    table.Add(cells);
-    if (!routine.has_calls() || (!full && rows++ >= max_rows)) continue;
-    cells = FiguresOf(routine.calls());
-    cells.push_back(routine.function());
-    counts.Add(cells);
+  std::string text;
+  for (const bool with_calls : {false, true}) {
+    if (full ? with_calls && !counted : with_calls != counted || max_rows == 0) continue;
+    Table table(with_calls ? "rrrrrrf" : "rrrrrf", screen);
+    table.Add(with_calls
+                  ? Cells{"MEAN", "LEAST (r)", "MOST (r)", "CALLS", "BYTES", "TYPICAL", "ROUTINE"}
+                  : Cells{"MEAN", "LEAST (r)", "MOST (r)", "LATE", "DATA", "ROUTINE"});
+    for (int i = 0; i < mpi.routines_size() && (full || HasRow(mpi, mpi.routines(i), i, max_rows));
+         ++i) {
+      const v1::MpiSite& routine = mpi.routines(i);
+      Cells cells = FiguresOf(routine);
+      if (with_calls) {
+        cells.resize(3);
+        std::ranges::copy(routine.has_calls() ? FiguresOf(routine.calls()) : Cells(3),
+                          std::back_inserter(cells));
+      }
+      cells.push_back(routine.function());
+      table.Add(cells);
+    }
+    text = Paragraphs({text, table.Render()});
   }
-  return Paragraphs(
-      {full ? table.Render() : "", counted && (full || max_rows > 0) ? counts.Render() : ""});
+  return text;
 }
 
 std::vector<std::string> MpiCaveats(const Profile& profile, bool full) {
@@ -81,7 +91,7 @@ std::vector<std::string> MpiCaveats(const Profile& profile, bool full) {
   std::vector<std::string> sentences;
   if (full)
     sentences.emplace_back(
-        "LATE is the share spent waiting for a late peer, and DATA that spent moving data.");
+        "Times are of one rank, (r). LATE waits for a peer, and DATA moves data.");
   if (const double unsplit_s = mpi.all().unsplit_s() / mpi.ranks();
       unsplit_s > kWorthAWord * mpi.run_s())
     sentences.push_back(fmt::format(
@@ -151,8 +161,13 @@ std::vector<std::string> FiguresOf(const v1::MpiCalls& calls) {
           Bytes(static_cast<double>(calls.typical_bytes()))};
 }
 
-std::string CallerOf(const v1::MpiSite& site) {
-  return site.has_caller() ? Label(site.caller()) : "";
+// The line comes before the function, so that a narrow screen keeps it.
+std::string NameOfSite(const v1::MpiSite& site) {
+  const v1::Frame& caller = site.caller();
+  if (!site.has_caller()) return site.function();
+  if (caller.file().empty()) return fmt::format("{} in {}", site.function(), Label(caller));
+  return fmt::format("{} {}:{} in {}", site.function(), FileName(caller.file()), caller.line(),
+                     spind::ShortName(caller.name()));
 }
 
 std::string NodesOrRanks(const Profile& profile, int node_rows, int rank_rows,
@@ -172,9 +187,7 @@ std::string NodesOrRanks(const Profile& profile, int node_rows, int rank_rows,
     if (rows >= rank_rows || site.mean_s() < kWorthALine * mpi.run_s()) break;
     if (spind::IsMpiInit(site.function())) continue;
     ++rows;
-    table.Add(
-        {Duration(site.mean_s()), fmt::format("a rank in {}{}", site.function(),
-                                              site.has_caller() ? " at " + CallerOf(site) : "")});
+    table.Add({Duration(site.mean_s()), "on average in " + NameOfSite(site)});
   }
   return Wrap(text.substr(0, text.size() - 1), screen.columns, 0, 2) +
          GroupLines(mpi, groups, screen) + table.Render();

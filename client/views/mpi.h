@@ -26,6 +26,6 @@ std::string DescribeGroup(const spind::v1::Mpi& mpi, const spind::v1::RankGroup&
 std::vector<std::string> FiguresOf(const spind::v1::MpiSite& site);
 // The calls, the bytes and the typical size.
 std::vector<std::string> FiguresOf(const spind::v1::MpiCalls& calls);
-std::string CallerOf(const spind::v1::MpiSite& site);
+std::string NameOfSite(const spind::v1::MpiSite& site);
 
 }  // namespace spinctl

@@ -22,23 +22,16 @@ const Module* MpiOf(const Process& process) {
 bool UsesMpi(const Process& process) { return MpiOf(process) != nullptr; }
 
 void MessageTotals::Add(const Process& process, const std::vector<const ThreadSums*>& threads,
-                        Instant begin, Instant end) {
+                        Instant end) {
+  const int index = processes_++;
   const Module* mpi = MpiOf(process);
   if (mpi == nullptr) return;
   const auto library = std::ranges::find(process.probed, mpi->path, &ProbedLibrary::path);
   if (library == process.probed.end()) return;
-  const Instant from = std::max(begin, library->mapped);
-  const Instant until = std::min(end, process.end.value_or(end));
-  if (until <= from) return;
-  loaded_ += until - from;
-  if (!library->messages_from || library->debugged_until > from) return;
-  // No program gets through MPI_Init in the usual delay.
-  const bool in_time = *library->messages_from <= library->mapped + ProbedLibrary::kUsualDelay;
-  const Nanos probed =
-      std::max(Nanos(0), std::min(until, library->messages_until) -
-                             (in_time ? from : std::max(from, *library->messages_from)));
-  probed_ += probed;
-  best_share_ = std::max(best_share_, Seconds(probed) / Seconds(until - from));
+  covers_.push_back(
+      {index, library->mapped, std::min(end, process.end.value_or(end)),
+       std::max(library->debugged_until, library->messages_from.value_or(Instant::max())),
+       library->messages_until});
   for (const ThreadSums* sums : threads) {
     for (const auto& [key, count] : sums->calls) {
       if (ProbedFunctions()[key.probe_id].message == nullptr) continue;
@@ -53,11 +46,27 @@ void MessageTotals::Add(const Process& process, const std::vector<const ThreadSu
   }
 }
 
-void MessageTotals::WriteTo(v1::Profile& profile) const {
+void MessageTotals::WriteTo(v1::Profile& profile, Instant begin) const {
   constexpr double kLeastShare = 0.5;
   constexpr double kMostBytes = 1e18;
-  if (best_share_ < kLeastShare) return;
-  const double unprobed = Seconds(loaded_) / Seconds(probed_);
+  Nanos loaded{};
+  Nanos probed{};
+  bool recorded = false;
+  for (const Cover& cover : covers_) {
+    // No call comes before MPI_Init has returned, and that takes longer than the usual delay.
+    const double init_s = profile.processes(cover.process).mpi_from_s();
+    const Instant from =
+        std::max({begin + FromSeconds(init_s),
+                  cover.from + (init_s > 0 ? Nanos(0) : ProbedLibrary::kUsualDelay)});
+    if (cover.until <= from) continue;
+    const Instant until = std::min(cover.until, cover.probed_until);
+    const Nanos own = until - std::min(until, std::max(from, cover.probed_from));
+    loaded += cover.until - from;
+    probed += own;
+    recorded = recorded || Seconds(own) >= kLeastShare * Seconds(cover.until - from);
+  }
+  if (!recorded) return;
+  const double unprobed = Seconds(loaded) / Seconds(probed);
   for (const auto& [id, total] : routines_) {
     const CallCount& count = total.count;
     const auto counted = static_cast<double>(count.counted);
@@ -70,7 +79,7 @@ void MessageTotals::WriteTo(v1::Profile& profile) const {
     v1::MpiCalls& calls = *routine.mutable_calls();
     calls.set_counted(count.counted);
     calls.set_count(std::llround(counted * scale));
-    calls.set_estimated(estimate.paused || loaded_ != probed_);
+    calls.set_estimated(estimate.paused || loaded != probed);
     calls.set_lower_bound(estimate.blind);
     for (const auto& [bytes, some] : total.calls_by_bytes) {
       const int size = static_cast<int>(std::bit_width(bytes));

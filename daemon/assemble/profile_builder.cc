@@ -95,6 +95,7 @@ class Builder {
     }
     if (bounds.size() == 1) bounds.push_back(end_);
     if (!processes_.empty()) AddPath(bounds, profile);
+    messages_.WriteTo(profile, begin_);
     numbering_ = nullptr;
     stacks.mutable_times()->Swap(&times);
     *profile.mutable_stacks() = std::move(stacks);
@@ -117,7 +118,7 @@ class Builder {
       profile_.add_notes("The runtimes of later processes are not listed.");
     if (!sums_only_) NoteTrimmedTime(totals, profile_);
     calls_.WriteTo(profile_);
-    messages_.WriteTo(profile_);
+    if (sums_only_) messages_.WriteTo(profile_, begin_);
     return std::move(profile_);
   }
 
@@ -263,7 +264,7 @@ class Builder {
     }
     for (const auto& runtime : process.runtimes) SplitEarlyFinishes(*runtime, shares);
     const auto coverage = CallTotals::Coverage::Of(process, all_sums, begin_);
-    messages_.Add(process, all_sums, begin_, end_);
+    messages_.Add(process, all_sums, end_);
     Totals totals{.peak_pages = process.peak_pages};
     for (const auto& [thread, sums] : threads) {
       const std::vector<Share>& own = shares[message.threads_size()];

@@ -159,6 +159,14 @@ internal::ModuleInfo InspectFile(ElfFile& file) {
     if (function.name == "dgemm" && probed->by_reference) dgemm = symbol;
   });
   DescribeRuntime(file, dgemm, has_first_marker, info);
+  // A tool that wraps MPI's routines has their names too, and passes each call on.
+  if (auto& entries = *info.mutable_entry_points();
+      RuntimeOf(info.runtime()).family != RuntimeFamily::kMpi)
+    entries.erase(std::remove_if(entries.begin(), entries.end(),
+                                 [](const auto& entry) {
+                                   return ProbedFunctions()[entry.probe_id()].message != nullptr;
+                                 }),
+                  entries.end());
   if (auto python = has_python ? FindPython(file) : std::nullopt)
     *info.mutable_python() = *std::move(python);
   return info;

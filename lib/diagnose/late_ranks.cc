@@ -76,7 +76,7 @@ bool LooksLikeSlowNodes(const RankList& late, const RankList& others,
   return ratios.size() > 1 && std::ranges::max(ratios) < kAlike * std::ranges::min(ratios);
 }
 
-std::string Balance(const World& world) {
+std::string DescribeBalance(const World& world) {
   return fmt::format("Load balance is {:.2f}.", world.mean_useful_s() / world.most_useful_s());
 }
 
@@ -134,7 +134,13 @@ v1::Finding DescribeLateRanks(const World& world) {
   std::string why = compared(first, "");
   if (excesses.size() > 1 && excesses[1].more_s() > more_s / 5)
     why += "; and " + compared(excesses[1], "");
-  finding.set_change(fmt::format("Move some of that work from {} to the others.", them));
+  // CPUs of one kind can differ in speed by this much, when they are hot or share a core.
+  constexpr double kSlowestCpu = 2;
+  finding.set_change(
+      fmt::format("Move some of that work from {} to the others.{}", them,
+                  first.late_s < kSlowestCpu * first.others_s
+                      ? " If all have as much already, look for a slow or shared CPU."
+                      : ""));
   if (cause == Cause::kSleep) {
     finding.set_subject("Polling for a rank that sleeps");
     why = compared(first, "asleep ");
@@ -161,11 +167,11 @@ v1::Finding DescribeLateRanks(const World& world) {
         NamesOf(hosts)));
   }
   const bool elsewhere = HostsOf(others) != hosts;
-  finding.set_evidence(fmt::format("{} {}{} {} late: {} {} for the others, who wait in {}. {}",
-                                   one ? "Rank" : "Ranks", Ranges(numbers),
-                                   elsewhere ? " on " + NamesOf(hosts) : "", one ? "is" : "are",
-                                   one ? "it spends" : "each spends", why,
-                                   LargestSite(world, &MpiTime::late_s, finding), Balance(world)));
+  finding.set_evidence(
+      fmt::format("{} {}{} {} late: {} {} for the others, who wait in {}. {}",
+                  one ? "Rank" : "Ranks", Ranges(numbers), elsewhere ? " on " + NamesOf(hosts) : "",
+                  one ? "is" : "are", one ? "it spends" : "each spends", why,
+                  LargestSite(world, &MpiTime::late_s, finding), DescribeBalance(world)));
   finding.set_wall_s(cause == Cause::kSleep ? 0 : world.ideal_s() - world.mean_useful_s());
   return finding;
 }

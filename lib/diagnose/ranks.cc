@@ -14,7 +14,7 @@ constexpr std::string_view kUnexplained = "Waiting inside MPI";
 constexpr double kShortestLoss = 0.15;
 // The shares of the run from which a loss is a finding. Any job passes some messages, and on any
 // machine ranks are a little late in turn.
-constexpr double kUneven = 0.1;
+constexpr double kUneven = 0.15;
 constexpr double kMuch = 0.2;
 
 class RankDoctor {

@@ -98,17 +98,15 @@ class RankReader {
 
  private:
   // A rank's time is that of the thread that spends longest in MPI, which is nearly always the main
-  // one. Time in a binding goes to the routine that its line mostly calls.
+  // one.
   void FindCallers() {
     std::vector<double> in_mpi_s(threads_.size());
-    std::map<std::pair<const v1::Frame*, std::string_view>, double> by_site;
     for (const v1::StackTime& time : profile_.stacks().times()) {
       if (!threads_[time.thread()].process->has_rank()) continue;
       const MpiSpot& spot = spots_.At(time.node());
       if (spot.routine.empty()) continue;
       in_mpi_s[time.thread()] += time.seconds();
-      const double seconds = by_site[{spot.line, spot.routine}] += time.seconds();
-      if (auto& most = routines_[spot.line]; seconds > most.first) most = {seconds, spot.routine};
+      routines_[spot.line][spot.routine] += time.seconds();
     }
     std::map<const v1::Process*, uint32_t> callers;
     const auto weight = [&](uint32_t one) {
@@ -122,15 +120,22 @@ class RankReader {
     for (const auto& [process, number] : callers) ranks_[number];
   }
 
-  std::string_view RoutineOf(const MpiSpot& spot) const {
-    if (!spot.inside || !spot.routine.empty()) return spot.routine;
+  // Time in a binding is shared among the routines that its line calls.
+  std::map<std::string_view, double> SharesOfRoutines(const MpiSpot& spot) const {
+    if (!spot.inside || !spot.routine.empty()) return {{spot.routine, 1}};
     const auto found = routines_.find(spot.line);
-    return found == routines_.end() ? "MPI" : found->second.second;
+    if (found == routines_.end()) return {{"MPI", 1}};
+    std::map<std::string_view, double> shares = found->second;
+    double all_s = 1e-12;
+    for (const auto& [routine, seconds] : shares) all_s += seconds;
+    for (auto& [routine, share] : shares) share /= all_s;
+    return shares;
   }
 
   void AddMeeting(const v1::Meeting& meeting) {
     const MpiSpot& spot = spots_.At(meeting.node());
-    const PlaceKey key = KeyOfPlace(RoutineOf(spot), spot.line, State::kWork, WaitReason::kNone);
+    if (spot.inside && spot.routine.empty()) return;
+    const PlaceKey key = KeyOfPlace(spot.routine, spot.line, State::kWork, WaitReason::kNone);
     ranks_[meeting.thread()][key].Add({.polls = meeting.seconds(),
                                        .behind = meeting.behind_s(),
                                        .alone = meeting.alone_s(),
@@ -145,13 +150,15 @@ class RankReader {
       useful_work_s_[threads_[time.thread()].thread] += seconds;
     const auto rank = ranks_.find(time.thread());
     if (rank == ranks_.end()) return;
-    const PlaceKey key = KeyOfPlace(RoutineOf(spot), spot.line, state, ReasonOf(time));
     const double work_s = spot.inside && IsWorkInMpi(state, ReasonOf(time)) ? seconds : 0;
-    PlaceSums& sums = rank->second[key];
-    sums.Add({seconds, work_s, spot.copies ? work_s : 0});
-    PlaceFacts& place = places_[key];
-    if (key != key.WithoutLine()) place.lines.Add(spot.line, seconds);
-    place.most_s = std::max(place.most_s, sums.seconds);
+    for (const auto& [routine, share] : SharesOfRoutines(spot)) {
+      const PlaceKey key = KeyOfPlace(routine, spot.line, state, ReasonOf(time));
+      PlaceSums& sums = rank->second[key];
+      sums.Add({share * seconds, share * work_s, spot.copies ? share * work_s : 0});
+      PlaceFacts& place = places_[key];
+      if (key != key.WithoutLine()) place.lines.Add(spot.line, share * seconds);
+      place.most_s = std::max(place.most_s, sums.seconds);
+    }
     if (spot.inside && state == State::kSpin) spin_s_[time.thread()] += seconds;
   }
 
@@ -259,8 +266,8 @@ class RankReader {
   const v1::Profile& profile_;
   const std::vector<ThreadOf> threads_;
   MpiSpots spots_;
-  std::map<const v1::Frame*, std::pair<double, std::string_view>> routines_;
-  std::map<uint32_t, std::map<PlaceKey, PlaceSums>> ranks_;  // by thread
+  std::map<const v1::Frame*, std::map<std::string_view, double>> routines_;  // by their callers
+  std::map<uint32_t, std::map<PlaceKey, PlaceSums>> ranks_;                  // by thread
   std::map<PlaceKey, PlaceFacts> places_;
   std::map<uint32_t, double> spin_s_;
   std::map<const v1::Thread*, double> useful_work_s_;

@@ -24,10 +24,12 @@ const MpiSpot& MpiSpots::At(uint32_t node) {
   spot.inside = first != frames.end();
   if (!spot.inside) return spot;
   if (const v1::Frame* call = MpiCall(frames)) spot.routine = MpiRoutineNamed(call->name());
-  // Under a blocking routine, the library's code is work only if it copies or computes.
+  // The C library's functions that copy have no names without its debug symbols.
+  const v1::Frame& leaf = *frames.back();
   spot.copies = std::any_of(first, frames.end(),
                             [&](const v1::Frame* one) { return TraitsOf(one).copies; }) ||
-                (MpiRoutineBlocks(spot.routine) && KindOf(*frames.back()) == FrameKind::kNative);
+                (KindOf(leaf) == FrameKind::kNative && !IsOwnNative(leaf) && !IsNamed(leaf) &&
+                 MpiRoutineBlocks(spot.routine));
   return spot;
 }
 

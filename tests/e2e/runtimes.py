@@ -27,9 +27,11 @@ def openmp(runtime, origin="debian"):
     return {"LD_PRELOAD": str(library), **TWO_THREADS}
 
 
-def mpi(workloads, runtime, origin, *arguments, ranks=2):
-    """Nothing here listens beyond loopback, or leaves this machine."""
-    program = workloads / ("ranks_ompi" if runtime == "openmpi" else "ranks_mpich")
+ALONE = ["unshare", "--net", "sh", "-c", 'busybox ip link set lo up && exec "$@"', "-"]
+
+
+def mpirun(runtime, origin="debian", ranks=2, transport="memory"):
+    """The words before a program. Nothing here listens beyond loopback, or leaves this machine."""
     settings = ["UCX_TLS=self,sm", "FI_PROVIDER=shm"]
     if origin == "debian":
         launcher = need(f"/usr/bin/mpirun.{runtime}")
@@ -37,10 +39,19 @@ def mpi(workloads, runtime, origin, *arguments, ranks=2):
         launcher = conda(runtime, "bin/mpirun")
         library = "lib/libmpi.so.40" if runtime == "openmpi" else "lib/libmpi.so.12"
         settings.append(f"LD_PRELOAD={conda(runtime, library)}")
-    flags = ["--allow-run-as-root", "--oversubscribe", "--mca", "pml", "ob1", "--mca", "btl",
-             "self,vader" if origin == "debian" else "self,sm"] if runtime == "openmpi" else []
-    alone = ["unshare", "--net", "sh", "-c", 'busybox ip link set lo up && exec "$@"', "-"]
-    return [*alone, launcher, *flags, "-n", ranks, "env", *settings, program, *arguments]
+    parameters = {
+        "memory": {"pml": "ob1", "btl": "self,vader" if origin == "debian" else "self,sm"},
+        "tcp": {"pml": "ob1", "btl": "self,tcp", "btl_tcp_if_include": "lo"},
+        "ucx": {"pml": "ucx", "pml_ucx_tls": "any", "pml_ucx_devices": "any"}}[transport]
+    flags = ["--allow-run-as-root", "--oversubscribe",
+             *(word for pair in parameters.items() for word in ("--mca", *pair))]
+    return [*ALONE, launcher, *(flags if runtime == "openmpi" else []), "-n", ranks,
+            "env", *settings]
+
+
+def mpi(workloads, runtime, origin, *arguments, **options):
+    program = workloads / ("ranks_ompi" if runtime == "openmpi" else "ranks_mpich")
+    return [*mpirun(runtime, origin, **options), program, *arguments]
 
 
 def runtime_of(profile, name):

@@ -90,7 +90,7 @@ def test_an_opaque_cgroup_takes_its_id_from_roots_step_daemon(node, start):
 def test_a_job_on_every_command_while_it_runs_and_after(node, folder, tmux):
     spinctl = node.boot("--state-dir", folder)
     job = node.submit(7, PYTHON, "-c", NUMPY, 200, step=0,
-                      env={"OPENBLAS_NUM_THREADS": "2", "PMI_RANK": "5", "SLURM_JOB_ID": "8"})
+                      env={"OPENBLAS_NUM_THREADS": "2", "SLURM_JOB_ID": "8"})
     tmux.run(*spinctl.command, "top", "--interval", 0.2)
     tmux.shows("Job 7")
     tmux.press("/", "Job 7", "Enter", "Home", "Enter")
@@ -100,7 +100,7 @@ def test_a_job_on_every_command_while_it_runs_and_after(node, folder, tmux):
     recorded = spinctl.json("report", folder / "p")
     assert recorded["sampling"]["samples"] / cpu(recorded) == approx(499, rel=0.2)
     live = spinctl.json("top", "--once", "--job", 7, **ME)
-    assert live["job"]["running"] and live["processes"][0]["rank"] == 5
+    assert live["job"]["running"] and live["processes"][0]["step"] == "0"
     assert spinctl.status()["running_jobs"] == 1 and list(spinctl.jobs()) == ["7"]
     job.wait()
 

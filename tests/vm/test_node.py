@@ -165,7 +165,7 @@ def test_slurm_runs_a_job_that_is_answered_for_during_and_after():
     assert_whole_answer(profile)
     assert profile["job"]["running"] and profile["job"]["user"] == "owner"
     steps = {(one["comm"], one["step"], one["rank"]) for one in profile["processes"]}
-    assert steps >= {("python3", "0", 0), ("srun", "batch", None)}
+    assert steps >= {("python3", "0", None), ("srun", "batch", None)}
     assert "another user" in sh(f"cd /; spinctl report --job {job}", "other", check=False)
     (HOME / "stop").touch()
     until(lambda: not sh("squeue -h"))
