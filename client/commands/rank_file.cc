@@ -37,7 +37,8 @@ RankFile FileOfRank(const std::string& pattern) {
     name.replace_extension(std::to_string(launch.rank) + name.extension().string());
   if (!by_rank && all.has_extension() && !all.stem().string().ends_with('*'))
     all = all.parent_path() / (all.stem().string() + "*" + all.extension().string());
-  return {name, launch.ranks != 1, launch.rank == 0, all};
+  // Slurm gives a batch script the rank 0 too, but no number of ranks.
+  return {name, launch.ranks > 1 || launch.rank > 0, launch.rank == 0, all};
 }
 
 }  // namespace spinctl

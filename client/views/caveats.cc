@@ -58,6 +58,9 @@ void AddNotes(const Profile& profile, std::vector<std::string>& sentences) {
         fmt::format("Missing ranks: {}. Waits may be for them. Give all the job's nodes with "
                     "--host, or all its files.",
                     missing));
+  if (profile.mpi().mixed())
+    sentences.emplace_back(
+        "Several MPI launches ran at once, and their ranks are mixed. Ask about one, with --pid.");
   for (std::string& sentence : NodeCaveats(profile.nodes()))
     sentences.push_back(std::move(sentence));
   sentences.insert(sentences.end(), profile.notes().begin(), profile.notes().end());

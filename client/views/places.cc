@@ -79,8 +79,9 @@ std::string WaitPlaces(const Profile& profile, int max_rows, const Screen& scree
   Table table("rf", screen);
   std::set<std::pair<std::string_view, uint32_t>> active;
   for (const spind::ThreadOf& one : spind::NumberThreads(profile)) {
-    if (one.thread != nullptr && !spind::StandsBy(one))
-      active.emplace(one.process->host(), one.thread->tid());
+    if (one.thread == nullptr || spind::StandsBy(one)) continue;
+    active.emplace(one.process->host(), one.thread->tid());
+    active.emplace("", one.thread->tid());  // the first release gave waits no host
   }
   int rows = 0;
   for (const spind::v1::Wait& wait : profile.waits()) {

@@ -32,6 +32,7 @@ void MessageTotals::Add(const Process& process, const std::vector<const ThreadSu
       {index, library->mapped, std::min(end, process.end.value_or(end)),
        std::max(library->debugged_until, library->messages_from.value_or(Instant::max())),
        library->messages_until});
+  if (!library->messages_from) return;
   for (const ThreadSums* sums : threads) {
     for (const auto& [key, count] : sums->calls) {
       if (ProbedFunctions()[key.probe_id].message == nullptr) continue;

@@ -140,6 +140,8 @@ void ProbedProcess::Refuse(const Request& request) {
   }
   ProbedLibrary& record = process_->probed[libraries_[index].record];
   record.all_counted_from.reset();
+  if (request.tier <= Tier::kMessages)
+    record.messages_until = std::min(record.messages_until, Clock::now());
   if (request.tier == Tier::kEssential)
     record.error = "probes in so many processes would slow the job";
 }

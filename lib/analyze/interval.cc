@@ -30,6 +30,8 @@ class Cutter {
     }
     CopyDescriptions();
     for (int i = first; i <= last; ++i) AddPhase(whole.phases(i), whole.stacks().phases(i));
+    // The whole has counts only if nearly all its phases do.
+    if (whole.mpi().detail().counts().empty()) cut_.clear_mpi();
     CopyWaits(last + 1 == whole.phases_size());
     for (v1::Process& process : *cut_.mutable_processes()) {
       for (v1::Thread& thread : *process.mutable_threads()) {

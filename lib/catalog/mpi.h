@@ -18,7 +18,9 @@ std::string MpiRoutineNamed(std::string_view function);
 // returns at once, and a program waits by calling it in a loop. Those count as blocking too.
 bool MpiRoutineBlocks(std::string_view routine);
 bool MpiRoutineTests(std::string_view routine);
-inline bool IsMpiInit(std::string_view routine) { return routine.starts_with("MPI_Init"); }
+inline bool IsMpiInit(std::string_view routine) {
+  return routine == "MPI_Init" || routine == "MPI_Init_thread";
+}
 inline bool IsMpiFinalize(std::string_view routine) { return routine == "MPI_Finalize"; }
 inline bool IsMpiFile(std::string_view routine) { return routine.starts_with("MPI_File_"); }
 

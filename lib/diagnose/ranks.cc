@@ -4,6 +4,7 @@
 #include "lib/diagnose/diagnose.h"
 #include "lib/diagnose/findings.h"
 #include "lib/diagnose/late_ranks.h"
+#include "lib/mpi/mpi.h"
 #include "lib/profile/mpi_spots.h"
 
 namespace spind {
@@ -19,7 +20,8 @@ constexpr double kMuch = 0.2;
 
 class RankDoctor {
  public:
-  explicit RankDoctor(const v1::Mpi& mpi) : world_(mpi.detail()) {
+  explicit RankDoctor(const v1::Profile& profile)
+      : world_(profile.mpi().detail()), whole_(HasAllRanks(profile)) {
     for (const RankTimes& rank : world_.ranks()) {
       samples_ += static_cast<double>(rank.detail->samples()) / count();
       if (rank.detail->explained()) continue;
@@ -33,16 +35,15 @@ class RankDoctor {
 
   std::vector<v1::Finding> Find() {
     if (open_ranks_ == 0 || world_.run_s() <= 0) return {};
-    FindImbalance();
+    if (!world_.mixed()) FindImbalance();
     if (IsLoss(open_.brief_s / count(), kMuch)) AddLatency();
     if (IsLoss(open_.bulk_s / count(), kMuch)) AddBandwidth();
-    if (IsWhole() && IsLoss(open_.unsplit_s / count(), kMuch)) AddUnexplained();
+    if (whole_ && count() > 1 && IsLoss(open_.unsplit_s / count(), kMuch)) AddUnexplained();
     return std::move(findings_);
   }
 
  private:
   double count() const { return static_cast<double>(world_.ranks().size()); }
-  bool IsWhole() const { return world_.missing() == 0 && count() > 1; }
   bool IsLoss(double seconds, double share) const {
     return seconds >= std::max(kShortestLoss, share * world_.run_s());
   }
@@ -58,7 +59,8 @@ class RankDoctor {
     const double in_turn_s = world_.ideal_s() - world_.most_useful_s();
     // A rank that waits much itself may be waiting for one that we do not see.
     const RankTimes& busiest = *std::ranges::max_element(world_.ranks(), {}, &RankTimes::useful_s);
-    const bool blamable = IsWhole() || !IsLoss(busiest.mpi.late_s + busiest.mpi.unsplit_s, kUneven);
+    const bool blamable =
+        whole_ || !IsLoss(busiest.mpi.late_s + busiest.mpi.unsplit_s - busiest.behind_s, kUneven);
     const bool always = IsLoss(always_s - ChanceOfImbalance(), kUneven);
     const bool in_turn = IsLoss(in_turn_s, kMuch) && in_turn_s > always_s;
     if (!blamable || (!always && !in_turn) || !IsLoss(late_spin_s_ / count(), kUneven / 2)) return;
@@ -123,6 +125,7 @@ class RankDoctor {
   }
 
   const World world_;
+  const bool whole_;
   MpiTime open_;  // of the ranks whose spin no other finding explains
   double late_spin_s_ = 0;
   double samples_ = 0;  // of one rank
@@ -133,7 +136,7 @@ class RankDoctor {
 }  // namespace
 
 std::vector<v1::Finding> DiagnoseRanks(const v1::Profile& profile) {
-  std::vector<v1::Finding> findings = RankDoctor(profile.mpi()).Find();
+  std::vector<v1::Finding> findings = RankDoctor(profile).Find();
   for (v1::Finding& finding : findings) {
     finding.set_cpu_s(std::min(finding.cpu_s(), CpuSeconds(profile.time())));
     finding.set_wall_s(std::min(finding.wall_s(), profile.wall_s()));

@@ -46,6 +46,7 @@ v1::Halt HaltOf(const Stop& stop, const v1::Process* main) {
   if (call != nullptr) halt.set_function(MpiRoutineNamed(call->name()));
   if (const v1::Frame* line = OwnLine(stop.frames)) *halt.mutable_frame() = *line;
   if (!is_rank) halt.set_who(NameOf(stop.whose, main));
+  if (is_rank) halt.set_launched_ranks(LaunchIn(process.settings()).value_or(Launch()).ranks);
   halt.add_ids(is_rank ? process.rank() : stop.whose.thread->tid());
   return halt;
 }
@@ -68,22 +69,24 @@ Halts GroupByPlace(const Halts& halts) {
 }
 
 // Ranks that spend all their time in calls that match may just be repeating those calls.
-bool RanksMayMeet(const Halts& halts, const v1::Mpi& mpi) {
+bool RanksMayMeet(const Halts& halts) {
   static const RE2 kSends("MPI_([BRS]s|S)end");
   static const RE2 kReceives("MPI_(Recv|M?[Pp]robe)");
   static const RE2 kEither("MPI_(Wait|Test|Sendrecv|Iprobe|Improbe).*");
   std::set<std::string> calls;
   std::set<uint32_t> ranks;
   std::set<uint32_t> inside;
+  uint32_t launched = 0;
   for (const v1::Halt& halt : halts) {
     if (halt.who().empty()) ranks.insert(halt.ids().begin(), halt.ids().end());
     if (halt.function().empty()) continue;
+    launched = std::max(launched, halt.launched_ranks());
     calls.insert(halt.function());
     inside.insert(halt.ids().begin(), halt.ids().end());
   }
   if (calls.empty()) return false;
   // Others may be out of our sight.
-  if (mpi.launched_ranks() == 0 || ranks.size() != mpi.launched_ranks()) return true;
+  if (launched == 0 || ranks.size() != launched) return true;
   const auto count = [&](const RE2& pattern) {
     return std::ranges::count_if(calls, [&](auto& name) { return RE2::FullMatch(name, pattern); });
   };
@@ -202,7 +205,7 @@ std::optional<v1::Finding> FindStuck(v1::Profile& profile) {
   if (!is_cycle) {
     halts = GroupByPlace(halts);
     if (profile.has_mpi()) *profile.mutable_mpi()->mutable_detail()->mutable_halts() = halts;
-    if (RanksMayMeet(halts, profile.mpi())) return std::nullopt;
+    if (RanksMayMeet(halts)) return std::nullopt;
   }
   v1::Finding finding = Describe(profile, halts, last, is_cycle ? "stuck in a deadlock" : "stuck");
   const v1::Process* killed = KilledAbout(profile, last.since_s());
@@ -217,8 +220,7 @@ std::optional<v1::Finding> FindStuck(v1::Profile& profile) {
 std::optional<v1::Finding> FindStuckRanks(const v1::Profile& profile) {
   const Halts& halts = profile.mpi().detail().halts();
   const Halts groups = GroupByPlace(halts);
-  if (std::ranges::all_of(groups, &std::string::empty, &v1::Halt::function) ||
-      RanksMayMeet(groups, profile.mpi()))
+  if (std::ranges::all_of(groups, &std::string::empty, &v1::Halt::function) || RanksMayMeet(groups))
     return std::nullopt;
   v1::Finding finding =
       Describe(profile, groups, *std::ranges::min_element(halts, {}, &v1::Halt::seconds), "stuck");

@@ -20,15 +20,24 @@ const v1::Frame* FindWaitingLine(const Diagnosis& diagnosis, const std::string& 
 
 void FindOwnLoop(Diagnosis& diagnosis, const v1::Spin& spin) {
   if (spin.runtime() != RuntimeOf(0).name) return;
-  const double spin_s = SpinOf(diagnosis.TeamsWhere(
+  double spin_s = SpinOf(diagnosis.TeamsWhere(
       [&](const Team& team) { return team.IsOwn() && team.runtime->library() == spin.library(); }));
   if (!diagnosis.Matters(spin_s, 0)) return;
   Tally loops;
   diagnosis.ForEachStretch(State::kSpin, [&](const Stretch& stretch) {
     const auto loop = std::find_if(stretch.frames.rbegin(), stretch.frames.rend(),
                                    [&](auto* frame) { return frame->library() == spin.library(); });
-    if (loop != stretch.frames.rend()) loops.Add(*loop, stretch.time.seconds());
+    if (loop == stretch.frames.rend()) return;
+    // The user can do nothing about the loops of a library that MPI calls, or that is being loaded.
+    if (MpiCall(stretch.frames) != nullptr || std::ranges::any_of(stretch.frames, [](auto* frame) {
+          return FileName(frame->library()).starts_with("ld-linux");
+        })) {
+      spin_s -= stretch.time.seconds();
+    } else {
+      loops.Add(*loop, stretch.time.seconds());
+    }
   });
+  if (!diagnosis.Matters(spin_s, 0)) return;
   v1::Finding& finding = diagnosis.Add("sync-spin", "caller", spin_s, 0);
   finding.set_subject(fmt::format("A busy-wait loop in {}", FileName(spin.library())));
   if (const v1::Frame* loop = loops.Heaviest()) *finding.mutable_frame() = *loop;

@@ -13,13 +13,25 @@ namespace {
 // Each of these gives the time in a node's window of a moment that all nodes share.
 using Landmark = std::optional<double> (*)(const v1::Profile&);
 
-// MPI_Init returns once all ranks have called it. A job can launch ranks many times, so we take the
+// The ranks of the node's largest launch, if that has ranks on other nodes too.
+std::vector<const v1::RankDetail*> SharedRanks(const v1::Profile& profile) {
+  std::vector<const v1::RankDetail*> ranks;
+  for (const v1::RankDetail& rank : profile.mpi().detail().ranks()) {
+    if (!rank.has_remote_peers()) continue;
+    if (!ranks.empty() && rank.launched_ranks() > ranks[0]->launched_ranks()) ranks.clear();
+    if (ranks.empty() || rank.launched_ranks() == ranks[0]->launched_ranks())
+      ranks.push_back(&rank);
+  }
+  return ranks;
+}
+
+// MPI_Init returns once all ranks have called it. A job can launch them many times, so we take the
 // first.
 std::optional<double> EndOfInit(const v1::Profile& profile) {
-  const auto& ranks = profile.mpi().detail().ranks();
+  const auto ranks = SharedRanks(profile);
   const auto first = std::ranges::min_element(ranks, {}, &v1::RankDetail::start_s);
-  if (first == ranks.end() || first->mpi_from_s() <= 0) return std::nullopt;
-  return first->mpi_from_s();
+  if (first == ranks.end() || (*first)->mpi_from_s() <= 0) return std::nullopt;
+  return (*first)->mpi_from_s();
 }
 
 std::optional<double> EndOfWindow(const v1::Profile& profile) {
@@ -29,9 +41,9 @@ std::optional<double> EndOfWindow(const v1::Profile& profile) {
 
 // MPI_Finalize also waits for all ranks.
 std::optional<double> EndOfRanks(const v1::Profile& profile) {
-  const auto& ranks = profile.mpi().detail().ranks();
+  const auto ranks = SharedRanks(profile);
   if (ranks.empty() || !std::ranges::all_of(ranks, &v1::RankDetail::exited)) return std::nullopt;
-  return std::ranges::max_element(ranks, {}, &v1::RankDetail::end_s)->end_s();
+  return std::ranges::max(ranks, {}, &v1::RankDetail::end_s)->end_s();
 }
 
 }  // namespace
@@ -44,7 +56,7 @@ std::string AlignClocks(std::vector<v1::Profile>& profiles, Timing timing) {
       }))
     return "";
   std::vector<Landmark> landmarks = {EndOfInit, EndOfRanks};
-  if (timing == Timing::kAskedAtOnce) landmarks.insert(landmarks.begin() + 1, EndOfWindow);
+  if (timing == Timing::kAskedAtOnce) landmarks.insert(landmarks.begin(), EndOfWindow);
   std::vector<std::pair<double, v1::Profile*>> moments;
   for (const Landmark landmark : landmarks) {
     std::vector<std::pair<double, v1::Profile*>> seen;

@@ -89,6 +89,7 @@ Combiner::Numbers Combiner::Add(const v1::Profile& more) {
   const double shift_s = more.start_unix_s() - sum_.start_unix_s();
   sum_.set_wall_s(std::max(sum_.wall_s(), shift_s + more.wall_s()));
   AddSums(sum_, more);
+  lacks_counts_ = lacks_counts_ || (more.has_mpi() && more.mpi().detail().counts().empty());
   spind::Add(*sum_.mutable_lost(), more.lost());
   for (const std::string& note : more.notes()) {
     if (std::count(sum_.notes().begin(), sum_.notes().end(), note) == 0) sum_.add_notes(note);
@@ -169,6 +170,8 @@ v1::Profile Combiner::Take() {
   }
   for (v1::Meeting& meeting : *stacks.mutable_meetings())
     meeting.set_thread(numbers[meeting.thread()]);
+  for (int i = 0; lacks_counts_ && i < sum_.mpi().detail().counts_size(); ++i)
+    sum_.mutable_mpi()->mutable_detail()->mutable_counts(i)->mutable_calls()->set_lower_bound(true);
   if (has_stacks_) *sum_.mutable_stacks() = std::move(stacks);
   return std::move(sum_);
 }

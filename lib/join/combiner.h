@@ -52,6 +52,7 @@ class Combiner {
   StackSums stacks_;
   std::map<ThreadId, uint32_t> creators_;
   bool has_stacks_ = false;
+  bool lacks_counts_ = false;  // some profile has ranks whose calls were not counted
 };
 
 }  // namespace spind

@@ -1,6 +1,7 @@
 #include "lib/join/job_path.h"
 
 #include "lib/catalog/mpi.h"
+#include "lib/mpi/mpi.h"
 #include "lib/profile/mpi_spots.h"
 
 namespace spind {
@@ -67,7 +68,7 @@ JobPath::JobPath(const std::vector<v1::Profile>& members,
   other_wait_ = AddWait(members[waiter], numbers[waiter], *sum.mutable_stacks());
   if (other_wait_ != 0 && useful_s > 0) awaited_share_ = std::min(1.0, most_late_s / useful_s);
   // The rank that is awaited may be one that we do not have.
-  if (!sum.mpi().missing_ranks().empty()) return;
+  if (!HasAllRanks(sum) || sum.mpi().mixed()) return;
   own_wait_ = AddWait(members[chief], numbers_, *sum.mutable_stacks());
   for (size_t i = 0; i < std::min(kMostDonors, others.size()); ++i)
     AddDonors(members[others[i].second], numbers[others[i].second]);

@@ -149,7 +149,6 @@ void AddLists(const std::vector<v1::Profile>& profiles, v1::Profile& sum) {
 void AddRanks(std::vector<v1::Profile>& profiles, v1::Profile& sum) {
   std::vector<v1::MpiDetail*> details;
   bool all_halted = true;
-  bool all_counted = true;
   for (v1::Profile& profile : profiles) {
     if (!profile.has_mpi()) continue;
     v1::MpiDetail& detail = *details.emplace_back(profile.mutable_mpi()->mutable_detail());
@@ -163,14 +162,10 @@ void AddRanks(std::vector<v1::Profile>& profiles, v1::Profile& sum) {
       *sum.mutable_mpi()->mutable_detail()->add_halts() = std::move(halt);
     }
     all_halted = all_halted && !detail.halts().empty();
-    all_counted = all_counted && !detail.counts().empty();
   }
   if (details.empty()) return;
   v1::MpiDetail& all = *sum.mutable_mpi()->mutable_detail();
   if (!all_halted) all.clear_halts();
-  for (v1::MpiCount& count : *all.mutable_counts()) {
-    if (!all_counted) count.mutable_calls()->set_lower_bound(true);
-  }
   JoinRanks(details, all);
   Measure(*sum.mutable_mpi());
 }
@@ -205,6 +200,22 @@ void AddJobFindings(const std::vector<v1::Profile>& profiles, v1::Profile& sum) 
   const std::vector<v1::Finding> of_ranks = DiagnoseRanks(sum);
   sum.mutable_findings()->Add(of_ranks.begin(), of_ranks.end());
   AddFindings(*sum.mutable_findings(), {}, true);  // this sorts them
+}
+
+// Leaves of each profile what is needed to narrow it. Returns whether the sum can keep them all,
+// and still fit in a file.
+bool PrepareMembers(std::vector<v1::Profile>& profiles, v1::Profile& sum) {
+  constexpr size_t kMostBytes = 160 << 20;
+  if (std::ranges::any_of(profiles, [](const v1::Profile& one) { return one.phases().empty(); }))
+    return false;
+  size_t bytes = sum.ByteSizeLong();
+  for (v1::Profile& member : profiles) {
+    member.mutable_stacks()->clear_times();
+    member.mutable_stacks()->clear_path();
+    bytes += member.ByteSizeLong();
+  }
+  if (bytes > kMostBytes) sum.add_notes("The phases of so many nodes are too large to keep.");
+  return bytes <= kMostBytes;
 }
 
 }  // namespace
@@ -248,7 +259,7 @@ v1::Profile JoinNodes(std::vector<v1::Node> nodes, std::vector<v1::Profile> prof
   AddJobFindings(profiles, sum);
   AddCpus(sum);
   AddVerdict(sum);
-  if (std::ranges::none_of(profiles, [](const v1::Profile& one) { return one.phases().empty(); })) {
+  if (PrepareMembers(profiles, sum)) {
     JoinPhases(profiles, numbers, chief, path, sum);
     for (v1::Profile& member : profiles) *sum.mutable_stacks()->add_members() = std::move(member);
   }

@@ -117,7 +117,15 @@ class RankReader {
       uint32_t& caller = callers.try_emplace(threads_[number].process, number).first->second;
       if (weight(number) > weight(caller)) caller = number;
     }
-    for (const auto& [process, number] : callers) ranks_[number];
+    // The first release gave a rank to any process of a Slurm job.
+    std::set<uint32_t> with_mpi;
+    for (const v1::Runtime& runtime : profile_.runtimes()) {
+      if (RuntimeOf(RuntimeNamed(runtime.name())).family == RuntimeFamily::kMpi)
+        with_mpi.insert(runtime.pid());
+    }
+    for (const auto& [process, number] : callers) {
+      if (in_mpi_s[number] > 0 || with_mpi.contains(process->pid())) ranks_[number];
+    }
   }
 
   // Time in a binding is shared among the routines that its line calls.
@@ -309,12 +317,7 @@ void AddMpi(v1::Profile& profile) {
   detail.clear_places();
   detail.clear_ranks();
   DescribeRanks(profile, detail);
-  // The first release took every process of a Slurm job for a rank.
-  if (std::ranges::all_of(detail.places(), &std::string::empty, &v1::MpiPlace::function) &&
-      std::ranges::none_of(profile.runtimes(), [](const v1::Runtime& runtime) {
-        return RuntimeOf(RuntimeNamed(runtime.name())).family == RuntimeFamily::kMpi;
-      }))
-    return profile.clear_mpi();
+  if (detail.ranks().empty()) return profile.clear_mpi();
   Measure(*profile.mutable_mpi());
 }
 

@@ -129,6 +129,13 @@ std::string MissingRanks(const World& world) {
 
 }  // namespace
 
+bool HasAllRanks(const v1::Profile& profile) {
+  const auto answered = [](const v1::Node& node) { return node.error().empty() || node.absent(); };
+  return profile.mpi().missing_ranks().empty() &&
+         (profile.mpi().launched_ranks() > 0 ||
+          (!profile.nodes().empty() && std::ranges::all_of(profile.nodes(), answered)));
+}
+
 void Measure(v1::Mpi& mpi) {
   v1::MpiDetail detail = std::move(*mpi.mutable_detail());
   mpi.Clear();
@@ -137,6 +144,7 @@ void Measure(v1::Mpi& mpi) {
   if (world.ranks().empty()) return;
   mpi.set_ranks(world.ranks().size());
   mpi.set_launched_ranks(world.launched());
+  mpi.set_mixed(world.mixed());
   mpi.set_missing_ranks(MissingRanks(world));
   AddEfficiencies(world, mpi);
   AddSites(world, mpi);

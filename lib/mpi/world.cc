@@ -70,7 +70,14 @@ World::World(const v1::MpiDetail& detail) : detail_(detail) {
   const std::vector<SiteKind> kinds = JudgeSites(lives);
   // The nodes' windows can differ a little, and that must not look like imbalance.
   double window_s = 0;
-  for (const v1::RankDetail* life : lives) window_s = std::max(window_s, LifeOf(life));
+  for (size_t i = 0; i < lives.size(); ++i) {
+    const v1::RankDetail* life = lives[i];
+    if (!life->exited()) window_s = std::max(window_s, LifeOf(life));
+    if (i == 0 || lives[i - 1]->rank() != life->rank()) continue;
+    const v1::RankDetail* before = lives[i - 1];
+    mixed_ = mixed_ || 2 * (std::min(before->end_s(), life->end_s()) - life->start_s()) >
+                           std::min(LifeOf(before), LifeOf(life));
+  }
   for (const v1::RankDetail* life : lives) {
     const bool cut_off = !life->exited() && 2 * LifeOf(life) > window_s && LifeOf(life) > 0;
     AddLife(*life, cut_off ? window_s / LifeOf(life) : 1, kinds);
@@ -102,7 +109,7 @@ std::vector<const v1::RankDetail*> World::ChooseLaunch() {
     if (rank.launched_ranks() == launched_) lives.push_back(&rank);
   }
   std::ranges::sort(lives, {},
-                    [](const auto* one) { return std::pair(one->rank(), -LifeOf(one)); });
+                    [](const auto* one) { return std::pair(one->rank(), one->start_s()); });
   return lives;
 }
 
@@ -113,7 +120,7 @@ const v1::MpiCount* World::CountOf(std::string_view routine) const {
 
 size_t World::missing() const {
   const size_t least = ranks_.empty() ? 0 : size_t{ranks_.back().detail->rank()} + 1;
-  return std::max<size_t>(launched_, least) - ranks_.size();
+  return std::max({size_t{launched_}, least, ranks_.size()}) - ranks_.size();
 }
 
 std::vector<World::SiteKind> World::JudgeSites(
@@ -170,8 +177,10 @@ std::vector<World::SiteKind> World::JudgeSites(
 }
 
 void World::AddLife(const v1::RankDetail& life, double scale, const std::vector<SiteKind>& kinds) {
-  if (ranks_.empty() || ranks_.back().detail->rank() != life.rank()) ranks_.push_back({&life});
+  if (mixed_ || ranks_.empty() || ranks_.back().detail->rank() != life.rank())
+    ranks_.push_back({&life});
   RankTimes& rank = ranks_.back();
+  if (LifeOf(&life) > LifeOf(rank.detail)) rank.detail = &life;
   rank.spin_s += scale * life.spin_s();
   rank.thread_work_s += scale * life.thread_work_s();
   rank.places.reserve(rank.places.size() + life.places_size());
@@ -190,7 +199,7 @@ void World::AddLife(const v1::RankDetail& life, double scale, const std::vector<
       polls_s = 0;
     } else {
       // While all of a node's ranks poll for long, they can be waiting only for other nodes.
-      if (kind.pace == Pace::kLong) time.late_s = behind_s;
+      if (kind.pace == Pace::kLong) rank.behind_s += time.late_s = behind_s;
       if (kind.pace == Pace::kLong && !kind.bulk)
         (life.has_remote_peers() && !IsMpiFinalize(routine) ? time.late_s : time.unsplit_s) +=
             alone_s;
@@ -220,7 +229,7 @@ void World::SettleLateness(RankTimes& rank, double others_useful_s) const {
     return std::max(0.0, at.polls_s - at.time.late_s - at.time.unsplit_s);
   };
   const double late_s = sum(late);
-  const double lacking_s = std::max(0.0, most_useful_s_ - rank.useful_s - late_s);
+  const double lacking_s = mixed_ ? 0 : std::max(0.0, most_useful_s_ - rank.useful_s - late_s);
   const auto share = [](double part, double whole) {
     return whole > 0 ? std::clamp(part / whole, 0.0, 1.0) : 0;
   };

@@ -32,6 +32,7 @@ struct RankTimes {
   double useful_s = 0;
   MpiTime mpi;               // without MPI_Init and MPI_Finalize
   double late_at_end_s = 0;  // in MPI_Finalize
+  double behind_s = 0;  // the time in long calls for which a peer on its node was seen to be late
   double spin_s = 0;
   double thread_work_s = 0;
 };
@@ -53,6 +54,8 @@ class World {
   uint32_t launched() const { return launched_; }
   // How many ranks are known to be missing.
   size_t missing() const;
+  // Whether several launches ran at once. A rank's number then comes several times.
+  bool mixed() const { return mixed_; }
 
   double run_s() const { return run_s_; }
   double mean_useful_s() const { return mean_useful_s_; }
@@ -74,6 +77,7 @@ class World {
 
   const v1::MpiDetail& detail_;
   uint32_t launched_ = 0;
+  bool mixed_ = false;
   std::vector<RankTimes> ranks_;
   double run_s_ = 0;
   double mean_useful_s_ = 0;

@@ -63,7 +63,9 @@ class Regions {
 
   std::string_view PoolOf(const v1::StackTime& time) const {
     const auto& [process, thread] = threads_[time.thread()];
-    const auto found = pools_.find({process->host(), process->pid(), thread->tid()});
+    auto found = pools_.find({process->host(), process->pid(), thread->tid()});
+    // The first release gave runtimes no host.
+    if (found == pools_.end()) found = pools_.find({"", process->pid(), thread->tid()});
     return found == pools_.end() ? std::string_view() : found->second;
   }
 

@@ -5,12 +5,11 @@ import re
 import shutil
 
 from cases import Case, in_modes, with_env
-from harness import conda, execute, seconds, spin
-from runtimes import JOBS as TEST_JOBS
+from harness import PYTHON, conda, execute, seconds, spin, truths
+from runtimes import JOBS as TEST_JOBS, mpirun
 
 JOBS = pathlib.Path(__file__).parent / "jobs"
-MPIRUN = ["unshare", "--net", "sh", "-c", 'busybox ip link set lo up && exec "$@"', "-",
-          "mpirun.openmpi", "--allow-run-as-root", "--mca", "btl", "self,vader", "-n", 2]
+MPIRUN = mpirun("openmpi")
 
 
 def lammps_timers(section, function):
@@ -21,6 +20,11 @@ def lammps_timers(section, function):
     return timers
 
 
+def mpi_timers(output, profile, lines):
+    """The ranks' own sums of MPI_Wtime around their calls."""
+    return sum(one["mpi"] for one in truths(output)), profile["mpi"]["all"]["seconds"]
+
+
 def gromacs_timers(output, profile, lines):
     waits = re.findall(r"^ (?:PME wait for PP|Wait \+ Recv\. PME F)\D+(?:\d+ +)*(\d+\.\d+)",
                        pathlib.Path("md.log").read_text(), re.M)
@@ -29,6 +33,7 @@ def gromacs_timers(output, profile, lines):
 
 def build_programs(folder):
     execute(JOBS / "gromacs.sh")
+    execute("gcc", "-O2", "-shared", "-fPIC", JOBS / "wtime.c", "-o", "wtime.so")
     execute("javac", "-d", folder, JOBS / "Trees.java")
     execute("go", "build", "-o", "trees", TEST_JOBS / "trees.go",
             env={"GOCACHE": str(folder / "go")})
@@ -63,6 +68,8 @@ def applications(folder):
             conda("julia", "bin/julia"), f"--threads={threads},0", JOBS / "jobs.jl", kind, "MODE"]))
 
     lammps = [*MPIRUN, "lmp", "-in", JOBS / "lammps.in"]
+    espresso = [*MPIRUN, "OMP_NUM_THREADS=1", f"LD_PRELOAD={folder}/wtime.so", "pw.x", "-in",
+                JOBS / "silicon.in"]
     mdrun = ["gmx", "-quiet", "mdrun", "-s", "md.tpr", "-nobackup", "-notunepme"]
     return [
         Case("lammps", "mpi-imbalance", [*lammps, "-var", "frac", 0.6],
@@ -70,6 +77,11 @@ def applications(folder):
              timers=lammps_timers("Pair", "PairLJCut::compute")),
         Case("lammps_dump", "in DumpCustom::", [*lammps, "-var", "every", 2], lammps,
              timers=lammps_timers("Output", "Output::write")),
+        Case("espresso", "works in ", espresso, [*espresso, "-nk", 2], timers=mpi_timers),
+        *(in_modes(f"mpi4py_{case}", cause, [*MPIRUN, PYTHON, TEST_JOBS / "ranks.py", case, "MODE"],
+                   timers=mpi_timers)
+          for case, cause in (("turns", "mpi-imbalance"), ("tiny", "mpi-latency"),
+                              ("bulk", "mpi-bandwidth"))),
         Case("gromacs", "uneven-team", [*mdrun, "-ntmpi", 2, "-ntomp", 1, "-npme", 1],
              [*mdrun, "-ntmpi", 1, "-ntomp", 2], timers=gromacs_timers),
         by_setting("pyscf", "oversubscribed", script("pyscf"), quiet),

@@ -9,6 +9,8 @@ import big_code
 import churn
 import critical_path
 import footprint
+import many_nodes
+import messages
 import pools
 import slowdown
 import soak
@@ -18,8 +20,8 @@ SECTIONS = {section.__name__: section for section in (
     slowdown.threaded, slowdown.python, slowdown.tiny_calls, slowdown.recordings, pools.pools,
     switches.switches, churn.churn, slowdown.interrupts, footprint.delays, footprint.files,
     footprint.own_use, footprint.scaling, big_code.big_code, accuracy.ledger, accuracy.stacks,
-    critical_path.path_shares, critical_path.path_of_many, accuracy.page, soak.soak,
-    soak.light_soak)}
+    critical_path.path_shares, critical_path.path_of_many, accuracy.page, messages.messages,
+    many_nodes.many_nodes, soak.soak, soak.light_soak)}
 
 parser = argparse.ArgumentParser(prog="sudo tests/bench/run", description=(
     "Measures spind beside perf, py-spy, offcputime and bpftrace. Leave the machine idle."))

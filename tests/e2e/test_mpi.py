@@ -27,7 +27,7 @@ def about_mpi(profile):
 
 
 def only(profile, expected):
-    assert [one["id"] for one in about_mpi(profile)] == [expected], profile["verdict"]
+    assert [one["id"] for one in about_mpi(profile)] == [expected], profile["findings"]
     return about_mpi(profile)[0]
 
 
@@ -95,7 +95,7 @@ def test_fortran(spinctl, folder, runtime, binding):
     ("bulk", "mpi-bandwidth", "buffers")])
 @pytest.mark.parametrize("recorded", [True, False])
 def test_the_causes_are_told_apart(daemon, start, case, expected, mark, recorded):
-    command = [*mpirun("openmpi"), PYTHON, JOBS / "ranks.py", case]
+    command = [*mpirun("openmpi"), PYTHON, JOBS / "ranks.py", case, "faulty"]
     if recorded:
         profile, told = daemon.profile(*command)
         assert profile["mpi"]["all"]["seconds"] == approx(sum(one["mpi"] for one in told), rel=0.1)

@@ -78,13 +78,15 @@ class Cluster:
 
     def launch(self, job, workloads, *arguments, before=()):
         """The command that puts one rank on each node. They talk through shared memory."""
-        entries = [shlex.join(map(str, [*node.enter(SLURM.format(job, 0)), "nsenter", "--pid", "--mount",
-                                        "--net", "--uts", "--target", node.pid,
-                                        *(word.replace("SOCKET", str(node.spinctl.socket))
-                                          for word in map(str, before))]))
-                   for node in self.nodes]
+        def entry(node, cpu):
+            words = [*node.enter(SLURM.format(job, 0)), "taskset", "-c", cpu, "nsenter", "--pid",
+                     "--mount", "--net", "--uts", "--target", node.pid, *before]
+            return shlex.join(str(node.spinctl.socket if word == "SOCKET" else word)
+                              for word in words)
+
+        entries = list(map(entry, self.nodes, sorted(os.sched_getaffinity(0))))
         *launch, program = mpi(workloads, "mpich", "conda-forge")
-        return [*launch, "UCX_TLS=self,sysv", "sh", "-c",
+        return [*launch, "MPIR_CVAR_CH4_NETMOD=ofi", "FI_PROVIDER=tcp", "sh", "-c",
                 f'[ $PMI_RANK = 0 ] && exec {entries[0]} "$@"; exec {entries[1]} "$@"', "-",
                 program, *arguments]
 
@@ -128,7 +130,7 @@ def test_ranks_that_are_late_in_turn_on_two_nodes(cluster, start, workloads, bin
     job = start(*cluster.launch(6, workloads, "turns", 20, 0.16, before=record))
     told = truths(job.communicate()[0])
     local = Spinctl(binaries, folder)
-    files = [folder / "a.spind", folder / "b.spind"]
+    files = [folder / "a.spind", folder / "b.1.spind"]  # the launcher thinks that they share a node
     for profile in (local.json("report", *files), cluster.spinctl.json("report", "--job", 6)):
         assert "late in turn" in only(profile, "mpi-imbalance")["evidence"]
     assert_efficiencies(local.json("report", *files), told)
@@ -150,4 +152,4 @@ def test_a_hang_across_nodes(cluster, start, workloads, folder):
     (finding,) = until(stuck, "the job to be stuck")
     assert "Rank 0 polls in MPI_Allreduce at main (ranks.c:" in finding["evidence"]
     assert "Rank 1 polls in MPI_Barrier at main (ranks.c:" in finding["evidence"]
-    assert not cluster.nodes[0].spinctl.json("report", "--job", 7)["findings"]
+    assert "stuck" not in cluster.nodes[0].spinctl.json("report", "--job", 7)["verdict"]
