@@ -59,7 +59,7 @@ void MessageTotals::WriteTo(v1::Profile& profile, Instant begin) const {
     const Instant from =
         std::max({begin + FromSeconds(init_s),
                   cover.from + (init_s > 0 ? Nanos(0) : ProbedLibrary::kUsualDelay)});
-    if (cover.until <= from) continue;
+    if (cover.until <= from || profile.processes(cover.process).launcher()) continue;
     const Instant until = std::min(cover.until, cover.probed_until);
     const Nanos own = until - std::min(until, std::max(from, cover.probed_from));
     loaded += cover.until - from;

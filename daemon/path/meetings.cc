@@ -79,7 +79,7 @@ class MeetingFinder {
       : ticks_(ticks), spots_(stacks), counts_(ticks.size()) {
     std::map<const v1::Process*, std::pair<size_t, const Track*>> callers;
     for (const Track& track : tracks.all()) {
-      if (!track.whose.process->has_rank()) continue;
+      if (!track.whose.process->has_rank() || track.whose.process->launcher()) continue;
       const size_t calls = (IsMain(track.whose) ? 1 : 0) +
                            std::ranges::count_if(track.samples, [&](const Moment& sample) {
                              return !spots_.At(sample.what.node).routine.empty();

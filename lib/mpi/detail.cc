@@ -123,8 +123,15 @@ class RankReader {
       if (RuntimeOf(RuntimeNamed(runtime.name())).family == RuntimeFamily::kMpi)
         with_mpi.insert(runtime.pid());
     }
+    // A rank's wrapper or helper has its environment, and may load MPI without ever calling it.
+    std::set<uint32_t> calling;
     for (const auto& [process, number] : callers) {
-      if (in_mpi_s[number] > 0 || with_mpi.contains(process->pid())) ranks_[number];
+      if (in_mpi_s[number] > 0) calling.insert(process->rank());
+    }
+    for (const auto& [process, number] : callers) {
+      const bool only_loads = process->launcher() || calling.contains(process->rank());
+      if (in_mpi_s[number] > 0 || (with_mpi.contains(process->pid()) && !only_loads))
+        ranks_[number];
     }
   }
 

@@ -22,7 +22,7 @@ bool IsLauncher(const v1::Process& process, const Offspring& offspring) {
   constexpr double kShareOfLife = 0.02;
   // srun's programs are children of Slurm's daemon.
   if (process.comm() == "srun") return true;
-  return process.python().empty() && !process.has_rank() && offspring.launched_life_s > 0 &&
+  return process.python().empty() && offspring.launched_life_s > 0 &&
          (offspring.launched_life_s >= LifeOf(process) / 2 ||
           CpuSeconds(process.time()) < kShareOfLife * offspring.cpu_s) &&
          CpuSeconds(process.time()) <
