@@ -165,7 +165,7 @@ std::vector<std::string> FiguresOf(const v1::MpiCalls& calls) {
 std::string NameOfSite(const v1::MpiSite& site) {
   const v1::Frame& caller = site.caller();
   if (!site.has_caller()) return site.function();
-  if (caller.file().empty()) return fmt::format("{} in {}", site.function(), Label(caller));
+  if (caller.file().empty()) return fmt::format("{} from {}", site.function(), Label(caller));
   return fmt::format("{} {}:{} in {}", site.function(), FileName(caller.file()), caller.line(),
                      spind::ShortName(caller.name()));
 }
