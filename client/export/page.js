@@ -130,7 +130,7 @@ function addTimeline() {
 
 function addRanks() {
   const picture = new RankPicture(data.ranks);
-  page.append(element("h2", {}, "Ranks over time"), picture.canvas, element("div", { className: "legend" },
+  page.append(element("h2", {}, "Ranks over time"), element("div", {}, picture.canvas), element("div", { className: "legend" },
     ...[["work", "useful"], ["spin", "in MPI"]].map(([tint, text]) => element("span", {}, tinted("span", tint, "swatch"), text))));
   painters.push(() => picture.draw());
 }

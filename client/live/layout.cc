@@ -84,7 +84,7 @@ Line TotalsLine(const Browser::Level& level, const Screen& screen) {
   }
   const Shares seconds = ByState(*time);
   const spind::v1::Cpus& cpus = profile.cpus();
-  const double cpus_s = cpus.work_s() + cpus.spin_s() + cpus.idle_s() + cpus.others_s();
+  const double cpus_s = TotalSeconds(cpus);
   const auto amount = [&](size_t state) -> std::string {
     if (level.place.kind == Kind::kJob)
       return kStates[state] == State::kWork   ? Percent(cpus.work_s(), cpus_s)

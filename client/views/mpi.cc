@@ -13,7 +13,7 @@ namespace {
 
 namespace v1 = spind::v1;
 
-using Cells = std::vector<std::string>;
+using Figures = std::vector<std::string>;
 
 bool HasRow(const v1::Mpi& mpi, const v1::MpiSite& site, int index, int max_rows) {
   constexpr double kWorthARow = 0.005;
@@ -66,15 +66,15 @@ std::string RoutineTable(const v1::Mpi& mpi, int max_rows, bool full, const Scre
     if (full ? with_calls && !counted : with_calls != counted || max_rows == 0) continue;
     Table table(with_calls ? "rrrrrrf" : "rrrrrf", screen);
     table.Add(with_calls
-                  ? Cells{"MEAN", "LEAST (r)", "MOST (r)", "CALLS", "BYTES", "TYPICAL", "ROUTINE"}
-                  : Cells{"MEAN", "LEAST (r)", "MOST (r)", "LATE", "DATA", "ROUTINE"});
+                  ? Figures{"MEAN", "LEAST (r)", "MOST (r)", "CALLS", "BYTES", "TYPICAL", "ROUTINE"}
+                  : Figures{"MEAN", "LEAST (r)", "MOST (r)", "LATE", "DATA", "ROUTINE"});
     for (int i = 0; i < mpi.routines_size() && (full || HasRow(mpi, mpi.routines(i), i, max_rows));
          ++i) {
       const v1::MpiSite& routine = mpi.routines(i);
-      Cells cells = FiguresOf(routine);
+      Figures cells = FiguresOf(routine);
       if (with_calls) {
         cells.resize(3);
-        std::ranges::copy(routine.has_calls() ? FiguresOf(routine.calls()) : Cells(3),
+        std::ranges::copy(routine.has_calls() ? FiguresOf(routine.calls()) : Figures(3),
                           std::back_inserter(cells));
       }
       cells.push_back(routine.function());

@@ -119,7 +119,7 @@ std::string Headline(const Profile& profile, std::string_view window, const Scre
 std::string LedgerBars(const Profile& profile, const Screen& screen) {
   constexpr double kWorthAWord = 0.01;
   const v1::Cpus& cpus = profile.cpus();
-  const double all_s = cpus.work_s() + cpus.spin_s() + cpus.others_s() + cpus.idle_s();
+  const double all_s = TotalSeconds(cpus);
   struct Use {
     const char *name, *glyph, *plain;
     double seconds;

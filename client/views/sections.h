@@ -15,6 +15,10 @@ inline double TotalSeconds(const spind::v1::Ledger& time) {
   return CpuSeconds(time) + time.runqueue_s() + time.blocked_s();
 }
 
+inline double TotalSeconds(const spind::v1::Cpus& cpus) {
+  return cpus.work_s() + cpus.spin_s() + cpus.idle_s() + cpus.others_s();
+}
+
 inline std::array<double, 4> ByState(const spind::v1::Ledger& time) {
   return {time.work_s(), time.spin_s(), time.runqueue_s(), time.blocked_s()};
 }

@@ -90,8 +90,8 @@ def many_nodes(folder, rounds):
         models = [profiles.Profile.FromString(ask(queries.GetProfileRequest(
             target=queries.Target(pid=job.pid), condense_to=4096 // count).SerializeToString()))
             for count in sizes]
-    heading("Many nodes", "Nodes", "Ranks", "KB from each", "Seconds", "Peak MB", "Lines", "JSON: s",
-            "JSON: MB")
+    heading("Many nodes", "Nodes", "Ranks", "KB from each", "Seconds", "Peak MB", "Lines",
+            "JSON: s", "JSON: MB")
     for count, model in zip(sizes, models):
         answers, waiting = list(answers_of(model, count)), []
         server, hosts = serve(tls, answers, waiting)

@@ -10,7 +10,7 @@ from selenium.webdriver.common.keys import Keys
 import harness
 from browser import Browser
 from harness import PYTHON, REPOSITORY, STATES, execute, need, threads, until
-from runtimes import JOBS, products
+from runtimes import JOBS, mpi, products
 from tmux import Tmux
 
 
@@ -75,6 +75,21 @@ def test_the_page_has_the_answer_and_zooms_and_searches(spinctl, saved, browser)
         return data.filter((red, i) => i % 4 == 0 && red == 0xf0 && data[i + 1] == 0x8a).length /
                (canvas.width * canvas.height);""")
     assert 0.1 < spin_pixels < 0.35
+    browser.assert_quiet()
+
+
+@pytest.mark.needs("user-stacks")
+@pytest.mark.clocked
+def test_the_page_draws_ranks_against_time(spinctl, workloads, browser):
+    spinctl.profile(*mpi(workloads, "mpich", "debian", "late", 10, 0.1))
+    browser.open(export(spinctl, spinctl.saved, "html"))
+    assert "MPI_Barrier ranks.c:" in browser.find("main").text
+    shares = []
+    for rank in (0, 1):
+        browser.click_canvas("#ranks", 0.7, 18 + 26 * rank + 12)
+        shares.append(int(re.fullmatch(rf"rank {rank}\n(\d+)% in MPI at .*",
+                                       browser.find("#tip").text)[1]))
+    assert shares[0] > shares[1] + 30
     browser.assert_quiet()
 
 

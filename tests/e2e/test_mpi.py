@@ -109,7 +109,8 @@ def test_the_causes_are_told_apart(daemon, start, case, expected, mark, recorded
     assert f"ranks.py:{line_of('ranks.py', mark)})" in finding["evidence"]
     if case == "turns":
         assert "late in turn" in finding["evidence"] and finding["frame"]["name"] == "compute"
-        assert profile["mpi"]["serialisation_efficiency"] < 0.8 < profile["mpi"]["transfer_efficiency"]
+        measured = profile["mpi"]
+        assert measured["serialisation_efficiency"] < 0.8 < measured["transfer_efficiency"]
 
 
 def test_a_rank_that_sleeps_has_no_work_to_move(spinctl, workloads):
@@ -122,7 +123,8 @@ def test_a_rank_that_sleeps_has_no_work_to_move(spinctl, workloads):
 def test_a_hybrid_job_has_its_threads_share(spinctl, workloads):
     command = mpi(workloads, "mpich", "debian", "threads", 10, 0.2, ranks=1)
     measured = spinctl.profile(*command)[0]["mpi"]
-    assert (measured["threads_per_rank"], measured["thread_efficiency"]) == approx((2, 0.75), abs=0.1)
+    assert measured["threads_per_rank"] == 2
+    assert measured["thread_efficiency"] == approx(0.75, abs=0.1)
 
 
 @pytest.mark.needs("calls")

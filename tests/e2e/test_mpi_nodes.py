@@ -65,8 +65,9 @@ class Cluster:
         for name, node in zip("ab", self.nodes):
             own = [*OWN_NAMESPACE, "--cgroup", "--net", "--uts", "sh", "-c",
                    f'hostname {name} && busybox ip link set lo up && exec "$@"', "-"]
-            node.spinctl = start_daemon("--listen", f"127.0.0.1:{PORT}", "--tls-dir", tls, "--monitor",
-                                        "monitor.test", scope=None, prefix=[*node.enter(""), *own])
+            node.spinctl = start_daemon("--listen", f"127.0.0.1:{PORT}", "--tls-dir", tls,
+                                        "--monitor", "monitor.test", scope=None,
+                                        prefix=[*node.enter(""), *own])
             (node.pid,) = children(node.spinctl.daemon.pid)
             node.listener = socket.create_server(("127.0.0.1", 0))
             node.host = f"127.0.0.1:{node.listener.getsockname()[1]}"

@@ -6,6 +6,7 @@
 #include "client/views/calls.h"
 #include "client/views/comparison.h"
 #include "client/views/json.h"
+#include "client/views/mpi.h"
 #include "client/views/path.h"
 #include "client/views/report.h"
 #include "client/views/tree.h"
@@ -40,7 +41,19 @@ const Profile& Seed() {
     stacks.mutable_times(1)->set_link(1);
     *stacks.mutable_path() = *stacks.mutable_standstill() = stacks.times();
     spind::AddPath(seed);
-    if (!spind::IsSound(seed)) abort();
+    // Nor had it ranks.
+    seed.mutable_processes(0)->set_rank(0);
+    stacks
+        .mutable_frames(
+            static_cast<int>(stacks.node_frames(static_cast<int>(stacks.times(0).node()) - 1)))
+        ->set_name("PMPI_Send");
+    spind::v1::Meeting& meeting = *stacks.add_meetings();
+    meeting.set_thread(stacks.times(0).thread());
+    meeting.set_node(stacks.times(0).node());
+    meeting.set_seconds(1);
+    spind::AddMpi(seed);
+    seed.mutable_mpi()->mutable_detail()->add_counts()->set_function("MPI_Send");
+    if (!spind::IsSound(seed) || seed.mpi().ranks() != 1) abort();
     return seed;
   }();
   return kSeed;
@@ -70,6 +83,10 @@ void Change(Message& message, FuzzedDataProvider& input) {
   } else if (field->cpp_type() == FieldDescriptor::CPPTYPE_DOUBLE) {
     wire.AddFixed64(field->number(), std::bit_cast<uint64_t>(input.PickValueInArray(
                                          {0.0, -1.0, 1e-300, 3.0, 1e12, -1e12, 1e40})));
+  } else if (field->cpp_type() == FieldDescriptor::CPPTYPE_FLOAT) {
+    const float value = input.PickValueInArray({0.0F, -1.0F, 1e-30F, 3.0F, 1e12F});
+    if (access.FieldSize(message, field) > 0)
+      return access.SetRepeatedFloat(&message, field, 0, value);
   } else {
     wire.AddVarint(field->number(), input.PickValueInArray<uint64_t>(
                                         {0, 1, 2, 1000, INT32_MAX, UINT32_MAX, UINT64_MAX}));
@@ -82,16 +99,23 @@ void Change(Message& message, FuzzedDataProvider& input) {
 std::string Show(Profile profile, FuzzedDataProvider& input) {
   const spinctl::Screen screen{.unicode = input.ConsumeBool()};
   if (input.ConsumeBool()) {
-    auto cut = spind::CutToInterval(profile, 0, 0.15);
+    Profile other = Seed();
+    other.mutable_mpi()->mutable_detail()->mutable_ranks(0)->set_rank(1);
+    if (input.ConsumeBool()) spind::Condense(profile, 1);
+    std::vector<spind::v1::Node> nodes(2);
+    nodes[1].set_host("other");
+    profile = spind::JoinNodes(nodes, {profile, other}, spind::Timing::kAskedAtOnce);
+  }
+  if (input.ConsumeBool()) {
+    auto cut = spind::Narrow(profile, 0, 0.15);
     if (!cut.ok()) return "";
-    spind::Analyze(profile = *std::move(cut));
-    spind::Diagnose(profile);
+    profile = *std::move(cut);
   }
   using Order = spinctl::TreeOptions::Order;
   switch (input.ConsumeIntegralInRange(0, 8)) {
     case 0:
       return ReportView(profile, screen) + TopView(profile, screen) + CallsView(profile, screen) +
-             WhyView(profile, screen);
+             WhyView(profile, screen) + MpiView(profile, input.ConsumeBool(), screen);
     case 1:
       return WorkloadView(profile, input.ConsumeBool(), screen);
     case 2:
