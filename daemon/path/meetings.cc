@@ -60,16 +60,17 @@ class Dependence {
   double usual_ = 0;
 };
 
-// If calls are brief, a poll says nothing about the next tick, or about the peers at this one.
+// If calls are brief, a poll says nothing about the next ticks, or about the peers at this one.
 struct SiteTests {
   v1::Meeting::Pace Pace() const {
-    return next_tick.Holds()   ? v1::Meeting::LASTING
-           : peers.Holds()     ? v1::Meeting::PAIRED
-           : peers.WouldShow() ? v1::Meeting::BRIEF
-                               : v1::Meeting::UNKNOWN;
+    return std::ranges::any_of(next_ticks, &Dependence::Holds) ? v1::Meeting::LASTING
+           : peers.Holds()                                     ? v1::Meeting::PAIRED
+           : peers.WouldShow()                                 ? v1::Meeting::BRIEF
+                                                               : v1::Meeting::UNKNOWN;
   }
 
-  Dependence next_tick;
+  // Turns of about one tick say nothing about the very next one.
+  std::array<Dependence, 4> next_ticks;
   Dependence peers;
 };
 
@@ -179,8 +180,11 @@ class MeetingFinder {
       }
       const MpiSpot& spot = spots_.At(rank.nodes[i]);
       SiteTests& tests = sites_[{spot.routine, spot.line}];
-      if (i + 1 < ticks_.size() && rank.postures[i + 1] != kAbsent)
-        tests.next_tick.Add(own.At(i + 1), own.Near(i));
+      for (size_t next = i + 1; next < ticks_.size() && next <= i + tests.next_ticks.size();
+           ++next) {
+        if (rank.postures[next] != kAbsent)
+          tests.next_ticks[next - i - 1].Add(own.At(next), own.Near(i));
+      }
       if (Peers(rank, i, {kUseful, kMoves, kPolls, kQueued}) > 0)
         tests.peers.Add(others.At(i), others.Near(i));
     }

@@ -153,7 +153,7 @@ def test_hostile_names_stay_text(daemon, tmux, start):
 @pytest.mark.brisk
 def test_a_pipe_the_background_or_a_dumb_terminal_gets_plain_text(daemon, tmux, job, how):
     tmux.run("sh", "-c", how, "-", *daemon.command, "top", "--pid", job.pid)
-    tmux.shows("LIFE  WORK", "ended ", without=["THREADS, BY POOL"])
+    tmux.shows("Threads  work", "ended ", without=["THREADS, BY POOL"])
 
 
 def test_a_recording_shows_its_progress(daemon, tmux, job):

@@ -2,6 +2,7 @@
 
 import collections
 import glob
+import os
 import re
 
 import pytest
@@ -118,6 +119,13 @@ def test_a_rank_that_sleeps_has_no_work_to_move(spinctl, workloads):
     finding = only(profile, "mpi-imbalance")
     assert "asleep" in finding["evidence"] and finding["wall_s"] == 0
     assert "no work to move" in finding["change"]
+
+
+def test_a_rank_that_shares_its_cpu_is_short_of_one(spinctl, start, workloads):
+    start("taskset", "-c", max(os.sched_getaffinity(0)), "md5sum", "/dev/zero")
+    profile, _ = spinctl.profile(*mpi(workloads, "openmpi", "debian", "even", 10, 0.06))
+    assert "neighbour" in [one["id"] for one in profile["findings"]]
+    assert not any("less of" in one["change"] for one in about_mpi(profile))
 
 
 def test_a_hybrid_job_has_its_threads_share(spinctl, workloads):

@@ -24,7 +24,7 @@ def assert_shares(lines, told, wall):
     for function in ("During", "Think"):
         assert seconds(lines, function) == approx(told[function], abs=0.05 * wall)
     assert seconds(lines, "StandBy") < 0.05 * wall
-    assert seconds(lines, "During") > seconds(lines, "Before")
+    assert seconds(lines, "During") > seconds(lines, "Before") - told["Before"]
 
 
 @pytest.mark.clocked

@@ -3,12 +3,15 @@
 // In each cycle A sleeps in Think. C runs Before meanwhile, for nine times as long as the wait.
 // Then A asks B, B asks C, and C runs During. HOW is lock, spin, pipe, socket or tcp; with the last
 // three, B and C are processes. HALVED names a function that gets half as much to do.
+// If C loses its CPU and is late, that cycle waits for Before and not for Think. The report says
+// so.
 #include "truth.h"
 // clang-format off
 #include <netinet/in.h>
 #include <netinet/tcp.h>
 #include <sched.h>
 #include <semaphore.h>
+#include <sys/mman.h>
 #include <sys/prctl.h>
 #include <sys/socket.h>
 #include <sys/wait.h>
@@ -25,6 +28,8 @@ static const char* how;
 static double before_s, during_s;
 static int cycles;
 static volatile int done;
+// The last cycle in which C was asked, and the last in which it was late. They count from 1.
+static volatile struct { int asked, late; } * last;
 
 static int Is(const char* name) { return strcmp(how, name) == 0; }
 
@@ -98,20 +103,22 @@ static void Settle(const char* name, int place) {
 
 static void* RunC(void* unused) {
   Settle("C", 1);
-  double during = 0;
-  for (int i = 0; i < cycles; ++i) {
-    Before(before_s);
+  double before = 0, during = 0;
+  for (int i = 1; i <= cycles; ++i) {
+    const double took = Before(before_s);
+    if (last->asked == i) before += took, last->late = i;
     Take(&to_c);
     during += During(during_s);
     Give(&from_c);
   }
-  REPORT("\"During\": %f", during);
+  REPORT("\"Before\": %f, \"During\": %f", before, during);
   return NULL;
 }
 
 static void* RunB(void* unused) {
   Settle("B", 0);
-  for (int i = 0; i < cycles; ++i) Take(&to_b), Give(&to_c), Take(&from_c), Give(&from_b);
+  for (int i = 1; i <= cycles; ++i)
+    Take(&to_b), last->asked = i, Give(&to_c), Take(&from_c), Give(&from_b);
   return NULL;
 }
 
@@ -131,6 +138,7 @@ int main(int argc, char** argv) {
   cycles = atoi(argv[3]);
   before_s = 9 * wait_s / (strcmp(halved, "Before") == 0 ? 2 : 1);
   during_s = wait_s / (strcmp(halved, "During") == 0 ? 2 : 1);
+  last = mmap(NULL, sizeof(*last), PROT_READ | PROT_WRITE, MAP_SHARED | MAP_ANONYMOUS, -1, 0);
   Prepare(&to_b), Prepare(&to_c), Prepare(&from_c), Prepare(&from_b);
   pthread_t threads[3];
   int count = 0;
@@ -143,10 +151,11 @@ int main(int argc, char** argv) {
   Settle("A", 0);
   const double start = Now();
   double think = 0;
-  for (int i = 0; i < cycles; ++i) {
-    think += Think(9.2 * wait_s);
+  for (int i = 1; i <= cycles; ++i) {
+    const double took = Think(9.2 * wait_s);
     Give(&to_b);
     Take(&from_b);
+    if (last->late != i) think += took;
   }
   const double wall = Now() - start;
   done = 1;

@@ -66,7 +66,7 @@ static void Rand(void) {
 #pragma omp parallel
   {
     unsigned seed = omp_get_thread_num();
-    for (int path = 0; path < 7000; ++path) sink = Walk(cured ? &seed : NULL);
+    for (int path = 0; path < 30000; ++path) sink = Walk(cured ? &seed : NULL);
   }
 }
 

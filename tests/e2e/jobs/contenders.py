@@ -7,7 +7,7 @@ import threading
 
 def count_up():
     total = 0
-    for i in range(12_000_000):
+    for i in range(40_000_000):
         total += i
 
 
