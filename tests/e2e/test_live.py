@@ -148,12 +148,14 @@ def test_hostile_names_stay_text(daemon, tmux, start):
     assert tmux("display", "-p", "#{pane_title}") == title
 
 
-@pytest.mark.parametrize("how", ['"$@" | head -n 23', 'timeout 2 "$@"',
-                                 'TERM=dumb timeout --foreground 2 "$@"'])
+@pytest.mark.parametrize("how, last", [
+    ('"$@" | head -n 23', "Threads  work"), ('timeout 2 "$@"', "LIFE  WORK"),
+    ('TERM=dumb timeout --foreground 2 "$@"', "LIFE  WORK")])
 @pytest.mark.brisk
-def test_a_pipe_the_background_or_a_dumb_terminal_gets_plain_text(daemon, tmux, job, how):
+def test_a_pipe_the_background_or_a_dumb_terminal_gets_plain_text(daemon, tmux, job, how, last):
+    tmux.resize(80, 60)
     tmux.run("sh", "-c", how, "-", *daemon.command, "top", "--pid", job.pid)
-    tmux.shows("Threads  work", "ended ", without=["THREADS, BY POOL"])
+    tmux.shows(last, "ended ", without=["THREADS, BY POOL"])
 
 
 def test_a_recording_shows_its_progress(daemon, tmux, job):

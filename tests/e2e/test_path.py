@@ -21,8 +21,9 @@ def run_chain(spinctl, workloads, *arguments):
 
 
 def assert_shares(lines, told, wall):
-    for function in ("During", "Think"):
-        assert seconds(lines, function) == approx(told[function], abs=0.05 * wall)
+    """In a cycle in which C was a little late, Before and Think end together. Either will do."""
+    assert seconds(lines, "During") == approx(told["During"], abs=0.05 * wall)
+    assert -0.05 * wall < seconds(lines, "Think") - told["Think"] < told["Before"] + 0.05 * wall
     assert seconds(lines, "StandBy") < 0.05 * wall
     assert seconds(lines, "During") > seconds(lines, "Before") - told["Before"]
 
@@ -110,7 +111,7 @@ def test_the_path_is_the_late_ranks_and_launchers_stand_by(spinctl, workloads, r
                if one["end_s"] - one["start_s"] > 0.5)
     report = spinctl("report", spinctl.saved, "--full").stdout
     assert report.startswith(str(workloads)) and "2 ranks under mpirun" in report
-    assert "mpirun" not in report.split("CPUs allowed")[1].split("Note:")[0]
+    assert "mpirun" not in profile["verdict"] + report.split("THREAD")[1].split("Note:")[0]
     assert {one["frame"]["name"].removeprefix("P") for one in profile["fork"]["branches"]} >= {
         "Work", "MPI_Barrier", "MPI_Allreduce"}
 
