@@ -3,7 +3,7 @@ find_program(BPF_CLANG NAMES clang REQUIRED)
 find_program(BPFTOOL NAMES bpftool PATHS /usr/sbin /sbin REQUIRED)
 
 set(objects)
-foreach(name state sched process sample parked calls)
+foreach(name state sched process sample parked calls timers)
   set(source ${CMAKE_CURRENT_SOURCE_DIR}/${name}.bpf.c)
   add_custom_command(
     OUTPUT ${name}.bpf.o

@@ -2,7 +2,7 @@
 // between them. It tells the governor when a thread goes over budget.
 #include "bpf/loop_counters.h"
 
-enum { kSecond = 1000000000, kSavedSeconds = 2 };
+enum { kSavedSeconds = 2 };
 
 struct ExcessKey {
   __u64 process_key;
@@ -116,7 +116,7 @@ INLINE void NoteOuterCall(struct Thread* thread, const struct Call* call,
 // Takes one call out of the thread's budget, and returns false if none was left.
 INLINE bool SpendCall(struct Thread* thread, union ProbeCookie cookie, __u64 now) {
   enum { kEach = kSecond / kCallsPerSecond, kSaved = kSavedSeconds * kCallsPerSecond };
-  const __u64 earned = CpuTime(thread, now) + (now - thread->tracked_since) / kWallTimeDivisor;
+  const __u64 earned = BudgetClock(thread, now);
   if (cookie.fields.flags & kInWindow)
     return Spend(&thread->window_budget_spent_until, earned, kEach, kWindowCalls);
   if (!thread->budget_spent_until) thread->budget_spent_until = (kSaved - kFirstCalls) * kEach;
@@ -165,13 +165,7 @@ INLINE void Govern(const struct Thread* thread, bool within_budget, const __u64 
 
 // Classes an interval by the position of its highest bit, and by the two bits below that.
 INLINE __u32 ClassOfInterval(__u64 ns) {
-  __u64 shift = 0;
-#pragma unroll
-  for (__u64 step = 32; step > 0; step /= 2) {
-    __u64 below = 3 - (ns >> (shift + step));
-    barrier_var(below);
-    shift += step * (below >> 63);
-  }
+  const __u64 shift = HighestBit(ns >> 2);
   return 4 * (shift + 2) + (ns >> shift & 3);
 }
 

@@ -6,7 +6,7 @@
 
 enum { kMaxThreadStates = 1024, kFrameOwnedByC = 3, kReferenceTags = 3 };
 
-// The same in every supported version.
+// The same in every supported version. A free-threaded build has more before it: see Body.
 struct ObjectHead {
   __u64 references;
   __u64 type;
@@ -15,6 +15,11 @@ struct ObjectHead {
   __u64 state;  // a string's state bits, or the first eight bytes of a bytes object
 };
 enum { kBytesData = 32, kWidthShift = 2, kCompactBit = 1 << 5, kAsciiBit = 1 << 6 };
+
+INLINE __u64 Body(const struct Capture* capture, __u64 object) {
+  enum { kOwnerAndLock = 16 };
+  return object + capture->python.free_threaded * kOwnerAndLock;
+}
 
 INLINE __u64 Field(struct Capture* capture, struct task_struct* task, __u64 object, int field) {
   return ReadWord(task, object + capture->python.offsets[field]);
@@ -56,7 +61,10 @@ DEFINE_STEP(FindThreadState)
 INLINE bool CopyText(struct PythonText* text, struct Capture* capture, struct task_struct* task,
                      __u64 string) {
   struct ObjectHead head;
-  if (!ReadUser(task, &head, sizeof(head), string) || !(head.state & kCompactBit)) return false;
+  if (!ReadUser(task, &head, sizeof(head), Body(capture, string))) return false;
+  // From 3.14, a free-threaded build gives a whole byte to the first two bits.
+  if (capture->python.free_threaded && capture->python.minor >= 14) head.state >>= 6;
+  if (!(head.state & kCompactBit)) return false;
   __u64 data = string + capture->python.offsets[kAsciiHeader];
   if (!(head.state & kAsciiBit)) data += capture->python.minor < 12 ? 24 : 16;
   text->width = head.state >> kWidthShift & 7;
@@ -82,7 +90,7 @@ INLINE int AnnounceCodeAs(struct Capture* capture, struct task_struct* task, con
   __u64 bytes = capture->line_table_bytes;
   if (bytes > room) bytes = room;
   event->line_table_bytes = bytes;
-  if (!ReadUser(task, event + 1, bytes, Copied(capture, kCodeLines) + kBytesData) ||
+  if (!ReadUser(task, event + 1, bytes, Body(capture, Copied(capture, kCodeLines)) + kBytesData) ||
       !CopyText(&event->name, capture, task, Copied(capture, kCodeName)) ||
       !CopyText(&event->file, capture, task, Copied(capture, kCodeFile))) {
     Discard(event);
@@ -111,7 +119,7 @@ INLINE __u64 IdentifyCode(struct Capture* capture, struct task_struct* task, __u
 #pragma unroll
   for (int field = kCodeFile; field <= kCodeLines; ++field) {
     __u64 object = Copied(capture, field);
-    if (!ReadUser(task, &head, sizeof(head), object)) return 0;
+    if (!ReadUser(task, &head, sizeof(head), Body(capture, object))) return 0;
     print = Mixed(Mixed(Mixed(print, object), head.length),
                   field == kCodeLines ? head.state : head.hash);
   }
@@ -142,8 +150,14 @@ INLINE int AddPythonFrame(struct Capture* capture, struct task_struct* task) {
   struct PythonFrame found = {.entry = minor < 11 || (minor == 11 && owner) ? kEntrySomewhere : 0};
   const __u64 code = Copied(capture, kFrameCode) & ~(__u64)kReferenceTags;
   const __u64 instruction = Copied(capture, kFrameInstruction);
-  found.instruction = minor < 11 ? (__s64)(__s32)instruction * (minor == 10 ? 2 : 1)
-                                 : instruction - code - capture->python.offsets[kCodeInstructions];
+  __u64 first = code + capture->python.offsets[kCodeInstructions];
+  if (capture->python.offsets[kCodeCopies]) {
+    // The list of copies starts with its length.
+    const __u64 copy = (__u32)Copied(capture, kFrameCopy);
+    first = ReadWord(task, Field(capture, task, code, kCodeCopies) + (1 + copy) * sizeof(__u64));
+  }
+  found.instruction =
+      minor < 11 ? (__s64)(__s32)instruction * (minor == 10 ? 2 : 1) : instruction - first;
   found.code = IdentifyCode(capture, task, code);
 
   __u64 count = stack->python_count;

@@ -92,6 +92,7 @@ struct Thread {
   __u32 own;
   __u64 budget_spent_until;
   __u64 window_budget_spent_until;
+  __u64 timing_budget_spent_until;
   __u64 emulated_traps;
   __u64 single_stepped_traps;
   __u64 tracing_ns;
@@ -174,6 +175,25 @@ INLINE bool Spend(__u64* spent_until, __u64 now, __u64 cost, __u64 burst) {
   __u64 spent = (*spent_until > now ? *spent_until : now) + cost;
   *spent_until = spent < limit ? spent : limit;
   return spent <= limit;
+}
+
+enum { kSecond = 1000000000 };
+
+// The time by which the running thread earns its budget for probes.
+INLINE __u64 BudgetClock(const struct Thread* thread, __u64 now) {
+  return CpuTime(thread, now) + (now - thread->tracked_since) / kWallTimeDivisor;
+}
+
+// The position of the highest bit, or 0. It has no branch for the verifier to follow.
+INLINE __u64 HighestBit(__u64 number) {
+  __u64 shift = 0;
+#pragma unroll
+  for (__u64 step = 32; step > 0; step /= 2) {
+    __u64 below = -(number >> (shift + step));
+    barrier_var(below);
+    shift += step * (below >> 63);
+  }
+  return shift;
 }
 
 // Finds `key` in a map of sums, adding it with `zero` if it is new.

@@ -14,6 +14,7 @@
 #include "client/input/settings.h"
 #include "lib/base/manual.h"
 #include "lib/base/unix_socket.h"
+#include "lib/base/utf8.h"
 
 namespace spinctl {
 namespace {
@@ -32,6 +33,8 @@ constexpr const char* kExamples = R"(Examples:
   spinctl record --pid 4242 --duration 10s -o job.spind
   spinctl report job.spind
   spinctl why job.spind                what the job waited for
+  spinctl annotate job.spind --function solve
+  spinctl run --time solve -- ./model  count and time its calls
   spinctl report --job 81234 --host 'node[01-16]'
   spinctl mpi --job 81234              efficiencies, late ranks and call sites
   spinctl tune -- python3 solve.py     try the advice, and measure it
@@ -73,8 +76,10 @@ class Parser {
     AddReport();
     AddWhy();
     AddMpi();
-    AddSource(Add("calls", "List BLAS and LAPACK calls by routine and shape", Calls));
+    AddSource(Add("calls", "List timed functions, and BLAS and LAPACK calls", Calls));
     AddTree();
+    AddAnnotate();
+    AddSymbolize();
     AddPs();
     AddExport();
     AddDiff();
@@ -367,12 +372,54 @@ class Parser {
         ->option_text("FILE");
   }
 
+  static CLI::Option* AddRepeatable(CLI::App& command, const std::string& name,
+                                    std::vector<std::string>& values, const std::string& help) {
+    const auto add = [name, &values](const std::string& text) {
+      if (text.empty() || !spind::IsValidUtf8(text))
+        throw CLI::ValidationError(name, "its value is empty, or is not UTF-8");
+      values.push_back(text);
+    };
+    return command.add_option_function<std::string>(name, add, help + ". Repeatable")
+        ->trigger_on_parse();
+  }
+
+  void AddTime(CLI::App& command) {
+    AddRepeatable(command, "--time", options_.timed, "Count and time these functions")
+        ->option_text("PATTERN");
+  }
+
+  void AddAnnotate() {
+    CLI::App& annotate = Add("annotate", "Show a function's lines and instructions", Annotate);
+    AddSource(annotate);
+    annotate.add_option("--function", options_.function, "Its name or a pattern [the busiest]")
+        ->option_text("NAME");
+    AddRepeatable(annotate, "--source", options_.places, "Also look for source files here")
+        ->option_text("FOLDER");
+    annotate.add_flag("--full", options_.full, "List every line and instruction");
+  }
+
+  void AddSymbolize() {
+    CLI::App& command =
+        Add("symbolize", "Add names from debug files to a saved profile", Symbolize);
+    command
+        .add_option_function<std::string>(
+            "FILE", [this](const std::string& file) { options_.files = {file}; }, "A saved profile")
+        ->required()
+        ->option_text(" ");
+    AddRepeatable(command, "--debug", options_.places, "A file with symbols, or a folder of them")
+        ->option_text("PATH");
+    command.add_option("-o,--output", options_.output, "Where to save the result [over FILE]")
+        ->option_text("FILE");
+    command.footer("It also looks in /usr/lib/debug, and asks the servers in DEBUGINFOD_URLS.");
+  }
+
   void AddRun() {
     CLI::App& run = AddRunner("run", "Run a command and report", Run);
     run.add_option("-o,--output", options_.output,
                    "Also save the profile. %r is the rank, and %h the host")
         ->option_text("FILE");
     AddFull(run);
+    AddTime(run);
     run.footer(
         "The report goes to standard error. The command keeps its streams, signals and\n"
         "exit status. With no daemon running, a private one is started and removed\n"
@@ -398,6 +445,10 @@ class Parser {
       return tree.add_flag_callback(
           name, [&chosen, order] { chosen.order = order; }, help);
     };
+    tree.callback([&tree, &chosen] {
+      if (chosen.libraries && tree.count("--top-down") + tree.count("--bottom-up") == 0)
+        chosen.order = TreeOptions::Order::kFlat;
+    });
     CLI::Option* down = add_order("--top-down", TreeOptions::Order::kTopDown,
                                   "From the roots to the leaves [default]");
     CLI::Option* up =
@@ -405,7 +456,8 @@ class Parser {
             ->excludes(down);
     add_order("--flat", TreeOptions::Order::kFlat, "Each function once, over all its callers")
         ->excludes(down, up);
-    tree.add_flag("--lines", chosen.lines, "By line, not by function");
+    tree.add_flag("--libraries", chosen.libraries, "By library, and flat unless an order is given")
+        ->excludes(tree.add_flag("--lines", chosen.lines, "By line, not by function"));
     tree.add_flag("--python", chosen.python, "Hide the interpreter's own frames");
     tree.add_option("--state", chosen.states, "Only work, spin, runqueue or blocked; or a list")
         ->delimiter(',')
@@ -441,6 +493,7 @@ class Parser {
     AddJob(record)->excludes(pid);
     AddDuration(record, "--duration", options_.duration_s,
                 "As in 10s [until the job exits, or Ctrl-C]");
+    AddTime(record);
     record.add_option("-o,--output", options_.output, "Where to save it")
         ->option_text("FILE")
         ->required();

@@ -2,11 +2,11 @@ spind_folder(daemon/base USES lib/base PUBLIC spdlog::spdlog Threads::Threads)
 spind_folder(daemon/config USES daemon/base PRIVATE tomlplusplus::tomlplusplus)
 spind_folder(daemon/model USES daemon/base lib/catalog bpf PUBLIC spind_reader_messages)
 spind_folder(daemon/collect USES daemon/config daemon/model PRIVATE spind_bpf PkgConfig::LIBBPF)
-spind_folder(daemon/reader USES daemon/base lib/catalog bpf
+spind_folder(daemon/reader USES daemon/base lib/catalog lib/names bpf
              PUBLIC spind_reader_messages PkgConfig::ELFUTILS Zydis::Zydis LibLZMA::LibLZMA ZLIB::ZLIB)
 spind_folder(daemon/resolve USES daemon/collect)
 spind_folder(daemon/ledger USES daemon/model)
-spind_folder(daemon/probe USES daemon/resolve daemon/ledger)
+spind_folder(daemon/probe USES daemon/resolve daemon/ledger lib/names)
 spind_folder(daemon/counters USES daemon/collect PUBLIC spind_profile PRIVATE tomlplusplus::tomlplusplus)
 spind_embed(daemon_counters counters/tables.toml)
 spind_folder(daemon/ingest USES daemon/probe)

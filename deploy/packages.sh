@@ -7,7 +7,7 @@ build_packages=(
     libgrpc++-dev libprotobuf-dev protobuf-compiler protobuf-compiler-grpc grpc-proto
     liblzma-dev libabsl-dev libzydis-dev libcli11-dev libfmt-dev libspdlog-dev nlohmann-json3-dev
     libssl-dev libtomlplusplus-dev libncurses-dev libre2-dev libsystemd-dev libmunge-dev
-    prometheus-cpp-dev libmicrohttpd-dev libgnutls28-dev
+    prometheus-cpp-dev libmicrohttpd-dev libgnutls28-dev libiberty-dev
 )
 # shellcheck disable=SC2034
 example_packages=(python3-numpy libopenblas0-pthread)

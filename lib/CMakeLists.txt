@@ -1,6 +1,7 @@
 spind_folder(lib/base)
 spind_folder(lib/catalog USES lib/base PUBLIC PkgConfig::RE2)
-spind_folder(lib/profile USES lib/catalog PUBLIC spind_profile ZLIB::ZLIB)
+spind_folder(lib/names USES lib/base PRIVATE ${IBERTY})
+spind_folder(lib/profile USES lib/catalog lib/names PUBLIC spind_profile ZLIB::ZLIB)
 spind_folder(lib/mpi USES lib/profile)
 spind_folder(lib/analyze USES lib/mpi)
 spind_folder(lib/diagnose USES lib/mpi)

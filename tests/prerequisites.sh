@@ -11,7 +11,7 @@ test_packages=(
     libopenblas0-openmp libopenblas0-serial linux-perf
     chromium chromium-driver python3-selenium fonts-dejavu-core golang-go zsh man-db
     openssl python3-grpcio python3-grpc-tools systemd dbus libhwloc15 libnuma1 git strace
-    python3-yaml iproute2 gdb bindfs gfortran python3-mpi4py
+    python3-yaml iproute2 gdb bindfs gfortran python3-mpi4py libdebuginfod1
 )
 
 # conda_environment NAME PACKAGE...: made again whenever the list changes.
@@ -67,9 +67,16 @@ install_prerequisites() {
     for minor in 9 10 11 12 14 15; do conda_environment "python3.$minor" "python=3.$minor"; done
     conda_environment free-threaded python-freethreading=3.14
     conda_environment stories python=3.13 loopy pyopencl pocl py-spy
+    conda_environment numba python=3.13 numba
     conda_environment runtimes mkl llvm-openmp tbb 'blis=*=pthreads*'
     conda_environment openmpi openmpi
     conda_environment mpich mpich
     debian_kernel 6.1
     debian_servers munge prometheus slurm-wlm-basic-plugins slurm-client slurmctld slurmd
+}
+
+install_prerequisites_of_slow_tests() {
+    debian_kernel 6.12
+    conda_environment julia julia
+    conda_environment xla python=3.12 'jaxlib=*=cpu*' jax onednn
 }

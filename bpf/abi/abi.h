@@ -28,6 +28,7 @@ enum EventType {
   kEventLeaf,
   kEventCodeShrank,
   kEventRetries,
+  kEventTimerOverBudget,
 };
 
 // Starts every record in the ring buffer. Times are CLOCK_MONOTONIC nanoseconds throughout.

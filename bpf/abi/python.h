@@ -23,12 +23,17 @@ enum PythonField {
   kCodeFirstLine,
   kCodeInstructions,
   kAsciiHeader,  // not an offset: the size of an ASCII string's header
+  // A free-threaded build gives each thread a copy of the instructions. These say which copy a
+  // frame runs, and where the copies are. Both are 0 in other builds.
+  kFrameCopy,
+  kCodeCopies,
   kPythonFields,
 };
 
 struct PythonRuntime {
   __u64 address;  // of _PyRuntime
-  __u64 minor;
+  __u32 minor;
+  __u32 free_threaded;
   __u32 offsets[kPythonFields];
 };
 ABI_SIZE(PythonRuntime, 16 + 4 * kPythonFields);

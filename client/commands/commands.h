@@ -36,6 +36,9 @@ struct Options {
   int runs = 5;
   double budget_s = 0;
   std::vector<std::map<std::string, std::string>> tries;
+  std::vector<std::string> timed;
+  std::string function;
+  std::vector<std::string> places;  // where to look for sources or debug files
   TreeOptions tree;
   std::string format;
   std::vector<std::string> command;
@@ -49,6 +52,8 @@ absl::Status Mpi(const Options& options);
 absl::Status Calls(const Options& options);
 absl::Status Ps(const Options& options);
 absl::Status Tree(const Options& options);
+absl::Status Annotate(const Options& options);
+absl::Status Symbolize(const Options& options);
 absl::Status Export(const Options& options);
 absl::Status Diff(const Options& options);
 absl::Status Jobs(const Options& options);

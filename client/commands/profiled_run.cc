@@ -5,6 +5,7 @@
 #include <sys/wait.h>
 
 #include "absl/strings/ascii.h"
+#include "client/commands/files_to_come.h"
 #include "client/commands/progress.h"
 #include "client/commands/signals.h"
 #include "client/connection/connection.h"
@@ -28,9 +29,8 @@ absl::Status CheckNamespace(Connection& connection) {
   return same ? absl::OkStatus() : absl::NotFoundError("another PID namespace");
 }
 
-absl::StatusOr<Recording> StartRecording(const Options& options, pid_t pid) {
-  spind::v1::RecordRequest request;
-  request.mutable_target()->set_pid(pid);
+absl::StatusOr<Recording> StartRecording(const Options& options,
+                                         const spind::v1::RecordRequest& request) {
   const std::string& socket = options.route.socket;
   auto connection = Connection::Open(options.route.SocketOrDefault());
   absl::Status status = connection.ok() ? CheckNamespace(**connection) : connection.status();
@@ -42,7 +42,7 @@ absl::StatusOr<Recording> StartRecording(const Options& options, pid_t pid) {
                     socket));
   }
 
-  auto daemon = PrivateDaemon::Start(pid);
+  auto daemon = PrivateDaemon::Start(static_cast<pid_t>(request.target().pid()));
   RETURN_IF_ERROR(daemon.status());
   connection = Connection::Open((*daemon)->socket());
   RETURN_IF_ERROR(connection.status());
@@ -51,9 +51,10 @@ absl::StatusOr<Recording> StartRecording(const Options& options, pid_t pid) {
 }
 
 // Until the command starts, a signal ends us, as it would have ended the command.
-absl::StatusOr<Recording> StartUnlessSignalled(const Options& options, pid_t pid) {
+absl::StatusOr<Recording> StartUnlessSignalled(const Options& options,
+                                               const spind::v1::RecordRequest& request) {
   const SignalWatch watch([](int number) { _exit(PassOn(W_EXITCODE(0, number))); });
-  return StartRecording(options, pid);
+  return StartRecording(options, request);
 }
 
 // A signal that ended the command may reach us a little later, and must not cost the profile. One
@@ -74,10 +75,19 @@ absl::StatusOr<spind::v1::Profile> FinishUnlessSignalled(Connection& connection,
 
 ProfiledRun RunProfiled(const Options& options, const Surroundings& surroundings,
                         const std::function<void(const spind::v1::Profile&)>& on_profile) {
-  const auto child = Child::Fork(options.command, surroundings);
+  spind::v1::RecordRequest request;
+  request.mutable_time()->Add(options.timed.begin(), options.timed.end());
+  const auto child = [&] {
+    const FilesToCome files(options.timed.empty() ? std::vector<std::string>() : options.command);
+    for (const uint64_t address : files.addresses()) request.add_files_to_come(address);
+    return Child::Fork(options.command, surroundings);
+  }();
   if (!child.ok()) return {W_EXITCODE(kOwnFailure, 0), child.status()};
-  const auto recording = StartUnlessSignalled(options, (*child)->pid());
+  request.mutable_target()->set_pid((*child)->pid());
+  const auto recording = StartUnlessSignalled(options, request);
   if (!recording.ok()) return {W_EXITCODE(kOwnFailure, 0), recording.status()};
+  // With --json, standard error is for the profile.
+  if (!options.json) std::ranges::for_each(recording->connection->notes(), Say);
   if (const int error = (*child)->Release(); error != 0) {
     return {W_EXITCODE(error == ENOENT ? kNotFound : kCannotRun, 0),
             spind::SystemError("cannot run " + options.command[0], error)};

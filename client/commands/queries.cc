@@ -2,6 +2,7 @@
 #include <fmt/format.h>
 #include <unistd.h>
 
+#include "client/annotate/listing.h"
 #include "client/commands/output_file.h"
 #include "client/commands/source.h"
 #include "client/views/calls.h"
@@ -96,6 +97,19 @@ absl::Status Tree(const Options& options) {
   RETURN_IF_ERROR(profile.status());
   return Print(options.json ? TreeJson(*profile, options.tree)
                             : TreeView(*profile, options.tree, Screen::Of(STDOUT_FILENO)));
+}
+
+absl::Status Annotate(const Options& options) {
+  const auto profile = ReadSource(options, true);
+  RETURN_IF_ERROR(profile.status());
+  const auto choice = ChooseFunction(*profile, options.function);
+  RETURN_IF_ERROR(choice.status());
+  Annotation annotation = AnnotateFunction(*profile, *choice->function, options.places);
+  if (!choice->others.empty())
+    annotation.notes.push_back(
+        fmt::format("These match too: {}.", fmt::join(choice->others, ", ")));
+  return Print(options.json ? ListingJson(annotation)
+                            : ListingOf(annotation, options.full, Screen::Of(STDOUT_FILENO)));
 }
 
 absl::Status Status(const Options& options) {

@@ -26,7 +26,10 @@ absl::Status Record(const Options& options) {
   spind::v1::RecordRequest request;
   *request.mutable_target() = options.target;
   request.set_duration_s(options.duration_s);
-  RETURN_IF_ERROR((*daemons)->StartRecording(request));
+  request.mutable_time()->Add(options.timed.begin(), options.timed.end());
+  const auto notes = (*daemons)->StartRecording(request);
+  RETURN_IF_ERROR(notes.status());
+  std::ranges::for_each(*notes, Say);
   Say(fmt::format(
       "recording {} {}; Ctrl-C stops early",
       options.target.job().empty() ? fmt::format("process {}", options.target.pid())
@@ -45,8 +48,8 @@ absl::Status Record(const Options& options) {
   }();
   RETURN_IF_ERROR(profile.status());
   RETURN_IF_ERROR(WriteWhole(options.output, spind::EncodeProfile(*profile)));
-  Say(fmt::format("saved {0}. See it with `spinctl report {1}`", Duration(profile->wall_s()),
-                  options.output));
+  Say(fmt::format("saved {0}. See it with `spinctl {2} {1}`", Duration(profile->wall_s()),
+                  options.output, options.timed.empty() ? "report" : "calls"));
   return options.json ? Print(JsonView(*profile)) : absl::OkStatus();
 }
 

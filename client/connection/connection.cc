@@ -187,6 +187,7 @@ absl::Status Connection::StartRecording(const v1::RecordRequest& request, bool f
   v1::RecordResponse response;
   if (!state_->recording->Read(&response)) return state_->Explain(state_->recording->Finish());
   state_->recording_id = response.recording_id();
+  notes_.assign(response.notes().begin(), response.notes().end());
   return absl::OkStatus();
 }
 

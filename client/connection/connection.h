@@ -33,6 +33,8 @@ class Connection {
   // One recording at a time. It has begun when StartRecording returns. Any thread may stop it.
   // With `from_exec`, the profile leaves out what the target does before its next exec.
   absl::Status StartRecording(const spind::v1::RecordRequest& request, bool from_exec = false);
+  // What the daemon said as the recording began.
+  const std::vector<std::string>& notes() const { return notes_; }
   void StopRecording();
   absl::StatusOr<spind::v1::Profile> AwaitRecording();
 
@@ -41,6 +43,7 @@ class Connection {
   explicit Connection(std::unique_ptr<State> state);
 
   std::unique_ptr<State> state_;
+  std::vector<std::string> notes_;
 };
 
 }  // namespace spinctl

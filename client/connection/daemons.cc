@@ -97,7 +97,7 @@ absl::StatusOr<v1::Profile> Daemons::Join(absl::StatusOr<Answers<v1::Profile>> a
   RETURN_IF_ERROR(answers.status());
   if (!several()) return std::move(answers->values[0]);
   return spind::JoinNodes(std::move(answers->nodes), std::move(answers->values),
-                          spind::Timing::kAskedAtOnce);
+                          spind::Alignment::kAskedAtOnce);
 }
 
 absl::StatusOr<v1::StatusList> Daemons::GetStatuses() {
@@ -177,12 +177,17 @@ absl::Status Daemons::Watch(const v1::WatchRequest& request,
   }
 }
 
-absl::Status Daemons::StartRecording(const v1::RecordRequest& request) {
-  return AskAll<bool>([&](Member& member) -> absl::StatusOr<bool> {
-           RETURN_IF_ERROR(member.recording = member.connection->StartRecording(request));
-           return true;
-         })
-      .status();
+absl::StatusOr<std::set<std::string>> Daemons::StartRecording(const v1::RecordRequest& request) {
+  std::mutex mutex;
+  std::set<std::string> notes;
+  const auto started = AskAll<bool>([&](Member& member) -> absl::StatusOr<bool> {
+    RETURN_IF_ERROR(member.recording = member.connection->StartRecording(request));
+    const std::lock_guard lock(mutex);
+    notes.insert(member.connection->notes().begin(), member.connection->notes().end());
+    return true;
+  });
+  RETURN_IF_ERROR(started.status());
+  return notes;
 }
 
 void Daemons::StopRecording() {

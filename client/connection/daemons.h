@@ -1,5 +1,7 @@
 #pragma once
 
+#include <set>
+
 #include "client/connection/connection.h"
 
 namespace spinctl {
@@ -23,7 +25,8 @@ class Daemons {
   void Interrupt();
   absl::Status Watch(const spind::v1::WatchRequest& request,
                      const std::function<bool(const spind::v1::Profile&)>& on_profile);
-  absl::Status StartRecording(const spind::v1::RecordRequest& request);
+  // Returns what the daemons want the user to know now.
+  absl::StatusOr<std::set<std::string>> StartRecording(const spind::v1::RecordRequest& request);
   void StopRecording();
   absl::StatusOr<spind::v1::Profile> AwaitRecording();
 

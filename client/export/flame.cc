@@ -36,7 +36,7 @@ void Flame::Add(const std::string& view, const spind::v1::Profile& profile, int 
   for (const spind::v1::StackTime& time : profile.stacks().times()) {
     const auto state = static_cast<int>(StateOf(time));
     if (state >= std::ssize(kStates)) continue;
-    spind::Frames frames = spind::FramesOf(profile.stacks(), time.node());
+    spind::Frames frames = spind::FramesWithInlined(profile.stacks(), time.node());
     HideInterpreter(frames);
     const auto& [process, thread] = threads[time.thread()];
     if (spind::StandsBy({process, thread})) {

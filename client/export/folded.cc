@@ -26,7 +26,7 @@ std::string ToFolded(const spind::v1::Profile& profile) {
   std::map<std::pair<std::string_view, std::string>, double> lines;
   for (const spind::v1::StackTime& time : profile.stacks().times()) {
     std::string line = Field(threads[time.thread()].thread->comm()) + ";" + Field(time.state());
-    for (const auto* frame : spind::FramesOf(profile.stacks(), time.node()))
+    for (const auto* frame : spind::FramesWithInlined(profile.stacks(), time.node()))
       line.append(";").append(labels[frame]);
     if (time.node() == 0) line += ";[no stack]";
     lines[{time.state(), std::move(line)}] += time.seconds();

@@ -1,7 +1,10 @@
 // Says what the page holds, as data. page.js lays it out, and only ever treats it as text.
 #include <fmt/format.h>
 
+#include <set>
+
 #include "absl/strings/str_replace.h"
+#include "client/annotate/listing.h"
 #include "client/export/flame.h"
 #include "client/export/formats.h"
 #include "client/export/ranks.h"
@@ -14,7 +17,9 @@
 #include "client/views/nodes.h"
 #include "client/views/path.h"
 #include "client/views/places.h"
+#include "client/views/timed.h"
 #include "client/views/workload.h"
+#include "lib/profile/landmarks.h"
 #include "lib/profile/rearrange.h"
 
 namespace spinctl {
@@ -138,6 +143,57 @@ Listing CallListing(const Profile& profile) {
   return listing;
 }
 
+Listing TimedListing(const Profile& profile) {
+  constexpr size_t kMostTimed = 100;
+  Listing listing{
+      "Timed functions", "lrrrrr", {"Function", "Calls", "Total", "Mean", "Least", "Greatest"}};
+  for (const v1::Timed& timed : profile.timed()) {
+    if (listing.rows.size() == kMostTimed) break;
+    listing.Add(FiguresOf(profile, timed),
+                timed.seconds() / std::max(profile.timed(0).seconds(), 1e-9), "work");
+  }
+  return listing;
+}
+
+Listing LibraryListing(const Profile& profile) {
+  Listing listing{"Work by library", "rrl"};
+  const double work_s = profile.time().work_s();
+  for (const v1::Library& library : profile.libraries()) {
+    if (library.seconds() <= 0.01 * work_s) break;
+    listing.Add({Duration(library.seconds()), Percent(library.seconds(), work_s),
+                 std::string(spind::LibraryTitle(library.path()))},
+                library.seconds() / work_s, "work");
+  }
+  return listing;
+}
+
+// The listings of the functions on the path, and of those with the hottest code.
+json FunctionListings(const Profile& profile) {
+  constexpr size_t kMostListings = 12;
+  spind::Frames functions;
+  for (const v1::PathPart& part : profile.path().parts()) {
+    if (part.has_frame() && part.seconds() > 0.03 * profile.wall_s())
+      functions.push_back(&part.frame());
+  }
+  for (const v1::Code& code : profile.stacks().code()) {
+    if (code.seconds() > 0.03 * CpuSeconds(profile.time())) functions.push_back(&code.frame());
+  }
+  for (const v1::Function& function : profile.functions()) {
+    if (function.seconds() > 0.03 * profile.time().work_s()) functions.push_back(&function.frame());
+  }
+  json listings = json::array();
+  std::set<spind::FunctionKey> seen;
+  for (const v1::Frame* function : functions) {
+    if (seen.size() == kMostListings || !seen.insert(spind::KeyOf(*function)).second) continue;
+    const Annotation annotation = AnnotateFunction(profile, *function);
+    if (annotation.lines.empty() && annotation.instructions.empty()) continue;
+    listings.push_back(json::array({Harmless(fmt::format("{}, {}", Label(*function, false, false),
+                                                         Duration(TotalSeconds(annotation.time)))),
+                                    ListingOf(annotation, false, kWide)}));
+  }
+  return listings;
+}
+
 Listing SiteListing(const std::string& title, const v1::Mpi& mpi, bool by_routine) {
   const bool counted = by_routine && std::ranges::any_of(mpi.routines(), &v1::MpiSite::has_calls);
   Listing listing{title,
@@ -233,7 +289,9 @@ std::string ToHtml(const Profile& profile, std::string_view first_view) {
       {"timeline", TimelineOf(profile)},
       {"flame", flame.ToJson()},
       {"firstView", first_view},
-      {"below", json::array({CallListing(profile).ToJson()})},
+      {"listings", FunctionListings(profile)},
+      {"timed", json::array({TimedListing(profile).ToJson(), TimedDetails(profile, kWide)})},
+      {"below", json::array({LibraryListing(profile).ToJson(), CallListing(profile).ToJson()})},
       {"texts",
        json::array({json::array({"Nodes", NodeTable(profile, profile.nodes_size(), kWide)}),
                     json::array({"Runtimes", runtimes.substr(runtimes.find('\n') + 1)}),

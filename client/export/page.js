@@ -173,6 +173,16 @@ function addText([title, text, whole = text]) {
   if (whole !== text) page.append(button);
 }
 
+function addTimed([listing, details]) {
+  addListing(listing);
+  if (details) page.append(element("pre", {}, details));
+}
+
+function addFunctions(listings) {
+  page.append(element("h2", {}, "Lines and instructions"), ...listings.map(([title, text]) =>
+    element("details", {}, element("summary", {}, clip(title, 200)), element("pre", {}, text))));
+}
+
 function paint() {
   colours = {};
   for (const painter of painters) painter();
@@ -182,10 +192,12 @@ const graph = new FlameGraph(data.flame, data.compares ? ["A", "B"] : STATES, da
 addVerdict();
 if (data.ledger) addLedger(data.cpus, data.ledger);
 data.above.forEach(addListing);
+if (data.timed) addTimed(data.timed);
 if (data.ranks?.rows.length > 0) addRanks();
 data.mpi?.forEach(addListing);
 if (data.timeline?.lanes.length > 0) addTimeline();
 if (data.flame.parents.length > 1) addFlame();
+if (data.listings?.length > 0) addFunctions(data.listings);
 data.below.forEach(addListing);
 data.texts?.forEach(addText);
 if (data.notes?.length > 0) page.append(element("h2", {}, "Notes"), ...data.notes.map((note) => element("p", {}, note)));

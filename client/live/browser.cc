@@ -45,7 +45,7 @@ void Browser::Rebuild() {
   Level& level = levels_.back();
   level.rows = level.profile ? RowsOf(level.place, *level.profile) : std::vector<Row>();
   if (!level.filter.empty()) Filter(level.rows, level.filter);
-  if (level.place.kind != Place::Kind::kStack) Sort(level.rows, order_);
+  if (level.place.kind < Place::Kind::kStack) Sort(level.rows, order_);
   listed_.clear();
   List(level.rows, 0);
 }
@@ -97,7 +97,7 @@ bool Browser::Enter() {
   Move(0);
   Level next{*place};
   // A stack's view keeps the profile that the stack came from.
-  if (place->kind == Place::Kind::kStack) next.profile = level().profile;
+  if (place->kind >= Place::Kind::kStack) next.profile = level().profile;
   levels_.push_back(std::move(next));
   Rebuild();
   return true;

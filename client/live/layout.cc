@@ -24,7 +24,7 @@ constexpr int kFigureWidth = 6;
 
 constexpr const char* kKeyHelp = R"(Keys
   Up, Down, j, k      Move; also PgUp, PgDn, Home and End
-  Enter, Right        Go into a job, a process, a thread or a stack
+  Enter, Right        Go into a job, a process, a thread, a stack or a function
   Esc, Left           Go back, or drop the filter
   Space               Open or shut a group
   s                   Sort by waste, work, runqueue, blocked, id or name
@@ -115,7 +115,7 @@ struct Columns {
         figures(kind < Kind::kThread    ? 3
                 : kind == Kind::kThread ? 1
                                         : 0),
-        bar(kind == Kind::kStack ? 0 : screen.columns / (kind == Kind::kThread ? 8 : 5)),
+        bar(kind >= Kind::kStack ? 0 : screen.columns / (kind == Kind::kThread ? 8 : 5)),
         trend(kind < Kind::kThread && screen.columns >= 70 ? screen.columns / 10 : 0),
         name(screen.columns - id - figures * kFigureWidth - bar - trend - 3) {}
 
@@ -123,8 +123,12 @@ struct Columns {
 };
 
 Line HeaderLine(Kind kind, const Columns& columns, const Screen& screen) {
-  constexpr std::array kNames = {"JOB OR PROCESS", "THREADS, BY POOL", "THREADS, BY POOL",
-                                 "WHERE ITS TIME GOES", "THE HEAVIEST STACK THERE, FROM ITS LEAF"};
+  constexpr std::array kNames = {"JOB OR PROCESS",
+                                 "THREADS, BY POOL",
+                                 "THREADS, BY POOL",
+                                 "WHERE ITS TIME GOES",
+                                 "THE HEAVIEST STACK THERE, FROM ITS LEAF",
+                                 "LINES AND INSTRUCTIONS, OF ALL THREADS"};
   const char* figures = columns.figures == 3   ? "  WORK  SPIN  RUNQ"
                         : columns.figures == 1 ? "  TIME"
                                                : "";

@@ -4,6 +4,8 @@
 
 #include "absl/strings/ascii.h"
 #include "absl/strings/match.h"
+#include "absl/strings/str_split.h"
+#include "client/annotate/listing.h"
 #include "client/views/call_tree.h"
 #include "lib/profile/landmarks.h"
 #include "lib/profile/roles.h"
@@ -176,7 +178,7 @@ std::vector<Row> StackRows(const Place& place, const Profile& profile) {
   for (const v1::StackTime& time : profile.stacks().times()) {
     const auto& [process, thread] = threads[time.thread()];
     if (process->pid() != place.pid || thread->tid() != place.tid) continue;
-    spind::Frames frames = spind::FramesOf(profile.stacks(), time.node());
+    spind::Frames frames = spind::FramesWithOwnInlined(profile.stacks(), time.node());
     const v1::Frame* line = spind::OwnLine(frames);
     const v1::Frame* callee =
         line != nullptr ? spind::CalleeOf(frames, line) : spind::RunningFunction(frames);
@@ -189,23 +191,40 @@ std::vector<Row> StackRows(const Place& place, const Profile& profile) {
     auto& [row, heaviest_s] = stacks[name];
     row.key = row.name = name;
     row.whole_s = thread->lifetime_s();
-    v1::Ledger part;
-    StateOf(time) == State::kWork       ? part.set_work_s(time.seconds())
-    : StateOf(time) == State::kSpin     ? part.set_spin_s(time.seconds())
-    : StateOf(time) == State::kRunqueue ? part.set_runqueue_s(time.seconds())
-                                        : part.set_blocked_s(time.seconds());
-    spind::Add(row.time, part);
+    spind::Add(row.time, StateOf(time), time.seconds());
     if (time.seconds() <= heaviest_s) continue;
     heaviest_s = time.seconds();
     HideInterpreter(frames);
     Place& stack = row.leads_to.emplace(
         Place{Place::Kind::kStack, place.target, place.pid, place.tid, place.host});
     for (auto frame = frames.rbegin(); frame != frames.rend(); ++frame)
-      stack.frames.push_back(fmt::format("{}  {}", Label(**frame), FileName((*frame)->library())));
+      stack.frames.push_back(**frame);
   }
   std::vector<Row> rows;
   rows.reserve(stacks.size());
   for (auto& [name, stack] : stacks) rows.push_back(std::move(stack.first));
+  return rows;
+}
+
+std::vector<Row> FrameRows(const Place& place) {
+  std::vector<Row> rows;
+  rows.reserve(place.frames.size());
+  for (const v1::Frame& frame : place.frames) {
+    rows.push_back({std::to_string(rows.size()),
+                    fmt::format("{}  {}", Label(frame), spind::LibraryTitle(frame.library()))});
+    if (KindOf(frame) == FrameKind::kNative || spind::IsPython(frame))
+      rows.back().leads_to = {
+          Place::Kind::kListing, place.target, place.pid, place.tid, place.host, {frame}};
+  }
+  return rows;
+}
+
+std::vector<Row> ListingRows(const Place& place, const Profile& profile) {
+  const std::string text =
+      ListingOf(AnnotateFunction(profile, place.frames[0]), false, {.columns = 76});
+  std::vector<Row> rows;
+  for (const absl::string_view line : absl::StrSplit(text, '\n'))
+    rows.push_back({std::to_string(rows.size()), std::string(line)});
   return rows;
 }
 
@@ -214,12 +233,9 @@ std::vector<Row> StackRows(const Place& place, const Profile& profile) {
 std::vector<Row> RowsOf(const Place& place, const Profile& profile) {
   if (place.kind == Place::Kind::kNode) return NodeRows(profile);
   if (place.kind == Place::Kind::kThread) return StackRows(place, profile);
-  if (place.kind != Place::Kind::kStack) return JobRows(place, profile);
-  std::vector<Row> rows;
-  rows.reserve(place.frames.size());
-  for (const std::string& frame : place.frames)
-    rows.push_back({std::to_string(rows.size()), frame});
-  return rows;
+  if (place.kind == Place::Kind::kStack) return FrameRows(place);
+  return place.kind == Place::Kind::kListing ? ListingRows(place, profile)
+                                             : JobRows(place, profile);
 }
 
 void Sort(std::vector<Row>& rows, size_t order) {

@@ -9,13 +9,14 @@
 namespace spinctl {
 
 struct Place {
-  enum class Kind { kNode, kJob, kProcess, kThread, kStack };
+  enum class Kind { kNode, kJob, kProcess, kThread, kStack, kListing };
   Kind kind = Kind::kNode;
   spind::v1::Target target;
   uint32_t pid = 0;
   uint32_t tid = 0;
-  std::string host;                 // if it is on one of several nodes
-  std::vector<std::string> frames;  // of a stack, from its leaf
+  std::string host;  // if it is on one of several nodes
+  // Of a stack, from its leaf. A listing has only its function.
+  std::vector<spind::v1::Frame> frames;
 };
 
 struct Row {

@@ -4,7 +4,7 @@
 
 #include "absl/container/flat_hash_map.h"
 #include "client/views/text.h"
-#include "lib/profile/stacks.h"
+#include "lib/profile/landmarks.h"
 
 namespace spinctl {
 namespace {
@@ -24,7 +24,8 @@ bool Selects(const TreeOptions& options, const spind::v1::StackTime& time,
 Path PathOf(std::vector<const spind::v1::Frame*> frames, const Labels& labels,
             const TreeOptions& options) {
   static const std::string kNoStack = "[no stack]";
-  if (options.python && HideInterpreter(frames))
+  // As in Profile.libraries, the kernel and the interpreter work for their callers.
+  if (((options.python || options.libraries) && HideInterpreter(frames)) || options.libraries)
     std::erase_if(frames, [](const auto* frame) { return KindOf(*frame) == FrameKind::kKernel; });
   if (options.order == TreeOptions::Order::kBottomUp) std::ranges::reverse(frames);
   const auto matches = [&](const std::string& text) {
@@ -32,6 +33,7 @@ Path PathOf(std::vector<const spind::v1::Frame*> frames, const Labels& labels,
   };
   Path path;
   for (const auto* frame : frames) {
+    if (options.libraries && !path.empty() && *path.back() == labels.at(frame)) continue;
     if (!path.empty() || matches(labels.at(frame)) || matches(frame->name()))
       path.push_back(&labels.at(frame));
   }
@@ -59,16 +61,21 @@ bool HideInterpreter(std::vector<const spind::v1::Frame*>& frames) {
 CallTree BuildCallTree(const spind::v1::Profile& profile, const TreeOptions& options) {
   const std::vector<spind::ThreadOf> threads = spind::NumberThreads(profile);
   Labels labels;
-  for (const auto& frame : profile.stacks().frames())
-    labels[&frame] =
-        (options.whole_names ? spind::WholeLabel : Label)(frame, options.lines, options.lines);
+  for (const auto& frame : profile.stacks().frames()) {
+    const std::string_view library = options.libraries ? spind::LibraryOf(frame) : "";
+    labels[&frame] = !library.empty()
+                         ? std::string(options.whole_names ? library : spind::LibraryTitle(library))
+                         : (options.whole_names ? spind::WholeLabel : Label)(frame, options.lines,
+                                                                             options.lines);
+  }
 
   CallTree root;
   for (const spind::v1::StackTime& time : profile.stacks().times()) {
     const auto state = static_cast<size_t>(StateOf(time));
     if (state >= kStates.size() || !Selects(options, time, *threads[time.thread()].thread))
       continue;
-    const Path path = PathOf(spind::FramesOf(profile.stacks(), time.node()), labels, options);
+    const Path path =
+        PathOf(spind::FramesWithInlined(profile.stacks(), time.node()), labels, options);
     if (path.empty()) continue;
     root.by_state[state] += time.seconds();
     CallTree* node = &root;

@@ -14,6 +14,7 @@ struct TreeOptions {
 
   Order order = Order::kTopDown;
   bool lines = false;
+  bool libraries = false;
   bool whole_names = false;
   bool python = false;  // hide the interpreter's own frames, and the kernel's
   std::vector<std::string> states;

@@ -5,6 +5,7 @@
 #include "client/views/call_gaps.h"
 #include "client/views/caveats.h"
 #include "client/views/table.h"
+#include "client/views/timed.h"
 
 namespace spinctl {
 namespace {
@@ -88,8 +89,9 @@ std::string CallsView(const Profile& profile, const Screen& screen) {
   const char* none = gaps.any()
                          ? "No BLAS or LAPACK call was counted, but some may have been made.\n"
                          : "No BLAS or LAPACK call was seen.\n";
-  return Paragraphs({Headline(profile, "{} wall", screen),
-                     profile.calls().empty() ? none : table.Render(),
+  if (!profile.timed().empty() && !gaps.any()) none = "";
+  return Paragraphs({Headline(profile, "{} wall", screen), TimedTable(profile, INT32_MAX, screen),
+                     TimedDetails(profile, screen), profile.calls().empty() ? none : table.Render(),
                      Notes(CallCaveats(profile, true), screen)});
 }
 

@@ -7,6 +7,8 @@
 
 #include "client/views/call_gaps.h"
 #include "client/views/nodes.h"
+#include "client/views/timed.h"
+#include "lib/profile/landmarks.h"
 
 namespace spinctl {
 namespace {
@@ -34,6 +36,26 @@ std::vector<std::string> PythonCaveats(const Profile& profile) {
                         process.python(), process.python_error())};
   }
   return {};
+}
+
+// Says how to get the names of the library that lacks most.
+void AddMissingNames(const Profile& profile, std::vector<std::string>& sentences) {
+  const auto worst = std::ranges::max_element(profile.libraries(), {}, &v1::Library::unnamed_s);
+  if (worst == profile.libraries().end() || !spind::LacksManyNames(*worst, profile)) return;
+  const std::string share = Percent(worst->unnamed_s(), profile.time().work_s());
+  if (worst->path() == spind::kJitLibrary) {
+    sentences.push_back(fmt::format("{} of the work is in JIT code that has no names. {}", share,
+                                    worst->setting().empty()
+                                        ? "Have its runtime write a perf map or a jitdump file."
+                                        : fmt::format("For names, use {}.", worst->setting())));
+    return;
+  }
+  sentences.push_back(fmt::format(
+      "{} of the work is in {}, which is stripped. For names, {}.", share, FileName(worst->path()),
+      worst->package().empty()
+          ? "build it with -g and no -s, or see `spinctl symbolize --help`"
+          : fmt::format("install the debug symbols of {}, or see `spinctl symbolize --help`",
+                        worst->package())));
 }
 
 void AddUnsampled(const Profile& profile, std::vector<std::string>& sentences) {
@@ -82,7 +104,7 @@ std::string DescribeLost(const v1::Lost& lost) {
 
 std::vector<std::string> CallCaveats(const Profile& profile, bool every_delay) {
   const CallGaps gaps(profile, every_delay);
-  std::vector<std::string> sentences;
+  std::vector<std::string> sentences = TimedCaveats(profile);
   bool estimates = false;
   bool too_fast = false;
   bool bounds = false;
@@ -115,6 +137,7 @@ std::vector<std::string> CallCaveats(const Profile& profile, bool every_delay) {
 
 std::vector<std::string> StackCaveats(const Profile& profile) {
   std::vector<std::string> sentences = PythonCaveats(profile);
+  AddMissingNames(profile, sentences);
   AddNotes(profile, sentences);
   return sentences;
 }
@@ -152,6 +175,7 @@ std::vector<std::string> Caveats(const Profile& profile) {
                     Duration(profile.sampling().unclassified_s()),
                     profile.lost().samples() > 0 ? "lost samples or in " : ""));
   }
+  AddMissingNames(profile, sentences);
   if (const double tracing_s = profile.counters().tracing_s();
       tracing_s > std::max(kTracingWorthANoteS, kTracingShareWorthANote * cpu_s)) {
     sentences.push_back(fmt::format("spind's own probes and stacks took {}, {} of this CPU time.",

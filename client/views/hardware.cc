@@ -18,7 +18,13 @@ constexpr std::array<std::string_view, 5> kTopDown = {"retiring", "frontend", "b
                                                       "bad_speculation", "smt_contention"};
 
 std::string Spaced(std::string_view name) {
-  return absl::StrReplaceAll(std::string(name), {{"_", " "}, {"smt", "SMT"}, {"ipc", "IPC"}});
+  return absl::StrReplaceAll(std::string(name),
+                             {{"_", " "}, {"smt", "SMT"}, {"ipc", "IPC"}, {"l2", "L2"}});
+}
+
+// The generic cache events count the last level, unless a table says that they are L2's.
+bool CountsL2(const v1::Hardware& hardware) {
+  return std::ranges::count(hardware.metrics(), "l2_miss_share", &v1::Metric::name) > 0;
 }
 
 std::string EventTable(const v1::Hardware& hardware, bool all, const Screen& screen) {
@@ -31,7 +37,9 @@ std::string EventTable(const v1::Hardware& hardware, bool all, const Screen& scr
     }
     const auto count = static_cast<double>(event.count());
     const bool scaled = event.counted_s() < 0.995 * event.enabled_s();
-    table.Add({Spaced(event.name()), (scaled ? "~" : "") + Count(event.count()),
+    const bool is_l2 = event.name().starts_with("cache_") && CountsL2(hardware);
+    table.Add({(is_l2 ? "L2 " : "") + Spaced(event.name()),
+               (scaled ? "~" : "") + Count(event.count()),
                Roughly(count / std::max(hardware.window_s(), 1e-9)) + "/s",
                fmt::format("counted for {}, {}", Duration(event.counted_s()),
                            Percent(event.counted_s(), event.enabled_s()))});
@@ -44,6 +52,7 @@ std::string MetricTables(const v1::Hardware& hardware, const Screen& screen) {
   std::map<std::string_view, std::pair<double, std::vector<std::string>>> slots;
   for (const v1::Metric& metric : hardware.metrics()) {
     const std::string& name = metric.name();
+    if (name == "cache_miss_share" && CountsL2(hardware)) continue;
     const auto* level = std::find_if(kTopDown.begin(), kTopDown.end(),
                                      [&](std::string_view one) { return name.starts_with(one); });
     if (level == kTopDown.end()) {

@@ -5,7 +5,7 @@
 #include <set>
 
 #include "client/views/table.h"
-#include "lib/profile/stacks.h"
+#include "lib/profile/landmarks.h"
 
 namespace spinctl {
 namespace {
@@ -68,11 +68,30 @@ std::string WorkPlaces(const Profile& profile, int max_rows, const Screen& scree
     if (rows == max_rows || function.seconds() < kShareOfWork * profile.time().work_s()) break;
     const std::string where = function.has_python()
                                   ? "under " + Label(function.python())
-                                  : std::string(FileName(function.frame().library()));
+                                  : std::string(spind::LibraryTitle(function.frame().library()));
     table.Add({Duration(function.seconds()), Label(function.frame()), where});
     ++rows;
   }
   return rows == 0 ? "" : "Work\n" + table.Render();
+}
+
+std::string LibraryShares(const Profile& profile, bool has_room, const Screen& screen) {
+  constexpr double kShareOfLibrary = 0.05;
+  const double work_s = profile.time().work_s();
+  std::string line = "Work by library ";
+  int shown = 0;
+  bool lacks_names = false;
+  for (const spind::v1::Library& library : profile.libraries()) {
+    const std::string more = fmt::format("{}{} {}", shown == 0 ? " " : screen.Dot(),
+                                         Printable(spind::LibraryTitle(library.path()), screen),
+                                         Percent(library.seconds(), work_s));
+    if (library.seconds() < kShareOfLibrary * work_s || WidthOf(line + more) > screen.columns)
+      break;
+    line += more;
+    ++shown;
+    lacks_names = lacks_names || spind::LacksManyNames(library, profile);
+  }
+  return shown > 1 && (has_room || lacks_names) ? line + "\n" : "";
 }
 
 std::string WaitPlaces(const Profile& profile, int max_rows, const Screen& screen) {

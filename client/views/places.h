@@ -7,6 +7,9 @@ namespace spinctl {
 
 std::string WorkPlaces(const Profile& profile, int max_rows, const Screen& screen);
 // Where threads other than the main one were blocked.
+// One line of totals by library, if the work is in several. Without `has_room`, only if much of the
+// work has no names, which leaves nothing else to go by.
+std::string LibraryShares(const Profile& profile, bool has_room, const Screen& screen);
 std::string WaitPlaces(const Profile& profile, int max_rows, const Screen& screen);
 
 // Where the main thread's wall time went, with its imports if they matter.

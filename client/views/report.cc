@@ -10,6 +10,7 @@
 #include "client/views/mpi.h"
 #include "client/views/path.h"
 #include "client/views/places.h"
+#include "client/views/timed.h"
 
 namespace spinctl {
 namespace {
@@ -36,8 +37,10 @@ std::string LayOut(const Profile& profile, const Rows& rows, const Screen& scree
   const std::string places =
       NodesOrRanks(profile, rows.wall, rows.ranks, screen) +
       WallPlaces(profile, rows.wall, screen) + WaitPlaces(profile, rows.waits, screen) +
-      WorkPlaces(profile, rows.functions, screen) + CallSummary(profile, rows.routines, screen) +
-      RuntimeTable(profile, rows.runtimes, screen);
+      WorkPlaces(profile, rows.functions, screen) +
+      LibraryShares(profile, rows.functions > 0, screen) +
+      TimedTable(profile, std::max(2, rows.wall), screen) +
+      CallSummary(profile, rows.routines, screen) + RuntimeTable(profile, rows.runtimes, screen);
   return Paragraphs({Headline(profile, "{} wall", screen), LedgerBars(profile, screen),
                      Diagnosis(profile, rows.findings, screen), places,
                      rows.threads > 0 ? Breakdown(profile, rows.threads, screen) : "",

@@ -66,6 +66,15 @@ std::vector<std::pair<std::string_view, double>> Reasons(const v1::Blocked& bloc
   return reasons;
 }
 
+std::string StatesText(const spind::v1::Ledger& time) {
+  std::vector<std::string> parts;
+  for (size_t i = 0; i < kStates.size(); ++i) {
+    if (const double seconds = ByState(time)[i]; seconds > TotalSeconds(time) / 100)
+      parts.push_back(fmt::format("{} {}", NameOf(kStates[i]), Duration(seconds)));
+  }
+  return fmt::format("{}", fmt::join(parts, ", "));
+}
+
 std::string TitleOf(const Profile& profile) {
   if (profile.pid() == 0)
     return profile.nodes().empty() ? profile.host() : Plural(profile.nodes_size(), "node");

@@ -28,6 +28,9 @@ inline std::string OnHost(const spind::v1::Process& process, const std::string& 
   return process.host().empty() ? name : process.host() + ": " + name;
 }
 
+// As in "work 1.20 s, blocked 30 ms". It leaves out a state with under 1% of the time.
+std::string StatesText(const spind::v1::Ledger& time);
+
 // The reasons that have any time, largest first.
 std::vector<std::pair<std::string_view, double>> Reasons(const spind::v1::Blocked& blocked);
 

@@ -46,6 +46,7 @@ std::string Table::Render(int indent) const {
     line.erase(line.find_last_not_of(' ') + 1);
     text += line + "\n";
   }
+  if (const auto last = headings_.find(rows_.size()); last != headings_.end()) text += last->second;
   return text;
 }
 

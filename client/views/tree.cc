@@ -35,11 +35,15 @@ class TreePrinter {
   TreePrinter(const CallTree& root, const TreeOptions& options, const Screen& screen)
       : whole_(root.total()), least_(whole_ * options.min_percent / 100), screen_(screen) {
     Row("TOTAL", "", "SELF", "STATE",
-        options.order == TreeOptions::Order::kBottomUp ? "FUNCTION, THEN ITS CALLERS" : "FUNCTION");
-    for (const Branch* branch : LargestFirst(root, least_)) {
-      const bool flat = options.order == TreeOptions::Order::kFlat;
-      Print(*branch, flat ? "" : Corner(true), flat ? "" : " ");
-    }
+        fmt::format("{}{}", options.libraries ? "LIBRARY" : "FUNCTION",
+                    options.order == TreeOptions::Order::kBottomUp ? ", THEN ITS CALLERS" : ""));
+    const bool flat = options.order == TreeOptions::Order::kFlat;
+    std::vector<const Branch*> branches = LargestFirst(root, least_);
+    // The C library is at the root of every stack, so its total says nothing.
+    if (flat && options.libraries)
+      std::ranges::stable_sort(branches, std::greater(),
+                               [](auto* one) { return one->second.self; });
+    for (const Branch* branch : branches) Print(*branch, flat ? "" : Corner(true), flat ? "" : " ");
   }
 
   const std::string& text() const { return text_; }

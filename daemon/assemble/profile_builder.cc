@@ -9,6 +9,7 @@
 #include <numeric>
 
 #include "daemon/assemble/call_totals.h"
+#include "daemon/assemble/code_table.h"
 #include "daemon/assemble/message_totals.h"
 #include "daemon/assemble/runtime_list.h"
 #include "daemon/assemble/stack_table.h"
@@ -96,6 +97,7 @@ class Builder {
     if (bounds.size() == 1) bounds.push_back(end_);
     if (!processes_.empty()) AddPath(bounds, profile);
     messages_.WriteTo(profile, begin_);
+    code_.WriteTo(stacks);
     numbering_ = nullptr;
     stacks.mutable_times()->Swap(&times);
     *profile.mutable_stacks() = std::move(stacks);
@@ -306,9 +308,11 @@ class Builder {
     WriteSpin(totals, *message.mutable_spin());
     cpus_.Add(thread.cpus);
     if (numbering_ == nullptr) return totals;
-    for (const Share& share : shares)
+    for (const Share& share : shares) {
       numbering_->stacks.Add(NumberOf(thread.key), *thread.process, share,
                              NumberOf(share.context->waker));
+      if (!sums_only_) code_.Add(share);
+    }
     return totals;
   }
 
@@ -320,6 +324,7 @@ class Builder {
   CpuMask cpus_;
   SiblingSamples siblings_;
   CallTotals calls_;
+  CodeTable code_;
   MessageTotals messages_;
   v1::Profile profile_;
   Numbering* numbering_ = nullptr;

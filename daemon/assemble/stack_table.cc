@@ -3,18 +3,19 @@
 #include <fmt/format.h>
 
 #include "lib/catalog/runtimes.h"
+#include "lib/profile/landmarks.h"
 
 namespace spind {
 namespace {
 
-WaitReason ReasonOf(abi::Bucket bucket) {
+WaitReason ReasonOfBucket(abi::Bucket bucket) {
   using enum WaitReason;
   constexpr std::array<WaitReason, abi::kBuckets> kReasons = {
       kNone, kNone, kLock, kSleep, kIo, kPipe, kChild, kPageFault, kStopped, kOther};
   return kReasons[bucket];
 }
 
-State StateOf(abi::Bucket bucket, const Activity& activity) {
+State StateOfBucket(abi::Bucket bucket, const Activity& activity) {
   if (bucket > abi::kRunqueue) return State::kBlocked;
   if (bucket == abi::kRunqueue) return State::kRunqueue;
   return activity.kind == Activity::Kind::kSpin ? State::kSpin : State::kWork;
@@ -53,8 +54,17 @@ v1::Frame ToFrame(const Location& location) {
   if (location.kind == Location::Kind::kPython) set(FrameKind::kPython, "[unreadable]");
   if (location.kind == Location::Kind::kNative) {
     const std::string& path = location.module->path;
+    const Module& module = *location.module;
     const uint64_t start = location.offset - std::min(location.offset, name.into_function());
-    set(FrameKind::kNative, fmt::format("{}+{:#x}", path.substr(path.rfind('/') + 1), start));
+    if (name.function().empty() && !module.info.build_id().empty() && name.address() != 0) {
+      frame.set_build_id(module.info.build_id());
+      frame.set_address(name.address() - name.into_function());
+    }
+    // A JIT function may begin in an earlier mapping.
+    set(FrameKind::kNative,
+        path == kJitLibrary ? fmt::format("[JIT]+{:#x}", module.anonymous_start + location.offset -
+                                                             name.into_function())
+                            : fmt::format("{}+{:#x}", path.substr(path.rfind('/') + 1), start));
     frame.set_library(path);
     frame.set_interpreter(location.module->info.has_python());
   }
@@ -62,13 +72,24 @@ v1::Frame ToFrame(const Location& location) {
 }
 
 uint32_t StackTable::Push(uint32_t caller, const Location& location) {
-  const auto [known, is_new] = frame_of_location_.try_emplace(&location);
-  if (is_new) known->second = sums_.AddFrame(ToFrame(location));
-  const uint32_t frame = known->second;
+  const auto [known, is_new] = frames_of_location_.try_emplace(&location);
+  if (is_new) {
+    v1::Frame frame = ToFrame(location);
+    known->second.push_back(sums_.AddFrame(frame));
+    for (const internal::Name& inlined : location.name.inlined()) {
+      frame.set_name(inlined.function());
+      frame.set_file(inlined.file());
+      frame.set_line(inlined.line());
+      frame.set_inlined(true);
+      known->second.push_back(sums_.AddFrame(frame));
+    }
+  }
   const bool repeats_unknown =
-      caller != 0 && sums_.stacks().node_frames(static_cast<int>(caller) - 1) == frame &&
+      caller != 0 && sums_.stacks().node_frames(static_cast<int>(caller) - 1) == known->second[0] &&
       location.kind == Location::Kind::kKernel && location.name.function().empty();
-  return repeats_unknown ? caller : sums_.AddNode(caller, frame);
+  if (repeats_unknown) return caller;
+  for (const uint32_t frame : known->second) caller = sums_.AddNode(caller, frame);
+  return caller;
 }
 
 // Native frames beyond a stray return address are garbage, so a marker replaces them. Python frames
@@ -104,8 +125,8 @@ StackSums::Key StackTable::KeyOf(uint32_t thread, const Process& process, const 
   }
   return {thread,
           NodeOf(bucket == abi::kOnCpu ? leaf : WithoutScheduler(leaf)),
-          StateOf(bucket, activity),
-          ReasonOf(bucket),
+          StateOfBucket(bucket, activity),
+          ReasonOfBucket(bucket),
           0,
           object};
 }

@@ -1,5 +1,6 @@
 #pragma once
 
+#include "absl/container/inlined_vector.h"
 #include "daemon/assemble/objects.h"
 #include "daemon/classify/shares.h"
 #include "daemon/path/tracks.h"
@@ -32,7 +33,8 @@ class StackTable {
   Objects objects_;
   absl::flat_hash_map<std::pair<const Location*, const Process*>, uint32_t> object_numbers_;
   absl::flat_hash_map<const StackNode*, Activity> activities_;
-  absl::flat_hash_map<const Location*, uint32_t> frame_of_location_;
+  // A function, and then those that are inlined in it.
+  absl::flat_hash_map<const Location*, absl::InlinedVector<uint32_t, 2>> frames_of_location_;
   absl::flat_hash_map<const StackNode*, uint32_t> node_of_stack_;
 };
 

@@ -23,6 +23,9 @@ enum class ProcessKey : uint64_t {};
 enum class ThreadKey : uint64_t {};
 enum class ModuleId : uint32_t {};
 
+// The most inlined functions that one place in code keeps.
+inline constexpr int kMaxInlined = 8;
+
 // A position in a file, as opposed to an address.
 enum class FileOffset : uint64_t {};
 

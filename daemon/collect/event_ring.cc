@@ -113,6 +113,9 @@ int EventRing::OnRecord(void* self, void* data, size_t bytes) {
     case abi::kEventRetries:
       add(*static_cast<const abi::RetriesEvent*>(data));
       break;
+    case abi::kEventTimerOverBudget:
+      add(*static_cast<const abi::TimerEvent*>(data));
+      break;
     case abi::kEventSample:
       add(*static_cast<const abi::SampleEvent*>(data));
       break;

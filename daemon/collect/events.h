@@ -9,6 +9,7 @@
 
 #include "bpf/abi/ledger.h"
 #include "bpf/abi/stack.h"
+#include "bpf/abi/timers.h"
 #include "daemon/base/types.h"
 
 namespace spind {
@@ -91,7 +92,7 @@ struct Event {
   Instant time;
   std::variant<Forked, Execed, Exited, Debugged, Unmapped, CodeShrank, MappedCode, AnnouncedStack,
                UnfinishedStack, std::unique_ptr<AnnouncedCode>, abi::SampleEvent, abi::RetriesEvent,
-               std::unique_ptr<abi::OverBudgetEvent>>
+               abi::TimerEvent, std::unique_ptr<abi::OverBudgetEvent>>
       what;
 };
 

@@ -28,7 +28,8 @@ void SizeMaps(const spind_bpf& bpf) {
   bpf_map__set_max_entries(bpf.maps.known_hashes, 2 * sums);
   bpf_map__set_max_entries(bpf.maps.mapping_tables, std::max(256, 2 * cpus));
   // Each CPU keeps up to 128 of an LRU map's entries to itself.
-  for (bpf_map* map : {bpf.maps.excess, bpf.maps.latest_calls})
+  for (bpf_map* map :
+       {bpf.maps.excess, bpf.maps.latest_calls, bpf.maps.open_calls, bpf.maps.outermost_calls})
     bpf_map__set_max_entries(map, 4096 + 128 * cpus);
   bpf_map__set_max_entries(bpf.maps.events, cpus > 32 ? 16 << 20 : 8 << 20);
 }
@@ -85,10 +86,13 @@ absl::StatusOr<std::unique_ptr<Programs>> Programs::Load(pid_t scope_pid,
   bpf_program__set_autoload(bpf->progs.CaptureParked, features.parked_stacks.on());
 
   const bool multi = features.uprobe_multi.on();
-  bpf_program__set_autoload(bpf->progs.OnCall, features.calls.on() && !multi);
-  bpf_program__set_autoload(bpf->progs.OnCallMulti, features.calls.on() && multi);
-  bpf_program__set_expected_attach_type(bpf->progs.OnCallMulti,
-                                        static_cast<bpf_attach_type>(kUprobeMultiAttachType));
+  for (bpf_program* program : {bpf->progs.OnCall, bpf->progs.OnTimed})
+    bpf_program__set_autoload(program, features.calls.on() && !multi);
+  for (bpf_program* program : {bpf->progs.OnCallMulti, bpf->progs.OnTimedMulti}) {
+    bpf_program__set_autoload(program, features.calls.on() && multi);
+    bpf_program__set_expected_attach_type(program,
+                                          static_cast<bpf_attach_type>(kUprobeMultiAttachType));
+  }
 
   if (const int error = spind_bpf::load(bpf); error != 0) {
     return absl::FailedPreconditionError(fmt::format(

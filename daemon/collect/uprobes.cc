@@ -97,11 +97,15 @@ bool CanAttachProbeSets() {
   return program.valid() && fails_with(0, EBADF) && fails_with(-1, EINVAL);
 }
 
-Uprobes::Uprobes(const Programs& programs, bool in_sets)
+Uprobes::Uprobes(const Programs& programs, bool in_sets, Purpose purpose)
     : in_sets_(in_sets),
-      program_(bpf_program__fd(in_sets ? programs.skeleton().progs.OnCallMulti
-                                       : programs.skeleton().progs.OnCall)),
-      active_probes_(bpf_map__fd(programs.skeleton().maps.active_probes)) {}
+      active_probes_(bpf_map__fd(programs.skeleton().maps.active_probes)),
+      timers_(bpf_map__fd(programs.skeleton().maps.timers)) {
+  const auto& all = programs.skeleton().progs;
+  program_ =
+      bpf_program__fd(purpose == Purpose::kTiming ? (in_sets ? all.OnTimedMulti : all.OnTimed)
+                                                  : (in_sets ? all.OnCallMulti : all.OnCall));
+}
 
 absl::StatusOr<ProbeLinks> Uprobes::Attach(pid_t pid, const Fd& file,
                                            const std::vector<Probe>& probes) const {
@@ -119,6 +123,18 @@ absl::StatusOr<ProbeLinks> Uprobes::Attach(pid_t pid, const Fd& file,
 absl::Status Uprobes::SetActiveProbes(ProcessKey process, const abi::ActiveProbes& active) const {
   if (bpf_map_update_elem(active_probes_, &process, &active, BPF_ANY) == 0) return absl::OkStatus();
   return SystemError("too many processes are probed already");
+}
+
+absl::Status Uprobes::AddTimer(uint32_t id, const abi::Timer& timer) const {
+  if (bpf_map_update_elem(timers_, &id, &timer, BPF_NOEXIST) == 0) return absl::OkStatus();
+  return absl::ResourceExhaustedError("too many functions are being timed on this node");
+}
+
+abi::Timer Uprobes::TakeTimer(uint32_t id) const {
+  abi::Timer timer{};
+  bpf_map_lookup_elem(timers_, &id, &timer);
+  bpf_map_delete_elem(timers_, &id);
+  return timer;
 }
 
 void Uprobes::DropActiveProbes(ProcessKey process) const {

@@ -1,9 +1,10 @@
-// Entry probes on the functions of one file, in one process. We use no return probes, because a C++
+// Probes on the functions of one file, in one process. We use no return probes, because a C++
 // exception that passes through a return probe aborts the job.
 #pragma once
 
 #include <vector>
 
+#include "bpf/abi/timers.h"
 #include "daemon/collect/programs.h"
 
 namespace spind {
@@ -35,7 +36,9 @@ struct ProbeCost {
 // A copyable handle. Attach and MeasureCost block; any thread may call them.
 class Uprobes {
  public:
-  Uprobes(const Programs& programs, bool in_sets);
+  enum class Purpose { kCounting, kTiming };
+
+  Uprobes(const Programs& programs, bool in_sets, Purpose purpose = Purpose::kCounting);
 
   bool in_sets() const { return in_sets_; }
 
@@ -48,10 +51,15 @@ class Uprobes {
   absl::Status SetActiveProbes(ProcessKey process, const abi::ActiveProbes& active) const;
   void DropActiveProbes(ProcessKey process) const;
 
+  absl::Status AddTimer(uint32_t id, const abi::Timer& timer) const;
+  // Removes a timer, and returns its sums.
+  abi::Timer TakeTimer(uint32_t id) const;
+
  private:
   bool in_sets_;
   int program_;
   int active_probes_;
+  int timers_;
 };
 
 }  // namespace spind

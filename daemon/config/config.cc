@@ -9,7 +9,7 @@
 #include "daemon/base/text.h"
 #include "daemon/base/users.h"
 #include "daemon/config/features.h"
-#include "daemon/config/spelling.h"
+#include "lib/base/spelling.h"
 
 namespace spind {
 namespace {

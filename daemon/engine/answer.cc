@@ -3,6 +3,8 @@
 #include <fmt/format.h>
 
 #include "daemon/assemble/profile_builder.h"
+#include "daemon/assemble/timed_calls.h"
+#include "daemon/engine/packages.h"
 #include "lib/analyze/analyze.h"
 #include "lib/diagnose/diagnose.h"
 #include "lib/profile/words.h"
@@ -58,6 +60,8 @@ absl::StatusOr<v1::Profile> BuildAnswer(AnswerParts parts) {
   *profile.mutable_hardware() = std::move(parts.hardware);
   *profile.mutable_machine() = parts.node.machine;
   Analyze(profile);
+  NamePackages(profile);
+  AddTimed(parts.timed, whole, profile);
   if (main != nullptr) Diagnose(profile);
   if (parts.code_is_unread)
     profile.add_notes("The daemon was still reading some of the code, so that has no names yet.");

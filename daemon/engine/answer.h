@@ -3,6 +3,7 @@
 #include "daemon/assemble/snapshot.h"
 #include "daemon/config/features.h"
 #include "daemon/history/timeline.h"
+#include "daemon/model/timed.h"
 #include "spind/v1/profile.pb.h"
 
 namespace spind {
@@ -27,6 +28,7 @@ struct AnswerParts {
   bool code_is_unread = false;  // the readers had not finished with it
   size_t more_roots = 0;
   v1::Hardware hardware;
+  TimedResults timed;
   NodeFacts node;
 };
 

@@ -18,6 +18,7 @@ class Engine {
   Engine(EventLoop& loop, const EngineOptions& options, const Features& features, KernelSide kernel,
          CounterPlan plan, JobStore& store);
 
+  Collector& collector() { return collector_; }
   TargetFinder& targets() { return targets_; }
   Queries& queries() { return queries_; }
   Recordings& recordings() { return recordings_; }

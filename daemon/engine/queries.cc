@@ -37,10 +37,12 @@ void Queries::Query(const Selection& selection, std::optional<Nanos> window, boo
       [this, ask = std::move(ask)]() mutable { threads_.WhenThereIsRoom(std::move(ask)); });
 }
 
-void Queries::Finish(Timeline timeline, TargetCounters::Ref counters, Reply<v1::Profile> reply) {
+void Queries::Finish(Timeline timeline, TargetCounters::Ref counters, TimedResults timed,
+                     Reply<v1::Profile> reply) {
   Question question{
       .selection = timeline.selection(), .use = Use::kKept, .reply = std::move(reply)};
   question.unclosed = std::move(timeline);
+  question.parts.timed = std::move(timed);
   threads_.WhenThereIsRoom(
       [this, question = std::move(question), counters = std::move(counters)]() mutable {
         Ask(std::move(question), std::move(counters));

@@ -40,7 +40,8 @@ class Queries {
              Reply<v1::Profile> reply);
 
   // The profile of a timeline that has had its last slice. `counters` may be null.
-  void Finish(Timeline timeline, TargetCounters::Ref counters, Reply<v1::Profile> reply);
+  void Finish(Timeline timeline, TargetCounters::Ref counters, TimedResults timed,
+              Reply<v1::Profile> reply);
 
   // The profile of one part of a job, as it stands.
   void QueryPart(const JobTracker::PartRef& part, bool with_phases, Use use,

@@ -66,13 +66,13 @@ bool Recordings::IsOver(RecordingId id) const {
   return recording.full || !threads_.IsRunning(recording.timeline.selection());
 }
 
-void Recordings::Finish(RecordingId id, Reply<v1::Profile> reply) {
+void Recordings::Finish(RecordingId id, Reply<v1::Profile> reply, TimedResults timed) {
   const bool cut_short = recordings_.at(id).full;
   cuts_.Cut();
   Recording recording = std::move(recordings_.extract(id).mapped());
   UpdateDemand();
   queries_.Finish(
-      std::move(recording.timeline), std::move(recording.counters),
+      std::move(recording.timeline), std::move(recording.counters), std::move(timed),
       [this, cut_short, reply = std::move(reply)](absl::StatusOr<v1::Profile> profile) mutable {
         if (profile.ok() && cut_short) {
           profile->add_notes(fmt::format(

@@ -22,7 +22,7 @@ class Recordings {
   void Start(const Selection& selection, bool from_exec, Reply<RecordingId> reply);
   // Whether the recording's target has ended, or its quota has run out.
   bool IsOver(RecordingId id) const;
-  void Finish(RecordingId id, Reply<v1::Profile> reply);
+  void Finish(RecordingId id, Reply<v1::Profile> reply, TimedResults timed = {});
   // Does nothing if the recording has already been finished or dropped.
   void Drop(RecordingId id);
 

@@ -36,6 +36,7 @@ Collector::Collector(EventLoop& loop, KernelSide kernel, const Features& feature
                .on_checked =
                    [this](const AddressSpace& space) {
                      if (probes_) probes_->KeepOnlyMapped(space.process, *space.layout);
+                     timings_.KeepOnlyMapped(space.process, space.layout.get());
                    }}),
       stacks_(modules_, symbolizer_, max_stack_bytes),
       walker_(spaces_, readers_, kernel_.tables, stacks_),
@@ -45,10 +46,13 @@ Collector::Collector(EventLoop& loop, KernelSide kernel, const Features& feature
                 .on_process_end =
                     [this](const std::shared_ptr<Process>& process) {
                       ForgetProgram(process->key, process->end.value_or(Clock::now()));
+                      timings_.KeepOnlyMapped(process->key, nullptr);
                       spaces_.OnExit(process);
                     },
                 .on_moved = std::bind_front(&JobLocator::Place, &job_locator_)}),
-      samples_(threads_, stacks_, walker_) {
+      samples_(threads_, stacks_, walker_),
+      timings_(loop, threads_, spaces_, readers_,
+               Uprobes(*kernel_.programs, features.uprobe_multi.on(), Uprobes::Purpose::kTiming)) {
   if (features.parked_stacks.on()) parked_.emplace(loop, ParkedStacks(*kernel_.programs));
   if (features.calls.on()) {
     probes_.emplace(loop, threads_, Uprobes(*kernel_.programs, features.uprobe_multi.on()));
@@ -117,6 +121,7 @@ absl::Status Collector::Adopt(bool follow) {
 
 void Collector::OnReadings(const std::vector<abi::ThreadReading>& readings, Instant time) {
   if (probes_) probes_->OnReadings(readings);
+  timings_.OnReadings(readings);
   threads_.OnReadings(readings, time);
   samples_.AddOpenWaits(readings, time);
 }
@@ -135,6 +140,7 @@ void Collector::OnProcess(const std::shared_ptr<Process>& process, const abi::Th
 
 void Collector::OnMapped(const AddressSpace& space, const Mapping& mapping, Instant time) {
   if (probes_) probes_->OnMapped(space.process, mapping, time);
+  timings_.OnMapped(space.process, mapping, time);
   const internal::ModuleInfo& info = mapping.backing->module()->info;
   const auto process = space.exited ? space.exited : threads_.Find(space.process);
   if (!process || (!info.has_python() && info.runtime() == 0)) return;
@@ -191,16 +197,20 @@ void Collector::Handle(Instant /*time*/, const Exited& event) { threads_.OnExit(
 
 void Collector::Handle(Instant time, const Execed& event) {
   threads_.OnExec(event.thread, event.arguments);
-  if (!spaces_.OnExecDone(event.thread)) ForgetProgram(ProcessKey{event.thread.process_key}, time);
+  if (spaces_.OnExecDone(event.thread)) return;
+  ForgetProgram(ProcessKey{event.thread.process_key}, time);
+  timings_.OnExec(ProcessKey{event.thread.process_key});
 }
 
 void Collector::Handle(Instant /*time*/, const Debugged& event) {
   if (probes_) probes_->OnDebugged(event.process);
+  timings_.OnDebugged(event.process);
 }
 
 void Collector::Handle(Instant time, const Unmapped& event) {
   if (const auto process = threads_.Find(event.pid)) {
     ForgetProgram(process->key, time);
+    timings_.OnExec(process->key);
     std::erase_if(process->probed, [](const ProbedLibrary& library) {
       return !library.counted_from && library.error.empty();
     });
@@ -212,7 +222,7 @@ void Collector::Handle(Instant time, const Unmapped& event) {
 }
 
 void Collector::Handle(Instant /*time*/, const CodeShrank& event) {
-  spaces_.OnCodeShrank(event.process, event.tid);
+  spaces_.OnCodeShrank(event.process, event.tid, timings_.HasLateFiles(event.process));
 }
 
 void Collector::Handle(Instant time, const MappedCode& event) {
@@ -235,6 +245,19 @@ void Collector::Handle(Instant /*time*/, const abi::SampleEvent& event) {
 
 void Collector::Handle(Instant /*time*/, const std::unique_ptr<abi::OverBudgetEvent>& event) {
   if (probes_) probes_->OnOverBudget(*event);
+}
+
+void Collector::Handle(Instant /*time*/, const abi::TimerEvent& event) {
+  timings_.OnOverBudget(event);
+}
+
+void Collector::StartTiming(TimingRequest request, Timings::OnStarted reply) {
+  if (!probes_)
+    return reply(absl::FailedPreconditionError(
+        "--time needs probes, which are off on this node. `spinctl status` says why"));
+  probes_->MeasureCost();
+  CatchUp();
+  timings_.Start(std::move(request), std::move(reply));
 }
 
 Losses Collector::TakeLosses() {

@@ -6,6 +6,7 @@
 #include "daemon/ingest/sample_accumulator.h"
 #include "daemon/ingest/slice_source.h"
 #include "daemon/probe/call_probes.h"
+#include "daemon/probe/timings.h"
 
 namespace spind {
 
@@ -28,6 +29,9 @@ class Collector final : public SliceSource {
   size_t stack_bytes() const override { return stacks_.bytes(); }
   void set_max_stack_bytes(size_t bytes) override { stacks_.set_max_bytes(bytes); }
 
+  void StartTiming(TimingRequest request, Timings::OnStarted reply);
+  TimedResults FinishTiming(TimingId id) { return timings_.Finish(id); }
+
   const Losses& losses() const { return losses_; }
   const SampleAccumulator& samples() const { return samples_; }
 
@@ -49,6 +53,7 @@ class Collector final : public SliceSource {
   void Handle(Instant time, const std::unique_ptr<AnnouncedCode>& event);
   void Handle(Instant time, const abi::SampleEvent& event);
   void Handle(Instant time, const abi::RetriesEvent& event);
+  void Handle(Instant time, const abi::TimerEvent& event);
   void Handle(Instant time, const std::unique_ptr<abi::OverBudgetEvent>& event);
   void OnReadings(const std::vector<abi::ThreadReading>& readings, Instant time);
   void OnProcess(const std::shared_ptr<Process>& process, const abi::ThreadReading& thread,
@@ -74,6 +79,7 @@ class Collector final : public SliceSource {
   ChannelReader channels_{pools_};
   std::optional<ParkedCaptures> parked_;
   std::optional<CallProbes> probes_;
+  Timings timings_;
 
   Losses losses_;
   Load load_;  // since the start

@@ -20,12 +20,25 @@ struct Owner {
   std::vector<gid_t> groups;
 };
 
+struct Module;
+
+// What the readers need for the JIT code of one address space.
+struct JitSources {
+  uint64_t id;
+  pid_t pid;
+  bool asked = false;    // we have begun to open the process's memory
+  bool opening = false;  // and have not finished
+  std::shared_ptr<const Fd> memory;
+  std::vector<uint64_t> descriptors;  // as in JitRegion
+  std::weak_ptr<const Module> dump;   // its jitdump file
+};
+
 // A file that holds code, or a piece of code with no file. A file that two users map is two
 // modules, because we trust a reader's answers only for its own user's jobs.
 struct Module {
   enum class Kind { kFile, kVdso, kAnonymous };
 
-  bool readable() const { return kind != Kind::kAnonymous && error.empty(); }
+  bool readable() const { return (kind != Kind::kAnonymous || jit) && error.empty(); }
   // Enough to tell apart the libraries of one process.
   uint16_t ShortId() const { return static_cast<uint16_t>(id); }
 
@@ -42,11 +55,13 @@ struct Module {
   bool may_recover = false;
   bool names_failed = false;
   bool inspected = false;
+  bool searched = false;  // for functions to time
   internal::ModuleInfo info;
 
-  // For anonymous code, whose names are in its process's perf map.
-  pid_t pid = 0;
+  // For anonymous code. Only the kernel's own has no `jit`.
   uint64_t anonymous_start = 0;
+  uint64_t anonymous_end = 0;
+  std::shared_ptr<JitSources> jit;
 
   int mappings = 0;
   std::function<void()> on_unmapped;  // runs when `mappings` falls to 0

@@ -28,6 +28,8 @@ struct Location {
   Lookup lookup = Lookup::kPending;
   std::optional<internal::CodeFacts> facts;  // only for native code that could be read
   internal::Name name;
+  std::shared_ptr<const internal::Piece> code;
+  size_t extra_bytes = 0;  // for its inlined functions, and for code that it was the first to hold
   std::shared_ptr<const abi::WaitObject> object;
 };
 

@@ -12,7 +12,10 @@ CallProbes::CallProbes(EventLoop& loop, ThreadTable& thread_table, Uprobes uprob
 
 void CallProbes::OnMapped(ProcessKey process, const Mapping& mapping, Instant time) {
   const ModuleRef& module = mapping.backing->module();
-  if (module->info.entry_points().empty()) return;
+  const auto is_mapped = [&](const internal::EntryPoint& entry) {
+    return entry.offset() - mapping.offset < mapping.end - mapping.start;
+  };
+  if (std::ranges::none_of(module->info.entry_points(), is_mapped)) return;
   const std::shared_ptr<Process> record = context_.thread_table.Find(process);
   if (!record) return;
   if (!processes_.contains(process))
@@ -25,7 +28,7 @@ void CallProbes::OnMapped(ProcessKey process, const Mapping& mapping, Instant ti
   }
   entry.process->AddLibrary(module, {mapping.start, mapping.end}, time);
   entry.family->Admit();
-  if (!std::exchange(cost_measured_, true)) MeasureCost();
+  MeasureCost();
 }
 
 // `inherited` says that the process has its libraries from its parent.
@@ -52,12 +55,8 @@ CallProbes::Entry CallProbes::Enter(const std::shared_ptr<Process>& record, bool
 void CallProbes::KeepOnlyMapped(ProcessKey process, const Layout& layout) {
   const auto found = processes_.find(process);
   if (found == processes_.end()) return;
-  found->second.process->DropLibraries([&](const ModuleRef& module) {
-    return std::ranges::none_of(layout.mappings(), [&](const Mapping& mapping) {
-      // A file that is still being opened may be this one, loaded again.
-      return !mapping.backing->module() || mapping.backing->module() == module;
-    });
-  });
+  found->second.process->DropLibraries(
+      [&](const ModuleRef& module) { return !layout.MayHave(module); });
 }
 
 void CallProbes::SetRecorded(absl::flat_hash_set<ProcessKey> processes) {
@@ -110,6 +109,7 @@ void CallProbes::YieldToDebuggers() {
 }
 
 void CallProbes::MeasureCost() {
+  if (std::exchange(cost_measured_, true)) return;
   pool_.Run([this, uprobes = context_.uprobes, mailbox = context_.loop.mailbox()] {
     ProbeLinks links;
     const absl::StatusOr<ProbeCost> cost = uprobes.MeasureCost(links);

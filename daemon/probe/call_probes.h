@@ -29,6 +29,8 @@ class CallProbes {
   void Settle(Instant now);
   // The kernel times only our programs. This adds the traps that led to them.
   void AddCostOfTraps(Slice& slice) const;
+  // Measures what a trap costs, unless that has been done.
+  void MeasureCost();
 
  private:
   struct Entry {
@@ -40,7 +42,6 @@ class CallProbes {
 
   Entry Enter(const std::shared_ptr<Process>& record, bool inherited);
   void YieldToDebuggers();
-  void MeasureCost();
 
   BlockingPool pool_;
   ProbeContext context_;

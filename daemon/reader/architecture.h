@@ -5,7 +5,7 @@
 #include <set>
 
 #include "bpf/abi/stack.h"
-#include "daemon/reader/elf_file.h"
+#include "daemon/reader/cfi.h"
 
 namespace spind {
 
@@ -37,6 +37,7 @@ bool IsAtPause(ElfFile& file, Address address);
 
 struct PollLoop {
   bool timed;  // it reads a clock
+  std::vector<Address> instructions;
 };
 
 // The busy-wait loop that the instruction at `address` lies on, if any. For a return address, the
@@ -46,5 +47,25 @@ std::optional<PollLoop> FindPollLoop(ElfFile& file, Address address, bool is_ret
 // Derives rules for a function that has no CFI, by following what it does to the stack pointer.
 // Each rule applies from its address up to the next rule's.
 std::map<Address, abi::Rule> DeriveRules(const ElfFile& file, Address function, Address end);
+
+// The same for code whose functions have no known starts. It follows each instruction from `start`
+// to `end` onward to a return, and so needs no more than the code itself.
+std::map<Address, abi::Rule> DeriveRulesFromExits(const ElfFile& file, Address start, Address end);
+
+// Guesses where functions are in bare code: one ends where control neither flows nor branches on.
+std::vector<CfiFunction> SplitIntoFunctions(const ElfFile& file, Address start, Address end);
+
+// The bounds of a function's pieces of about `bytes` each, from its start to its end.
+std::vector<Address> CutBetweenInstructions(const ElfFile& file, CfiFunction function,
+                                            uint64_t bytes);
+
+struct Exits {
+  std::set<Address> returns;
+  std::map<Address, Address> jumps;  // to other code or to its own start, with their targets
+};
+
+// A probe inside an instruction would damage the job, so `returns` has only those that are sure to
+// be instructions. `entry` is where control comes into the function.
+Exits FindExits(ElfFile& file, CfiFunction function, Address entry);
 
 }  // namespace spind

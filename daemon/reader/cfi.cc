@@ -95,6 +95,15 @@ abi::Rule ToRule(Dwarf_Frame* frame, bool is_signal) {
 
 }  // namespace
 
+void AppendRule(abi::Rule rule, uint64_t start, std::vector<abi::Rule>& rules) {
+  if (!rules.empty()) {
+    rule.start = rules.back().start;
+    if (std::memcmp(&rule, &rules.back(), sizeof(rule)) == 0) return;
+  }
+  rule.start = start;
+  rules.push_back(rule);
+}
+
 // libdw gives only the bounds of a row, so we search .eh_frame_hdr ourselves. We handle only the
 // encoding that linkers write: a header, and then sorted pairs of a function and its FDE. Both
 // addresses in a pair are relative to the header.

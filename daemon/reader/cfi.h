@@ -13,6 +13,9 @@ struct CfiRow {
 // The rule that .eh_frame gives for `address`, if there is one.
 std::optional<CfiRow> FindCfiRow(ElfFile& file, Address address);
 
+// Adds to a page's rules one that holds from `start`, unless it only repeats the last.
+void AppendRule(abi::Rule rule, uint64_t start, std::vector<abi::Rule>& rules);
+
 struct CfiFunction {
   Address start;
   Address end;

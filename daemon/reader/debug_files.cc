@@ -13,13 +13,6 @@ namespace {
 constexpr std::string_view kDebugRoot = "/usr/lib/debug";
 constexpr size_t kMaxMiniDebugBytes = 64 << 20;
 
-std::string BuildIdOf(const ElfFile& file) {
-  const void* id = nullptr;
-  const ssize_t bytes = dwelf_elf_gnu_build_id(file.elf(), &id);
-  if (bytes < 2) return "";
-  return fmt::format("{:02x}", fmt::join(std::span(static_cast<const uint8_t*>(id), bytes), ""));
-}
-
 std::unique_ptr<ElfFile> OpenIfThere(const std::string& path) {
   // The path may name a pipe that nobody writes to, so the open must not block.
   Fd file(open(path.c_str(), O_RDONLY | O_CLOEXEC | O_NONBLOCK | O_NOCTTY));
@@ -31,7 +24,7 @@ std::unique_ptr<ElfFile> OpenIfThere(const std::string& path) {
 }  // namespace
 
 std::unique_ptr<ElfFile> OpenDebugFile(const ElfFile& file, const std::string& path) {
-  const std::string id = BuildIdOf(file);
+  const std::string id = file.BuildId();
   std::vector<std::string> candidates;
   if (!id.empty())
     candidates.push_back(
@@ -48,7 +41,7 @@ std::unique_ptr<ElfFile> OpenDebugFile(const ElfFile& file, const std::string& p
     std::unique_ptr<ElfFile> debug = OpenIfThere(candidate);
     if (!debug) continue;
     if (id.empty() ? crc32_z(0, debug->image().data(), debug->image().size()) == checksum
-                   : BuildIdOf(*debug) == id) {
+                   : debug->BuildId() == id) {
       return debug;
     }
   }

@@ -1,5 +1,8 @@
 #include "daemon/reader/elf_file.h"
 
+#include <elfutils/libdwelf.h>
+#include <fmt/format.h>
+
 #include <cstring>
 
 #include "daemon/reader/architecture.h"
@@ -22,6 +25,14 @@ absl::StatusOr<std::unique_ptr<ElfFile>> ElfFile::FromBytes(std::string bytes) {
   return result;
 }
 
+std::unique_ptr<ElfFile> ElfFile::FromCode(Address start, std::string code) {
+  auto result = std::make_unique<ElfFile>();
+  const std::string& bytes = result->own_bytes_ = std::move(code);
+  result->image_ = {reinterpret_cast<const uint8_t*>(bytes.data()), bytes.size()};
+  result->segments_ = result->code_ = {{.p_vaddr = start, .p_filesz = bytes.size()}};
+  return result;
+}
+
 absl::Status ElfFile::Adopt(Elf* elf) {
   elf_.reset(elf);
   GElf_Ehdr header;
@@ -34,6 +45,7 @@ absl::Status ElfFile::Adopt(Elf* elf) {
   }
   entry_ = header.e_entry;
   is_program_ = header.e_type == ET_EXEC;
+  is_object_ = header.e_type == ET_REL;
   size_t bytes = 0;
   const char* image = elf_rawfile(elf, &bytes);
   if (image == nullptr) return absl::InvalidArgumentError("it cannot be mapped");
@@ -64,6 +76,10 @@ std::optional<FileOffset> ElfFile::OffsetOf(Address address) const {
   const std::span<const uint8_t> code = CodeFrom(address);
   if (code.empty()) return std::nullopt;
   return FileOffset{static_cast<uint64_t>(code.data() - image_.data())};
+}
+
+std::optional<uint64_t> ElfFile::BiasOfCode() const {
+  return code_.empty() ? std::nullopt : std::optional(code_[0].p_vaddr - code_[0].p_offset);
 }
 
 std::span<const uint8_t> ElfFile::CodeFrom(Address address) const {
@@ -128,6 +144,9 @@ void ElfFile::ForEachSymbol(uint32_t table, int type,
       if (GELF_ST_TYPE(symbol.st_info) != type || symbol.st_shndx == SHN_UNDEF) continue;
       const char* name = elf_strptr(elf_.get(), header.sh_link, symbol.st_name);
       if (name == nullptr || *name == '\0') continue;
+      if (GElf_Shdr home{};
+          is_object_ && gelf_getshdr(elf_getscn(elf_.get(), symbol.st_shndx), &home) != nullptr)
+        symbol.st_value += home.sh_addr;
       visit({name, symbol.st_value, symbol.st_size, GELF_ST_BIND(symbol.st_info) != STB_LOCAL});
     }
   });
@@ -171,6 +190,14 @@ std::string_view ElfFile::ImportAt(Address slot) {
   }
   const auto found = imports_->find(slot);
   return found == imports_->end() ? std::string_view() : found->second;
+}
+
+std::string ElfFile::BuildId() const {
+  constexpr ssize_t kLongest = 64;
+  const void* id = nullptr;
+  const ssize_t bytes = dwelf_elf_gnu_build_id(elf_.get(), &id);
+  if (bytes < 2 || bytes > kLongest) return "";
+  return fmt::format("{:02x}", fmt::join(std::span(static_cast<const uint8_t*>(id), bytes), ""));
 }
 
 Dwarf_CFI* ElfFile::cfi() {

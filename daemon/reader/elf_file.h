@@ -31,11 +31,15 @@ class ElfFile {
  public:
   static absl::StatusOr<std::unique_ptr<ElfFile>> Open(Fd file);
   static absl::StatusOr<std::unique_ptr<ElfFile>> FromBytes(std::string bytes);
+  // Bare machine code, as a file that has one segment and nothing else.
+  static std::unique_ptr<ElfFile> FromCode(Address start, std::string code);
 
   // These three cover executable segments only.
   std::optional<Address> AddressOf(FileOffset offset) const;
   std::optional<FileOffset> OffsetOf(Address address) const;
   std::span<const uint8_t> CodeFrom(Address address) const;
+  // By how much an address in the first of them exceeds its offset.
+  std::optional<uint64_t> BiasOfCode() const;
 
   // Initialised data in any segment.
   std::span<const uint8_t> BytesFrom(Address address) const;
@@ -59,6 +63,9 @@ class ElfFile {
   bool Imports(std::string_view start) const;
   // The function whose address the loader puts in this slot of the GOT. Empty if there is none.
   std::string_view ImportAt(Address slot);
+
+  // In hexadecimal. Empty if there is none.
+  std::string BuildId() const;
 
   // Null if the file has no .eh_frame.
   Dwarf_CFI* cfi();
@@ -85,6 +92,7 @@ class ElfFile {
   Address entry_ = 0;
   Address frame_index_ = 0;
   bool is_program_ = false;
+  bool is_object_ = false;  // its symbols count from the starts of their sections
   std::optional<absl::flat_hash_map<Address, std::string_view>> imports_;
 };
 

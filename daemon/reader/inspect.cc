@@ -128,11 +128,26 @@ void DescribeRuntime(const ElfFile& file, const std::optional<Symbol>& dgemm, bo
     info.set_threading(std::string(FindThreading(file, runtime, is_layer)));
 }
 
+// The symbol is often hidden in a giant table, so we search only files that a JIT could be in:
+// those that register unwind tables as they run.
+void FindJitDescriptor(const ElfFile& file, internal::ModuleInfo& info) {
+  const auto bias = file.BiasOfCode();
+  if (!bias || !file.Imports("__register_frame")) return;
+  for (const uint32_t table : {SHT_DYNSYM, SHT_SYMTAB}) {
+    if (info.jit_descriptor() != 0) return;
+    file.ForEachSymbol(table, STT_OBJECT, [&](const Symbol& symbol) {
+      if (symbol.name == "__jit_debug_descriptor") info.set_jit_descriptor(symbol.address - *bias);
+    });
+  }
+}
+
 }  // namespace
 
 internal::ModuleInfo InspectFile(ElfFile& file) {
   internal::ModuleInfo info;
   info.set_is_program(file.is_program());
+  info.set_build_id(file.BuildId());
+  FindJitDescriptor(file, info);
   absl::flat_hash_set<FileOffset> seen;
   bool has_python = false;
   bool has_first_marker = false;

@@ -62,7 +62,7 @@ std::optional<Address> Instruction::Slot() const {
 
 std::vector<Address> Instruction::Successors() const {
   std::vector<Address> successors;
-  const bool ends = info.meta.category == ZYDIS_CATEGORY_RET || mnemonic() == ZYDIS_MNEMONIC_HLT ||
+  const bool ends = IsReturn() || mnemonic() == ZYDIS_MNEMONIC_HLT ||
                     mnemonic() == ZYDIS_MNEMONIC_UD2 || mnemonic() == ZYDIS_MNEMONIC_INT3;
   if (!ends && !IsJump()) successors.push_back(next());
   if (const auto target = Target(); target && !IsCall()) successors.push_back(*target);
@@ -154,6 +154,18 @@ int CountMultiplications(const ElfFile& file, Address start, Address end) {
     if (multiplies && name.ends_with('d')) ++count;
   });
   return count;
+}
+
+std::vector<Address> CutBetweenInstructions(const ElfFile& file, CfiFunction function,
+                                            uint64_t bytes) {
+  std::vector<Address> cuts = {function.start};
+  Address end = function.start;
+  ForEachInstruction(file, function.start, function.end, [&](const Instruction& instruction) {
+    if (instruction.next() - cuts.back() > bytes) cuts.push_back(instruction.address);
+    end = instruction.next();
+  });
+  cuts.push_back(end);
+  return cuts;
 }
 
 bool IsSingleStepped(const ElfFile& file, Address address) {

@@ -4,6 +4,7 @@
 
 #include <array>
 
+#include "bpf/arch/registers.h"
 #include "daemon/reader/elf_file.h"
 
 namespace spind {
@@ -16,6 +17,7 @@ struct Instruction {
   std::span<const ZydisDecodedOperand> operands() const { return {all.data(), info.operand_count}; }
 
   bool IsCall() const { return info.meta.category == ZYDIS_CATEGORY_CALL; }
+  bool IsReturn() const { return info.meta.category == ZYDIS_CATEGORY_RET; }
   bool IsBranch() const { return info.meta.category == ZYDIS_CATEGORY_COND_BR; }
   bool IsJump() const { return info.meta.category == ZYDIS_CATEGORY_UNCOND_BR; }
 
@@ -35,6 +37,17 @@ inline constexpr int kNoRegister = -1;
 
 // The DWARF number of the general register that `part` belongs to.
 int GeneralRegister(ZydisRegister part);
+
+// The same for an operand that is all 64 bits of one, or else kNoRegister.
+inline int WholeRegister(const ZydisDecodedOperand& operand) {
+  const bool whole = operand.type == ZYDIS_OPERAND_TYPE_REGISTER && operand.size == 64;
+  return whole ? GeneralRegister(operand.reg.value) : kNoRegister;
+}
+
+inline constexpr int32_t kWord = 8;
+// The registers of Rule.saved.
+inline constexpr std::array<int, abi::kSavedRegisters> kSaved = {abi::kRegisterFp,
+                                                                 abi::kRegisterBx};
 
 bool SurvivesCalls(int general_register);
 

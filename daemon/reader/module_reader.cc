@@ -1,9 +1,8 @@
 #include "daemon/reader/module_reader.h"
 
-#include <cstring>
-
 #include "daemon/reader/architecture.h"
 #include "daemon/reader/cfi.h"
+#include "daemon/reader/function_finder.h"
 #include "daemon/reader/inspect.h"
 #include "lib/catalog/runtimes.h"
 
@@ -12,11 +11,6 @@ namespace {
 
 // The loader's entry code has no CFI, and is no longer than this.
 constexpr uint64_t kEntryCodeBytes = 256;
-
-bool SameEffect(abi::Rule a, abi::Rule b) {
-  a.start = b.start;
-  return std::memcmp(&a, &b, sizeof(a)) == 0;
-}
 
 }  // namespace
 
@@ -30,8 +24,12 @@ internal::Reply ModuleReader::Answer(const internal::Request& request) {
   for (const internal::Site& site : request.classify().sites()) *reply.add_facts() = Classify(site);
   for (const internal::Site& site : request.name().sites()) {
     if (!namer_) namer_ = std::make_unique<Namer>(*file_, path_, Inspect());
-    *reply.add_names() = namer_->NameOf(FileOffset{site.offset()});
+    CfiFunction function{};
+    internal::Name& name = *reply.add_names() = namer_->NameOf(FileOffset{site.offset()}, function);
+    pieces_.Add(*file_, function, site.is_return(), name, reply);
   }
+  if (request.has_find()) FindFunctions(*file_, path_, request.find(), reply);
+  FitInPacket(reply);
   return reply;
 }
 
@@ -81,8 +79,7 @@ std::vector<abi::Rule> ModuleReader::RulesOfPage(uint32_t page) {
       }
       after_cfi = row.has_value();
     }
-    rule.start = at;
-    if (rules.empty() || !SameEffect(rule, rules.back())) rules.push_back(rule);
+    AppendRule(rule, at, rules);
   }
   return rules;
 }
@@ -107,16 +104,11 @@ internal::CodeFacts ModuleReader::Classify(const internal::Site& site) {
     facts.set_stray(site.is_return());
     return facts;
   }
-  const Address next = *address + (site.is_return() ? 1 : 0);
-  if (site.is_return() && !FollowsCall(*file_, next)) {
+  if (site.is_return() && !FollowsCall(*file_, *address + 1)) {
     const auto row = FindCfiRow(*file_, *address);
     facts.set_stray(!row || row->rule.kind != abi::kRuleSignal);
-  } else if (const auto loop = FindPollLoop(*file_, next, site.is_return())) {
-    facts.set_polls(true);
-    facts.set_timed(loop->timed);
-  } else if (!site.is_return()) {
-    facts.set_at_pause(IsAtPause(*file_, *address));
-    facts.set_computes(IsInWorkingLoop(*file_, *address));
+  } else {
+    facts = FactsAt(*file_, *address, site.is_return());
   }
   if (RuntimeOf(Inspect().runtime()).waiting == Waiting::kTasks) {
     const auto function = FindCfiFunction(*file_, *address);

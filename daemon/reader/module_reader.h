@@ -5,6 +5,7 @@
 #include "bpf/abi/stack.h"
 #include "daemon/reader/cfi.h"
 #include "daemon/reader/namer.h"
+#include "daemon/reader/sites.h"
 #include "spind/internal/reader.pb.h"
 
 namespace spind {
@@ -32,6 +33,7 @@ class ModuleReader {
   std::optional<internal::ModuleInfo> info_;
   std::optional<SymbolTable> symbols_;
   std::unique_ptr<Namer> namer_;
+  PieceWriter pieces_;
   // The rules derived for the most recent function, whose pages tend to be asked for together.
   Address derived_for_ = 0;
   std::map<Address, abi::Rule> derived_;

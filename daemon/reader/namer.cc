@@ -1,15 +1,13 @@
 #include "daemon/reader/namer.h"
 
-#include "absl/strings/numbers.h"
-#include "absl/strings/str_split.h"
 #include "daemon/base/text.h"
 #include "daemon/reader/architecture.h"
 #include "daemon/reader/cfi.h"
 #include "daemon/reader/debug_files.h"
-#include "daemon/reader/demangle.h"
 #include "lib/catalog/overheads.h"
 #include "lib/catalog/probes.h"
 #include "lib/catalog/runtimes.h"
+#include "lib/names/demangle.h"
 
 namespace spind {
 
@@ -51,6 +49,17 @@ CfiFunction LargestCallee(const ElfFile& file, const SymbolTable& symbols, CfiFu
   return largest;
 }
 
+// Of a long chain of inlined functions we keep both ends, where the user's own tend to be.
+void WriteLines(std::vector<SourceLine> lines, internal::Name& name) {
+  while (lines.size() > kMaxInlined + 1) lines.erase(lines.begin() + kMaxInlined / 2);
+  for (const SourceLine& line : lines) {
+    internal::Name& part = &line == lines.data() ? name : *name.add_inlined();
+    if (&part != &name) part.set_function(BoundedText(line.inlined));
+    part.set_file(BoundedText(line.file));
+    part.set_line(line.line);
+  }
+}
+
 }  // namespace
 
 Namer::Namer(ElfFile& file, const std::string& path, const internal::ModuleInfo& info)
@@ -88,16 +97,22 @@ std::vector<const ElfFile*> Namer::Files() const {
   return files;
 }
 
-internal::Name Namer::NameOf(FileOffset offset) {
+internal::Name Namer::NameOf(FileOffset offset, CfiFunction& bounds) {
   internal::Name name;
   const auto address = file_.AddressOf(offset);
   if (!address) return name;
+  name.set_address(*address);
   const auto function = FindCfiFunction(file_, *address);
   const Symbol* symbol = symbols_.Holding(*address);
   // A symbol with no size names only the function that, according to the CFI, starts at it.
   if (const Symbol* before = symbols_.Preceding(*address);
       before != nullptr && before->size == 0 && function && before->address == function->start) {
     symbol = before;
+  }
+  if (symbol != nullptr && symbol->size != 0) {
+    bounds = {symbol->address, symbol->address + symbol->size};
+  } else if (function) {
+    bounds = *function;
   }
   if (symbol != nullptr) {
     name.set_function(BoundedText(Demangle(symbol->name)));
@@ -112,32 +127,8 @@ internal::Name Namer::NameOf(FileOffset offset) {
   const FunctionMeaning known = MeaningOfFunction(name.function());
   name.set_runtime(known.runtime);
   name.set_wait_frame(Raw(known.meaning));
-  if (const auto line = lines_ ? lines_->Find(*address) : std::nullopt) {
-    name.set_file(BoundedText(line->file));
-    name.set_line(line->line);
-  }
+  if (lines_) WriteLines(lines_->Find(*address), name);
   return name;
-}
-
-std::vector<internal::Name> NamesFromPerfMap(std::string_view map,
-                                             const std::vector<uint64_t>& addresses) {
-  std::vector<internal::Name> names(addresses.size());
-  // The last line may be half written. A later line replaces an earlier one.
-  const absl::string_view whole(map.data(), map.rfind('\n') + 1);
-  for (const absl::string_view line : absl::StrSplit(whole, '\n')) {
-    const std::vector<absl::string_view> fields = absl::StrSplit(line, absl::MaxSplits(' ', 2));
-    uint64_t start = 0;
-    uint64_t size = 0;
-    if (fields.size() != 3 || !absl::SimpleHexAtoi(fields[0], &start) ||
-        !absl::SimpleHexAtoi(fields[1], &size)) {
-      continue;
-    }
-    for (size_t i = 0; i < addresses.size(); ++i) {
-      if (addresses[i] >= start && addresses[i] - start < size)
-        names[i].set_function(BoundedText({fields[2].data(), fields[2].size()}));
-    }
-  }
-  return names;
 }
 
 }  // namespace spind

@@ -1,5 +1,6 @@
 #pragma once
 
+#include "daemon/reader/cfi.h"
 #include "daemon/reader/source_lines.h"
 #include "daemon/reader/symbol_table.h"
 #include "spind/internal/reader.pb.h"
@@ -12,7 +13,8 @@ class Namer {
   // `path` is where the file is, or was. `file` must outlive the Namer.
   Namer(ElfFile& file, const std::string& path, const internal::ModuleInfo& info);
 
-  internal::Name NameOf(FileOffset offset);
+  // It sets `bounds` to those of the function, if they are known.
+  internal::Name NameOf(FileOffset offset, CfiFunction& bounds);
 
  private:
   std::vector<const ElfFile*> Files() const;
@@ -24,9 +26,5 @@ class Namer {
   std::optional<SourceLines> lines_;
   std::map<Address, std::string_view> inferred_;
 };
-
-// The name of a JIT's code at each address, from the text of a perf-PID.map.
-std::vector<internal::Name> NamesFromPerfMap(std::string_view map,
-                                             const std::vector<uint64_t>& addresses);
 
 }  // namespace spind

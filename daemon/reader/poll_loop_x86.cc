@@ -19,7 +19,8 @@ using Cycle = std::vector<Effect>;
 // Returns the shortest path from `start` back to itself that does no work. Taking the shortest
 // keeps an inner loop that computes from borrowing the pause of the loop around it. Nops add no
 // length, because otherwise a path round an outer loop could be shorter than the wait itself.
-Cycle ShortestCycle(ElfFile& file, Address start, bool close_with_call) {
+Cycle ShortestCycle(ElfFile& file, Address start, bool close_with_call,
+                    std::vector<Address>& addresses) {
   struct Visit {
     Address from;
     Effect effect;
@@ -36,7 +37,8 @@ Cycle ShortestCycle(ElfFile& file, Address start, bool close_with_call) {
     for (const Address successor : instruction->Successors()) {
       if (successor == start && (!close_with_call || instruction->IsCall())) {
         Cycle cycle = {effect};
-        for (Address at = address; at != start;)
+        addresses = {address};
+        for (Address at = address; at != start; addresses.push_back(at))
           cycle.push_back(visits[at = visits[at].from].effect);
         std::reverse(cycle.begin(), cycle.end());
         return cycle;
@@ -130,10 +132,11 @@ bool ExitsOnLoad(const Cycle& cycle) {
 }  // namespace
 
 std::optional<PollLoop> FindPollLoop(ElfFile& file, Address address, bool is_return) {
-  Cycle cycle = ShortestCycle(file, address, is_return);
+  PollLoop loop{};
+  Cycle cycle = ShortestCycle(file, address, is_return, loop.instructions);
   ResolveSyscalls(cycle);
   if (cycle.empty() || Has(cycle, Role::kWork)) return std::nullopt;
-  const PollLoop loop{.timed = Has(cycle, Role::kClock)};
+  loop.timed = Has(cycle, Role::kClock);
   if (Has(cycle, Role::kPause) || Has(cycle, Role::kYield) || HasRunOfNops(cycle)) return loop;
 
   // A bare retry around an atomic is not a wait. Lock-free code makes progress that way, and mostly

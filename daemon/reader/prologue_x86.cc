@@ -6,8 +6,6 @@ namespace spind {
 namespace {
 
 constexpr size_t kMaxInstructions = 200'000;
-constexpr int64_t kWord = 8;
-constexpr std::array<int, abi::kSavedRegisters> kSaved = {abi::kRegisterFp, abi::kRegisterBx};
 
 struct Frame {
   // How far below the frame's base each register points, where that is known.
@@ -35,11 +33,6 @@ struct Frame {
     }
   }
 };
-
-int WholeRegister(const ZydisDecodedOperand& operand) {
-  const bool whole = operand.type == ZYDIS_OPERAND_TYPE_REGISTER && operand.size == 8 * kWord;
-  return whole ? GeneralRegister(operand.reg.value) : kNoRegister;
-}
 
 std::optional<int64_t> DepthOfPlace(const Frame& frame, const ZydisDecodedOperand& operand) {
   if (operand.type != ZYDIS_OPERAND_TYPE_MEMORY || operand.mem.index != ZYDIS_REGISTER_NONE) {

@@ -52,11 +52,10 @@ absl::Status ReadOffsets(const ElfFile& file, Address runtime, internal::PythonI
   if (published && file.WordAt(runtime) != kOffsetsCookie) {
     return absl::UnimplementedError("it does not publish its offsets");
   }
-  if (published && file.WordAt(runtime + kFreeThreadedAt) != 0) {
-    return absl::UnimplementedError("it is a free-threaded build");
-  }
+  python.set_free_threaded(published && file.WordAt(runtime + kFreeThreadedAt) != 0);
   for (const uint32_t field : layout->fields) {
-    const uint64_t offset = published ? file.WordAt(runtime + field).value_or(UINT64_MAX) : field;
+    const uint64_t offset =
+        published && field != 0 ? file.WordAt(runtime + field).value_or(UINT64_MAX) : field;
     if (offset > kMaxFieldOffset) return absl::UnimplementedError("its offsets make no sense");
     python.add_offsets(offset);
   }

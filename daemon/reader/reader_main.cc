@@ -16,6 +16,8 @@
 
 #include "daemon/base/packet.h"
 #include "daemon/base/priority.h"
+#include "daemon/reader/jit_files.h"
+#include "daemon/reader/jit_reader.h"
 #include "daemon/reader/module_reader.h"
 
 namespace spind {
@@ -62,64 +64,97 @@ absl::StatusOr<std::unique_ptr<ElfFile>> Reopen(const Fd& path) {
 }
 
 internal::Reply NameJitCode(const internal::Sites& sites, const Fd& path) {
-  constexpr size_t kMaxPerfMapBytes = 256 << 20;
+  constexpr size_t kMaxFileBytes = 256 << 20;
   std::vector<uint64_t> addresses;
   for (const internal::Site& site : sites.sites()) addresses.push_back(site.offset());
   internal::Reply reply;
   for (internal::Name& name :
-       NamesFromPerfMap(ReadFile(path.ProcPath(), kMaxPerfMapBytes).value_or(""), addresses)) {
+       NamesFromJitFile(ReadFile(path.ProcPath(), kMaxFileBytes).value_or(""), addresses)) {
     *reply.add_names() = std::move(name);
   }
   return reply;
 }
 
-class OpenModules {
+std::string ReadMemory(const Fd& memory, Address address, size_t bytes) {
+  std::string data(bytes, 0);
+  data.resize(
+      std::max<ssize_t>(0, pread(memory.get(), data.data(), bytes, static_cast<off_t>(address))));
+  return data;
+}
+
+template <typename Reader>
+class RecentlyUsed {
  public:
-  internal::Reply Answer(const internal::Request& request, const Fd& path) {
-    if (request.has_name_from_perf_map()) return NameJitCode(request.name_from_perf_map(), path);
-    if (request.has_close()) {
-      modules_.erase(request.module());
-      malloc_trim(0);
-      return {};
+  bool Has(uint64_t id) const { return entries_.contains(id); }
+  bool empty() const { return entries_.empty(); }
+
+  template <typename Make>
+  Reader& Use(uint64_t id, Make make) {
+    if (!Has(id)) {
+      if (entries_.size() >= kMaxOpenModules)
+        entries_.erase(
+            std::ranges::min_element(entries_, {}, [](auto& one) { return one.second.used; }));
+      entries_.emplace(id, Entry{make()});
     }
-    auto found = modules_.find(request.module());
-    if (found == modules_.end()) {
-      auto file = path.valid() ? Reopen(path) : OwnVdso();
-      if (!file.ok()) {
-        internal::Reply reply;
-        reply.set_error(MessageOf(file.status()));
-        return reply;
-      }
-      std::error_code ignored;
-      const std::string name = std::filesystem::read_symlink(path.ProcPath(), ignored);
-      if (modules_.size() >= kMaxOpenModules) CloseLeastUsed();
-      found = modules_.emplace(request.module(), Entry{ModuleReader(*std::move(file), name)}).first;
-    }
-    found->second.used = Clock::now();
-    return found->second.reader.Answer(request);
+    Entry& entry = entries_.at(id);
+    entry.used = Clock::now();
+    return entry.reader;
   }
 
-  void CloseIdle() {
+  void Drop(uint64_t id) {
+    entries_.erase(id);
+    malloc_trim(0);
+  }
+
+  void DropIdle() {
     const Instant limit = Clock::now() - kKeepOpen;
-    if (std::erase_if(modules_, [&](const auto& entry) { return entry.second.used < limit; }) > 0)
+    if (std::erase_if(entries_, [&](const auto& entry) { return entry.second.used < limit; }) > 0)
       malloc_trim(0);
   }
-
-  bool empty() const { return modules_.empty(); }
 
  private:
   struct Entry {
-    ModuleReader reader;
+    Reader reader;
     Instant used;
   };
 
-  void CloseLeastUsed() {
-    modules_.erase(std::min_element(
-        modules_.begin(), modules_.end(),
-        [](const auto& a, const auto& b) { return a.second.used < b.second.used; }));
+  std::map<uint64_t, Entry> entries_;
+};
+
+class OpenModules {
+ public:
+  internal::Reply Answer(const internal::Request& request, const Fd& path) {
+    if (request.has_name_from_jit_file()) return NameJitCode(request.name_from_jit_file(), path);
+    if (request.has_jit())
+      return jits_.Use(request.jit().space(), [] { return JitReader(); })
+          .Answer(request, std::bind_front(ReadMemory, std::cref(path)));
+    if (request.has_close()) {
+      modules_.Drop(request.module());
+      return {};
+    }
+    std::unique_ptr<ElfFile> file;
+    if (!modules_.Has(request.module())) {
+      auto opened = path.valid() ? Reopen(path) : OwnVdso();
+      if (!opened.ok()) {
+        internal::Reply reply;
+        reply.set_error(MessageOf(opened.status()));
+        return reply;
+      }
+      file = *std::move(opened);
+    }
+    const auto open = [&] {
+      std::error_code ignored;
+      return ModuleReader(std::move(file), std::filesystem::read_symlink(path.ProcPath(), ignored));
+    };
+    return modules_.Use(request.module(), open).Answer(request);
   }
 
-  std::map<uint32_t, Entry> modules_;
+  void CloseIdle() { modules_.DropIdle(), jits_.DropIdle(); }
+  bool empty() const { return modules_.empty() && jits_.empty(); }
+
+ private:
+  RecentlyUsed<ModuleReader> modules_;
+  RecentlyUsed<JitReader> jits_;
 };
 
 }  // namespace

@@ -7,8 +7,9 @@
 namespace spind {
 
 struct SourceLine {
+  std::string inlined;  // the function that the line is in, if that is an inlined one
   std::string file;
-  uint32_t line;
+  uint32_t line = 0;  // 0 if it is unknown
 };
 
 // Finds source files and lines in DWARF. The ELF file must outlive this object.
@@ -16,9 +17,9 @@ class SourceLines {
  public:
   explicit SourceLines(const ElfFile& file);
 
-  // For inlined code, returns the line of the outermost inlined call. That line is in the function
-  // that the symbol table names.
-  std::optional<SourceLine> Find(Address address);
+  // The first line is in the function that the symbol table names. Each further one is in a
+  // function that the line before it has inlined.
+  std::vector<SourceLine> Find(Address address);
 
  private:
   struct End {

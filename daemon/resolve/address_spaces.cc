@@ -78,6 +78,7 @@ void AddressSpaces::Remove(ProcessKey process) {
   const auto removed = spaces_.extract(process);
   if (!removed) return;
   removed.mapped()->current = false;
+  if (removed.mapped()->jit) removed.mapped()->jit->memory = nullptr;
   if (removed.mapped()->has_python) tables_.DropPython(process);
   if (!removed.mapped()->taught.empty()) tables_.DropMappings(process);
 }
@@ -116,8 +117,11 @@ void AddressSpaces::OnMapped(ProcessKey process, const MappedCode& code, Instant
   if (code.inode != 0) CheckSoon(space, code.tid);
 }
 
-void AddressSpaces::OnCodeShrank(ProcessKey process, pid_t tid) {
-  if (const AddressSpaceRef space = Find(process)) CheckSoon(space, tid);
+void AddressSpaces::OnCodeShrank(ProcessKey process, pid_t tid, bool at_once) {
+  const AddressSpaceRef space = Find(process);
+  if (!space) return;
+  CheckSoon(space, tid);
+  if (at_once && Clock::now() >= space->next_check) Check(space);
 }
 
 void AddressSpaces::Map(const AddressSpaceRef& space, const MappedCode& code, Instant time) {
@@ -155,7 +159,7 @@ void AddressSpaces::Await(const AddressSpaceRef& space, const Mapping& mapping, 
   if (!mapping.backing->module()) {
     opening_[mapping.backing.get()].push_back({space, mapping, time});
   } else if (space->current || space->exited) {
-    if (space->current) TeachPython(*space, mapping);
+    if (space->current) TeachPython(*space, mapping), NoteJitSource(space, mapping);
     if (space->current && MayRecover(mapping)) RetryLater(space);
     listener_.on_mapped(*space, mapping, time);
   }
@@ -285,10 +289,40 @@ void AddressSpaces::Teach(AddressSpace& space, uint64_t exec_id,
 void AddressSpaces::TeachPython(AddressSpace& space, const Mapping& mapping) {
   const internal::PythonInfo& info = mapping.backing->module()->info.python();
   if (!info.error().empty() || info.offsets_size() != abi::kPythonFields) return;
-  abi::PythonRuntime python{mapping.start - mapping.offset + info.runtime(), info.minor()};
+  abi::PythonRuntime python{mapping.start - mapping.offset + info.runtime(), info.minor(),
+                            info.free_threaded() ? 1U : 0U};
   std::copy(info.offsets().begin(), info.offsets().end(), python.offsets);
   tables_.SetPython(space.process, python);
   space.has_python = true;
+}
+
+void AddressSpaces::NoteJitSource(const AddressSpaceRef& space, const Mapping& mapping) {
+  constexpr size_t kMaxDescriptors = 8;
+  Module& module = *mapping.backing->module();
+  const bool is_code = module.anonymous_end > module.anonymous_start && !module.jit;
+  // A JIT maps its jitdump file only to tell profilers where it is.
+  const bool is_dump =
+      module.path.ends_with(".dump") && module.path.find("/jit-") != std::string::npos;
+  if (!is_code && !is_dump && module.info.jit_descriptor() == 0) return;
+  if (!space->jit) space->jit = std::make_shared<JitSources>(JitSources{++last_jit_, space->pid});
+  JitSources& jit = *space->jit;
+  if (is_dump) jit.dump = mapping.backing->module();
+  const uint64_t descriptor = mapping.start - mapping.offset + module.info.jit_descriptor();
+  if (module.info.jit_descriptor() != 0 && jit.descriptors.size() < kMaxDescriptors &&
+      std::ranges::count(jit.descriptors, descriptor) == 0)
+    jit.descriptors.push_back(descriptor);
+  if (!is_code) return;
+  module.jit = space->jit;
+  if (std::exchange(jit.asked, true)) return;
+  jit.opening = true;
+  pools_.Of(space->owner.uid)
+      .Run([tid = space->tid, uid = module.owner.uid] { return OpenMemory(tid, uid); },
+           [this, weak = std::weak_ptr(space), sources = space->jit](Fd memory) {
+             sources->opening = false;
+             if (const auto alive = weak.lock(); alive && alive->current && memory.valid())
+               sources->memory = std::make_shared<Fd>(std::move(memory));
+             listener_.on_progress();
+           });
 }
 
 void AddressSpaces::WriteTable(AddressSpace& space) {

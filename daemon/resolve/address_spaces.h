@@ -37,6 +37,7 @@ struct AddressSpace {
   std::vector<uint64_t> taught;
   uint64_t exec_id = 0;
   bool has_python = false;
+  std::shared_ptr<JitSources> jit;
 };
 
 using AddressSpaceRef = std::shared_ptr<AddressSpace>;
@@ -68,7 +69,8 @@ class AddressSpaces {
   // Returns false if we missed OnExecBegun. In that case, this call drops the old program.
   bool OnExecDone(const abi::ThreadReading& thread);
   void OnMapped(ProcessKey process, const MappedCode& code, Instant time);
-  void OnCodeShrank(ProcessKey process, pid_t tid);
+  // With `at_once`, it does not wait to see whether more changes follow.
+  void OnCodeShrank(ProcessKey process, pid_t tid, bool at_once);
 
   // Reads /proc again, for when we may have missed a mapping. It does nothing if it ran a moment
   // ago.
@@ -90,6 +92,7 @@ class AddressSpaces {
   void Check(const AddressSpaceRef& space);
   void DropUnmapped(AddressSpace& space, const Layout& before, const Maps& maps);
   void TeachPython(AddressSpace& space, const Mapping& mapping);
+  void NoteJitSource(const AddressSpaceRef& space, const Mapping& mapping);
   void WriteTable(AddressSpace& space);
 
   struct Waiter {
@@ -104,6 +107,7 @@ class AddressSpaces {
   WalkTables& tables_;
   Listener listener_;
   Instant next_read_of_all_;
+  uint64_t last_jit_ = 0;
   absl::flat_hash_map<ProcessKey, AddressSpaceRef> spaces_;
   absl::flat_hash_map<const Backing*, std::vector<Waiter>> opening_;
 };

@@ -38,4 +38,10 @@ const Mapping* Layout::Find(uint64_t address) const {
   return found != mappings_.end() && found->start <= address ? &*found : nullptr;
 }
 
+bool Layout::MayHave(const ModuleRef& module) const {
+  return std::ranges::any_of(mappings_, [&](const Mapping& mapping) {
+    return !mapping.backing->module() || mapping.backing->module() == module;
+  });
+}
+
 }  // namespace spind

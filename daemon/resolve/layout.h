@@ -46,6 +46,8 @@ class Layout {
   void Remove(const std::function<bool(const Mapping&)>& is_gone);
 
   const Mapping* Find(uint64_t address) const;
+  // A file that is still being opened may be this one, loaded again.
+  bool MayHave(const ModuleRef& module) const;
   const std::vector<Mapping>& mappings() const { return mappings_; }
 
  private:

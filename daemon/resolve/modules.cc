@@ -53,11 +53,11 @@ void Modules::Open(const MappedCode& code, Instant time, const Owner& last_known
     return done(vdso);
   }
   if (code.inode == 0) {
-    const bool named = code.path.starts_with('[');
+    const bool kernels = code.path.starts_with("[uprobes") || code.path == "[vsyscall]";
     const ModuleRef module =
-        Add(Module::Kind::kAnonymous, named ? code.path : "[anonymous]", last_known_owner);
-    module->pid = code.pid;
+        Add(Module::Kind::kAnonymous, kernels ? code.path : "[anonymous]", last_known_owner);
     module->anonymous_start = code.start;
+    module->anonymous_end = kernels ? code.start : code.end;
     module->first_mapped = time;
     return done(module);
   }
@@ -101,7 +101,8 @@ void Modules::OnOpened(const std::string& path, MappedFile file, Owner owner, Op
   // Where files are dated in whole seconds, another file can have the version of one that we have
   // released. Probes at the wrong offsets would damage the job, so we inspect such a file again.
   const bool coarse = std::get<int64_t>(file.version) % std::nano::den == 0;
-  if (slot && !slot->file && coarse && !slot->info.entry_points().empty()) slot = nullptr;
+  if (slot && !slot->file && coarse && (slot->searched || !slot->info.entry_points().empty()))
+    slot = nullptr;
   if (slot && !slot->file) Hold(*slot, std::move(file.file));
   if (slot && slot->inspected) return done(ModuleRef(slot));
   if (slot) return awaiting_inspection_[slot->id].push_back(std::move(done));

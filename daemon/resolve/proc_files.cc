@@ -165,6 +165,18 @@ Fd OpenPerfMap(pid_t pid, uid_t owner, Instant since) {
   return fresh ? std::move(map) : Fd();
 }
 
+Fd OpenMemory(pid_t tid, uid_t owner) {
+  const std::string path = fmt::format("/proc/{}/mem", tid);
+  const auto is_owners = [&] {
+    struct stat status {};
+    const std::optional<Owner> now = ReadOwner(tid);
+    return stat(path.c_str(), &status) == 0 && status.st_uid == owner && now && now->uid == owner;
+  };
+  // The descriptor stays with the program that ran as it was opened, so we look before and after.
+  Fd memory(is_owners() ? open(path.c_str(), O_RDONLY | O_CLOEXEC) : -1);
+  return is_owners() ? std::move(memory) : Fd();
+}
+
 std::string ReadArguments(pid_t tid) {
   return ReadFile(fmt::format("/proc/{}/cmdline", tid), abi::kCommandBytes).value_or("");
 }

@@ -38,6 +38,10 @@ std::vector<MappedCode> ParseMappedCode(std::string_view maps, pid_t pid, pid_t 
 // Opens a process's /tmp/perf-PID.map, if `owner` owns it and it was written since about `since`.
 Fd OpenPerfMap(pid_t pid, uid_t owner, Instant since);
 
+// Opens a process's memory to read, but only if `owner` could do so: a process that has changed its
+// user, or has forbidden it, has an entry that belongs to root.
+Fd OpenMemory(pid_t tid, uid_t owner);
+
 std::string ReadArguments(pid_t tid);
 
 // The pipes and sockets among a process's first few thousand descriptors, sorted.

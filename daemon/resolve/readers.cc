@@ -108,6 +108,15 @@ Readers::Key Readers::KeyOf(const Module& module) const {
 void Readers::Ask(const ModuleRef& module, internal::Request request, Done done,
                   std::shared_ptr<const Fd> other_file) {
   request.set_module(Raw(module->id));
+  if (module->jit && !other_file) {
+    internal::JitRegion& region = *request.mutable_jit();
+    region.set_space(module->jit->id);
+    region.set_start(module->anonymous_start);
+    region.set_end(module->anonymous_end);
+    region.mutable_descriptors()->Add(module->jit->descriptors.begin(),
+                                      module->jit->descriptors.end());
+    other_file = module->jit->memory;
+  }
   Reader& reader = readers_[KeyOf(*module)];
   if (module->file) reader.unclosed.insert(module->id);
   std::deque<Question>& questions = reader.questions;
@@ -149,7 +158,7 @@ void Readers::AskNext(Key key) {
   absl::Status status;
   const bool unreadable = !module.error.empty() ||
                           (purpose_ == Purpose::kNames && module.names_failed) ||
-                          (module.kind != Module::Kind::kVdso && !question.file);
+                          (module.kind == Module::Kind::kFile && !question.file);
   if (unreadable && !question.request.has_close()) {
     status = absl::FailedPreconditionError("it cannot be read any more");
   }
@@ -194,7 +203,8 @@ void Readers::Finish(Key key, const absl::StatusOr<internal::Reply>& reply) {
 
   const std::string error = reply.ok() ? reply->error() : MessageOf(reply.status());
   Module& module = *question.module;
-  if (!error.empty()) {
+  // A search for functions is one recording's, and its failure says nothing of other questions.
+  if (!error.empty() && !question.request.has_find()) {
     spdlog::debug("cannot read {:?}: {:?}", module.path, error);
     module.names_failed = true;
     if (purpose_ == Purpose::kCode && module.error.empty()) {

@@ -174,13 +174,17 @@ void StackStore::Sweep() {
     if (caller.use_count() == 2) unused.emplace_back(caller->caller.get(), caller->location.get());
   }
   absl::erase_if(locations_, [](const auto& entry) { return entry.second.use_count() == 1; });
-  objects_ = std::ranges::count_if(
-      locations_, [](const auto& entry) { return entry.second->object != nullptr; });
+  objects_ = extra_bytes_ = 0;
+  for (const auto& [key, location] : locations_) {
+    objects_ += location->object ? 1 : 0;
+    extra_bytes_ += location->extra_bytes;
+  }
+  symbolizer_.Sweep();
 }
 
 size_t StackStore::bytes() const {
   return nodes_.size() * kNodeBytes + locations_.size() * kLocationBytes +
-         objects_ * sizeof(abi::WaitObject);
+         objects_ * sizeof(abi::WaitObject) + extra_bytes_;
 }
 
 }  // namespace spind

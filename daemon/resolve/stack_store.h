@@ -51,7 +51,8 @@ class StackStore {
   Symbolizer& symbolizer_;
   size_t max_bytes_;
   uint64_t shortened_ = 0;
-  size_t objects_ = 0;  // of the locations
+  size_t objects_ = 0;  // these two are of the locations
+  size_t extra_bytes_ = 0;
   absl::flat_hash_map<LocationKey, LocationRef> locations_;
   absl::flat_hash_map<NodeKey, Stack> nodes_;
   std::array<Announced, 2> announced_;  // under the kernel's current salt, and its previous one

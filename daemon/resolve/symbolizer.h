@@ -18,6 +18,8 @@ class Symbolizer {
 
   void Add(const ModuleRef& module, const LocationRef& location);
   void AskAll();
+  // Forgets the code that no location holds any more.
+  void Sweep();
 
  private:
   using Locations = std::vector<LocationRef>;
@@ -35,8 +37,11 @@ class Symbolizer {
   using BatchRef = std::shared_ptr<Batch>;
 
   void Classify(const BatchRef& batch);
-  void Name(const BatchRef& batch, std::shared_ptr<const Fd> perf_map);
+  void Name(const BatchRef& batch);
+  bool TakeNames(const Batch& batch, const internal::Reply& reply);
   void NameJitCode(const BatchRef& batch);
+  void NameFromPerfMap(const BatchRef& batch);
+  void NameFromJitFile(const BatchRef& batch, std::shared_ptr<const Fd> file);
   void NameKernelCode();
 
   UserPools& pools_;
@@ -44,6 +49,7 @@ class Symbolizer {
   Readers& slow_;
   absl::flat_hash_map<ModuleRef, Locations> new_;
   Locations new_in_kernel_;
+  absl::flat_hash_map<std::pair<ModuleId, uint64_t>, std::weak_ptr<const internal::Piece>> pieces_;
   std::optional<KernelSymbols> kernel_symbols_;
   bool reading_kernel_symbols_ = false;
 };

@@ -76,6 +76,7 @@ const abi::Rule* Walker::FindRule(const ModuleRef& module, FileOffset offset) {
     tables_.AddPage(module->id, page, {&abi::kFramePointerRule, 1});
     return &abi::kFramePointerRule;
   }
+  if (module->jit && module->jit->opening) return nullptr;
   if (asked_pages_.emplace(module->id, page).second) {
     internal::Request request;
     request.set_rules_of_page(page);

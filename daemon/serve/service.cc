@@ -36,6 +36,21 @@ absl::Status CheckTarget(const v1::Target& target) {
   return CheckJobId(target.job());
 }
 
+absl::Status CheckPatterns(const v1::RecordRequest& request) {
+  constexpr int kMaxPatterns = 32;
+  constexpr size_t kMaxPatternBytes = 512;
+  constexpr int kMaxFilesToCome = 4096;
+  const auto is_odd = [](const std::string& one) {
+    return one.empty() || one.size() > kMaxPatternBytes || one.find('\0') != std::string::npos;
+  };
+  if (request.time_size() <= kMaxPatterns && std::ranges::none_of(request.time(), is_odd) &&
+      request.files_to_come_size() <= kMaxFilesToCome)
+    return absl::OkStatus();
+  return absl::InvalidArgumentError(fmt::format(
+      "--time takes at most {} patterns of 1 to {} bytes, such as solve or 'Pair*::compute'",
+      kMaxPatterns, kMaxPatternBytes));
+}
+
 }  // namespace
 
 grpc::Status Service::Serve(const grpc::ServerContext& context, RateLimiter::Kind kind,
@@ -159,6 +174,19 @@ grpc::Status Service::Watch(grpc::ServerContext* context, const v1::WatchRequest
   });
 }
 
+absl::StatusOr<Timings::Started> Service::StartTiming(const Selection& selection,
+                                                      const v1::RecordRequest& request,
+                                                      bool from_exec) {
+  RETURN_IF_ERROR(CheckPatterns(request));
+  if (request.time().empty()) return Timings::Started{};
+  TimingRequest timing{selection, {request.time().begin(), request.time().end()}};
+  if (from_exec)
+    timing.files_to_come.emplace(request.files_to_come().begin(), request.files_to_come().end());
+  return proxy_.Await<Timings::Started>([&](Engine& engine, auto reply) {
+    engine.collector().StartTiming(std::move(timing), std::move(reply));
+  });
+}
+
 absl::Status Service::RecordTarget(const grpc::ServerContext& context, const Caller& caller,
                                    const v1::RecordRequest& request,
                                    grpc::ServerWriter<v1::RecordResponse>& writer) {
@@ -172,6 +200,11 @@ absl::Status Service::RecordTarget(const grpc::ServerContext& context, const Cal
   if (selection->target.IsWholeNode())
     return absl::InvalidArgumentError("a recording needs a pid or a job");
   const bool from_exec = context.client_metadata().count(kFromExecKey) > 0;
+  const auto timing = StartTiming(*selection, request, from_exec);
+  RETURN_IF_ERROR(timing.status());
+  const absl::Cleanup stop_timing = [&] {
+    proxy_.Post([id = timing->id](Engine& engine) { engine.collector().FinishTiming(id); });
+  };
   const auto started = proxy_.Await<RecordingId>([&](Engine& engine, auto reply) {
     engine.recordings().Start(*selection, from_exec, std::move(reply));
   });
@@ -186,7 +219,9 @@ absl::Status Service::RecordTarget(const grpc::ServerContext& context, const Cal
   };
   v1::RecordResponse response;
   response.set_recording_id(Raw(id));
+  response.mutable_notes()->Add(timing->notes.begin(), timing->notes.end());
   writer.Write(response);
+  response.clear_notes();
 
   for (bool over = false; !over && Clock::now() < end;) {
     RETURN_IF_ERROR(Sleep(context, std::min(end, Clock::now() + kPollInterval),
@@ -194,8 +229,9 @@ absl::Status Service::RecordTarget(const grpc::ServerContext& context, const Cal
     over = over || proxy_.Call<bool>([&](Engine& engine) { return engine.recordings().IsOver(id); })
                        .value_or(true);
   }
-  auto profile = proxy_.Await<v1::Profile>(
-      [&](Engine& engine, auto reply) { engine.recordings().Finish(id, std::move(reply)); });
+  auto profile = proxy_.Await<v1::Profile>([&](Engine& engine, auto reply) {
+    engine.recordings().Finish(id, std::move(reply), engine.collector().FinishTiming(timing->id));
+  });
   RETURN_IF_ERROR(profile.status());
   RETURN_IF_ERROR(Finish(caller, true, *response.mutable_profile() = *std::move(profile)).status());
   writer.Write(response);

@@ -60,6 +60,9 @@ class Service final : public v1::Spind::Service {
   absl::Status StreamProfiles(const grpc::ServerContext& context, const Caller& caller,
                               const v1::WatchRequest& request,
                               grpc::ServerWriter<v1::Profile>& writer);
+  // The id is 0 if the request has no patterns.
+  absl::StatusOr<Timings::Started> StartTiming(const Selection& selection,
+                                               const v1::RecordRequest& request, bool from_exec);
   absl::Status RecordTarget(const grpc::ServerContext& context, const Caller& caller,
                             const v1::RecordRequest& request,
                             grpc::ServerWriter<v1::RecordResponse>& writer);

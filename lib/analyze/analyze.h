@@ -12,6 +12,7 @@ void AddCpus(v1::Profile& profile);
 void AddPath(v1::Profile& profile);
 void AddFork(v1::Profile& profile);
 void AddFunctions(v1::Profile& profile);
+void AddLibraries(v1::Profile& profile);  // keeps the packages that the profile names
 void AddWaits(v1::Profile& profile);
 void AddPools(v1::Profile& profile);
 void AddWorkers(v1::Profile& profile);  // adds each runtime's workers
@@ -25,6 +26,7 @@ inline void Analyze(v1::Profile& profile) {
   AddPath(profile);
   AddFork(profile);
   AddFunctions(profile);
+  AddLibraries(profile);
   AddWaits(profile);
   AddPools(profile);
   AddWorkers(profile);

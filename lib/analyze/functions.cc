@@ -32,7 +32,7 @@ void AddFunctions(v1::Profile& profile) {
   double rooted_s = 0;
   for (const v1::StackTime& time : profile.stacks().times()) {
     if (StateOf(time) != State::kWork) continue;
-    const Frames frames = FramesOf(profile.stacks(), time.node());
+    const Frames frames = FramesWithOwnInlined(profile.stacks(), time.node());
     if (!frames.empty() && KindOf(*frames.front()) != FrameKind::kMarker)
       rooted_s += time.seconds();
     const v1::Frame* running = RunningFunction(frames);

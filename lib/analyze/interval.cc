@@ -75,6 +75,7 @@ class Cutter {
     cut_.set_wall_s(end_s_ - begin_s_);
     cut_.set_cpus_allowed(whole_.cpus_allowed());
     *cut_.mutable_machine() = whole_.machine();
+    *cut_.mutable_libraries() = whole_.libraries();  // for their packages
     *cut_.mutable_lost() = whole_.lost();
     *cut_.mutable_notes() = whole_.notes();
     const v1::Hardware& hardware = whole_.hardware();

@@ -97,7 +97,7 @@ class PathReader {
 
  private:
   Spot SpotOf(const v1::StackTime& time, State own) const {
-    const Frames frames = FramesOf(stacks_, time.node());
+    const Frames frames = FramesWithOwnInlined(stacks_, time.node());
     const State state = time.unknown()                          ? State::kUnknown
                         : !PackageBeingImported(frames).empty() ? State::kImport
                                                                 : own;
@@ -107,7 +107,7 @@ class PathReader {
     if (state != own || state == State::kRunqueue) return spot;
     auto& [program, unused, reason, function, line_number, object_name] = spot.key;
     reason = ReasonOf(time);
-    spot.own = OwnCallers(frames);
+    spot.own = OwnCallers(FramesOf(stacks_, time.node()));
     const v1::Frame* line = spot.own.empty() ? nullptr : spot.own.back();
     spot.callee = line == nullptr            ? RunningFunction(frames)
                   : state == State::kBlocked ? WaitingCallOf(frames, line)

@@ -49,7 +49,7 @@ std::vector<std::pair<RuntimeId, const v1::Frame*>> FindNamedHomes(const v1::Sta
                                                                    size_t threads) {
   std::vector<RuntimeId> of_frame;
   for (const v1::Frame& frame : stacks.frames())
-    of_frame.push_back(MeaningOfFunction(frame.name()).runtime);
+    of_frame.push_back(frame.inlined() ? 0 : MeaningOfFunction(frame.name()).runtime);
   std::vector<std::pair<RuntimeId, const v1::Frame*>> of_node(1);
   for (int i = 0; i < stacks.node_frames_size(); ++i) {
     const auto frame = static_cast<int>(stacks.node_frames(i));

@@ -28,4 +28,10 @@ inline Character FirstCharacter(std::string_view text) {
   return overlong || surrogate || code > 0x10ffff ? single : Character{code, length, true};
 }
 
+inline bool IsValidUtf8(std::string_view bytes) {
+  while (!bytes.empty() && FirstCharacter(bytes).valid)
+    bytes.remove_prefix(FirstCharacter(bytes).bytes);
+  return bytes.empty();
+}
+
 }  // namespace spind

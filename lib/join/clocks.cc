@@ -48,15 +48,15 @@ std::optional<double> EndOfRanks(const v1::Profile& profile) {
 
 }  // namespace
 
-std::string AlignClocks(std::vector<v1::Profile>& profiles, Timing timing) {
+std::string AlignClocks(std::vector<v1::Profile>& profiles, Alignment alignment) {
   constexpr double kWorthANote = 5;
   // The profiles of one host have one clock.
-  if (timing == Timing::kAligned || std::ranges::all_of(profiles, [&](const v1::Profile& one) {
-        return one.host() == profiles[0].host();
-      }))
+  if (alignment == Alignment::kAligned ||
+      std::ranges::all_of(profiles,
+                          [&](const v1::Profile& one) { return one.host() == profiles[0].host(); }))
     return "";
   std::vector<Landmark> landmarks = {EndOfInit, EndOfRanks};
-  if (timing == Timing::kAskedAtOnce) landmarks.insert(landmarks.begin(), EndOfWindow);
+  if (alignment == Alignment::kAskedAtOnce) landmarks.insert(landmarks.begin(), EndOfWindow);
   std::vector<std::pair<double, v1::Profile*>> moments;
   for (const Landmark landmark : landmarks) {
     std::vector<std::pair<double, v1::Profile*>> seen;

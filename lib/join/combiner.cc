@@ -89,6 +89,9 @@ Combiner::Numbers Combiner::Add(const v1::Profile& more) {
   const double shift_s = more.start_unix_s() - sum_.start_unix_s();
   sum_.set_wall_s(std::max(sum_.wall_s(), shift_s + more.wall_s()));
   AddSums(sum_, more);
+  auto timed = more.timed();
+  for (v1::Timed& one : timed) one.set_slowest_start_s(one.slowest_start_s() + shift_s);
+  spind::Add(*sum_.mutable_timed(), timed);
   lacks_counts_ = lacks_counts_ || (more.has_mpi() && more.mpi().detail().counts().empty());
   spind::Add(*sum_.mutable_lost(), more.lost());
   for (const std::string& note : more.notes()) {
@@ -143,6 +146,7 @@ void Combiner::AddStacks(const v1::Stacks& more, Numbers& numbers) {
   auto& [ids, nodes, objects, links] = numbers;
   for (int i = 0; i < more.node_frames_size(); ++i)
     nodes.push_back(stacks_.AddNode(nodes[more.node_callers(i)], frames[more.node_frames(i)]));
+  spind::Add(*stacks_.stacks().mutable_code(), more.code());
   for (const v1::Object& object : more.objects()) objects.push_back(stacks_.AddObject(object));
   for (const v1::StackTime& link : more.links())
     links.push_back(stacks_.AddLink(StackSums::KeyOf(numbers.Of(link))));

@@ -24,6 +24,7 @@ std::string_view Conflict(const v1::Profile& a, const v1::Profile& b) {
 
 void NoteInterval(const v1::Profile& whole, v1::Profile& cut) {
   const double begin_s = cut.start_unix_s() - whole.start_unix_s();
+  if (!whole.timed().empty()) cut.add_notes("Timed functions are kept for the whole run only.");
   cut.add_notes(fmt::format("This is from {} to {} of {}.", Duration(begin_s < 1e-6 ? 0 : begin_s),
                             Duration(begin_s + cut.wall_s()), Duration(whole.wall_s())));
 }
@@ -46,7 +47,7 @@ absl::StatusOr<v1::Profile> JoinFiles(const std::vector<std::string>& names,
                         names[j], names[i], conflict));
     }
   }
-  return JoinNodes(std::move(nodes), std::move(profiles), Timing::kUnknown);
+  return JoinNodes(std::move(nodes), std::move(profiles), Alignment::kUnknown);
 }
 
 absl::StatusOr<v1::Profile> Narrow(const v1::Profile& whole, double from_s, double to_s) {
@@ -75,7 +76,7 @@ absl::StatusOr<v1::Profile> Narrow(const v1::Profile& whole, double from_s, doub
   for (const v1::Node& node : whole.nodes()) {
     if (!node.error().empty()) nodes.push_back(node);
   }
-  v1::Profile sum = JoinNodes(std::move(nodes), std::move(cuts), Timing::kAligned);
+  v1::Profile sum = JoinNodes(std::move(nodes), std::move(cuts), Alignment::kAligned);
   NoteInterval(whole, sum);
   return sum;
 }

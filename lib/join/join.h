@@ -14,7 +14,7 @@ namespace spind {
 v1::Profile JoinParts(std::vector<v1::Profile> parts);
 
 // How far the windows of several profiles are known to be the same.
-enum class Timing {
+enum class Alignment {
   kAskedAtOnce,  // the windows of a running job end together
   kUnknown,
   kAligned,  // their clocks have been set right
@@ -24,7 +24,7 @@ enum class Timing {
 // `profiles` has one entry for each node that has no error, and must not be empty. A node may come
 // more than once, with different processes.
 v1::Profile JoinNodes(std::vector<v1::Node> nodes, std::vector<v1::Profile> profiles,
-                      Timing timing);
+                      Alignment alignment);
 
 // Joins saved profiles of one run, as `mpirun spinctl run` makes them. `names` are for errors.
 absl::StatusOr<v1::Profile> JoinFiles(const std::vector<std::string>& names,

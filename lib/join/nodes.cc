@@ -50,6 +50,7 @@ void SetHost(const std::string& host, v1::Profile& profile) {
   set(profile.mutable_runtimes());
   set(profile.mutable_pools());
   set(profile.mutable_waits());
+  for (v1::Timed& timed : *profile.mutable_timed()) timed.mutable_slowest()->set_host(host);
   if (profile.has_mpi()) set(profile.mutable_mpi()->mutable_detail()->mutable_ranks());
 }
 
@@ -125,6 +126,7 @@ void AddLists(const std::vector<v1::Profile>& profiles, v1::Profile& sum) {
     if (profile.job().running()) sum.mutable_job()->set_running(true);
     sum.mutable_sampling()->set_rooted_s(sum.sampling().rooted_s() + profile.sampling().rooted_s());
     AddFunctions(sum, profile);
+    Add(*sum.mutable_libraries(), profile.libraries());
     sum.mutable_waits()->MergeFrom(profile.waits());
     sum.mutable_pools()->MergeFrom(profile.pools());
     sum.mutable_runtimes()->MergeFrom(profile.runtimes());
@@ -212,6 +214,7 @@ bool PrepareMembers(std::vector<v1::Profile>& profiles, v1::Profile& sum) {
   for (v1::Profile& member : profiles) {
     member.mutable_stacks()->clear_times();
     member.mutable_stacks()->clear_path();
+    member.mutable_stacks()->clear_code();
     bytes += member.ByteSizeLong();
   }
   if (bytes > kMostBytes) sum.add_notes("The phases of so many nodes are too large to keep.");
@@ -221,12 +224,12 @@ bool PrepareMembers(std::vector<v1::Profile>& profiles, v1::Profile& sum) {
 }  // namespace
 
 v1::Profile JoinNodes(std::vector<v1::Node> nodes, std::vector<v1::Profile> profiles,
-                      Timing timing) {
+                      Alignment alignment) {
   auto next = profiles.begin();
   for (const v1::Node& node : nodes) {
     if (node.error().empty()) SetHost(node.host(), *next++);
   }
-  const std::string about_clocks = AlignClocks(profiles, timing);
+  const std::string about_clocks = AlignClocks(profiles, alignment);
   const size_t chief = FindChief(profiles);
   Combiner combiner(EarliestStart(profiles));
   std::vector<Combiner::Numbers> numbers;

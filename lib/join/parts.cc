@@ -31,6 +31,7 @@ v1::Profile JoinParts(std::vector<v1::Profile> parts) {
       if (unseen_s <= kGapWorthANote) unseen_from = static_cast<std::time_t>(end_unix_s);
       unseen_s += std::max(0.0, parts[i + 1].start_unix_s() - end_unix_s);
     }
+    Add(*sum.mutable_libraries(), part.libraries());
     for (const v1::Runtime& runtime : part.runtimes()) {
       v1::Runtime*& same = runtimes[{runtime.pid(), runtime.library()}];
       if (same != nullptr) {

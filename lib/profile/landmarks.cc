@@ -36,9 +36,12 @@ bool IsSupport(std::string_view library) {
 // The standard libraries of C++, Rust and Go, Rayon and MPI's C++ binding are linked into the
 // program itself.
 bool IsStandard(std::string_view name) {
-  return std::ranges::any_of(std::array{"std::", "core::", "alloc::", "rayon", "crossbeam", "_$LT$",
-                                        "_R", "runtime.", "MPI::"},
-                             [&](const char* start) { return name.starts_with(start); });
+  // A Rust method's name starts with its type, in brackets.
+  if (name.starts_with('<')) name.remove_prefix(1);
+  static constexpr auto kStarts = std::to_array<std::string_view>(
+      {"std::", "core::", "alloc::", "rayon", "crossbeam", "runtime.", "MPI::"});
+  return std::ranges::any_of(kStarts,
+                             [&](std::string_view start) { return name.starts_with(start); });
 }
 
 bool IsInSystemFolder(const v1::Frame& frame) {
@@ -87,6 +90,19 @@ bool IsUsersCode(const v1::Frame& frame) {
   return IsPython(frame) ? IsUsersPython(frame) : RankOfNative(frame) > 1;
 }
 
+bool IsOwnInlined(const v1::Frame& frame) {
+  const std::string& file = frame.file();
+  return frame.inlined() && RankOfNative(frame) > 2 && !file.starts_with("/usr/include/") &&
+         !file.starts_with("/usr/lib") && !file.starts_with("/rustc/") &&
+         file.find("/include/c++/") == std::string::npos;
+}
+
+Frames FramesWithOwnInlined(const v1::Stacks& stacks, uint32_t node) {
+  Frames frames = FramesWithInlined(stacks, node);
+  std::erase_if(frames, [](const v1::Frame* one) { return one->inlined() && !IsOwnInlined(*one); });
+  return frames;
+}
+
 const v1::Frame* InnermostPython(const Frames& frames) {
   const auto found =
       std::find_if(frames.rbegin(), frames.rend(), [](const v1::Frame* f) { return IsPython(*f); });
@@ -106,8 +122,9 @@ const v1::Frame* RunningFunction(const Frames& frames) {
 bool IsOwnNative(const v1::Frame& frame) {
   const std::string_view file =
       std::string_view(frame.library()).substr(frame.library().rfind('/') + 1);
-  for (const std::string_view plumbing :
-       {"libc.so", "libc-2", "libpthread", "libstdc++", "libc++", "ld-linux", "[vdso]"}) {
+  static constexpr auto kPlumbing = std::to_array<std::string_view>(
+      {"libc.so", "libc-2", "libpthread", "libstdc++", "libc++", "ld-linux", "[vdso]"});
+  for (const std::string_view plumbing : kPlumbing) {
     if (file.starts_with(plumbing)) return false;
   }
   return KindOf(frame) == FrameKind::kNative && !frame.interpreter();

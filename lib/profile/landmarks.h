@@ -13,6 +13,25 @@ inline bool IsNamed(const v1::Frame& frame) {
   return frame.name().find("+0x") == std::string::npos;
 }
 
+// The `library` of JIT code.
+inline constexpr std::string_view kJitLibrary = "[anonymous]";
+
+// As in Library.path.
+inline std::string_view LibraryOf(const v1::Frame& frame) {
+  return IsPython(frame) ? std::string_view("Python") : frame.library();
+}
+
+// Whether the report should say how to get a library's missing names.
+inline bool LacksManyNames(const v1::Library& library, const v1::Profile& profile) {
+  constexpr double kShareOfWork = 0.2;
+  constexpr double kLeastSeconds = 0.1;
+  return library.unnamed_s() > std::max(kLeastSeconds, kShareOfWork * profile.time().work_s());
+}
+
+// Whether it is inlined from the application's source, and not from a header of the system's.
+bool IsOwnInlined(const v1::Frame& frame);
+Frames FramesWithOwnInlined(const v1::Stacks& stacks, uint32_t node);
+
 const v1::Frame* InnermostPython(const Frames& frames);
 
 // What the thread runs, leaving out the kernel, and the interpreter if Python frames are known.

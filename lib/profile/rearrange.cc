@@ -71,7 +71,7 @@ class Regions {
 
   // A task is any function that a pool's library calls.
   void NoteTasks(const v1::StackTime& time) {
-    const Frames frames = FramesOf(stacks_, time.node());
+    const Frames frames = FramesWithInlined(stacks_, time.node());
     const std::vector<uint32_t> nodes = NodesOf(stacks_, time.node());
     for (size_t i = 1; i < frames.size(); ++i) {
       if (libraries_.contains(frames[i - 1]->library()) &&
@@ -86,7 +86,7 @@ class Regions {
   std::pair<size_t, Starts> FindTask(const v1::StackTime& time) const {
     constexpr size_t kMostStarts = 16;
     const std::string_view pool = PoolOf(time);
-    const Frames frames = pool.empty() ? Frames() : FramesOf(stacks_, time.node());
+    const Frames frames = pool.empty() ? Frames() : FramesWithInlined(stacks_, time.node());
     // We prefer the program's own task. Only a library such as a BLAS has tasks of its own.
     for (const bool in_pool : {false, true}) {
       for (size_t i = 1; i < frames.size(); ++i) {

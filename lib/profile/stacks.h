@@ -2,6 +2,7 @@
 #pragma once
 
 #include <algorithm>
+#include <functional>
 #include <utility>
 #include <vector>
 
@@ -60,13 +61,21 @@ inline double QueuedSeconds(const v1::Thread& thread) {
 }
 
 // Returns a stack's frames, from the root to the leaf.
-inline std::vector<const v1::Frame*> FramesOf(const v1::Stacks& stacks, uint32_t node) {
+inline std::vector<const v1::Frame*> FramesWithInlined(const v1::Stacks& stacks, uint32_t node) {
   std::vector<const v1::Frame*> frames;
   for (; node != 0; node = stacks.node_callers(static_cast<int>(node) - 1)) {
     frames.push_back(
         &stacks.frames(static_cast<int>(stacks.node_frames(static_cast<int>(node) - 1))));
   }
   std::reverse(frames.begin(), frames.end());
+  return frames;
+}
+
+// Leaves out inlined functions. Rules about stacks use this, so that they hold with and without
+// debug symbols.
+inline std::vector<const v1::Frame*> FramesOf(const v1::Stacks& stacks, uint32_t node) {
+  std::vector<const v1::Frame*> frames = FramesWithInlined(stacks, node);
+  std::erase_if(frames, std::mem_fn(&v1::Frame::inlined));
   return frames;
 }
 

@@ -40,6 +40,59 @@ void Merge(List<Message>& sum, const List<Message>& more, KeyOfEntry key_of, Add
   KeepLargest(sum, sum.size());
 }
 
+void AddCallers(List<v1::Caller>& sum, const List<v1::Caller>& more) {
+  Merge(
+      sum, more, [](const v1::Caller& one) { return one.frame().SerializeAsString(); },
+      [](v1::Caller& a, const v1::Caller& b) { a.set_seconds(a.seconds() + b.seconds()); });
+}
+
+void AddIntervals(List<v1::Interval>& sum, const List<v1::Interval>& more) {
+  Merge(
+      sum, more, [](const v1::Interval& one) { return one.seconds(); },
+      [](v1::Interval& a, const v1::Interval& b) { a.set_count(a.count() + b.count()); });
+  std::reverse(sum.pointer_begin(), sum.pointer_end());
+}
+
+void AddTimed(v1::Timed& sum, const v1::Timed& more) {
+  const auto own = static_cast<double>(sum.counted() - sum.untimed());
+  const auto other = static_cast<double>(more.counted() - more.untimed());
+  if (other > 0) {
+    sum.set_mean_s((own * sum.mean_s() + other * more.mean_s()) / (own + other));
+    sum.set_min_s(own > 0 ? std::min(sum.min_s(), more.min_s()) : more.min_s());
+  }
+  if (more.max_s() > sum.max_s()) {
+    sum.set_max_s(more.max_s());
+    *sum.mutable_slowest() = more.slowest();
+    *sum.mutable_slowest_time() = more.slowest_time();
+    sum.set_slowest_start_s(more.slowest_start_s());
+  }
+  sum.set_count(sum.count() + more.count());
+  sum.set_counted(sum.counted() + more.counted());
+  sum.set_untimed(sum.untimed() + more.untimed());
+  sum.set_estimated(sum.estimated() || more.estimated());
+  sum.set_lower_bound(sum.lower_bound() || more.lower_bound());
+  sum.set_seconds(sum.seconds() + more.seconds());
+  AddEachField(*sum.mutable_time(), more.time());
+  AddIntervals(*sum.mutable_histogram(), more.histogram());
+  AddCallers(*sum.mutable_callers(), more.callers());
+}
+
+// Leaves one spot for each byte.
+void MergeSpots(v1::Code& code) {
+  List<v1::CodeSpot> all;
+  all.Swap(code.mutable_spots());
+  Merge(
+      *code.mutable_spots(), all, [](const v1::CodeSpot& one) { return one.at(); },
+      [](v1::CodeSpot& a, const v1::CodeSpot& b) {
+        if (b.seconds() > a.seconds()) a.set_callee(b.callee()), a.set_line(b.line());
+        a.set_seconds(a.seconds() + b.seconds());
+        a.set_spin_s(a.spin_s() + b.spin_s());
+        a.set_own_s(a.own_s() + b.own_s());
+        a.set_samples(a.samples() + b.samples());
+        a.set_polls(a.polls() || b.polls());
+      });
+}
+
 // Adds the fields that Call and Shape share. `gflops` is averaged over the time that has a rate.
 template <typename Message>
 void AddTimes(Message& sum, const Message& more) {
@@ -50,10 +103,7 @@ void AddTimes(Message& sum, const Message& more) {
   sum.set_count(sum.count() + more.count());
   sum.set_seconds(sum.seconds() + more.seconds());
   sum.set_elapsed_s(sum.elapsed_s() + more.elapsed_s());
-  Merge(
-      *sum.mutable_callers(), more.callers(),
-      [](const v1::Caller& one) { return one.frame().SerializeAsString(); },
-      [](v1::Caller& a, const v1::Caller& b) { a.set_seconds(a.seconds() + b.seconds()); });
+  AddCallers(*sum.mutable_callers(), more.callers());
 }
 
 template <typename Message>
@@ -69,6 +119,13 @@ void AddLedger(Message& sum, const Message& more) {
 void Add(v1::Lost& sum, const v1::Lost& more) { AddEachField(sum, more); }
 void Add(v1::Ledger& sum, const v1::Ledger& more) { AddEachField(sum, more); }
 void Add(v1::Blocked& sum, const v1::Blocked& more) { AddEachField(sum, more); }
+
+void Add(v1::Ledger& sum, State state, double seconds) {
+  state == State::kWork       ? sum.set_work_s(sum.work_s() + seconds)
+  : state == State::kSpin     ? sum.set_spin_s(sum.spin_s() + seconds)
+  : state == State::kRunqueue ? sum.set_runqueue_s(sum.runqueue_s() + seconds)
+                              : sum.set_blocked_s(sum.blocked_s() + seconds);
+}
 
 void Add(v1::Counters& sum, const v1::Counters& more) {
   const uint64_t peak = std::max(sum.peak_memory_bytes(), more.peak_memory_bytes());
@@ -123,15 +180,48 @@ void Add(List<v1::MpiCount>& sum, const List<v1::MpiCount>& more) {
   }
 }
 
+void Add(List<v1::Timed>& sum, const List<v1::Timed>& more) {
+  Merge(
+      sum, more, [](const v1::Timed& one) { return std::pair(one.name(), one.library()); },
+      AddTimed);
+}
+
+void Add(List<v1::Library>& sum, const List<v1::Library>& more) {
+  Merge(
+      sum, more, [](const v1::Library& one) { return one.path(); },
+      [](v1::Library& a, const v1::Library& b) {
+        a.set_seconds(a.seconds() + b.seconds());
+        a.set_unnamed_s(a.unnamed_s() + b.unnamed_s());
+        a.set_spin_s(a.spin_s() + b.spin_s());
+        if (a.package().empty()) a.set_package(b.package());
+        if (a.setting().empty()) a.set_setting(b.setting());
+      });
+}
+
+void Add(List<v1::Code>& sum, const List<v1::Code>& more) {
+  constexpr int kMostPieces = 64;
+  constexpr size_t kMostBytes = 256 << 10;
+  // The same JIT function has another address in each process.
+  const auto key = [](const v1::Code& one) {
+    return std::tuple(one.frame().name(), one.frame().library(), one.instructions());
+  };
+  Merge(sum, more, key, [](v1::Code& a, const v1::Code& b) {
+    a.set_seconds(a.seconds() + b.seconds());
+    a.mutable_spots()->MergeFrom(b.spots());
+  });
+  int kept = 0;
+  for (size_t bytes = 0; kept < std::min(sum.size(), kMostPieces) && bytes < kMostBytes; ++kept) {
+    MergeSpots(sum[kept]);
+    bytes += sum[kept].ByteSizeLong();
+  }
+  sum.DeleteSubrange(kept, sum.size() - kept);
+}
+
 void Add(v1::Runtime& sum, const v1::Runtime& more) {
   sum.set_idle_spin_s(sum.idle_spin_s() + more.idle_spin_s());
   sum.set_sync_spin_s(sum.sync_spin_s() + more.sync_spin_s());
   sum.set_dispatches(sum.dispatches() + more.dispatches());
-  List<v1::Interval>& intervals = *sum.mutable_intervals();
-  Merge(
-      intervals, more.intervals(), [](const v1::Interval& one) { return one.seconds(); },
-      [](v1::Interval& a, const v1::Interval& b) { a.set_count(a.count() + b.count()); });
-  std::reverse(intervals.pointer_begin(), intervals.pointer_end());
+  AddIntervals(*sum.mutable_intervals(), more.intervals());
 }
 
 void Add(v1::Thread& sum, const v1::Thread& more) {

@@ -1,11 +1,12 @@
 // Adds one part of a profile to another.
 #pragma once
 
-#include "spind/v1/profile.pb.h"
+#include "lib/profile/kinds.h"
 
 namespace spind {
 
 void Add(v1::Ledger& sum, const v1::Ledger& more);
+void Add(v1::Ledger& sum, State state, double seconds);
 void Add(v1::Blocked& sum, const v1::Blocked& more);
 void Add(v1::Counters& sum, const v1::Counters& more);
 void Add(google::protobuf::RepeatedPtrField<v1::Spin>& sum,
@@ -14,6 +15,13 @@ void Add(google::protobuf::RepeatedPtrField<v1::Call>& sum,
          const google::protobuf::RepeatedPtrField<v1::Call>& more);
 void Add(google::protobuf::RepeatedPtrField<v1::MpiCount>& sum,
          const google::protobuf::RepeatedPtrField<v1::MpiCount>& more);
+void Add(google::protobuf::RepeatedPtrField<v1::Timed>& sum,
+         const google::protobuf::RepeatedPtrField<v1::Timed>& more);
+void Add(google::protobuf::RepeatedPtrField<v1::Library>& sum,
+         const google::protobuf::RepeatedPtrField<v1::Library>& more);
+// Keeps only the hottest code, within a limit of size.
+void Add(google::protobuf::RepeatedPtrField<v1::Code>& sum,
+         const google::protobuf::RepeatedPtrField<v1::Code>& more);
 void Add(v1::Runtime& sum, const v1::Runtime& more);
 void Add(v1::Lost& sum, const v1::Lost& more);
 

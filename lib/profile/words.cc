@@ -8,6 +8,7 @@
 
 #include "lib/catalog/mpi.h"
 #include "lib/catalog/runtimes.h"
+#include "lib/names/demangle.h"
 #include "lib/profile/landmarks.h"
 
 namespace spind {
@@ -23,37 +24,11 @@ std::string_view ShortFile(std::string_view path) {
 std::string LabelAs(std::string name, const v1::Frame& frame, bool python_line, bool native_line) {
   if (KindOf(frame) == FrameKind::kKernel) return name + "_[k]";
   if (frame.inferred()) name += " [inferred]";
+  if (frame.inlined()) name += " [inlined]";
   const bool python = IsPython(frame);
   if (frame.file().empty() || (!python && !native_line)) return name;
   if (python && !python_line) return fmt::format("{} ({})", name, ShortFile(frame.file()));
   return fmt::format("{} ({}:{})", name, ShortFile(frame.file()), frame.line());
-}
-
-// Drops what is in brackets, and a function's result and qualifiers.
-std::string WithoutArguments(std::string_view name) {
-  constexpr std::string_view kOperator = "operator";
-  std::string plain;
-  bool had_arguments = false;
-  int depth = 0;
-  for (size_t i = 0; i < name.size(); ++i) {
-    const std::string_view rest = name.substr(i);
-    if (depth == 0 && rest.starts_with(kOperator)) {
-      const size_t size = std::min(rest.find('(', kOperator.size() + 1), rest.size());
-      plain += rest.substr(0, size);
-      i += size - 1;
-    } else if (rest[0] == '(' || rest[0] == '<' || rest[0] == '[') {
-      had_arguments = had_arguments || (depth == 0 && rest[0] == '(' && !rest.starts_with("(anon"));
-      ++depth;
-    } else if (depth > 0) {
-      depth -= rest[0] == ')' || rest[0] == '>' || rest[0] == ']' ? 1 : 0;
-    } else if (rest[0] == ' ') {
-      if (!had_arguments) plain.clear();
-      if (had_arguments) i = std::min(name.find("::", i), name.size()) - 1;
-    } else if (!plain.empty() || rest[0] != ':') {
-      plain += rest[0];
-    }
-  }
-  return plain;
 }
 
 }  // namespace
@@ -135,6 +110,10 @@ std::string SignalName(uint32_t signal) {
 }
 
 std::string_view FileName(std::string_view path) { return path.substr(path.rfind('/') + 1); }
+
+std::string_view LibraryTitle(std::string_view path) {
+  return path == kJitLibrary ? "JIT code" : FileName(path);
+}
 
 std::string Bytes(double bytes) {
   constexpr double kKilo = 1024;

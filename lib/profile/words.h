@@ -20,6 +20,8 @@ std::string Ranges(std::vector<uint32_t> numbers, size_t most_pieces = 4);
 
 std::string SignalName(uint32_t signal);
 std::string_view FileName(std::string_view path);
+// A file's name, or "JIT code".
+std::string_view LibraryTitle(std::string_view path);
 std::string ShapeText(const v1::Shape& shape);
 std::string_view RuntimeTitle(std::string_view name);
 // Returns the reason for a wait if there is one, or else the name of the state.

@@ -15,13 +15,14 @@ import pools
 import slowdown
 import soak
 import switches
+import timed_calls
 
 SECTIONS = {section.__name__: section for section in (
     slowdown.threaded, slowdown.python, slowdown.tiny_calls, slowdown.recordings, pools.pools,
     switches.switches, churn.churn, slowdown.interrupts, footprint.delays, footprint.files,
     footprint.own_use, footprint.scaling, big_code.big_code, accuracy.ledger, accuracy.stacks,
     critical_path.path_shares, critical_path.path_of_many, accuracy.page, messages.messages,
-    many_nodes.many_nodes, soak.soak, soak.light_soak)}
+    timed_calls.timed_calls, many_nodes.many_nodes, soak.soak, soak.light_soak)}
 
 parser = argparse.ArgumentParser(prog="sudo tests/bench/run", description=(
     "Measures spind beside perf, py-spy, offcputime and bpftrace. Leave the machine idle."))

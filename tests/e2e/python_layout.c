@@ -27,7 +27,12 @@ static const size_t kRow[] = {AT(runtime_state.interpreters_head),
                               AT(code_object.linetable),
                               AT(code_object.firstlineno),
                               AT(code_object.co_code_adaptive),
-                              AT(unicode_object.asciiobject_size)};
+                              AT(unicode_object.asciiobject_size),
+#if PY_MINOR_VERSION >= 14
+                              AT(interpreter_frame.tlbc_index), AT(code_object.co_tlbc)};
+#else
+                              0, 0};
+#endif
 #else
 static const size_t kRow[] = {offsetof(_PyRuntimeState, interpreters.head),
                               offsetof(PyInterpreterState, next),
@@ -68,7 +73,7 @@ static const size_t kRow[] = {offsetof(_PyRuntimeState, interpreters.head),
                                offsetof(PyCodeObject, co_firstlineno),
                                0,
 #endif
-                              sizeof(PyASCIIObject)};
+                              sizeof(PyASCIIObject), 0, 0};
 #endif
 // clang-format on
 

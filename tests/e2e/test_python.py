@@ -1,6 +1,7 @@
 """Python frames, in every supported version, and the stories that need them."""
 
 import collections
+import json
 import math
 import re
 import time
@@ -42,14 +43,14 @@ def shared_python(folder):
 
 
 @pytest.mark.parametrize("version", [pytest.param("debian", marks=pytest.mark.core),
-                                     "debian-shared", *ENVIRONMENTS])
+                                     "debian-shared", "free-threaded", *ENVIRONMENTS])
 @pytest.mark.brisk
 @pytest.mark.needs("user-stacks", "wait-stacks")
 @pytest.mark.clocked
 def test_frames_are_named_and_merged_in_order(spinctl, folder, version):
-    minor = version if version in ENVIRONMENTS else 11
-    python = (conda(ENVIRONMENTS[minor], "bin/python") if version in ENVIRONMENTS
-              else PYTHON if version == "debian" else shared_python(folder))
+    minor = {"debian": 11, "debian-shared": 11, "free-threaded": 14}.get(version, version)
+    python = (PYTHON if version == "debian" else shared_python(folder) if version == "debian-shared"
+              else conda(ENVIRONMENTS.get(version, version), "bin/python"))
     profile, made = spinctl.profile(python, JOBS / "layers.py")
     assert profile["processes"][0]["python"] == f"3.{minor}"
     lines = spinctl.folded()
@@ -84,10 +85,15 @@ def test_python_that_hung_before_the_daemon_came(start, start_daemon):
     assert "pipe: stuck (<string>:2)" in spinctl("top", "--once", "--pid", job.pid).stdout
 
 
-def test_a_free_threaded_build_keeps_its_native_stack_and_is_explained(spinctl):
-    spinctl.profile(conda("free-threaded", "bin/python"), "-c", "sum(i for i in range(10 ** 7))")
-    assert seconds(spinctl.folded(), "_start", "_PyEval_EvalFrameDefault", whole=True) > 0.1
-    assert "free-threaded" in spinctl("report", spinctl.saved).stdout
+@pytest.mark.clocked
+def test_each_thread_of_a_free_threaded_build_has_its_lines(spinctl):
+    profile, _ = spinctl.profile(conda("free-threaded", "bin/python"), JOBS / "contenders.py",
+                                 "python")
+    counting = [line for line in spinctl.folded() if seconds([line], "count_up (", state="work")]
+    assert seconds(counting) > 0.8 * profile["time"]["work_s"]
+    in_loop = sum(seconds(counting, f"count_up (contenders.py:{number})") for number in (10, 11))
+    assert in_loop > 0.98 * seconds(counting)
+    assert "gil" not in [one["id"] for one in profile["findings"]]
 
 
 def test_a_scribbled_on_interpreter_costs_only_its_names(daemon):
@@ -125,6 +131,11 @@ def test_a_time_step_names_its_waiting_line_its_workers_and_its_munmap(spinctl, 
     assert wait["woken_by"] and {waker["tid"] for waker in wait["woken_by"]} <= workers
     assert all("advance_field" in waker["running"]["name"] for waker in wait["woken_by"])
     assert seconds(spinctl.folded(), at("time_step", "time_step.py", "frees"), "munmap") > 0.02
+    listing = json.loads(spinctl("annotate", spinctl.saved, "--function", "time_step",
+                                 "--json").stdout)
+    (line,) = [one for one in listing["lines"] if one["text"].endswith("# waits")]
+    assert line["time"]["blocked_s"] == approx(wait["seconds"], rel=0.1)
+    assert "advance_field" in line["details"][-1]
 
 
 @pytest.mark.clocked

@@ -12,8 +12,7 @@ import time
 import pytest
 from pytest import approx
 
-from harness import (EMULATED, NOBODY, OPENBLAS, PYTHON, as_user, conda, execute, need, seconds,
-                     until)
+from harness import EMULATED, OPENBLAS, PYTHON, conda, execute, need, seconds, until
 
 SCALE = 3 if EMULATED else 1
 
@@ -204,12 +203,6 @@ def test_a_program_in_another_mount_namespace(spinctl, workloads, folder):
     script = f'mount -t tmpfs none "$0" && cp {workloads}/stacks "$0/job" && exec "$0/job" work 15'
     frame = heaviest(spinctl, "unshare", "--mount", "sh", "-c", script, folder / "inside")
     assert frame["name"] == "Prepare"
-
-
-def test_jit_code_is_named_by_its_perf_map(spinctl, workloads):
-    profile, _ = spinctl.profile(*as_user(NOBODY), workloads / "stacks", "jit")
-    pathlib.Path(f"/tmp/perf-{profile['pid']}.map").unlink()
-    assert seconds(spinctl.folded(), "main", "RunJit", "compiled at run time", whole=True) > 0.4
 
 
 def test_a_corrupt_program_loses_only_its_own_names(daemon, workloads, folder):

@@ -23,6 +23,7 @@ file(GLOB typed typed/* ../e2e/jobs/*.toml ${PROJECT_SOURCE_DIR}/deploy/spind.to
 list(JOIN typed , typed)
 
 fuzzer(elf 6000 $<TARGET_FILE:fuzz_seed> daemon_reader)
+fuzzer(jit 3000 $<TARGET_FILE:fuzz_seed> daemon_reader)
 fuzzer(job_memory 40000 $<TARGET_FILE:fuzz_seed> daemon_reader daemon_resolve)
 fuzzer(profile 1500 ${profile} client_export client_compare lib_join)
 target_compile_definitions(fuzz_profile PRIVATE SEED_PROFILE="${profile}")

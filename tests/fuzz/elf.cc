@@ -20,7 +20,10 @@ extern "C" int LLVMFuzzerTestOneInput(const uint8_t* data, size_t size) {
   }
   spind::internal::Request name;
   *name.mutable_name() = classify.classify();
-  for (const auto* request : {&classify, &name}) {
+  spind::internal::Request find;
+  for (const char* pattern : {"*", "mistyped"}) find.mutable_find()->add_patterns(pattern);
+  find.mutable_find()->set_most(16);
+  for (const auto* request : {&classify, &name, &find}) {
     // The daemon could not parse a name that is not UTF-8.
     spind::internal::Reply reply;
     if (!reply.ParseFromString(reader.Answer(*request).SerializeAsString())) abort();

@@ -5,12 +5,13 @@
 
 #include "bpf/unwind.h"
 #include "daemon/base/text.h"
-#include "daemon/reader/demangle.h"
-#include "daemon/reader/namer.h"
+#include "daemon/reader/jit_files.h"
 #include "daemon/resolve/merge.h"
 #include "daemon/resolve/proc_files.h"
 #include "daemon/resolve/python_code.h"
 #include "lib/catalog/runtimes.h"
+#include "lib/names/demangle.h"
+#include "lib/names/pattern.h"
 
 namespace spind {
 namespace {
@@ -75,7 +76,12 @@ void FuzzText(FuzzedDataProvider& input) {
   for (const MappedCode& code : ParseMappedCode(text, 1, 1)) Require(code.start < code.end);
   for (const auto& [name, value] : ParseSettings(text))
     Require(IsSetting(name) && ValidUtf8(value) == value);
-  Require(NamesFromPerfMap(text, {0, 16, UINT64_MAX}).size() == 3);
+  Require(NamesFromJitFile(text, {0, 16, UINT64_MAX}).size() == 3);
+  Require(NamesFromJitFile("DTiJ" + text, {0, 16, UINT64_MAX}).size() == 3);
+  const Pattern pattern(text.substr(0, 16));
+  Require(pattern.Nearest({text}).size() <= 1);
+  pattern.Matches(text);
+  pattern.MayBeNear(text);
   for (const std::string& safe : {JoinArguments(text), BoundedText(Demangle(text))})
     Require(ValidUtf8(safe) == safe);
 }

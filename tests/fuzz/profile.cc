@@ -1,6 +1,7 @@
 // A saved profile is anybody's file. This changes fields of a real one, and shows it in every view.
 #include <fuzzer/FuzzedDataProvider.h>
 
+#include "client/annotate/listing.h"
 #include "client/compare/diff.h"
 #include "client/export/formats.h"
 #include "client/views/calls.h"
@@ -53,6 +54,16 @@ const Profile& Seed() {
     meeting.set_seconds(1);
     spind::AddMpi(seed);
     seed.mutable_mpi()->mutable_detail()->add_counts()->set_function("MPI_Send");
+    // Nor code, libraries or timed functions.
+    spind::v1::Code& code = *stacks.add_code();
+    *code.mutable_frame() = seed.functions(0).frame();
+    code.set_instructions("\xf2\x0f\x58\xc1\xeb\xfa");  // a loop of one addition
+    code.set_seconds(1);
+    code.add_spots()->set_own_s(1);
+    spind::AddLibraries(seed);
+    seed.add_timed()->add_histogram()->set_count(1);
+    seed.mutable_timed(0)->set_counted(1);
+    seed.mutable_timed(0)->set_count(1);
     if (!spind::IsSound(seed) || seed.mpi().ranks() != 1) abort();
     return seed;
   }();
@@ -104,7 +115,7 @@ std::string Show(Profile profile, FuzzedDataProvider& input) {
     if (input.ConsumeBool()) spind::Condense(profile, 1);
     std::vector<spind::v1::Node> nodes(2);
     nodes[1].set_host("other");
-    profile = spind::JoinNodes(nodes, {profile, other}, spind::Timing::kAskedAtOnce);
+    profile = spind::JoinNodes(nodes, {profile, other}, spind::Alignment::kAskedAtOnce);
   }
   if (input.ConsumeBool()) {
     auto cut = spind::Narrow(profile, 0, 0.15);
@@ -112,7 +123,7 @@ std::string Show(Profile profile, FuzzedDataProvider& input) {
     profile = *std::move(cut);
   }
   using Order = spinctl::TreeOptions::Order;
-  switch (input.ConsumeIntegralInRange(0, 8)) {
+  switch (input.ConsumeIntegralInRange(0, 9)) {
     case 0:
       return ReportView(profile, screen) + TopView(profile, screen) + CallsView(profile, screen) +
              WhyView(profile, screen) + MpiView(profile, input.ConsumeBool(), screen);
@@ -130,6 +141,9 @@ std::string Show(Profile profile, FuzzedDataProvider& input) {
       return spinctl::ToPprof(profile).empty() ? "" : spinctl::ToTrace(profile);
     case 6:
       return spinctl::ToHtml(profile);
+    case 7:
+      return ListingOf(spinctl::AnnotateFunction(profile, Seed().functions(0).frame()),
+                       input.ConsumeBool(), screen);
     default:
       return ReportView(spind::JoinParts({Seed(), profile}), screen);
   }

@@ -181,6 +181,22 @@ TEST(TopDown, OfZen4AndZen5AndNotOfZen3) {
                 {});
 }
 
+TEST(Amd, HasItsOwnMaskForFlopsAndCountsL2AsTheCache) {
+  for (const auto& [cpu, mask] :
+       {std::pair("AuthenticAMD-25-11", 0x1fU), {"AuthenticAMD-26-2", 0x0fU}}) {
+    const auto plan = CounterPlan::Parse(BuiltInTables(), "", cpu, FakePmus(false));
+    std::vector<uint64_t> codes;
+    for (const auto& group : plan.value().groups) {
+      if (group[0].name == "_flops") codes.push_back(group[0].code.value_or(EventCode{}).config[0]);
+    }
+    EXPECT_THAT(codes, testing::ElementsAre(mask << 8 | 0x03));
+    spinctl::Profile profile;
+    *profile.mutable_hardware() = Worked(cpu, {{"cache_references", 100}, {"cache_misses", 25}});
+    EXPECT_THAT(spinctl::HardwareSection(profile, false, {}),
+                testing::AllOf(HasSubstr("L2 cache misses"), HasSubstr("L2 miss share")));
+  }
+}
+
 TEST(Multiplexing, ScalesEachThreadAndStandsInForThoseNeverCounted) {
   const v1::HardwareEvent event = SumReadings({{100, 4000, 1000}, {200, 2000, 2000}, {0, 3000, 0}});
   EXPECT_EQ(event.count(), 900U);

@@ -92,7 +92,7 @@ v1::Profile JobOfRanks(const std::vector<Deeds>& ranks, size_t per_node,
       profiles.push_back(std::move(profile));
     }
   }
-  return JoinNodes(nodes, profiles, Timing::kUnknown);
+  return JoinNodes(nodes, profiles, Alignment::kUnknown);
 }
 
 std::string AdviceOnRanks(const v1::Profile& profile) {
@@ -194,7 +194,7 @@ TEST(Ranks, OfLaunchesThatRunAtOnceAreNeitherAddedUpNorBlamed) {
   const v1::Profile job = JoinNodes(nodes,
                                     {NodeOfRanks({{{"Solve", 99}}, {{"Solve", 99}}}, 0, 2),
                                      NodeOfRanks({{{"Solve", 50}}, {{"Solve", 50}}}, 0, 2)},
-                                    Timing::kUnknown);
+                                    Alignment::kUnknown);
   EXPECT_TRUE(job.mpi().mixed());
   EXPECT_EQ(std::pair(job.mpi().ranks(), job.mpi().run_s()), std::pair(4U, kRunS));
   EXPECT_EQ(AdviceOnRanks(job), "");

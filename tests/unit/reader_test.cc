@@ -3,10 +3,11 @@
 
 #include "daemon/reader/architecture.h"
 #include "daemon/reader/cfi.h"
-#include "daemon/reader/demangle.h"
+#include "daemon/reader/jit_files.h"
 #include "daemon/reader/module_reader.h"
 #include "lib/catalog/probes.h"
 #include "lib/catalog/runtimes.h"
+#include "lib/names/demangle.h"
 #include "tests/unit/support.h"
 
 namespace spind {
@@ -92,11 +93,56 @@ TEST(Demangle, SpellsNamesAsTheirSourceDoes) {
   EXPECT_EQ(Demangle("sweep.constprop.0"), "sweep");
   EXPECT_EQ(Demangle("_Znot_mangled"), "_Znot_mangled");
   EXPECT_EQ(Demangle("f"), "f");
+  EXPECT_EQ(Demangle("_RNvNtCs1234_7mycrate4mesh6refine"), "mycrate::mesh::refine");
+  EXPECT_EQ(Demangle("_ZN4mesh6refine17h0123456789abcdefE"), "mesh::refine");
+  EXPECT_EQ(Demangle("_Run"), "_Run");
+}
+
+// The C library's CFI is the truth, and the rules must do without it.
+TEST(RulesFromExits, AgreeWithTheCompilers) {
+  const auto file = OpenElf(SYSTEM_LIBRARIES "/libc.so.6");
+  int agreed = 0;
+  int compared = 0;
+  int functions = 0;
+  int split_well = 0;
+  for (const auto& [name, address] : FunctionsOf(*file)) {
+    const auto bounds = FindCfiFunction(*file, address);
+    if (!bounds || std::hash<std::string>()(name) % 8 != 0) continue;
+    ++functions;
+    split_well += SplitIntoFunctions(*file, bounds->start, bounds->end).size() == 1 ? 1 : 0;
+    for (const auto& [at, rule] : DeriveRulesFromExits(*file, bounds->start, bounds->end)) {
+      const auto row = FindCfiRow(*file, at);
+      if (!row || rule.base_register != abi::kRegisterSp ||
+          row->rule.base_register != abi::kRegisterSp)
+        continue;
+      ++compared;
+      agreed += rule.offset == row->rule.offset ? 1 : 0;
+    }
+  }
+  EXPECT_GT(compared, 5000);
+  EXPECT_GT(agreed, 0.98 * compared);
+  EXPECT_GT(split_well, 0.8 * functions);
+}
+
+// A probe anywhere else would change what the job computes.
+TEST(Exits, AreAtTheStartsOfInstructions) {
+  const auto file = OpenElf(SYSTEM_LIBRARIES "/libc.so.6");
+  int found = 0;
+  for (const auto& [name, address] : FunctionsOf(*file)) {
+    const auto bounds = FindCfiFunction(*file, address);
+    for (const Address exit :
+         bounds ? FindExits(*file, *bounds, address).returns : std::set<Address>()) {
+      const std::vector<Address> starts = CutBetweenInstructions(*file, *bounds, 1);
+      EXPECT_TRUE(std::ranges::binary_search(starts, exit)) << name;
+      ++found;
+    }
+  }
+  EXPECT_GT(found, 2000);
 }
 
 TEST(PerfMap, TakesTheLastWholeLineThatCoversAnAddress) {
   const auto names =
-      NamesFromPerfMap("10 8 old\n0x10 4 new one\nnoise\n20 8 half writ", {0x12, 0x16, 0x18, 0x20});
+      NamesFromJitFile("10 8 old\n0x10 4 new one\nnoise\n20 8 half writ", {0x12, 0x16, 0x18, 0x20});
   std::vector<std::string> functions;
   std::transform(names.begin(), names.end(), std::back_inserter(functions),
                  [](auto& name) { return name.function(); });

@@ -3,7 +3,6 @@
 // clang-format off
 #include <alloca.h>
 #include <signal.h>
-#include <sys/mman.h>
 // clang-format on
 
 #define FRAME __attribute__((noipa)) static
@@ -97,20 +96,6 @@ FRAME void* Hang(void* unused) {
   return unused;
 }
 
-// push rbp; mov rbp, rsp; dec rdi; jnz back; pop rbp; ret
-FRAME void RunJit(void) {
-  const unsigned char code[] = {0x55, 0x48, 0x89, 0xe5, 0x48, 0xff, 0xcf, 0x75, 0xfb, 0x5d, 0xc3};
-  void* page = mmap(NULL, 4096, PROT_READ | PROT_WRITE, MAP_PRIVATE | MAP_ANONYMOUS, -1, 0);
-  memcpy(page, code, sizeof(code));
-  char path[64];
-  snprintf(path, sizeof(path), "/tmp/perf-%d.map", getpid());
-  FILE* map = fopen(path, "w");
-  fprintf(map, "%lx %zx compiled at run time\n", (unsigned long)page, sizeof(code));
-  fclose(map);
-  mprotect(page, 4096, PROT_READ | PROT_EXEC);
-  for (const double end = Now() + 0.5; Now() < end;) ((void (*)(long))page)(1000000);
-}
-
 int main(int argc, char** argv) {
   const char* name = argc > 1 ? argv[1] : "";
   if (argc > 2) scale = atof(argv[2]);
@@ -130,8 +115,6 @@ int main(int argc, char** argv) {
   } else if (strcmp(name, "hang") == 0) {
     for (int i = 0; i < (int)scale; ++i) Start(Hang, NULL);
     AwaitGo();
-  } else if (strcmp(name, "jit") == 0) {
-    RunJit();
   } else {
     Prepare();
   }

@@ -9,4 +9,7 @@ namespace spind {
 // into all get the function's name.
 std::string Demangle(std::string_view symbol);
 
+// Drops what is in brackets, and a function's result and qualifiers.
+std::string WithoutArguments(std::string_view name);
+
 }  // namespace spind
