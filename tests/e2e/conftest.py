@@ -1,3 +1,4 @@
+import collections
 import os
 import pathlib
 import shutil
@@ -31,7 +32,12 @@ def pytest_sessionstart():
 
 
 def pytest_collection_modifyitems(config, items):
+    cases = collections.Counter()
     for item in items:
+        cases[item.function] += 1
+        if (item.get_closest_marker("half_full") and cases[item.function] % 2 == 0
+                and not item.get_closest_marker("core")):
+            item.add_marker(pytest.mark.full)
         if item.get_closest_marker("full"):
             item.add_marker(pytest.mark.timeout(2 * 3600))
         if item.get_closest_marker("full") and not config.getoption("--full"):

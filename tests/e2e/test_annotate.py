@@ -134,11 +134,10 @@ def test_names_are_added_to_a_saved_profile(spinctl, workloads, folder, source):
     assert "program+0x" in before["verdict"]
     assert "build it with -g" in " ".join(spinctl("report", spinctl.saved).stdout.split())
     offline = {"DEBUGINFOD_URLS": "", "DEBUGINFOD_CACHE_PATH": str(folder / "cache")}
-    saved = spinctl.saved.read_bytes()
-    done = spinctl("symbolize", spinctl.saved, "--debug", workloads / "states", env=offline,
-                   check=False)
-    assert done.returncode == 1 and build_id[:12] in done.stdout
-    assert spinctl.saved.read_bytes() == saved
+    tried = spinctl("symbolize", spinctl.saved, "--debug", workloads / "states", "--json", "-o",
+                    folder / "other", env=offline, check=False)
+    assert [one["named"] for one in json.loads(tried.stdout)["libraries"]
+            if one["build_id"] == build_id] == [0]
 
     handler = functools.partial(http.server.SimpleHTTPRequestHandler, directory=folder / "served")
     with http.server.HTTPServer(("127.0.0.1", 0), handler) as server:

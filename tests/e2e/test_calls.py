@@ -160,6 +160,7 @@ def pool(spinctl, workloads, routine, workers, quiet, bursts, calls):
 @pytest.mark.brisk
 @pytest.mark.parametrize("routine, workers", [("dgemm_", 64), ("dger_", 3), ("dger_", 12),
                                               ("dger_", 40), ("dgemm_", 200)])
+@pytest.mark.half_full
 def test_a_flood_in_one_worker_takes_the_probe_off_the_whole_pool(spinctl, workloads, routine,
                                                                   workers):
     _, told = spinctl.profile(workloads / "blas", "one-floods", OPENBLAS, routine, workers,

@@ -29,6 +29,7 @@ def findings_of(spinctl, *command, **options):
 
 
 @pytest.mark.parametrize("name", [case.name for case in small_cases(JOBS, JOBS)])
+@pytest.mark.half_full
 def test_the_fault_is_named_and_its_cure_is_not(spinctl, cases, name):
     case = cases[name]
     with case.around(False) as before:

@@ -34,7 +34,8 @@ def test_import_torch_is_not_blamed_on_the_pool(spinctl, folder, copies):
     assert diff["pools_wall_s"] == 0 and "idle pools account for none" in " ".join(screen.split())
     pools = [pool for pool in diff["pools"] if pool["b_count"]]
     assert len(pools) == copies and all("`import " in pool["why"] for pool in pools)
-    assert all(pool["b_s"] > 0.03 for pool in pools)
+    spun = spinctl.json("report", folder / "b")["time"]["spin_s"]
+    assert sum(pool["b_s"] for pool in pools) == pytest.approx(spun, abs=0.02)
     assert "import torch" in screen.split("\n\n")[1].replace("\n", " ")
     main = spinctl.json("report", folder / "b")["main_thread"]
     assert main["imports"][0]["name"] == "torch" and main["importing_s"] > 0.6 * main["lifetime_s"]

@@ -97,6 +97,7 @@ def test_full_maps_drop_calls_and_count_each(daemon, start, workloads):
 
 
 @pytest.mark.brisk
+@pytest.mark.full
 def test_stacks_past_the_memory_limit_are_cut_short_with_a_note(daemon, workloads):
     profile, _ = daemon.profile("sh", "-c", '"$@" & "$@"; wait', "sh", workloads / "maze", 6, 370)
     assert any("memory for stacks was full" in note for note in profile["notes"])

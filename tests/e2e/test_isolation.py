@@ -39,6 +39,7 @@ def start_job_on_hung_library(start, workloads, folder, fuse, owner):
 
 @pytest.mark.parametrize("owner, other", [(NOBODY, 0), (0, NOBODY)])
 @pytest.mark.brisk
+@pytest.mark.half_full
 def test_a_library_on_a_hung_fuse_mount(start, start_daemon, workloads, folder, fuse, owner, other):
     job = start_job_on_hung_library(start, workloads, folder, fuse, owner)
     daemon = start_daemon()
@@ -54,6 +55,7 @@ def test_a_library_on_a_hung_fuse_mount(start, start_daemon, workloads, folder, 
 
 
 @pytest.mark.brisk
+@pytest.mark.full
 def test_a_library_is_read_once_its_file_system_is_back(start, start_daemon, workloads, folder,
                                                         fuse):
     job = start_job_on_hung_library(start, workloads, folder, fuse, NOBODY)

@@ -45,7 +45,7 @@ def test_from_the_node_down_to_a_stack_and_back(daemon, tmux, start, folder):
     assert screen.index("clock_nanosleep") < screen.index("multiply (") < screen.index("<module>")
     tmux.go_to("multiply (")
     tmux.shows("LINES AND INSTRUCTIONS", "def multiply", "blocked: sleep")
-    tmux.press("Left", "Left", "Left", "Left", "Left")
+    tmux.press(*["Left"] * 6)  # out of three levels, and their filters
     tmux.shows("THREADS, BY POOL", "OpenBLAS pool")
     tmux.press("w")
     (name,) = re.findall(r"Saved .* as (\S+)", tmux.shows("Saved "))

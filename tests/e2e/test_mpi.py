@@ -45,6 +45,7 @@ def assert_efficiencies(profile, told):
 @pytest.mark.parametrize("runtime, origin, transport", [
     ("openmpi", "debian", "memory"), ("openmpi", "debian", "tcp"), ("mpich", "debian", "ucx"),
     ("openmpi", "conda-forge", "ucx")])
+@pytest.mark.half_full
 def test_a_late_rank_and_the_sites_that_wait_for_it(spinctl, workloads, runtime, origin, transport):
     profile, told = spinctl.profile(
         *mpi(workloads, runtime, origin, "late", 20, 0.06, transport=transport))
@@ -65,6 +66,7 @@ def test_a_late_rank_and_the_sites_that_wait_for_it(spinctl, workloads, runtime,
 
 
 @pytest.mark.parametrize("runtime, origin", EVERY_MPI)
+@pytest.mark.half_full
 def test_every_kind_of_blocking_routine_is_timed_and_is_spin(
         spinctl, workloads, folder, runtime, origin):
     profile, told = spinctl.profile(*mpi(workloads, runtime, origin, "each", 6, 0.3), cwd=folder)
@@ -79,6 +81,7 @@ def test_every_kind_of_blocking_routine_is_timed_and_is_spin(
 
 @pytest.mark.parametrize("binding", [77, 90, 2008])
 @pytest.mark.parametrize("runtime", ["openmpi", "mpich"])
+@pytest.mark.half_full
 def test_fortran(spinctl, folder, runtime, binding):
     stripped = binding == 90
     execute(f"mpif90.{runtime}", f"-DBINDING={binding}", "-O1", "-fno-inline",
@@ -95,6 +98,7 @@ def test_fortran(spinctl, folder, runtime, binding):
     ("turns", "mpi-imbalance", "buffers"), ("tiny", "mpi-latency", "objects"),
     ("bulk", "mpi-bandwidth", "buffers")])
 @pytest.mark.parametrize("recorded", [True, False])
+@pytest.mark.half_full
 def test_the_causes_are_told_apart(daemon, start, case, expected, mark, recorded):
     command = [*mpirun("openmpi"), PYTHON, JOBS / "ranks.py", case, "faulty"]
     if recorded:

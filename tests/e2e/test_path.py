@@ -35,6 +35,7 @@ def assert_shares(lines, told, wall):
     pytest.param("lock", 0.01, 25, marks=pytest.mark.core), ("spin", 0.01, 25), ("pipe", 0.01, 25),
     ("socket", 0.01, 25), pytest.param("lock", 10, 1, marks=pytest.mark.full),
     pytest.param("spin", 10, 1, marks=pytest.mark.full)])
+@pytest.mark.half_full
 def test_the_path_has_what_ran_during_the_wait(spinctl, workloads, how, wait, cycles):
     profile, told = run_chain(spinctl, workloads, how, wait, cycles)
     assert_shares(spinctl.path(), told, profile["wall_s"])
@@ -49,6 +50,7 @@ def test_the_path_has_what_ran_during_the_wait(spinctl, workloads, how, wait, cy
 
 @pytest.mark.clocked
 @pytest.mark.brisk
+@pytest.mark.full
 def test_halving_a_function_gains_half_of_its_time_on_the_path(spinctl, workloads, folder):
     _, whole = run_chain(spinctl, workloads, "lock", 0.04, 10)
     lines = spinctl.path()

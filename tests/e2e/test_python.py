@@ -47,6 +47,7 @@ def shared_python(folder):
 @pytest.mark.brisk
 @pytest.mark.needs("user-stacks", "wait-stacks")
 @pytest.mark.clocked
+@pytest.mark.half_full
 def test_frames_are_named_and_merged_in_order(spinctl, folder, version):
     minor = {"debian": 11, "debian-shared": 11, "free-threaded": 14}.get(version, version)
     python = (PYTHON if version == "debian" else shared_python(folder) if version == "debian-shared"
@@ -159,6 +160,7 @@ def test_generated_kernels_keep_their_names_and_everything_adds_up(spinctl, fold
 
 
 @pytest.mark.clocked
+@pytest.mark.full
 def test_the_heaviest_functions_of_a_transformation_agree_with_py_spy(spinctl, folder):
     # py-spy can fail to reap its child, after it has written its samples.
     spinctl.profile("sh", "-c", '"$@"; true', "sh",

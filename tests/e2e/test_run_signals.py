@@ -53,6 +53,7 @@ SENDERS = {"spinctl": lambda client, number: os.kill(client.pid, number),
 # Real-time signals queue up, so two deliveries cannot merge into one.
 @pytest.mark.parametrize("number", [signal.SIGTERM, signal.SIGRTMIN], ids=["TERM", "RTMIN"])
 @pytest.mark.parametrize("target", SENDERS)
+@pytest.mark.half_full
 def test_a_signal_reaches_the_command_once(spinctl, start, target, number):
     client = start(*spinctl.command, "run", "--", PYTHON, "-c", LIST_SIGNALS,
                    stderr=subprocess.PIPE)

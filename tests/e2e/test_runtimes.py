@@ -38,6 +38,7 @@ def packaged_version(origin, package):
     ("reference", "serial", "debian", None, "blas/libblas.so.3", {}),
 ])
 @pytest.mark.brisk
+@pytest.mark.half_full
 def test_a_blas_is_recognised(spinctl, workloads, name, threading, origin, package, path, env):
     library = need(LIBRARIES / path) if origin == "debian" else conda(origin, path)
     env = {"OMP_NUM_THREADS": "2", "MKL_DYNAMIC": "false", "SECRET": "kept", **env}
@@ -65,6 +66,7 @@ def test_a_renamed_copy_and_a_linked_one(spinctl, workloads, folder):
 @pytest.mark.parametrize("runtime", ["libgomp", "libomp"])
 @pytest.mark.parametrize("case", ["uneven", "barrier", "tasks"])
 @pytest.mark.brisk
+@pytest.mark.half_full
 def test_openmp_spin(spinctl, workloads, runtime, origin, case):
     env = {**openmp(runtime, origin), "OMP_WAIT_POLICY": "active", **SETTLE}
     profile, told = spinctl.profile(workloads / "team", case, 60, 0.015, 0.01, env=env)
@@ -104,6 +106,7 @@ def test_tbb_spin(spinctl, workloads, origin):
 
 @pytest.mark.parametrize("origin", ORIGINS)
 @pytest.mark.parametrize("runtime", ["openmpi", "mpich"])
+@pytest.mark.half_full
 def test_mpi_spin(spinctl, workloads, runtime, origin):
     profile, told = spinctl.profile(*mpi(workloads, runtime, origin, "late", 40, 0.04))
     version = packaged_version(*((origin, "openmpi-bin" if runtime == "openmpi" else "mpich")

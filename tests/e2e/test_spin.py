@@ -21,6 +21,7 @@ pytestmark = pytest.mark.clocked
     ("spin_static", "bare"), ("spin_static", "yield"),
     ("spin_unoptimised", "bare"), ("spin_unoptimised", "deadline"),
 ])
+@pytest.mark.half_full
 def test_a_stripped_programs_own_loop(spinctl, workloads, program, kind):
     profile, (truth,) = spinctl.profile(workloads / program, kind, 2)
     assert truth["spin"] > 0.2 * truth["life"]
@@ -63,6 +64,7 @@ print(json.dumps(dict(cpu=time.process_time() - start)))"""
 
 
 @pytest.mark.parametrize("runtime", ["openblas", "blis"])
+@pytest.mark.half_full
 def test_waits_inside_a_call_are_sync_spin(spinctl, workloads, runtime):
     if runtime == "blis":
         command, env = on_one_cpu(workloads, LIBRARIES / "blis-pthread/libblis.so.4",
@@ -91,6 +93,7 @@ def test_waits_inside_a_call_are_sync_spin(spinctl, workloads, runtime):
     f"gzip < {OPENBLAS} | gzip -d | sha256sum",
     f"head -c 4000000 {OPENBLAS} | xz | wc",
 ])
+@pytest.mark.half_full
 def test_ordinary_programs_do_not_spin(spinctl, workloads, command):
     profile, _ = spinctl.profile("sh", "-c", command.format(workloads=workloads))
     assert profile["sampling"]["samples"] > 100

@@ -60,6 +60,7 @@ multiply()"""
 @pytest.mark.needs("user-stacks")
 @pytest.mark.clocked
 @pytest.mark.brisk
+@pytest.mark.half_full
 def test_a_dgemm_loop_is_whole_through_python_and_the_assembly_kernel(spinctl, python, core):
     if core and "avx2" not in pathlib.Path("/proc/cpuinfo").read_text():
         pytest.skip("this kernel needs AVX2")

@@ -29,7 +29,8 @@ def test_tune_prints_the_setting_that_won(spinctl):
         assert words in done.stdout
 
 
-@pytest.mark.parametrize("reaction, verdict", [("sleep 1", "slower"), ("exit 3", "fails")])
+@pytest.mark.parametrize("reaction, verdict", [("exit 3", "fails"), ("sleep 1", "slower")])
+@pytest.mark.half_full
 @pytest.mark.clocked
 def test_tune_rejects_what_does_not_help_and_tries_its_neighbours(spinctl, reaction, verdict):
     script = f'echo said; [ -z "$OPENBLAS_THREAD_TIMEOUT" ] || {reaction}; exec "$@"'
@@ -45,6 +46,7 @@ def test_tune_rejects_what_does_not_help_and_tries_its_neighbours(spinctl, react
 
 
 @pytest.mark.clocked
+@pytest.mark.full
 def test_tune_tries_the_users_settings_and_joins_the_best_two(spinctl):
     tuning, trials = tune(spinctl, "--try", "A=0", "--try", "B=0", "--try", "A=0.5 B=0.5", "--runs",
                           3, "--", "sh", "-c", "sleep ${A:-0.2} ${B:-0.2}")

@@ -69,9 +69,10 @@ def test_a_suite_of_short_processes_idle_pools_and_page_faults(spinctl, workload
                           re.M)) == 1000
 
 
-@pytest.mark.parametrize("count", [24_000, pytest.param(100_000, marks=pytest.mark.full)])
+@pytest.mark.parametrize("count", [24_000, 100_000])
 @pytest.mark.brisk
 @pytest.mark.clocked
+@pytest.mark.full
 def test_very_many_processes_keep_exact_totals_in_bounded_memory(start, start_daemon, workloads,
                                                                  folder, count):
     job = start("sh", "-c", f"read _; exec {workloads}/usage {workloads}/lives swarm {count}")
