@@ -25,6 +25,14 @@ std::optional<Origin> OriginOf(const Fd& connection, const sockaddr* address, so
   return std::string(host.data());
 }
 
+// gRPC aborts if it cannot get a descriptor for itself, so we take no caller unless some are spare.
+// Sets errno if they are not.
+bool HasSpareDescriptors(int any) {
+  std::array<Fd, 16> spare;
+  return std::ranges::all_of(
+      spare, [&](Fd& one) { return (one = Fd(fcntl(any, F_DUPFD_CLOEXEC, 0))).valid(); });
+}
+
 }  // namespace
 
 Reception::Reception(Doors doors, Connections& connections, Backend& backend)
@@ -59,7 +67,9 @@ void Reception::Accept(int socket) {
   sockaddr_storage storage{};
   auto* address = reinterpret_cast<sockaddr*>(&storage);
   socklen_t length = sizeof(storage);
-  Fd connection(accept4(socket, address, &length, SOCK_CLOEXEC | SOCK_NONBLOCK));
+  Fd connection(HasSpareDescriptors(socket)
+                    ? accept4(socket, address, &length, SOCK_CLOEXEC | SOCK_NONBLOCK)
+                    : -1);
   if (!connection.valid() && (errno == EMFILE || errno == ENFILE)) {
     // The socket stays readable, so we stop watching it for a second. Otherwise the loop would
     // spin.

@@ -55,7 +55,9 @@ def test_a_suite_of_short_processes_idle_pools_and_page_faults(spinctl, workload
     assert (brief["processes"], brief["threads"], brief["most_processes"] <= 2) == (1000, 1000,
                                                                                     True)
     assert (python["processes"], python["threads"], python["most_threads"]) == (2, 4, 2)
-    assert python["idle_threads"] >= 1 and brief["idle_threads"] == 0
+    workers = [one["threads"][1] for one in profile["processes"] if one["comm"] == "python3"]
+    assert python["idle_threads"] == sum(one["time"]["work_s"] < 0.001 for one in workers)
+    assert brief["idle_threads"] == 0
     usage = profile["usage"]
     assert usage["cores_used"] == approx(cpu(profile) / profile["wall_s"])
     assert usage["cores_useful"] < usage["cores_used"] - 0.02
