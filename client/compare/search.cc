@@ -51,7 +51,7 @@ void Search::Sift(Trials trials) {
 bool Search::RunRound(const Trials& trials, double reserve_s) {
   Trials order = trials;
   order.insert(order.begin(), nullptr);
-  std::ranges::rotate(order, order.begin() + std::ssize(plain_) % std::ssize(order));
+  std::rotate(order.begin(), order.begin() + std::ssize(plain_) % std::ssize(order), order.end());
   std::map<Trial*, Cost> costs;
   for (Trial* trial : order) {
     const double needed_s =

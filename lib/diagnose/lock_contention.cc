@@ -1,7 +1,6 @@
 #include <re2/re2.h>
 
 #include <deque>
-#include <ranges>
 #include <set>
 
 #include "lib/diagnose/findings.h"
@@ -64,7 +63,7 @@ class Locks {
   static bool WaitsForPythonLock(const Stretch& stretch) {
     if (ReasonOf(stretch.time) != WaitReason::kLock) return false;
     bool semaphore = false;
-    for (const v1::Frame* frame : std::views::reverse(stretch.frames)) {
+    for (const v1::Frame* frame : Frames(stretch.frames.rbegin(), stretch.frames.rend())) {
       if (IsPython(*frame)) return semaphore && IsUsersCode(*frame);
       if (IsOwnNative(*frame) || frame->name().starts_with("_queue_")) return false;
       semaphore = semaphore || (frame->name().find("sem_") != std::string::npos &&

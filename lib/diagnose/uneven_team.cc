@@ -1,7 +1,5 @@
 // Both findings here compare a crew's time on the path with the time that its work would take if it
 // were shared evenly. What only the leader runs is a serial section, and the rest is unevenness.
-#include <ranges>
-
 #include "lib/diagnose/crews.h"
 #include "lib/diagnose/findings.h"
 
@@ -179,7 +177,9 @@ void FindUnevenTeams(Diagnosis& diagnosis) {
     for (const v1::Thread* worker : crew.workers) seconds += on_path[worker];
     if (diagnosis.Matters(0, seconds)) by_time.emplace(seconds, &crew);
   }
-  for (const Crew* crew : by_time | std::views::values | std::views::take(kMostCrews)) {
+  while (std::cmp_greater(by_time.size(), kMostCrews)) by_time.erase(std::prev(by_time.end()));
+  for (const auto& entry : by_time) {
+    const Crew* crew = entry.second;
     const auto belongs = [crew](const Stretch& stretch) {
       return stretch.whose.thread == crew->leader || crew->workers.contains(stretch.whose.thread);
     };

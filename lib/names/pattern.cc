@@ -21,8 +21,9 @@ std::string LastIdentifier(std::string_view name) {
 }
 
 bool HoldsInAnyCase(std::string_view text, std::string_view lower_case) {
-  return lower_case.empty() ||
-         !std::ranges::search(text, lower_case, {}, absl::ascii_tolower).empty();
+  const auto same = [](char letter, char lower) { return absl::ascii_tolower(letter) == lower; };
+  return lower_case.empty() || std::search(text.begin(), text.end(), lower_case.begin(),
+                                           lower_case.end(), same) != text.end();
 }
 
 // Fortran's compilers write names in lower case, with a module before them or a _ after them.

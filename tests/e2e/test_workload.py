@@ -60,7 +60,7 @@ def test_a_suite_of_short_processes_idle_pools_and_page_faults(spinctl, workload
     assert brief["idle_threads"] == 0
     usage = profile["usage"]
     assert usage["cores_used"] == approx(cpu(profile) / profile["wall_s"])
-    assert usage["cores_useful"] < usage["cores_used"] - 0.02
+    assert usage["cores_useful"] == approx(profile["time"]["work_s"] / profile["wall_s"])
     assert usage["rates"]["minor_faults"] == approx(truth["minor_faults"] / profile["wall_s"],
                                                     rel=0.02)
     screen = spinctl("ps", spinctl.saved).stdout
