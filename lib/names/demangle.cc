@@ -50,6 +50,8 @@ std::string WithoutArguments(std::string_view name) {
       i += size - 1;
     } else if (rest[0] == '(' || rest[0] == '<' || rest[0] == '[') {
       had_arguments = had_arguments || (depth == 0 && rest[0] == '(' && !rest.starts_with("(anon"));
+      // Rust writes a function's type arguments as `refine::<u32>`.
+      if (depth == 0 && rest[0] == '<' && plain.ends_with("::")) plain.resize(plain.size() - 2);
       ++depth;
     } else if (depth > 0) {
       depth -= rest[0] == ')' || rest[0] == '>' || rest[0] == ']' ? 1 : 0;

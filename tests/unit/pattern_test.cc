@@ -25,6 +25,7 @@ TEST(Pattern, TakesNamesAsPeopleWriteThem) {
            {"Grid::operator[]", "_ZNK4GridixEi", true},
            {"Time_Step", "__solver_MOD_time_step", true},
            {"Solver::Time_Step", "solver_mp_time_step_", true},
+           {"mesh::refine", "r::mesh::refine::<u32>", true},
            {"DGEMM", "dgemm_", true},
            {"Read", "read", false},
            {"solve", "solve.constprop.0", true},
