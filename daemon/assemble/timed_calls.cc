@@ -30,13 +30,10 @@ struct Sampled {
 using SampledFunctions = std::map<std::pair<std::string_view, std::string_view>, Sampled>;
 
 // Python's line says more than the glue between it and the function.
-const v1::Frame* CallerOf(const Frames& frames, size_t depth) {
-  const Frames above(frames.begin(), frames.begin() + static_cast<ptrdiff_t>(depth));
-  if (above.empty() || KindOf(*above.back()) == FrameKind::kMarker) return nullptr;
-  const v1::Frame* python = InnermostPython(above);
-  const bool is_near =
-      above.back()->library() == frames[depth]->library() && IsNamed(*above.back());
-  return python != nullptr && !is_near ? python : above.back();
+const v1::Frame* CallerOf(const v1::Frame& frame, const v1::Frame& above, const v1::Frame* python) {
+  if (KindOf(above) == FrameKind::kMarker) return nullptr;
+  const bool is_near = above.library() == frame.library() && IsNamed(above);
+  return python != nullptr && !is_near ? python : &above;
 }
 
 SampledFunctions ReadSamples(const v1::Stacks& stacks) {
@@ -45,7 +42,9 @@ SampledFunctions ReadSamples(const v1::Stacks& stacks) {
     const Frames frames = FramesWithInlined(stacks, time.node());
     std::set<std::pair<const Sampled*, bool>> seen;
     const v1::Frame* host = nullptr;
+    const v1::Frame* python = nullptr;
     for (size_t i = 0; i < frames.size(); ++i) {
+      if (IsPython(*frames[i])) python = frames[i];
       if (KindOf(*frames[i]) != FrameKind::kNative) continue;
       Sampled& sampled = functions[{frames[i]->name(), frames[i]->library()}];
       if (!frames[i]->inlined()) host = frames[i];
@@ -56,7 +55,8 @@ SampledFunctions ReadSamples(const v1::Stacks& stacks) {
         continue;
       }
       Add(sampled.time, StateOf(time), time.seconds());
-      if (const v1::Frame* caller = CallerOf(frames, i)) sampled.callers[caller] += time.seconds();
+      const v1::Frame* caller = i == 0 ? nullptr : CallerOf(*frames[i], *frames[i - 1], python);
+      if (caller != nullptr) sampled.callers[caller] += time.seconds();
     }
   }
   return functions;
