@@ -4,17 +4,12 @@
 
 #include <CLI/CLI.hpp>
 
-#include "absl/strings/numbers.h"
-#include "absl/strings/str_join.h"
-#include "absl/strings/str_split.h"
-#include "client/commands/commands.h"
+#include "absl/strings/ascii.h"
 #include "client/completion.h"
-#include "client/input/duration.h"
-#include "client/input/host_list.h"
 #include "client/input/settings.h"
+#include "client/option_kinds.h"
 #include "lib/base/manual.h"
 #include "lib/base/unix_socket.h"
-#include "lib/base/utf8.h"
 
 namespace spinctl {
 namespace {
@@ -37,12 +32,14 @@ constexpr const char* kExamples = R"(Examples:
   spinctl run --time solve -- ./model  count and time its calls
   spinctl report --job 81234 --host 'node[01-16]'
   spinctl mpi --job 81234              efficiencies, late ranks and call sites
+  spinctl diff --job 81234 --previous  is it slower than last time, and why?
+  spinctl jobs --since 7d --by finding what could be won back
   spinctl tune -- python3 solve.py     try the advice, and measure it
 
 `spinctl COMMAND --help` has each command's options.)";
 
 constexpr const char* kManualEnd = R"(.SH TIMES
-A TIME is written 90, 90s, 1m30s or 00:01:30.
+A TIME is written 90, 90s, 1m30s or 00:01:30. \-\-since also takes today, yesterday and dates.
 .SH ENVIRONMENT
 NO_COLOR turns colour off. Outside a UTF-8 locale, only ASCII is printed.
 .SH EXIT STATUS
@@ -82,9 +79,11 @@ class Parser {
     AddSymbolize();
     AddPs();
     AddExport();
+    AddSave();
     AddDiff();
     AddTune();
     AddJobs();
+    AddEpilog();
     Add("status", "Show what the daemon sees, and what this kernel lacks", Status);
     app_.add_subcommand("completion", "Print completions for a shell")
         ->group("Commands")
@@ -164,9 +163,13 @@ class Parser {
       return hosts > 0 ? name + " runs its command on this node, so leave out --host" : "";
     if (hosts > 1 && options_.target.pid() != 0)
       return "a pid is one node's. Give one --host, or use --job";
-    if (hosts > 0 && !options_.files.empty()) return "a saved profile needs no --host";
+    if (name == "diff" &&
+        options_.files.size() + options_.jobs.size() != (options_.previous ? 1 : 2))
+      return "diff needs two saved profiles or jobs, or one --job and --previous";
+    if (hosts > 0 && !options_.files.empty() && options_.jobs.empty())
+      return "a saved profile needs no --host";
     if (options_.HasTarget() || name == "jobs") return "";
-    if (name == "record") return "record needs --pid or --job";
+    if (name == "record" || name == "save") return name + " needs --pid or --job";
     if (options_.since_s > 0) return "--since needs --pid or --job";
     const bool needs_source =
         command.get_option_no_throw("FILE") != nullptr && options_.files.empty();
@@ -178,17 +181,8 @@ class Parser {
         .add_option("--socket", options_.route.socket,
                     fmt::format("The daemon's socket [{}]", spind::kDefaultSocket))
         ->option_text("PATH");
-    const auto parse_hosts = [this](const std::string& text) {
-      auto hosts = ParseHostList(text);
-      if (!hosts.ok()) throw CLI::ValidationError("--host", spind::MessageOf(hosts.status()));
-      options_.route.hosts = *std::move(hosts);
-    };
     const std::string group = "Other nodes";
-    command
-        .add_option_function<std::string>("--host", parse_hosts,
-                                          "Ask these, as in 'node[01-16]' or node3:9517")
-        ->option_text("LIST")
-        ->group(group);
+    AddHosts(command, options_.route)->group(group);
     command
         .add_option("--tls-dir", options_.route.tls_dir,
                     fmt::format("Has their ca.pem [{}]", spind::kDefaultTlsFolder))
@@ -212,41 +206,26 @@ class Parser {
     return *command;
   }
 
-  // Pids may be separated by commas, spaces or newlines, as `ps`, `pidof` and `pgrep` print them.
-  CLI::Option* AddPid(CLI::App& command) {
-    const auto parse = [this](const std::vector<std::string>& words) {
-      const std::string list = absl::StrJoin(words, " ");
-      for (const absl::string_view text :
-           absl::StrSplit(list, absl::ByAnyChar(", \t\r\n"), absl::SkipEmpty())) {
-        uint32_t pid = 0;
-        if (!absl::SimpleAtoi(text, &pid) || pid == 0 || pid > INT32_MAX) {
-          throw CLI::ValidationError(
-              "--pid",
-              fmt::format("'{}' is not a process id. `spinctl top` lists them", std::string(text)));
-        }
-        options_.target.pid() == 0 ? options_.target.set_pid(pid)
-                                   : options_.target.add_more_pids(pid);
-      }
-      if (options_.target.pid() == 0)
-        throw CLI::ValidationError("--pid", "the list is empty. `spinctl top` lists the processes");
-    };
-    return command
-        .add_option_function<std::vector<std::string>>("-p,--pid", parse,
-                                                       "Processes, with their descendants")
-        ->option_text("PID,...");
+  // `file` is the option that a target excludes, if there is one.
+  void AddTarget(CLI::App& command, CLI::Option* file = nullptr) {
+    CLI::Option* pid = AddPid(command, options_.target);
+    CLI::Option* job = AddOneJob(command, "A job of Slurm, PBS or LSF")->excludes(pid);
+    AddStep(command)->needs(job);
+    if (file != nullptr) file->excludes(pid, job);
   }
 
-  // `sbatch --parsable` adds the cluster's name after a semicolon, and LSF prints <123>.
-  CLI::Option* AddJob(CLI::App& command, const std::string& help = "A job of Slurm, PBS or LSF") {
-    const auto parse = [this](const std::string& text) {
-      const std::vector<std::string> words = absl::StrSplit(
-          text.substr(0, text.find(';')), absl::ByAnyChar("<>, \t\r\n"), absl::SkipEmpty());
-      if (words.size() != 1 || !std::all_of(words[0].begin(), words[0].end(), absl::ascii_isgraph))
-        throw CLI::ValidationError(
-            "--job", fmt::format("'{}' is not one job id. `spinctl jobs` lists them", text));
-      options_.target.set_job(words[0]);
+  CLI::Option* AddOneJob(CLI::App& command, const std::string& help) {
+    return AddJob(command, help, [this](const std::string& id) { options_.target.set_job(id); });
+  }
+
+  CLI::Option* AddStep(CLI::App& command) {
+    const auto take = [this](const std::string& step) {
+      if (step.empty() || !std::ranges::all_of(step, absl::ascii_isgraph))
+        throw CLI::ValidationError("--step", "give a number, or a word such as batch");
+      options_.target.set_step(step);
     };
-    return command.add_option_function<std::string>("-j,--job", parse, help)->option_text("ID");
+    return command.add_option_function<std::string>("--step", take, "Only this step of the job")
+        ->option_text("STEP");
   }
 
   void AddReport() {
@@ -282,31 +261,35 @@ class Parser {
   }
 
   void AddJobs() {
-    CLI::App& jobs = Add("jobs", "List running and finished jobs, by waste", Jobs);
-    AddJob(jobs, "Only this one");
+    CLI::App& jobs = Add("jobs", "Rank jobs by the core-hours that could be won back", Jobs);
+    AddOneJob(jobs, "Only this one, or the array 'ID_*'");
     jobs.add_option("-u,--user", options_.user, "Only this user's")->option_text("USER");
-    AddDuration(jobs, "--since", options_.since_s, "Only those that ran in this time, as in 24h");
+    AddSince(jobs, options_.since_s, "Only since then: 24h, today, 2026-03-01");
+    jobs.add_option("--by", options_.by, "Total by user, account, name or finding")
+        ->check(CLI::IsMember({"user", "account", "name", "finding"}))
+        ->option_text("KEY");
+    jobs.add_option("--prometheus", options_.prometheus,
+                    "Ask this server, not the nodes [the last 7d]")
+        ->excludes(jobs.get_option("--host"))
+        ->option_text("URL");
     jobs.add_flag("--all", options_.all, "List more than a screen");
   }
 
-  static CLI::Option* AddDuration(CLI::App& command, const std::string& name, double& seconds,
-                                  const std::string& help) {
-    const auto parse = [name, &seconds](const std::string& text) {
-      const absl::StatusOr<double> parsed = ParseDuration(text);
-      if (!parsed.ok()) throw CLI::ValidationError(name, spind::MessageOf(parsed.status()));
-      seconds = *parsed;
-    };
-    return command.add_option_function<std::string>(name, parse, help)->option_text("TIME");
+  void AddSave() {
+    CLI::App& save = Add("save", "Save the profile of a job, running or finished", Save);
+    AddTarget(save);
+    AddSince(save, options_.since_s, "Look back only this far, as in 5m [all]");
+    save.add_option("-o,--output", options_.output, "Where to save it")
+        ->option_text("FILE")
+        ->required();
   }
 
-  static void AddMoment(CLI::App& command, const std::string& name, std::optional<double>& seconds,
-                        const std::string& help) {
-    const auto parse = [name, &seconds](const std::string& text) {
-      const absl::StatusOr<double> parsed = ParseDuration(text, 0);
-      if (!parsed.ok()) throw CLI::ValidationError(name, spind::MessageOf(parsed.status()));
-      seconds = *parsed;
-    };
-    command.add_option_function<std::string>(name, parse, help)->option_text("TIME");
+  void AddEpilog() {
+    CLI::App& epilog =
+        Add("epilog", "For Slurm's Epilog: add the verdict to a job's output", Epilog);
+    AddDuration(epilog, "--shortest", options_.shortest_s, "Leave shorter jobs alone [1m]", 0);
+    epilog.add_flag("--save", options_.save, "Also save the profile and the page there");
+    epilog.footer("A job submitted with SPIND_EPILOG=off, on or save overrides these.");
   }
 
   void AddPs() {
@@ -321,9 +304,8 @@ class Parser {
                             .add_option("FILE", options_.files,
                                         "A saved profile, or those of one run's ranks or nodes")
                             ->option_text(" ");
-    CLI::Option* pid = AddPid(command)->excludes(file);
-    AddJob(command)->excludes(file, pid);
-    AddDuration(command, "--since", options_.since_s, "Look back only this far, as in 5m [all]");
+    AddTarget(command, file);
+    AddSince(command, options_.since_s, "Look back only this far, as in 5m [all]");
     AddMoment(command, "--from", options_.from_s, "Only from this time after the start");
     AddMoment(command, "--to", options_.to_s, "Only up to this time");
   }
@@ -357,30 +339,22 @@ class Parser {
   }
 
   void AddDiff() {
-    CLI::App& diff = Add("diff", "Compare two saved profiles", Diff);
+    CLI::App& diff = Add("diff", "Compare two saved profiles, or two jobs", Diff);
     const auto add_file = [this](const std::string& file) { options_.files.push_back(file); };
     diff.add_option_function<std::string>("A", add_file, "The profile from before")
-        ->required()
         ->option_text(" ");
-    diff.add_option_function<std::string>("B", add_file, "The one from after")
-        ->required()
-        ->option_text(" ");
+    diff.add_option_function<std::string>("B", add_file, "The one from after")->option_text(" ");
+    AddJob(diff, "A job in place of a file; twice for both", [this](const std::string& id) {
+      options_.jobs.push_back(id);
+    })->trigger_on_parse();
+    AddStep(diff)->needs("--job");
+    diff.add_flag("--previous", options_.previous, "Take as A the user's last job of the same name")
+        ->needs("--job");
     diff.add_option("--format", options_.format, "text or html [text]")
         ->check(CLI::IsMember({"text", "html"}))
         ->option_text("FORMAT");
     diff.add_option("-o,--output", options_.output, "Where to write it [standard output]")
         ->option_text("FILE");
-  }
-
-  static CLI::Option* AddRepeatable(CLI::App& command, const std::string& name,
-                                    std::vector<std::string>& values, const std::string& help) {
-    const auto add = [name, &values](const std::string& text) {
-      if (text.empty() || !spind::IsValidUtf8(text))
-        throw CLI::ValidationError(name, "its value is empty, or is not UTF-8");
-      values.push_back(text);
-    };
-    return command.add_option_function<std::string>(name, add, help + ". Repeatable")
-        ->trigger_on_parse();
   }
 
   void AddTime(CLI::App& command) {
@@ -428,8 +402,7 @@ class Parser {
 
   void AddTop() {
     CLI::App& top = Add("top", "Watch a job's threads, or the node's processes", Top);
-    CLI::Option* pid = AddPid(top);
-    AddJob(top)->excludes(pid);
+    AddTarget(top);
     top.add_flag("--once", options_.once, "Print one screen and stop");
     AddDuration(top, "--window", options_.window_s, "What each screen covers [5s]");
     AddDuration(top, "--interval", options_.interval_s, "The time between screens [1s]");
@@ -489,8 +462,7 @@ class Parser {
 
   void AddRecord() {
     CLI::App& record = Add("record", "Sample a running job closely, and save the profile", Record);
-    CLI::Option* pid = AddPid(record);
-    AddJob(record)->excludes(pid);
+    AddTarget(record);
     AddDuration(record, "--duration", options_.duration_s,
                 "As in 10s [until the job exits, or Ctrl-C]");
     AddTime(record);

@@ -1,5 +1,5 @@
 spind_folder(daemon/base USES lib/base PUBLIC spdlog::spdlog Threads::Threads)
-spind_folder(daemon/config USES daemon/base PRIVATE tomlplusplus::tomlplusplus)
+spind_folder(daemon/config USES daemon/base lib/catalog PRIVATE tomlplusplus::tomlplusplus)
 spind_folder(daemon/model USES daemon/base lib/catalog bpf PUBLIC spind_reader_messages)
 spind_folder(daemon/collect USES daemon/config daemon/model PRIVATE spind_bpf PkgConfig::LIBBPF)
 spind_folder(daemon/reader USES daemon/base lib/catalog lib/names bpf

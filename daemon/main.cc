@@ -7,6 +7,7 @@
 
 #include "absl/strings/ascii.h"
 #include "daemon/reader/reader_main.h"
+#include "daemon/serve/check_config.h"
 #include "daemon/serve/daemon.h"
 #include "lib/base/manual.h"
 #include "lib/base/standard_streams.h"

@@ -17,7 +17,7 @@ set_target_properties(code_samples PROPERTIES LINK_FLAGS -s)
 file(GLOB unit_sources CONFIGURE_DEPENDS unit/*_test.cc)
 add_executable(unit_tests ${unit_sources})
 add_dependencies(unit_tests code_samples blas_static)
-target_link_libraries(unit_tests PRIVATE daemon_serve daemon_reader client_input client_compare client_views
+target_link_libraries(unit_tests PRIVATE daemon_serve daemon_reader client_input client_fleet client_compare client_views
                       GTest::gmock_main rapidcheck ${BCC})
 target_compile_options(unit_tests PRIVATE -O0)
 target_compile_definitions(unit_tests PRIVATE

@@ -11,7 +11,7 @@ test_packages=(
     libopenblas0-openmp libopenblas0-serial linux-perf
     chromium chromium-driver python3-selenium fonts-dejavu-core golang-go zsh man-db
     openssl python3-grpcio python3-grpc-tools systemd dbus libhwloc15 libnuma1 git strace
-    python3-yaml iproute2 gdb bindfs gfortran python3-mpi4py libdebuginfod1
+    python3-yaml iproute2 gdb bindfs gfortran python3-mpi4py libdebuginfod1 curl
 )
 
 # conda_environment NAME PACKAGE...: made again whenever the list changes.

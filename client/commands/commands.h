@@ -29,6 +29,12 @@ struct Options {
   bool path = false;
   bool regions = false;
   std::string user;
+  std::string by;
+  std::string prometheus;
+  std::vector<std::string> jobs;  // to compare
+  bool previous = false;
+  double shortest_s = 60;  // of a job that the epilog reports on
+  bool save = false;
   double duration_s = 0;
   double window_s = 0;
   double interval_s = 0;
@@ -56,7 +62,9 @@ absl::Status Annotate(const Options& options);
 absl::Status Symbolize(const Options& options);
 absl::Status Export(const Options& options);
 absl::Status Diff(const Options& options);
+absl::Status Save(const Options& options);
 absl::Status Jobs(const Options& options);
+absl::Status Epilog(const Options& options);
 absl::Status Status(const Options& options);
 
 // These return the command's exit status, or die of the signal that killed it.

@@ -1,4 +1,5 @@
-// The commands that can write a file for another tool.
+// The commands that read profiles and can write a file.
+#include <fmt/format.h>
 #include <unistd.h>
 
 #include <filesystem>
@@ -8,9 +9,10 @@
 #include "client/commands/source.h"
 #include "client/compare/diff.h"
 #include "client/export/formats.h"
+#include "client/fleet/locate.h"
 #include "client/views/comparison.h"
 #include "client/views/json.h"
-#include "lib/analyze/analyze.h"
+#include "client/views/nodes.h"
 #include "lib/profile/profile_file.h"
 
 namespace spinctl {
@@ -43,7 +45,38 @@ absl::Status Deliver(const Options& options, const std::function<std::string()>&
   return ToStandardOutput(options) ? Print(bytes) : WriteWhole(options.output, bytes);
 }
 
+// The files come before the jobs.
+absl::StatusOr<spind::v1::Profile> ReadSide(Options options, size_t side) {
+  if (side < options.files.size()) {
+    options.files = {options.files[side]};
+  } else {
+    options.target.set_job(options.jobs[side - options.files.size()]);
+  }
+  return ReadSource(options, true);
+}
+
+absl::StatusOr<spind::v1::Profile> ReadPrevious(Options options, const spind::v1::Profile& later) {
+  const auto id = FindPrevious(options.route, later);
+  RETURN_IF_ERROR(id.status());
+  options.target.set_job(*id);
+  return ReadSource(options, true);
+}
+
 }  // namespace
+
+absl::Status Save(const Options& options) {
+  RETURN_IF_ERROR(CheckWritable(options.output));
+  const auto profile = ReadSource(options, true);
+  RETURN_IF_ERROR(profile.status());
+  RETURN_IF_ERROR(WriteWhole(options.output, spind::EncodeProfile(*profile)));
+  for (const std::string& sentence : NodeCaveats(profile->nodes())) Say(sentence);
+  if (profile->allocation().unknown_nodes() > 0)
+    Say(fmt::format("the file lacks {} of the job",
+                    Plural(profile->allocation().unknown_nodes(), "node")));
+  Say(fmt::format("saved {0}. See it with `spinctl report {1}`", Duration(profile->wall_s()),
+                  options.output));
+  return options.json ? Print(JsonView(*profile)) : absl::OkStatus();
+}
 
 absl::Status Export(const Options& options) {
   RETURN_IF_ERROR(CheckOutput(options));
@@ -62,12 +95,16 @@ absl::Status Export(const Options& options) {
 
 absl::Status Diff(const Options& options) {
   RETURN_IF_ERROR(CheckOutput(options));
-  auto a = spind::LoadProfile(options.files[0]);
-  RETURN_IF_ERROR(a.status());
-  auto b = spind::LoadProfile(options.files[1]);
+  const auto b = ReadSide(options, options.previous ? 0 : 1);
   RETURN_IF_ERROR(b.status());
-  spind::BringUpToDate(*a);
-  spind::BringUpToDate(*b);
+  const auto a = options.previous ? ReadPrevious(options, *b) : ReadSide(options, 0);
+  RETURN_IF_ERROR(a.status());
+  for (const spind::v1::Profile* side : {&*a, &*b}) {
+    if (side->job().running() && !options.jobs.empty())
+      Say(fmt::format("job {} is still running, so this is only its time so far",
+                      side->job().id()));
+    for (const std::string& sentence : NodeCaveats(side->nodes())) Say(sentence);
+  }
   return Deliver(options, [&] {
     const spind::v1::Diff diff = Compare(*a, *b);
     if (options.json) return JsonView(diff);

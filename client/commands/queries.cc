@@ -4,7 +4,11 @@
 
 #include "client/annotate/listing.h"
 #include "client/commands/output_file.h"
+#include "client/commands/progress.h"
 #include "client/commands/source.h"
+#include "client/fleet/locate.h"
+#include "client/fleet/prometheus.h"
+#include "client/fleet/totals.h"
 #include "client/views/calls.h"
 #include "client/views/jobs.h"
 #include "client/views/json.h"
@@ -65,8 +69,10 @@ absl::Status Report(const Options& options) {
 }
 
 absl::Status Why(const Options& options) {
+  const auto routed = WithRouteToJob(options);
+  RETURN_IF_ERROR(routed.status());
   auto profile =
-      ReadSource(options, options.route.hosts.size() < 2 || !options.tree.thread.empty());
+      ReadSource(*routed, routed->route.hosts.size() < 2 || !options.tree.thread.empty());
   if (profile.ok() && !options.tree.thread.empty() && HasPath(*profile))
     RETURN_IF_ERROR(KeepPathThrough(options.tree.thread, *profile));
   return Show(profile, options, WhyView);
@@ -116,21 +122,39 @@ absl::Status Status(const Options& options) {
   const auto daemons = Daemons::Open(options.route);
   RETURN_IF_ERROR(daemons.status());
   const auto list = (*daemons)->GetStatuses();
-  if (!list.ok() || (*daemons)->several()) return Show(list, options, StatusListView);
-  return Show(absl::StatusOr<spind::v1::Status>(list->statuses(0)), options, StatusView);
+  RETURN_IF_ERROR(list.status());
+  if (!(*daemons)->several())
+    return Show(absl::StatusOr<spind::v1::Status>(list->statuses(0)), options, StatusView);
+  RETURN_IF_ERROR(Show(list, options, StatusListView));
+  const int silent = list->nodes_size() - list->statuses_size();
+  if (silent == 0) return absl::OkStatus();
+  return absl::UnavailableError(
+      fmt::format("{} of {} nodes did not answer", silent, list->nodes_size()));
 }
 
 absl::Status Jobs(const Options& options) {
-  const auto daemons = Daemons::Open(options.route);
-  RETURN_IF_ERROR(daemons.status());
+  constexpr double kWeekS = 7 * 24 * 3600;
+  const bool of_nodes = options.prometheus.empty();
+  const JobsOptions view{options.by, of_nodes || options.since_s > 0 ? options.since_s : kWeekS,
+                         options.all};
   spind::v1::ListJobsRequest request;
-  request.set_since_s(options.since_s);
   request.set_job(options.target.job());
   request.set_user(options.user);
-  return Show((*daemons)->ListJobs(request), options,
-              [&](const spind::v1::JobList& list, const Screen& screen) {
-                return JobsView(list, options.all, screen);
-              });
+  request.set_limit(UINT32_MAX);
+  auto list = ListWholeJobs(view.since_s, [&](double since_s) {
+    const Progress progress("listing the jobs");
+    request.set_since_s(since_s);
+    if (!of_nodes) return ListJobsInPrometheus(options.prometheus, request);
+    // A login node has no daemon, and one job may be anywhere.
+    auto here =
+        request.job().empty() ? ListJobsAt(options.route, request) : absl::UnavailableError("");
+    return absl::IsUnavailable(here.status()) ? ListJobsOfCluster(options.route, request) : here;
+  });
+  if (list.ok() && !options.by.empty()) AddGroups(options.by, *list);
+  if (list.ok() && !options.by.empty() && options.json) list->clear_jobs();
+  return Show(list, options, [&](const spind::v1::JobList& jobs, const Screen& screen) {
+    return JobsView(jobs, view, screen);
+  });
 }
 
 }  // namespace spinctl

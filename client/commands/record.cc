@@ -21,10 +21,12 @@ absl::Status Record(const Options& options) {
   for (const int number : {SIGINT, SIGTERM, SIGHUP}) sigaddset(&stops, number);
   pthread_sigmask(SIG_BLOCK, &stops, nullptr);
 
-  const auto daemons = Daemons::Open(options.route);
+  const auto routed = WithRouteToJob(options);
+  RETURN_IF_ERROR(routed.status());
+  const auto daemons = Daemons::Open(routed->route);
   RETURN_IF_ERROR(daemons.status());
   spind::v1::RecordRequest request;
-  *request.mutable_target() = options.target;
+  *request.mutable_target() = routed->target;
   request.set_duration_s(options.duration_s);
   request.mutable_time()->Add(options.timed.begin(), options.timed.end());
   const auto notes = (*daemons)->StartRecording(request);

@@ -1,6 +1,7 @@
 #include "client/commands/source.h"
 
 #include "client/commands/progress.h"
+#include "client/fleet/locate.h"
 #include "lib/analyze/analyze.h"
 #include "lib/join/join.h"
 #include "lib/profile/profile_file.h"
@@ -20,19 +21,35 @@ absl::StatusOr<spind::v1::Profile> ReadWhole(const Options& options, bool with_s
     }
     return spind::JoinFiles(options.files, std::move(profiles));
   }
-  const auto daemons = Daemons::Open(options.route);
+  const auto found = Locate(options.route, options.target);
+  RETURN_IF_ERROR(found.status());
+  const auto daemons = Daemons::Open(found->route);
   RETURN_IF_ERROR(daemons.status());
   spind::v1::GetProfileRequest request;
-  *request.mutable_target() = options.target;
+  *request.mutable_target() = found->target;
   request.set_stacks(with_stacks);
   if (options.full) request.set_condense_to(UINT32_MAX);
   request.set_since_s(options.since_s);
   auto profile = (*daemons)->GetProfile(request);
-  if (profile.ok()) spind::BringUpToDate(*profile);
+  RETURN_IF_ERROR(profile.status());
+  spind::BringUpToDate(*profile);
+  if (!found->note.empty()) profile->add_notes(found->note);
+  if (profile->has_job() && options.since_s == 0 && options.target.step().empty())
+    RETURN_IF_ERROR(AddAllocation(*found, *profile));
   return profile;
 }
 
 }  // namespace
+
+absl::StatusOr<Options> WithRouteToJob(Options options) {
+  const auto found = Locate(options.route, options.target);
+  RETURN_IF_ERROR(found.status());
+  if (!found->note.empty()) Say(found->note);
+  options.route = found->route;
+  options.route.only_this_node = true;
+  options.target = found->target;
+  return options;
+}
 
 absl::StatusOr<spind::v1::Profile> CutAsAsked(const Options& options, spind::v1::Profile whole) {
   if (!options.from_s && !options.to_s) return whole;

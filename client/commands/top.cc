@@ -81,7 +81,10 @@ absl::Status PrintScreens(const Options& options, Daemons& daemons) {
 
 }  // namespace
 
-absl::Status Top(const Options& options) {
+absl::Status Top(const Options& given) {
+  const auto routed = WithRouteToJob(given);
+  RETURN_IF_ERROR(routed.status());
+  const Options& options = *routed;
   const auto daemons = Daemons::Open(options.route);
   RETURN_IF_ERROR(daemons.status());
   // In the background, taking over the terminal would stop this process.

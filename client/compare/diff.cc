@@ -4,6 +4,8 @@
 
 #include <cmath>
 
+#include "client/compare/differences.h"
+#include "lib/profile/jobs.h"
 #include "lib/profile/landmarks.h"
 #include "lib/profile/roles.h"
 #include "lib/profile/words.h"
@@ -201,6 +203,9 @@ v1::Diff Compare(const v1::Profile& a, const v1::Profile& b) {
   v1::Diff diff;
   diff.set_command_a(a.command());
   diff.set_command_b(b.command());
+  diff.set_job_a(spind::JobTitle(a.job()));
+  diff.set_job_b(spind::JobTitle(b.job()));
+  AddDifferences(a, b, diff);
   *diff.mutable_wall() = ChangeOf("wall", {a.wall_s()}, {b.wall_s()}, {});
   AddStates(a.time(), b.time(), sampled, *diff.mutable_time());
   AddStates(spind::SumOfActive(a), spind::SumOfActive(b), sampled, *diff.mutable_active_time());

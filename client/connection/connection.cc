@@ -97,10 +97,12 @@ Connection::~Connection() = default;
 absl::StatusOr<std::unique_ptr<Connection>> Connection::Open(const std::string& socket) {
   spind::Fd fd = spind::ConnectTo(socket);
   if (!fd.valid() && (errno == ENOENT || errno == ECONNREFUSED)) {
+    const bool is_service =
+        socket == spind::kDefaultSocket && access(spind::kDefaultConfig, F_OK) == 0;
     return absl::UnavailableError(fmt::format(
-        "no daemon is listening on {}. Start one with `sudo spind`, name another with --socket, "
+        "no daemon is listening on {}. Start one with `sudo {}spind`, name another with --socket, "
         "or use `spinctl run -- CMD`, which needs none",
-        socket));
+        socket, is_service ? "systemctl start " : ""));
   }
   if (!fd.valid()) {
     return absl::FailedPreconditionError(
@@ -148,6 +150,9 @@ absl::StatusOr<v1::Profile> Connection::GetProfile(const v1::GetProfileRequest& 
   v1::Profile profile;
   RETURN_IF_ERROR(state_->Explain(state_->stub->GetProfile(&context, request, &profile)));
   if (!spind::IsSound(profile)) return Unsound();
+  if (profile.job().step() != request.target().step())
+    return absl::UnimplementedError(
+        "the daemon is too old for --step. Upgrade it, or leave that out");
   return profile;
 }
 

@@ -5,7 +5,7 @@
 
 #include <thread>
 
-#include "lib/join/join.h"
+#include "lib/join/summaries.h"
 
 namespace spinctl {
 namespace {
@@ -136,8 +136,13 @@ absl::StatusOr<v1::Profile> Daemons::GetProfile(const v1::GetProfileRequest& req
 }
 
 absl::StatusOr<v1::JobList> Daemons::ListJobs(const v1::ListJobsRequest& request) {
+  // The nodes share a limit on how many jobs they list.
+  constexpr uint32_t kMostJobs = 1'000'000;
+  v1::ListJobsRequest each = request;
+  each.set_limit(std::min<uint32_t>(request.limit(), kMostJobs / members_.size()));
   auto answers = AskAll<v1::JobList>([&](Member& member) {
-    auto list = member.connection->ListJobs(request);
+    auto list = member.connection->ListJobs(each);
+    if (list.ok() && !member.host.empty()) list->add_nodes()->set_host(member.host);
     for (int i = 0; list.ok() && several() && i < list->jobs_size(); ++i) {
       list->mutable_jobs(i)->clear_hosts();
       list->mutable_jobs(i)->add_hosts(member.host);
@@ -145,12 +150,7 @@ absl::StatusOr<v1::JobList> Daemons::ListJobs(const v1::ListJobsRequest& request
     return list;
   });
   RETURN_IF_ERROR(answers.status());
-  v1::JobList all;
-  for (const v1::JobList& list : answers->values) {
-    all.mutable_jobs()->MergeFrom(list.jobs());
-    all.set_more(all.more() + list.more());
-  }
-  spind::JoinSummaries(all);
+  v1::JobList all = spind::JoinNodesOfJobs(std::move(answers->values));
   if (several()) all.mutable_nodes()->Add(answers->nodes.begin(), answers->nodes.end());
   return all;
 }

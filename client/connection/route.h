@@ -13,6 +13,7 @@ struct Route {
 
   std::string socket;
   std::vector<spind::HostPort> hosts;
+  bool only_this_node = false;  // do not look for a job's other nodes
   std::string tls_dir = spind::kDefaultTlsFolder;
   std::string munge_socket;  // empty for MUNGE's own default
   double timeout_s = 10;     // for a node's answer

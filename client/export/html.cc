@@ -13,6 +13,7 @@
 #include "client/views/caveats.h"
 #include "client/views/comparison.h"
 #include "client/views/findings.h"
+#include "client/views/jobs.h"
 #include "client/views/mpi.h"
 #include "client/views/nodes.h"
 #include "client/views/path.h"
@@ -262,6 +263,8 @@ std::string ToHtml(const Profile& profile, std::string_view first_view) {
   Cells facts = SizeOf(profile);
   facts.insert(facts.begin(), Duration(profile.wall_s()) + " wall");
   facts.insert(facts.end(), {Plural(profile.cpus_allowed(), "CPU") + " allowed", profile.host()});
+  if (profile.allocation().given_s() > 0)
+    facts.push_back("given " + AllocationText(profile.allocation()));
   Cells notes = Caveats(profile);
   Cells lead = {findings.empty() ? Diagnosis(profile, 0, {.columns = INT16_MAX, .unicode = true})
                                  : Harmless(Lead(profile))};
@@ -273,6 +276,7 @@ std::string ToHtml(const Profile& profile, std::string_view first_view) {
   std::erase(lead, "");
   for (Cells* texts : {&facts, &notes}) std::ranges::transform(*texts, texts->begin(), Harmless);
   const std::string runtimes = RuntimeTable(profile, kMostRows, kWide);
+  const std::string steps = StepTable(profile, kMostRows, kWide);
   const v1::Cpus& cpus = profile.cpus();
   return Page({
       {"title", Harmless(TitleOf(profile))},
@@ -293,7 +297,8 @@ std::string ToHtml(const Profile& profile, std::string_view first_view) {
       {"timed", json::array({TimedListing(profile).ToJson(), TimedDetails(profile, kWide)})},
       {"below", json::array({LibraryListing(profile).ToJson(), CallListing(profile).ToJson()})},
       {"texts",
-       json::array({json::array({"Nodes", NodeTable(profile, profile.nodes_size(), kWide)}),
+       json::array({json::array({"Steps", steps.substr(steps.find('\n') + 1)}),
+                    json::array({"Nodes", NodeTable(profile, profile.nodes_size(), kWide)}),
                     json::array({"Runtimes", runtimes.substr(runtimes.find('\n') + 1)}),
                     json::array({"Processes", ProcessTree(profile, false, kWide),
                                  ProcessTree(profile, true, kWide)}),
@@ -315,6 +320,9 @@ std::string ToHtml(const v1::Diff& diff, const Profile& a, const Profile& b) {
     flame.Add("path", first, 0);
     flame.Add("path", second, 1);
   }
+  Listing differences{"What differed", "lll", {"", "A", "B"}};
+  for (const v1::Difference& one : diff.differences())
+    differences.Add({one.name(), one.a(), one.b()});
   google::protobuf::RepeatedPtrField<v1::Change> ledger;
   *ledger.Add() = diff.wall();
   ledger.MergeFrom(diff.active_time());
@@ -322,14 +330,15 @@ std::string ToHtml(const v1::Diff& diff, const Profile& a, const Profile& b) {
   const double cpu_s = std::max(CpuSeconds(a.time()), CpuSeconds(b.time()));
   return Page({
       {"title", "Two runs compared"},
-      {"facts", json::array({"A: " + Harmless(a.command()), "B: " + Harmless(b.command())})},
+      {"facts", json::array({"A: " + Harmless(TitleOf(a)), "B: " + Harmless(TitleOf(b))})},
       {"verdict", json::array({Harmless(DiffVerdict(diff))})},
       {"mood", diff.wall().noise()          ? "same"
                : diff.wall().change_s() > 0 ? "worse"
                                             : "better"},
       {"findings", findings},
       {"above",
-       json::array({ChangeListing("The ledger", ledger,
+       json::array({differences.ToJson(),
+                    ChangeListing("The ledger", ledger,
                                   std::max(TotalSeconds(a.time()), TotalSeconds(b.time())))
                         .ToJson(),
                     ChangeListing("Where the wall time went", diff.path(), wall_s).ToJson(),

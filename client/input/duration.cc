@@ -5,6 +5,7 @@
 #include <optional>
 
 #include "absl/strings/ascii.h"
+#include "absl/strings/match.h"
 #include "absl/strings/numbers.h"
 #include "absl/strings/str_replace.h"
 #include "absl/strings/str_split.h"
@@ -51,7 +52,7 @@ std::optional<double> ParseUnits(const std::string& text) {
   return absl::ToDoubleSeconds(duration);
 }
 
-// 7d, 2 days, or Slurm's 1-12:00:00.
+// 7d, 2 days, 1w, or Slurm's 1-12:00:00.
 std::optional<double> ParseDays(const std::string& text) {
   const size_t end = text.find_first_not_of("0123456789.");
   double days = 0;
@@ -59,10 +60,22 @@ std::optional<double> ParseDays(const std::string& text) {
     return std::nullopt;
   const std::string rest(absl::StripLeadingAsciiWhitespace(text.substr(end)));
   std::optional<double> seconds;
+  if (rest == "w" || rest == "week" || rest == "weeks") days *= 7, seconds = 0;
   if (rest == "d" || rest == "day" || rest == "days") seconds = 0;
   if (rest.starts_with('-') && std::count(rest.begin(), rest.end(), ':') == 2)
     seconds = ParseClock(rest.substr(1));
   return seconds ? std::optional(days * 24 * 3600 + *seconds) : std::nullopt;
+}
+
+std::optional<absl::Time> ParseMoment(const std::string& text, absl::Time now) {
+  const absl::TimeZone zone = absl::LocalTimeZone();
+  if (text == "TODAY" || text == "YESTERDAY")
+    return absl::FromCivil(absl::ToCivilDay(now, zone) - (text == "TODAY" ? 0 : 1), zone);
+  absl::CivilSecond moment;
+  if (std::ranges::count(text, '-') != 2 ||
+      !absl::ParseLenientCivilTime(absl::StrReplaceAll(text, {{" ", "T"}}), &moment))
+    return std::nullopt;
+  return absl::FromCivil(moment, zone);
 }
 
 }  // namespace
@@ -82,6 +95,21 @@ absl::StatusOr<double> ParseDuration(std::string_view text, double shortest) {
         fmt::format("'{}' is out of range. Give from {:g}ms to a year", text, shortest * 1e3));
   }
   return *seconds;
+}
+
+absl::StatusOr<double> ParseSince(std::string_view text, absl::Time now) {
+  std::string upper = absl::AsciiStrToUpper(std::string(text));
+  absl::StripAsciiWhitespace(&upper);
+  if (const std::optional<absl::Time> moment = ParseMoment(upper, now)) {
+    const double seconds = absl::ToDoubleSeconds(now - *moment);
+    if (seconds > 0 && seconds <= kLongest) return seconds;
+    return absl::InvalidArgumentError(
+        fmt::format("'{}' is out of range. Give a time in the past year", text));
+  }
+  auto seconds = ParseDuration(text);
+  if (seconds.ok() || absl::StrContains(seconds.status().message(), "out of range")) return seconds;
+  return absl::InvalidArgumentError(fmt::format(
+      "'{}' is not a duration or a date. Write it like 90s, 24h, 7d, today or 2026-03-01", text));
 }
 
 }  // namespace spinctl

@@ -20,6 +20,7 @@ using Kind = Place::Kind;
 constexpr int kLeastColumns = 50;
 constexpr int kLeastRows = 8;
 constexpr int kIdWidth = 8;
+constexpr int kUserWidth = 9;
 constexpr int kFigureWidth = 6;
 
 constexpr const char* kKeyHelp = R"(Keys
@@ -111,16 +112,21 @@ Line TotalsLine(const Browser::Level& level, const Screen& screen) {
 
 struct Columns {
   Columns(Kind kind, const Screen& screen)
-      : id(kind < Kind::kThread ? kIdWidth : 0),
+      : user(kind == Kind::kNode ? kUserWidth : 0),
+        id(kind < Kind::kThread ? kIdWidth : 0),
         figures(kind < Kind::kThread    ? 3
                 : kind == Kind::kThread ? 1
                                         : 0),
         bar(kind >= Kind::kStack ? 0 : screen.columns / (kind == Kind::kThread ? 8 : 5)),
         trend(kind < Kind::kThread && screen.columns >= 70 ? screen.columns / 10 : 0),
-        name(screen.columns - id - figures * kFigureWidth - bar - trend - 3) {}
+        name(screen.columns - user - id - figures * kFigureWidth - bar - trend - 3) {}
 
-  int id, figures, bar, trend, name;
+  int user, id, figures, bar, trend, name;
 };
+
+std::string UserCell(const std::string& user, const Columns& columns, const Screen& screen) {
+  return columns.user > 0 ? " " + Fit(user, columns.user - 1, screen) : "";
+}
 
 Line HeaderLine(Kind kind, const Columns& columns, const Screen& screen) {
   constexpr std::array kNames = {"JOB OR PROCESS",
@@ -133,7 +139,8 @@ Line HeaderLine(Kind kind, const Columns& columns, const Screen& screen) {
                         : columns.figures == 1 ? "  TIME"
                                                : "";
   return {{{fmt::format(" {}{:>{}} {:{}}{} {}",
-                        Fit(kNames[static_cast<int>(kind)], columns.name, screen),
+                        Fit(kNames[static_cast<int>(kind)], columns.name, screen) +
+                            UserCell("USER", columns, screen),
                         columns.id > 0 ? "ID" : "", columns.id, "", columns.bar, figures,
                         columns.trend > 0 ? "TREND" : ""),
             Style::kFaint}}};
@@ -147,6 +154,7 @@ Line RowLine(const Browser::Listed& listed, const Browser::Level& level, bool se
   // The cursor has a character too, for a terminal that cannot reverse.
   Line line{{{(selected ? ">" : " ") +
                   Fit(std::string(2 * listed.depth, ' ') + mark + row.name, columns.name, screen) +
+                  UserCell(row.user, columns, screen) +
                   fmt::format("{:>{}} ", row.id != 0 ? std::to_string(row.id) : "", columns.id),
               row.members.empty() ? Style::kPlain : Style::kStrong}},
             selected};

@@ -61,11 +61,14 @@ std::vector<Row> NodeRows(const Profile& profile) {
     if (process.exited() && CpuSeconds(process.time()) < 0.01 * profile.wall_s()) continue;
     Row row = ProcessRow(process);
     row.time = process.time();
+    row.user = UserOf(process);
     const uint32_t id = process.pgid() != 0 ? process.pgid() : process.pid();
     const std::string key = process.job().empty() ? fmt::format("group {} {}", process.host(), id)
                                                   : "job " + process.job();
     Row& job = jobs[key];
     job.key = key;
+    // A scheduler's job, or a command under sudo, has processes of root's too.
+    if (job.user.empty() || process.uid() != 0) job.user = row.user;
     Place& place = job.leads_to ? *job.leads_to : job.leads_to.emplace(Place{Place::Kind::kJob});
     if (!process.job().empty()) {
       job.name = "Job " + process.job();

@@ -27,6 +27,7 @@ struct Row {
   double whole_s = 0;  // what a full bar stands for
   std::optional<Place> leads_to;
   std::vector<Row> members;
+  std::string user;  // only on a node
 };
 
 std::vector<Row> RowsOf(const Place& place, const Profile& profile);

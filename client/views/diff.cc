@@ -12,6 +12,8 @@ namespace {
 namespace v1 = spind::v1;
 using Changes = google::protobuf::RepeatedPtrField<v1::Change>;
 
+constexpr int kMostNamed = 3;  // of the differences, in the verdict
+
 void AddChange(Table& table, const v1::Change& change, const std::string& name) {
   table.Add(
       {Duration(change.a_s()), Duration(change.b_s()),
@@ -46,6 +48,18 @@ std::string DescribeWall(const v1::Diff& diff) {
                               Duration(std::abs(line.change_s())), line.name());
   }
   return text + ".";
+}
+
+std::string DescribeDifferences(const v1::Diff& diff) {
+  std::vector<std::string> named;
+  for (const v1::Difference& one : diff.differences()) {
+    if (std::ssize(named) < kMostNamed)
+      named.push_back(fmt::format("{}, from {} to {}", one.name(), one.a(), one.b()));
+  }
+  if (named.empty()) return "";
+  const auto more = diff.differences_size() - std::ssize(named);
+  return fmt::format(" What differed: {}{}.", fmt::join(named, "; "),
+                     more > 0 ? fmt::format("; and {} more", more) : "");
 }
 
 std::string DescribePools(const v1::Diff& diff) {
@@ -85,13 +99,21 @@ std::string ShortNameOf(const v1::Change& change) {
   return spind::ShortName(name.substr(0, file)) + name.substr(file);
 }
 
-std::string DiffVerdict(const v1::Diff& diff) { return DescribeWall(diff) + DescribePools(diff); }
+std::string DiffVerdict(const v1::Diff& diff) {
+  return DescribeWall(diff) + DescribeDifferences(diff) + DescribePools(diff);
+}
 
 std::string DiffView(const v1::Diff& diff, const Screen& screen) {
   std::string commands;
-  for (const auto& [side, command] :
-       {std::pair("A  ", diff.command_a()), {"B  ", diff.command_b()}})
-    commands += Clip(side + Printable(command, screen), screen.columns, screen) + "\n";
+  for (const auto& [side, job, command] : {std::tuple("A  ", diff.job_a(), diff.command_a()),
+                                           {"B  ", diff.job_b(), diff.command_b()}}) {
+    const std::string title = (job.empty() ? "" : "Job " + job + ": ") + command;
+    commands += Clip(side + Printable(title, screen), screen.columns, screen) + "\n";
+  }
+  Table rest("lff", screen);
+  rest.AddHeading("What else differed");
+  for (int i = kMostNamed; i < diff.differences_size(); ++i)
+    rest.Add({diff.differences(i).name(), diff.differences(i).a(), diff.differences(i).b()});
 
   const double large_s = std::max(diff.wall().a_s(), diff.wall().b_s()) / 10;
   Table table("rrrf", screen);
@@ -116,7 +138,8 @@ std::string DiffView(const v1::Diff& diff, const Screen& screen) {
                                DescribeFindings("B", diff.findings_b(), diff.wall().b_s(), screen);
   return Paragraphs({commands,
                      Wrap(Printable(DiffVerdict(diff), screen), std::min(screen.columns, 80), 0, 0),
-                     table.Render() + (findings.empty() ? "" : "Findings\n" + findings)});
+                     table.Render() + (diff.differences_size() > kMostNamed ? rest.Render() : "") +
+                         (findings.empty() ? "" : "Findings\n" + findings)});
 }
 
 }  // namespace spinctl

@@ -47,7 +47,7 @@ Json ToJson(const Message& message) {
           field->message_type() == nullptr ? "" : field->message_type()->name();
       const bool may_be_absent = field->containing_oneof() != nullptr || type == "Frame" ||
                                  type == "Job" || type == "Object" || type == "Mpi" ||
-                                 type == "MpiCalls";
+                                 type == "MpiCalls" || type == "Batch" || type == "Allocation";
       if (!may_be_absent || message.GetReflection()->HasField(message, field))
         value = ValueOf(message, field, -1);
       continue;

@@ -7,6 +7,7 @@
 #include "client/views/calls.h"
 #include "client/views/caveats.h"
 #include "client/views/findings.h"
+#include "client/views/jobs.h"
 #include "client/views/mpi.h"
 #include "client/views/path.h"
 #include "client/views/places.h"
@@ -29,19 +30,25 @@ std::string Breakdown(const Profile& profile, int rows, const Screen& screen) {
                             : ThreadTable(profile, rows, screen);
 }
 
+std::string GivenLine(const Profile& profile) {
+  const std::string text = AllocationText(profile.allocation());
+  return text.empty() ? "" : "  Given    " + text + "\n";
+}
+
 struct Rows {
   int threads, functions, runtimes, routines, waits, wall, findings, ranks;
 };
 
 std::string LayOut(const Profile& profile, const Rows& rows, const Screen& screen) {
   const std::string places =
-      NodesOrRanks(profile, rows.wall, rows.ranks, screen) +
+      StepTable(profile, rows.wall, screen) + NodesOrRanks(profile, rows.wall, rows.ranks, screen) +
       WallPlaces(profile, rows.wall, screen) + WaitPlaces(profile, rows.waits, screen) +
       WorkPlaces(profile, rows.functions, screen) +
       LibraryShares(profile, rows.functions > 0, screen) +
       TimedTable(profile, std::max(2, rows.wall), screen) +
       CallSummary(profile, rows.routines, screen) + RuntimeTable(profile, rows.runtimes, screen);
-  return Paragraphs({Headline(profile, "{} wall", screen), LedgerBars(profile, screen),
+  return Paragraphs({Headline(profile, "{} wall", screen),
+                     LedgerBars(profile, screen) + GivenLine(profile),
                      Diagnosis(profile, rows.findings, screen), places,
                      rows.threads > 0 ? Breakdown(profile, rows.threads, screen) : "",
                      Notes(Caveats(profile), screen)});
@@ -76,7 +83,10 @@ std::string BriefView(const Profile& profile, const Screen& screen) {
   const std::string use = fmt::format("It used {} of CPU time, and {} of that was spin.\n",
                                       Duration(CpuSeconds(profile.time())),
                                       Percent(profile.time().spin_s(), CpuSeconds(profile.time())));
-  return Headline(profile, "{} wall", screen) + use + Diagnosis(profile, 0, screen, false) +
+  const std::string given = AllocationText(profile.allocation());
+  return Headline(profile, "{} wall", screen) + use +
+         (given.empty() ? "" : "It was given " + given + ".\n") +
+         Diagnosis(profile, 0, screen, false) + StepTable(profile, 4, screen) +
          NodesOrRanks(profile, 0, 0, screen) + Notes(Caveats(profile), screen);
 }
 

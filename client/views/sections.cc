@@ -1,12 +1,14 @@
 #include "client/views/sections.h"
 
 #include <fmt/format.h>
+#include <pwd.h>
 
 #include <algorithm>
 #include <cmath>
 
 #include "client/views/table.h"
 #include "lib/catalog/runtimes.h"
+#include "lib/profile/jobs.h"
 #include "lib/profile/sums.h"
 
 namespace spinctl {
@@ -75,6 +77,14 @@ std::string StatesText(const spind::v1::Ledger& time) {
   return fmt::format("{}", fmt::join(parts, ", "));
 }
 
+std::string UserOf(const v1::Process& process) {
+  static std::map<uid_t, std::string> names;
+  const auto [entry, is_new] = names.try_emplace(process.uid(), std::to_string(process.uid()));
+  if (const passwd* user = is_new ? getpwuid(process.uid()) : nullptr)
+    entry->second = user->pw_name;
+  return entry->second;
+}
+
 std::string TitleOf(const Profile& profile) {
   if (profile.pid() == 0)
     return profile.nodes().empty() ? profile.host() : Plural(profile.nodes_size(), "node");
@@ -82,7 +92,8 @@ std::string TitleOf(const Profile& profile) {
   const bool launched =
       main != nullptr && !spind::IsTarget(profile, *main) && !main->command().empty();
   const std::string& command = launched ? main->command() : profile.command();
-  return profile.has_job() ? fmt::format("Job {}: {}", profile.job().id(), command) : command;
+  return profile.has_job() ? fmt::format("Job {}: {}", spind::JobTitle(profile.job()), command)
+                           : command;
 }
 
 std::vector<std::string> SizeOf(const Profile& profile) {
@@ -224,15 +235,15 @@ std::string ProcessTable(const Profile& profile, int max_rows, const Screen& scr
   const auto cores = [&](double seconds) {
     return fmt::format("{:.2f}", profile.wall_s() > 0 ? seconds / profile.wall_s() : 0);
   };
-  Table table("rrrrrrrf", screen);
-  table.Add({"PID", "UID", "THREADS", "WORK", "SPIN", "RUNQ", "BLOCKED", "COMMAND"});
+  Table table("rlrrrrrf", screen);
+  table.Add({"PID", "USER", "THREADS", "WORK", "SPIN", "RUNQ", "BLOCKED", "COMMAND"});
   const size_t shown = RowsToShow(rows.size(), max_rows);
   for (size_t i = 0; i < shown; ++i) {
     const v1::Process& process = *rows[i];
     const v1::Ledger& time = process.time();
-    table.Add({std::to_string(process.pid()), std::to_string(process.uid()),
-               Count(process.threads_size()), cores(time.work_s()), cores(time.spin_s()),
-               cores(time.runqueue_s()), cores(time.blocked_s()),
+    table.Add({std::to_string(process.pid()), UserOf(process), Count(process.threads_size()),
+               cores(time.work_s()), cores(time.spin_s()), cores(time.runqueue_s()),
+               cores(time.blocked_s()),
                OnHost(process, process.command().empty() ? process.comm() : process.command())});
   }
   return "Average number of threads in each state\n" + table.Render() +

@@ -28,6 +28,9 @@ inline std::string OnHost(const spind::v1::Process& process, const std::string& 
   return process.host().empty() ? name : process.host() + ": " + name;
 }
 
+// The user's name on this machine, or else the number. Only one thread may call it.
+std::string UserOf(const spind::v1::Process& process);
+
 // As in "work 1.20 s, blocked 30 ms". It leaves out a state with under 1% of the time.
 std::string StatesText(const spind::v1::Ledger& time);
 

@@ -1,5 +1,6 @@
 #include "client/views/status.h"
 
+#include <fmt/chrono.h>
 #include <fmt/format.h>
 
 #include "client/views/caveats.h"
@@ -26,7 +27,9 @@ std::string StatusListView(const spind::v1::StatusList& list, const Screen& scre
     if (!node.error().empty()) continue;
     table.Add({node.host(), status->version(), status->kernel(), Duration(status->uptime_s()),
                Count(status->running_jobs()),
-               LostBy(*status) + (status->save_error().empty() ? "" : "; not saving")});
+               LostBy(*status) + (status->save_error().empty() ? "" : "; not saving") +
+                   (status->tls_error().empty() ? "" : "; bad TLS folder") +
+                   (status->unmatched_processes() > 0 ? "; unknown cgroups" : "")});
     ++status;
   }
   return table.Render(0) + Notes(NodeCaveats(list.nodes()), screen);
@@ -64,6 +67,17 @@ std::string StatusView(const spind::v1::Status& status, const Screen& screen) {
                       ? "memory only"
                       : fmt::format("{} ({})", status.state_dir(), Bytes(status.saved_bytes()))));
   if (!status.save_error().empty()) add("not saving", status.save_error());
+  if (status.unmatched_processes() > 0)
+    add("not followed",
+        fmt::format("{} in cgroups that look like jobs' but match no pattern, such as {}. Set "
+                    "slurm_cgroup, pbs_cgroup or lsf_cgroup in the daemon's settings",
+                    Plural(status.unmatched_processes(), "process", "processes"),
+                    status.unmatched_cgroup()));
+  if (const double expires = status.certificate_expires_unix_s(); expires > 0)
+    add("certificate",
+        fmt::format("valid until {:%F}",
+                    fmt::localtime(static_cast<std::time_t>(std::min(expires, 1e11)))));
+  if (!status.tls_error().empty()) add("bad TLS folder", status.tls_error());
   add("lost", LostBy(status));
   text += "\n";
   for (const spind::v1::Feature& feature : status.features()) {

@@ -347,6 +347,21 @@ v1::Job ToMessage(const BatchJob& job, bool running) {
   message.set_uid(job.owner);
   message.set_running(running);
   message.set_cgroup_id(job.cgroup_id);
+  const JobFacts& facts = job.facts;
+  message.set_name(facts.name);
+  message.set_account(facts.account);
+  message.set_partition(facts.partition);
+  message.set_array_id(facts.array_id);
+  message.set_array_task(facts.array_task);
+  message.set_node_list(facts.node_list);
+  message.set_cpus_per_node(facts.cpus_per_node);
+  message.set_node(facts.node);
+  message.set_node_cpus(facts.node_cpus);
+  if (facts.batch_user != job.owner) return message;
+  v1::Batch& batch = *message.mutable_batch();
+  batch.set_output(facts.output);
+  batch.mutable_groups()->Add(facts.groups.begin(), facts.groups.end());
+  batch.set_epilog(facts.epilog);
   return message;
 }
 

@@ -13,6 +13,7 @@ struct Machine {
   double tick_hz;
   double pause_s;
   std::string fast_blas;
+  std::string model;
 };
 
 }  // namespace spind

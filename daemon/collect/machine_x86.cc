@@ -1,3 +1,4 @@
+#include <re2/re2.h>
 #include <unistd.h>
 #include <x86intrin.h>
 
@@ -5,6 +6,7 @@
 
 #include "daemon/base/types.h"
 #include "daemon/collect/machine.h"
+#include "lib/base/fd.h"
 
 namespace spind {
 namespace {
@@ -24,6 +26,14 @@ std::string FindFastBlas() {
   return "";
 }
 
+std::string ModelOfCpu() {
+  constexpr size_t kFirstCpuBytes = 1024;
+  std::string model;
+  RE2::PartialMatch(ReadFile("/proc/cpuinfo", kFirstCpuBytes).value_or(""), "model name\\s*: (.*)",
+                    &model);
+  return model;
+}
+
 }  // namespace
 
 Machine Machine::Measure() {
@@ -39,7 +49,7 @@ Machine Machine::Measure() {
   }
   const double seconds = Seconds(quickest.first);
   return {WidestVectors(), static_cast<double>(quickest.second) / seconds, seconds / kPauses,
-          FindFastBlas()};
+          FindFastBlas(), ModelOfCpu()};
 }
 
 }  // namespace spind

@@ -25,7 +25,7 @@ Reader Path(std::string& into) {
     into = node.value_exact<std::string>().value_or("?");
     const bool valid = into.empty() ||
                        ((into[0] == '/' || into[0] == '@') && into.find('\0') == std::string::npos);
-    return valid ? "" : "a path that starts with /, in quotes";
+    return valid ? "" : "a path that starts with /, in straight quotes";
   };
 }
 
@@ -47,12 +47,26 @@ Reader Amount(Number& into, double least, double most) {
   };
 }
 
-Reader Where(std::optional<HostPort>& into) {
-  return [&into](const toml::node& node) {
+Reader Where(std::optional<HostPort>& into, int64_t usual_port) {
+  return [&into, usual_port](const toml::node& node) {
     const std::string text = node.value_exact<std::string>().value_or("?");
     const auto address = HostPort::Parse(text);
     if (address.ok()) into = *address;
-    return address.ok() || text.empty() ? "" : R"("HOST:PORT", as in "0.0.0.0:9517")";
+    return address.ok() || text.empty()
+               ? ""
+               : fmt::format(R"("HOST:PORT", as in "0.0.0.0:{}")",
+                             node.value_exact<int64_t>().value_or(usual_port));
+  };
+}
+
+Reader Layout(CgroupLayouts& into, const char* scheduler) {
+  return [&into, scheduler](const toml::node& node) {
+    const std::string pattern = node.value_exact<std::string>().value_or("none");
+    const absl::Status added = pattern.empty() ? absl::OkStatus() : into.Add(scheduler, pattern);
+    return added.ok()
+               ? ""
+               : fmt::format(R"(a pattern in single quotes, as in '/batch/(?P<job>\d+)' ({}))",
+                             BoundedText(MessageOf(added)));
   };
 }
 
@@ -77,6 +91,14 @@ std::string ReadFeatures(const toml::node& node, std::vector<std::string>& into)
 class ConfigParser {
  public:
   explicit ConfigParser(std::string path) : path_(std::move(path)) {}
+
+  // What is wrong with a line that is not TOML, if it is that of a setting. Otherwise "".
+  std::string Explain(std::string_view line) const {
+    const std::string key(absl::StripAsciiWhitespace(std::string(line.substr(0, line.find('=')))));
+    const auto reader = readers_.find(key);
+    if (reader == readers_.end()) return "";
+    return fmt::format("{} must be {}", key, reader->second(toml::table()));
+  }
 
   absl::StatusOr<Config> Parse(const toml::table& file) {
     // Read the settings in the file's order, so that we report the first mistake.
@@ -176,12 +198,16 @@ class ConfigParser {
       {"state_dir", Path(config_.state_dir)},
       {"keep_days", Amount(config_.keep_days, 0.001, 36500)},
       {"keep_mb", Amount(config_.keep_mb, 0.001, 1000000)},
-      {"listen", Where(config_.listen)},
+      {"listen", Where(config_.listen, kDefaultPort)},
       {"tls_dir", Path(config_.tls_dir)},
       {"munge", Switch(config_.munge)},
       {"munge_socket", Path(config_.munge_socket)},
-      {"metrics", Where(config_.metrics)},
+      {"metrics", Where(config_.metrics, kDefaultPort + 1)},
       {"metrics_need_certificate", Switch(config_.metrics_need_certificate)},
+      {"metrics_show_names", Switch(config_.metrics_show_names)},
+      {"slurm_cgroup", Layout(config_.engine.job_cgroups, "slurm")},
+      {"pbs_cgroup", Layout(config_.engine.job_cgroups, "pbs")},
+      {"lsf_cgroup", Layout(config_.engine.job_cgroups, "lsf")},
   };
 };
 
@@ -213,9 +239,16 @@ absl::StatusOr<Config> ParseConfig(std::string_view text, const std::string& pat
     return ConfigParser(path).Parse(toml::parse(text));
   } catch (const toml::parse_error& error) {
     const size_t number = std::clamp<size_t>(error.source().begin.line, 1, lines.size());
+    const std::string_view line = lines[number - 1];
+    // A value in quotes, or one that is given twice, has another fault than its kind.
+    const bool is_bare = line.find_first_of("\"'[") == std::string_view::npos &&
+                         error.description().find("redefine") == std::string_view::npos;
+    const std::string wanted = is_bare ? ConfigParser(path).Explain(line) : "";
     return absl::InvalidArgumentError(fmt::format(
-        "{}:{}: cannot read {:?}: {}. Write `key = value` in UTF-8, with text in straight quotes",
-        path, number, ValidUtf8(lines[number - 1].substr(0, 80)), ValidUtf8(error.description())));
+        "{}:{}: cannot read {:?}: {}", path, number, ValidUtf8(line.substr(0, 80)),
+        wanted.empty() ? ValidUtf8(error.description()) +
+                             ". Write `key = value` in UTF-8, with text in straight quotes"
+                       : wanted));
   }
 }
 

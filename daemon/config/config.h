@@ -9,8 +9,6 @@
 
 namespace spind {
 
-inline constexpr const char* kDefaultConfig = "/etc/spind/spind.toml";
-
 // deploy/spind.toml says what each setting is for.
 struct Config {
   EngineOptions engine;
@@ -24,6 +22,7 @@ struct Config {
   std::string munge_socket;
   std::optional<HostPort> metrics;
   bool metrics_need_certificate = false;
+  bool metrics_show_names = true;
   // The users that each monitor may see, by the DNS name in its certificate. Root stands for all.
   std::map<std::string, std::vector<uid_t>> monitors;
 };

@@ -5,6 +5,8 @@
 #include <string>
 #include <vector>
 
+#include "lib/catalog/schedulers.h"
+
 namespace spind {
 
 // When hardware counters are used.
@@ -22,6 +24,7 @@ struct EngineOptions {
   std::vector<std::string> disabled_features;
   std::string counters = "recordings";  // or "never", or "always"
   std::string events_file;              // instead of the tables that are built in
+  CgroupLayouts job_cgroups;
   bool follows_jobs = true;
   bool keeps_meters = false;
 };

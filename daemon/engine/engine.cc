@@ -3,6 +3,7 @@
 #include <fmt/format.h>
 #include <spdlog/spdlog.h>
 
+#include "daemon/base/text.h"
 #include "daemon/collect/machine.h"
 
 namespace spind {
@@ -16,6 +17,7 @@ v1::Machine DescribeMachine() {
   message.set_tick_hz(machine.tick_hz);
   message.set_pause_s(machine.pause_s);
   message.set_fast_blas(machine.fast_blas);
+  message.set_model(ValidUtf8(machine.model));
   return message;
 }
 
@@ -53,7 +55,8 @@ Engine::Engine(EventLoop& loop, const EngineOptions& options, const Features& fe
     : scope_pid_(options.scope_pid),
       features_(features),
       store_(store),
-      collector_(loop, std::move(kernel), features, CutScheduler::kMaxStackBytes),
+      collector_(loop, std::move(kernel), features, CutScheduler::kMaxStackBytes,
+                 options.job_cgroups),
       history_(options.history_mb << 20),
       cuts_(loop, collector_, history_),
       targets_(collector_, cuts_, history_, jobs_, options.scope_pid),

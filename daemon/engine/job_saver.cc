@@ -37,10 +37,8 @@ void JobSaver::Review(const JobTracker::Review& review) {
 
 void JobSaver::KeepFindings(const v1::Profile& profile, JobTracker::Part& part) {
   std::map<std::string, std::pair<double, double>> costs;
-  part.summary.reset();
-  part.findings = profile.findings();
-  for (v1::Finding& finding : part.findings) {
-    finding.clear_evidence();
+  part.KeepDiagnosis(profile);
+  for (const v1::Finding& finding : part.findings) {
     costs[finding.id()].first += finding.cpu_s();
     costs[finding.id()].second += finding.wall_s();
   }

@@ -9,6 +9,14 @@ namespace {
 constexpr Nanos kShortestPoll = std::chrono::milliseconds(2);
 constexpr auto kSavePoll = std::chrono::milliseconds(10);
 
+std::vector<JobStore::Listed> ListParts(const std::vector<JobTracker::PartRef>& parts) {
+  std::vector<JobStore::Listed> listed;
+  listed.reserve(parts.size());
+  for (const JobTracker::PartRef& part : parts)
+    listed.push_back({part->number, JobTracker::SummaryOf(*part)});
+  return listed;
+}
+
 }  // namespace
 
 void Queries::Select(const Viewer& viewer, const v1::Target& target, Reply<Selection> reply) {
@@ -16,7 +24,13 @@ void Queries::Select(const Viewer& viewer, const v1::Target& target, Reply<Selec
     reply(targets_.Select(viewer, target));
   };
   // A process is known from its first event, but a job only from its first slice.
-  target.job().empty() ? select() : cuts_.AfterNextCut(std::move(select));
+  target.job().empty() ? select() : AfterJobsAreLocated(std::move(select));
+}
+
+void Queries::AfterJobsAreLocated(Task then) {
+  source_.CatchUp();
+  Await([this] { return !source_.IsLocatingJobs(); }, [] { return kPatience; }, loop_.Now(),
+        [this, then = std::move(then)]() mutable { cuts_.AfterNextCut(std::move(then)); });
 }
 
 void Queries::Query(const Selection& selection, std::optional<Nanos> window, bool with_phases,
@@ -122,6 +136,7 @@ void Queries::Build(Question& question) {
     // The job's owner may have changed since we selected the slices. Report the owner whose time
     // they hold.
     parts.job->set_uid(viewer.uid());
+    parts.job->set_step(target.step);
   }
   parts.root_is_hidden = target.root && !viewer.MaySee(target.root->uid);
   parts.more_roots = target.more_roots.size();
@@ -132,7 +147,7 @@ void Queries::Build(Question& question) {
 
 void Queries::QueryJob(const Viewer& viewer, const std::string& job, bool with_phases,
                        Reply<OpenPart> reply) {
-  cuts_.AfterNextCut([=, this, reply = std::move(reply)]() mutable {
+  AfterJobsAreLocated([=, this, reply = std::move(reply)]() mutable {
     AskAboutJob(viewer, job, with_phases, std::move(reply));
   });
 }
@@ -151,36 +166,52 @@ void Queries::AskAboutJob(const Viewer& viewer, const std::string& job, bool wit
   }
   part->CatchUp();
   QueryPart(part, with_phases, Use::kShown,
-            [open = OpenPart{ToMessage(*part->job, part->running), part->number},
+            [part, open = OpenPart{ToMessage(*part->job, part->running), part->number},
              reply = std::move(reply)](absl::StatusOr<v1::Profile> profile) mutable {
+              if (profile.ok()) part->KeepDiagnosis(*profile);
               if (profile.ok()) open.profile = *std::move(profile);
               reply(std::move(open));
             });
 }
 
 void Queries::ListJobs(const Viewer& viewer, Reply<std::vector<JobStore::Listed>> reply) {
-  cuts_.AfterNextCut(
+  AfterJobsAreLocated(
       [=, this, reply = std::move(reply)]() mutable { SummarizeJobs(viewer, std::move(reply)); });
 }
 
 void Queries::SummarizeJobs(const Viewer& viewer, Reply<std::vector<JobStore::Listed>> reply) {
   const std::vector<JobTracker::PartRef> parts = jobs_.Visible(viewer);
-  for (const JobTracker::PartRef& part : parts) part->CatchUp();
-  auto ready = [this, unready = parts]() mutable {
+  // A job that has just ended would have no findings until its review.
+  constexpr int kMostDiagnoses = 16;
+  const auto diagnoses = std::make_shared<int>(0);
+  for (const JobTracker::PartRef& part : parts) {
+    part->CatchUp();
+    if (part->running || part->end_diagnosed || *diagnoses == kMostDiagnoses) continue;
+    ++*diagnoses;
+    part->end_diagnosed = true;
+    QueryPart(part, false, Use::kShown, [part, diagnoses](absl::StatusOr<v1::Profile> profile) {
+      if (profile.ok()) part->KeepDiagnosis(*profile);
+      --*diagnoses;
+    });
+  }
+  auto ready = [this, diagnoses, unready = parts]() mutable {
     source_.LookUpStacks();
     std::erase_if(unready, [](const auto& part) { return AreFinal(part->timeline.phases()); });
-    return unready.empty();
+    return unready.empty() && *diagnoses == 0;
   };
   Await(
       ready, [] { return kPatience; }, loop_.Now(),
       [parts, reply = std::move(reply)]() mutable {
-        std::vector<JobStore::Listed> listed;
-        for (const JobTracker::PartRef& part : parts) {
-          listed.push_back({part->number, JobTracker::SummaryOf(*part)});
-          listed.back().summary.add_hosts(HostName());
-        }
-        reply(std::move(listed));
+        // A summary from before the wait may lack stacks.
+        for (const JobTracker::PartRef& part : parts) part->summary.reset();
+        reply(ListParts(parts));
       });
+}
+
+std::vector<JobStore::Listed> Queries::ListJobsAtOnce(const Viewer& viewer) const {
+  const std::vector<JobTracker::PartRef> parts = jobs_.Visible(viewer);
+  for (const JobTracker::PartRef& part : parts) part->CatchUp();
+  return ListParts(parts);
 }
 
 }  // namespace spind

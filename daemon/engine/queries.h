@@ -56,6 +56,8 @@ class Queries {
   void QueryJob(const Viewer& viewer, const std::string& job, bool with_phases,
                 Reply<OpenPart> reply);
   void ListJobs(const Viewer& viewer, Reply<std::vector<JobStore::Listed>> reply);
+  // The same as of the last cut, with no wait for stacks.
+  std::vector<JobStore::Listed> ListJobsAtOnce(const Viewer& viewer) const;
 
  private:
   struct Question {
@@ -70,6 +72,8 @@ class Queries {
     Reply<v1::Profile> reply;
   };
 
+  // Runs `then` after a cut in which the processes that have just begun are in their jobs.
+  void AfterJobsAreLocated(Task then);
   void AskAboutJob(const Viewer& viewer, const std::string& job, bool with_phases,
                    Reply<OpenPart> reply);
   void SummarizeJobs(const Viewer& viewer, Reply<std::vector<JobStore::Listed>> reply);

@@ -22,7 +22,12 @@ v1::Status Engine::Status(const Viewer& viewer) {
 
   absl::flat_hash_set<const Process*> processes;
   for (const Thread* thread : collector_.threads().Live({Target(), viewer})) {
-    processes.insert(thread->process.get());
+    const Process& process = *thread->process;
+    if (processes.insert(&process).second && process.uid != 0 && process.placement &&
+        !process.placement->unmatched.empty()) {
+      status.set_unmatched_processes(status.unmatched_processes() + 1);
+      status.set_unmatched_cgroup(process.placement->unmatched);
+    }
     status.set_threads(status.threads() + 1);
   }
   status.set_processes(processes.size());

@@ -41,7 +41,9 @@ absl::StatusOr<Selection> TargetFinder::Select(const Viewer& viewer, const v1::T
   if (!target.job().empty()) {
     const auto part = FindJob(viewer, target.job());
     RETURN_IF_ERROR(part.status());
-    return (*part)->timeline.selection();
+    Selection selection = (*part)->timeline.selection();
+    selection.target.step = target.step();
+    return selection;
   }
   Target found;
   if (target.pid() == 0) return Selection{found, viewer};

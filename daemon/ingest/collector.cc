@@ -21,7 +21,7 @@ constexpr int kSweepsPerSalt = 300;
 }  // namespace
 
 Collector::Collector(EventLoop& loop, KernelSide kernel, const Features& features,
-                     size_t max_stack_bytes)
+                     size_t max_stack_bytes, CgroupLayouts layouts)
     : loop_(loop),
       pools_(loop),
       kernel_(std::move(kernel)),
@@ -40,7 +40,7 @@ Collector::Collector(EventLoop& loop, KernelSide kernel, const Features& feature
                    }}),
       stacks_(modules_, symbolizer_, max_stack_bytes),
       walker_(spaces_, readers_, kernel_.tables, stacks_),
-      job_locator_(loop),
+      job_locator_(loop, pools_, std::move(layouts)),
       threads_(Clock::now(), CpusInMasks(),
                {.on_process = std::bind_front(&Collector::OnProcess, this),
                 .on_process_end =
@@ -197,6 +197,8 @@ void Collector::Handle(Instant /*time*/, const Exited& event) { threads_.OnExit(
 
 void Collector::Handle(Instant time, const Execed& event) {
   threads_.OnExec(event.thread, event.arguments);
+  if (const auto process = threads_.Find(ProcessKey{event.thread.process_key}))
+    job_locator_.AskForFacts(*process);
   if (spaces_.OnExecDone(event.thread)) return;
   ForgetProgram(ProcessKey{event.thread.process_key}, time);
   timings_.OnExec(ProcessKey{event.thread.process_key});

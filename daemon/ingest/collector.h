@@ -13,7 +13,8 @@ namespace spind {
 // Turns what the kernel reports into slices of history. It belongs to the event loop's thread.
 class Collector final : public SliceSource {
  public:
-  Collector(EventLoop& loop, KernelSide kernel, const Features& features, size_t max_stack_bytes);
+  Collector(EventLoop& loop, KernelSide kernel, const Features& features, size_t max_stack_bytes,
+            CgroupLayouts layouts);
 
   // Starts to track the threads that are already running. With `follow`, the mapping feed follows
   // each of them.
@@ -22,6 +23,7 @@ class Collector final : public SliceSource {
   void CatchUp() override { Drain(Clock::now()); }
   Slice Cut(const std::vector<const Selection*>& recorded) override;
   void Sweep() override;
+  bool IsLocatingJobs() const override { return job_locator_.IsReading(); }
   void LookUpStacks() override;
   bool IsReadingCode(uid_t user) const override;
   bool CaptureOpenWaits(const std::vector<Slice>& slices, uid_t user) override;

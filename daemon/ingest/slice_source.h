@@ -19,6 +19,9 @@ class SliceSource {
   // Frees what is no longer needed. Call it about once a second.
   virtual void Sweep() = 0;
 
+  // Whether some processes may be in jobs, and we are still finding out.
+  virtual bool IsLocatingJobs() const = 0;
+
   // Starts the lookups that stacks need in order to become final.
   virtual void LookUpStacks() = 0;
 

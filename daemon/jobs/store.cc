@@ -9,7 +9,7 @@
 #include <filesystem>
 
 #include "lib/base/whole_file.h"
-#include "lib/join/join.h"
+#include "lib/join/summaries.h"
 #include "lib/profile/profile_file.h"
 
 namespace spind {
@@ -101,6 +101,7 @@ void JobStore::ReadIndex() {
         continue;
       }
       through = entry.last;
+      known_since_ = std::min(known_since_, entry.summary.start_unix_s());
       entries_[first] = std::move(entry);
     }
   }
@@ -235,18 +236,21 @@ void JobStore::Expire() {
       ++lost_;
     }
     if (overflows || end < oldest || ++count > kMaxEntries ||
-        static_cast<double>(bytes += entry.bytes) > options_.keep_mb * (1 << 20))
+        static_cast<double>(bytes += entry.bytes) > options_.keep_mb * (1 << 20)) {
       Remove(first);
+      const std::lock_guard lock(mutex_);
+      known_since_ = std::max(known_since_, end);
+    }
   }
 }
 
 std::vector<JobStore::Listed> JobStore::List(
-    const std::function<bool(const v1::Job&)>& wanted) const {
+    const std::function<bool(const v1::JobSummary&)>& wanted) const {
   const std::shared_lock joining(joining_);
   const std::lock_guard lock(mutex_);
   std::vector<Listed> listed;
   for (const auto& [first, entry] : entries_) {
-    if (wanted(entry.summary.job())) listed.push_back({first, entry.summary});
+    if (wanted(entry.summary)) listed.push_back({first, entry.summary});
   }
   return listed;
 }
@@ -296,6 +300,11 @@ std::vector<v1::Profile> JobStore::Load(const v1::Job& job, PartNumber except,
     }
   }
   return profiles;
+}
+
+double JobStore::KnownSince() const {
+  const std::lock_guard lock(mutex_);
+  return known_since_;
 }
 
 size_t JobStore::CountJobs(const Viewer& viewer) const {

@@ -29,12 +29,14 @@ class JobStore {
   // Replaces any earlier save of the same part. It never waits for the disk.
   void Put(PartNumber number, v1::Profile profile);
 
-  // The parts of the jobs that `wanted` accepts, oldest first.
-  std::vector<Listed> List(const std::function<bool(const v1::Job&)>& wanted) const;
+  // The parts that `wanted` accepts, oldest first.
+  std::vector<Listed> List(const std::function<bool(const v1::JobSummary&)>& wanted) const;
   // Loads the parts of one job, other than `except`, oldest first. If it has to leave any out, it
   // says so in `notes`.
   std::vector<v1::Profile> Load(const v1::Job& job, PartNumber except,
                                 std::vector<std::string>& notes) const;
+  // As in JobList.
+  double KnownSince() const;
   size_t CountJobs(const Viewer& viewer) const;
   void Describe(v1::Status& status) const;
 
@@ -72,6 +74,7 @@ class JobStore {
   std::map<PartNumber, Entry> entries_;  // only the store's thread changes them
   std::string error_;
   uint64_t lost_ = 0;
+  double known_since_ = UnixSeconds(Clock::now());
   // Held while files are joined, so that no caller sees a join half done.
   mutable std::shared_mutex joining_;
 

@@ -3,7 +3,7 @@
 #include "daemon/assemble/profile_builder.h"
 #include "daemon/assemble/totals.h"
 #include "daemon/classify/sibling_samples.h"
-#include "lib/catalog/schedulers.h"
+#include "lib/profile/jobs.h"
 
 namespace spind {
 namespace {
@@ -58,6 +58,14 @@ void JobTracker::Part::CatchUp() {
   summary.reset();
 }
 
+void JobTracker::Part::KeepDiagnosis(const v1::Profile& profile) {
+  end_diagnosed = !profile.job().running();
+  cpus = CpusGiven(profile);
+  findings = profile.findings();
+  for (v1::Finding& finding : findings) finding.clear_evidence();
+  summary.reset();
+}
+
 // The owner is the user whose process the scheduler started, not a user that a container maps to.
 // If root has done real work in a job, the job stays root's, whoever joins it later.
 void JobTracker::SettleOwner(BatchJob& job, const Slice& slice, Part* part) {
@@ -102,6 +110,7 @@ void JobTracker::Add(const Slice& slice) {
     const Slice& share = own.contains(job) ? *own[job] : empty;
     part->running = std::any_of(share.threads.begin(), share.threads.end(),
                                 [](const auto& entry) { return !entry.first.first->end; });
+    if (part->running) part->end_diagnosed = false;
     if (!share.threads.empty()) {
       part->last_alive = slice.end;
       part->ended_reviewed = part->saved_end = false;
@@ -171,8 +180,7 @@ JobTracker::PartRef JobTracker::Find(std::string_view typed, const Viewer& viewe
   };
   PartRef best;
   for (const auto& [job, part] : parts_) {
-    if (NamesJob(typed, job->id, job->cgroup_id) && (!best || rank(*part) > rank(*best)))
-      best = part;
+    if (NamesJob(typed, job->names()) && (!best || rank(*part) > rank(*best))) best = part;
   }
   return best;
 }
@@ -193,9 +201,13 @@ const v1::JobSummary& JobTracker::SummaryOf(const Part& part) {
   const SiblingSamples siblings(whole);
   Totals totals;
   Instant start = part.last_alive;
+  Instant end = whole.begin;
+  uint32_t cpus = 0;
   for (const auto& [key, sums] : whole.threads) {
     totals.Add(TotalsOf(sums, siblings.SharesOf(*key.first, sums)));
     start = std::min(start, std::max(key.first->start, whole.begin));
+    end = std::max(end, std::min(key.first->end.value_or(whole.end), whole.end));
+    cpus = std::max<uint32_t>(cpus, key.first->cpus.Count());
   }
   v1::Profile ledger;
   WriteLedger(totals, ledger);
@@ -205,7 +217,13 @@ const v1::JobSummary& JobTracker::SummaryOf(const Part& part) {
   if (const Process* busiest = BusiestProcess(whole))
     summary.set_command(busiest->command.empty() ? busiest->comm : busiest->command);
   summary.set_start_unix_s(UnixSeconds(start));
-  summary.set_end_unix_s(UnixSeconds(part.last_alive));
+  summary.set_end_unix_s(UnixSeconds(end = std::max(start, end)));
+  summary.add_hosts(HostName());
+  v1::Allocation& allocation = *summary.mutable_allocation();
+  allocation.set_seconds(Seconds(end - start));
+  for (const uint32_t surer : {part.cpus, part.job->facts.node_cpus})
+    cpus = surer > 0 ? surer : cpus;
+  allocation.set_cpus(cpus);
   return summary;
 }
 

@@ -16,6 +16,8 @@ class JobTracker {
     // Appends `pending` to the timeline. That takes a pass over the whole timeline, so we do it
     // only when needed.
     void CatchUp();
+    // Keeps what a profile of this part says about the whole of it.
+    void KeepDiagnosis(const v1::Profile& profile);
 
     std::shared_ptr<const BatchJob> job;
     PartNumber number;
@@ -29,7 +31,9 @@ class JobTracker {
     bool ended_reviewed = false;  // a review has begun since the job ended
     bool saved_end = false;       // that review has finished
     std::weak_ptr<Part> before;   // the previous part, until it has been saved
-    // The findings of the last review.
+    // What the last diagnosis found.
+    bool end_diagnosed = false;
+    uint32_t cpus = 0;
     google::protobuf::RepeatedPtrField<v1::Finding> findings;
     // Cached until the timeline changes.
     mutable std::optional<v1::JobSummary> summary;

@@ -38,6 +38,7 @@ ThreadTable::Account& ThreadTable::Open(const abi::ThreadReading& reading, bool 
                                                 .ppid = static_cast<pid_t>(reading.ppid),
                                                 .uid = reading.uid,
                                                 .start = start,
+                                                .is_reader = std::cmp_equal(reading.ppid, own_pid_),
                                                 .adopted = reading.adopted != 0});
     LinkToParent(*process, ProcessKey{reading.parent_key});
     if (forked && process->parent) {
@@ -63,13 +64,14 @@ void ThreadTable::Update(Account& account, const abi::ThreadReading& reading, In
   thread.comm = ValidUtf8({reading.comm, strnlen(reading.comm, sizeof(reading.comm))});
   thread.cpus = CpuMask(reading.cpu_mask, cpus_);
   if (thread.tid == process.pid || process.comm.empty()) process.comm = thread.comm;
-  process.uid = account.uid = reading.uid;
+  // A reader runs as a job's owner, but its time is the daemon's.
+  process.uid = account.uid = process.is_reader ? own_uid_ : reading.uid;
   account.missed_readings = 0;
   if (reading.pgid != 0) process.pgid = static_cast<pid_t>(reading.pgid);
   if (!process.placement || thread.tid == process.pid) {
     const uint64_t known = process.placement ? process.placement->cgroups : 0;
     if (reading.cgroups != known && reading.bucket != abi::kExited)
-      listener_.on_moved(process, reading.cgroups);
+      listener_.on_moved(thread.process, reading.cgroups);
   }
   thread.last_cpu = reading.last_cpu;
   if (reading.memory_limit_pages != 0) thread.memory_limit_pages = reading.memory_limit_pages;
@@ -160,7 +162,9 @@ void ThreadTable::OnReadings(const std::vector<abi::ThreadReading>& readings, In
 ThreadSums* ThreadTable::SumsOf(ThreadKey thread, std::optional<uid_t> owner) {
   const auto found = accounts_.find(thread);
   if (found == accounts_.end()) return nullptr;
-  return &slice_.threads[{found->second.thread, owner.value_or(found->second.uid)}];
+  const Account& account = found->second;
+  if (account.thread->process->is_reader) owner.reset();
+  return &slice_.threads[{account.thread, owner.value_or(account.uid)}];
 }
 
 Slice ThreadTable::Cut(Instant time) {

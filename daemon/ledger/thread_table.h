@@ -1,5 +1,7 @@
 #pragma once
 
+#include <unistd.h>
+
 #include "absl/container/flat_hash_set.h"
 #include "daemon/ledger/ledger.h"
 
@@ -15,7 +17,7 @@ class ThreadTable {
         on_process;
     std::function<void(const std::shared_ptr<Process>&)> on_process_end;
     // Called when a process's cgroups differ from those in its placement.
-    std::function<void(Process&, uint64_t cgroups)> on_moved;
+    std::function<void(const std::shared_ptr<Process>&, uint64_t cgroups)> on_moved;
   };
 
   // `cpus` is how many bits of a reading's CPU mask count.
@@ -62,6 +64,8 @@ class ThreadTable {
   void Close(Account& account, Instant time);
   void LinkToParent(Process& process, ProcessKey parent_key) const;
 
+  const pid_t own_pid_ = getpid();
+  const uid_t own_uid_ = getuid();
   int cpus_;
   Listener listener_;
   Slice slice_;

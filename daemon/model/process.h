@@ -14,6 +14,8 @@
 #include "bpf/abi/ledger.h"
 #include "daemon/model/cpu_mask.h"
 #include "daemon/model/stack.h"
+#include "lib/catalog/job_facts.h"
+#include "lib/catalog/schedulers.h"
 
 namespace spind {
 
@@ -54,6 +56,8 @@ struct LateSettings {
 
 // A scheduler's job.
 struct BatchJob {
+  JobNames names() const { return {id, cgroup_id, facts.array_id, facts.array_task}; }
+
   std::string scheduler;
   std::string cgroup_id;
   std::string id;
@@ -61,6 +65,9 @@ struct BatchJob {
   // job. Schedulers start every job as root.
   uid_t owner = 0;
   bool owner_known = false;
+  JobFacts facts;
+  int trust_in_facts = 0;  // see JobLocator
+  int reads_as_root = 0;
 };
 
 // The job and step that a process's cgroups put it in. A forked child shares its parent's placement
@@ -69,6 +76,7 @@ struct Placement {
   uint64_t cgroups = 0;  // as in a reading; 0 if they have to be read again
   std::shared_ptr<BatchJob> job;
   std::string step;
+  std::string unmatched;  // as in JobPlace
 };
 
 // An end of a pipe or of a local socket, which a process holds open.
@@ -109,7 +117,8 @@ struct Process {
   uint64_t peak_pages = 0;
   int wait_status = 0;
   pid_t pgid = 0;
-  bool adopted = false;  // the process began before `start`, which is when we first saw it
+  bool is_reader = false;  // the daemon started it
+  bool adopted = false;    // the process began before `start`, which is when we first saw it
   std::shared_ptr<Placement> placement;
   // We read these only when a thread has waited long for a pipe or a socket.
   std::vector<Channel> channels;

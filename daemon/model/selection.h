@@ -32,7 +32,7 @@ struct Target {
   bool IsWholeNode() const { return !root && !job; }
 
   bool Covers(const Process& process) const {
-    if (job) return process.job() == job.get();
+    if (job) return process.job() == job.get() && (step.empty() || process.placement->step == step);
     const Process* ancestor = &process;
     while (ancestor != nullptr && ancestor != root.get() && !more_roots.contains(ancestor))
       ancestor = ancestor->parent.get();
@@ -42,6 +42,7 @@ struct Target {
   std::shared_ptr<const Process> root;
   std::map<const Process*, std::shared_ptr<const Process>> more_roots;
   std::shared_ptr<const BatchJob> job;
+  std::string step;  // of the job; empty for all
 };
 
 // The part of a target that a viewer may see.

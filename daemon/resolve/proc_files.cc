@@ -101,6 +101,28 @@ bool IsMappedFile(const Fd& file, const struct statx& status, const MappedCode& 
           (!has_birth || ToNanos(status.stx_btime) <= mapped_at.count()));
 }
 
+Settings ParseVariables(std::string_view environment, bool (*is_allowed)(std::string_view),
+                        size_t max_value_bytes) {
+  Settings settings;
+  for (const absl::string_view piece :
+       absl::StrSplit(absl::string_view(environment.data(), environment.size()), '\0')) {
+    const std::string_view entry(piece.data(), piece.size());
+    const size_t equals = entry.find('=');
+    if (equals == std::string_view::npos || !is_allowed(entry.substr(0, equals))) continue;
+    settings.emplace(entry.substr(0, equals), ValidUtf8(entry.substr(equals + 1, max_value_bytes)));
+  }
+  return settings;
+}
+
+// With the owner as it was just after. Nothing unless that is `owner`.
+std::optional<std::pair<std::string, Owner>> ReadEnvironment(pid_t tid, uid_t owner) {
+  constexpr size_t kMaxEnvironmentBytes = 2 << 20;
+  auto environment = ReadFile(fmt::format("/proc/{}/environ", tid), kMaxEnvironmentBytes);
+  const std::optional<Owner> now = ReadOwner(tid);
+  if (!environment.ok() || !now || now->uid != owner) return std::nullopt;
+  return std::pair(*std::move(environment), *now);
+}
+
 }  // namespace
 
 std::string_view WithoutDeletedMark(std::string_view path) {
@@ -201,11 +223,11 @@ std::vector<Channel> ReadChannels(pid_t pid) {
   return channels;
 }
 
-std::optional<JobPlace> ReadJobPlace(pid_t pid) {
+std::optional<JobPlace> ReadJobPlace(pid_t pid, const CgroupLayouts& layouts) {
   constexpr int kMaxAncestors = 64;
   const auto cgroups = ReadFile(fmt::format("/proc/{}/cgroup", pid), kMaxStatusBytes);
   if (!cgroups.ok()) return std::nullopt;
-  JobPlace place = FindJob(*cgroups);
+  JobPlace place = layouts.FindJob(*cgroups);
   // Under cgroup v1, a process that is exiting seems to be in the root.
   if (place.scheduler.empty())
     return NumbersAfter(ReadStatus(pid), "VmSize:").empty() ? std::nullopt : std::optional(place);
@@ -219,25 +241,37 @@ std::optional<JobPlace> ReadJobPlace(pid_t pid) {
   return place;
 }
 
+std::optional<JobFacts> ReadJobFacts(pid_t pid, uid_t owner, const std::string& scheduler,
+                                     const std::string& id, bool is_batch) {
+  constexpr size_t kMaxListBytes = 8 << 10;
+  constexpr size_t kMaxGroups = 1024;
+  // We look at this first, since a script may soon send its output elsewhere.
+  std::error_code error;
+  const std::string output =
+      std::filesystem::read_symlink(fmt::format("/proc/{}/fd/1", pid), error);
+  const auto environment = ReadEnvironment(pid, owner);
+  if (!environment) return std::nullopt;
+  Settings variables = ParseVariables(environment->first, IsJobVariable, kMaxListBytes);
+  std::optional<JobFacts> facts =
+      FactsFrom(scheduler, id, [&](std::string_view name) { return variables[std::string(name)]; });
+  if (!facts || !is_batch) return facts;
+  facts->batch_user = owner;
+  if (output.starts_with('/') && ValidUtf8(output) == output) facts->output = output;
+  const auto& [uid, gid, groups] = environment->second;
+  facts->groups = {gid};
+  std::copy_n(groups.begin(), std::min(groups.size(), kMaxGroups),
+              std::back_inserter(facts->groups));
+  return facts;
+}
+
 Settings ParseSettings(std::string_view environment) {
   constexpr size_t kMaxValueBytes = 128;
-  Settings settings;
-  for (const absl::string_view piece :
-       absl::StrSplit(absl::string_view(environment.data(), environment.size()), '\0')) {
-    const std::string_view entry(piece.data(), piece.size());
-    const size_t equals = entry.find('=');
-    if (equals == std::string_view::npos || !IsSetting(entry.substr(0, equals))) continue;
-    settings.emplace(entry.substr(0, equals), ValidUtf8(entry.substr(equals + 1, kMaxValueBytes)));
-  }
-  return settings;
+  return ParseVariables(environment, IsSetting, kMaxValueBytes);
 }
 
 std::optional<Settings> ReadSettings(pid_t tid, uid_t owner) {
-  constexpr size_t kMaxEnvironmentBytes = 2 << 20;
-  const auto environment = ReadFile(fmt::format("/proc/{}/environ", tid), kMaxEnvironmentBytes);
-  const std::optional<Owner> now = ReadOwner(tid);
-  if (!environment.ok() || !now || now->uid != owner) return std::nullopt;
-  return ParseSettings(*environment);
+  const auto environment = ReadEnvironment(tid, owner);
+  return environment ? std::optional(ParseSettings(environment->first)) : std::nullopt;
 }
 
 }  // namespace spind

@@ -48,7 +48,12 @@ std::string ReadArguments(pid_t tid);
 std::vector<Channel> ReadChannels(pid_t pid);
 
 // Nothing if the process has gone.
-std::optional<JobPlace> ReadJobPlace(pid_t pid);
+std::optional<JobPlace> ReadJobPlace(pid_t pid, const CgroupLayouts& layouts);
+
+// What the scheduler told a process of job `id`, which belongs to `owner`. Nothing if it has gone,
+// or is not the job's program yet.
+std::optional<JobFacts> ReadJobFacts(pid_t pid, uid_t owner, const std::string& scheduler,
+                                     const std::string& id, bool is_batch);
 
 // The variables on the allow-list that a program was started with. Nothing if the process has gone,
 // or no longer belongs to `owner`.

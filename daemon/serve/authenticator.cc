@@ -27,12 +27,17 @@ std::optional<Caller> Authenticator::MonitorOn(const grpc::AuthContext& connecti
   // A certificate gets this far only if the node's authority has signed it.
   for (const grpc::string_ref& name : connection.FindPropertyValues(GRPC_PEER_DNS_PROPERTY_NAME)) {
     const auto found = config_.monitors.find(absl::AsciiStrToLower({name.data(), name.size()}));
-    if (found == config_.monitors.end()) continue;
+    if (found == config_.monitors.end() || IsWithdrawn(connection)) continue;
     return Caller{.viewer = Viewer::Users(found->second),
                   .name = "monitor " + found->first,
                   .is_monitor = true};
   }
   return std::nullopt;
+}
+
+bool Authenticator::IsWithdrawn(const grpc::AuthContext& connection) const {
+  const auto shown = connection.FindPropertyValues(GRPC_X509_PEM_CERT_PROPERTY_NAME);
+  return !shown.empty() && tls_->current().HasWithdrawn({shown[0].data(), shown[0].size()});
 }
 
 absl::StatusOr<uid_t> Authenticator::Decode(const std::string& credential) const {
@@ -73,6 +78,9 @@ grpc::Status Authenticator::Process(const InputMetadata& metadata, grpc::AuthCon
   if (MonitorOn(*connection)) return grpc::Status::OK;
   const std::string credential = CredentialIn(metadata);
   const absl::StatusOr<uid_t> uid = Decode(credential);
+  if (!uid.ok() && IsWithdrawn(*connection))
+    return {grpc::StatusCode::UNAUTHENTICATED,
+            "your certificate has been withdrawn. Ask the administrator for a new one"};
   if (!uid.ok()) return {grpc::StatusCode::UNAUTHENTICATED, MessageOf(uid.status())};
   const Instant now = Clock::now();
   const std::lock_guard lock(mutex_);

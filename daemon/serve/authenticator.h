@@ -25,6 +25,8 @@ class Authenticator : public grpc::AuthMetadataProcessor {
   Authenticator(const Config& config, const Connections& connections, const TlsWatcher* tls)
       : config_(config), connections_(connections), tls_(tls) {}
 
+  const TlsWatcher* tls() const { return tls_; }
+
   absl::StatusOr<Caller> Identify(const grpc::ServerContext& context);
 
   grpc::Status Process(const InputMetadata& metadata, grpc::AuthContext* connection,
@@ -32,6 +34,7 @@ class Authenticator : public grpc::AuthMetadataProcessor {
 
  private:
   std::optional<Caller> MonitorOn(const grpc::AuthContext& connection) const;
+  bool IsWithdrawn(const grpc::AuthContext& connection) const;
   absl::StatusOr<uid_t> Decode(const std::string& credential) const;
 
   const Config& config_;

@@ -10,6 +10,7 @@
 #include <csignal>
 
 #include "daemon/base/priority.h"
+#include "daemon/serve/check_config.h"
 #include "daemon/serve/listener.h"
 #include "daemon/serve/metrics.h"
 #include "daemon/serve/metrics_port.h"
@@ -93,36 +94,17 @@ absl::StatusOr<std::vector<Fd>> OpenTlsPort(const Config& config) {
                                     ". Choose another address with --listen");
 }
 
-bool UsesTls(const Config& config) {
-  return config.listen || (config.metrics && config.metrics_need_certificate);
-}
-
-// Fails if the settings open a port that no caller could use.
-absl::Status CheckCallers(const Config& config) {
-  const bool secure_metrics = config.metrics && config.metrics_need_certificate;
-  if (config.listen && !config.munge && config.monitors.empty())
-    return absl::InvalidArgumentError(
-        "nobody could call: munge is false, and there is no monitor. Name one under [monitors]");
-  const auto sees_all = [](const auto& monitor) { return monitor.second.front() == 0; };
-  if (secure_metrics && std::none_of(config.monitors.begin(), config.monitors.end(), sees_all))
-    return absl::InvalidArgumentError(
-        R"(nobody could read the metrics. Under [monitors], give one name "all")");
-  return absl::OkStatus();
-}
-
 absl::Status Serve(const Config& config, const Fd& lifeline) {
   const Fd signals = CatchStopSignals(lifeline.valid());
   RaiseLimits();
   mallopt(M_ARENA_MAX, 4);  // the default is eight for each CPU
-  RETURN_IF_ERROR(CheckCallers(config));
+  RETURN_IF_ERROR(CheckPorts(config));
   RETURN_IF_ERROR(CheckHost());
   const auto listener = Listener::Open(config.socket);
   RETURN_IF_ERROR(listener.status());
   const auto store = JobStore::Open({config.state_dir, config.keep_days, config.keep_mb});
   RETURN_IF_ERROR(store.status());
-  absl::StatusOr<std::unique_ptr<TlsWatcher>> tls(nullptr);
-  if (UsesTls(config)) tls = TlsWatcher::Start(config.tls_dir);
-  RETURN_IF_ERROR(tls.status());
+  const auto tls = UsesTls(config) ? std::make_unique<TlsWatcher>(config.tls_dir) : nullptr;
   const auto tls_sockets = OpenTlsPort(config);
   RETURN_IF_ERROR(tls_sockets.status());
   EventLoop loop;
@@ -135,16 +117,16 @@ absl::Status Serve(const Config& config, const Fd& lifeline) {
   EngineProxy proxy(loop, **engine);
   RateLimiter limiter;
   Connections connections;
-  const auto authenticator = std::make_shared<Authenticator>(config, connections, tls->get());
+  const auto authenticator = std::make_shared<Authenticator>(config, connections, tls.get());
   Backend backend{proxy, **store, *authenticator, limiter};
   InitGrpc();
   Reception::Doors doors{(*listener)->fd()};
   for (const Fd& socket : *tls_sockets) doors.tls_sockets.push_back(socket.get());
-  if (config.listen) doors.tls = TlsCredentials(**tls, authenticator);
+  if (config.listen) doors.tls = TlsCredentials(*tls, authenticator);
   const Reception reception(std::move(doors), connections, backend);
+  Metrics source(proxy, **store, limiter, tls.get(), config.metrics_show_names);
   absl::StatusOr<std::unique_ptr<MetricsPort>> metrics(nullptr);
-  if (config.metrics)
-    metrics = MetricsPort::Open(config, tls->get(), [&] { return MetricsText(proxy, limiter); });
+  if (config.metrics) metrics = MetricsPort::Open(config, tls.get(), [&] { return source.Text(); });
 
   loop.Watch(signals.get(), [&] {
     if (signalfd_siginfo signal{}; read(signals.get(), &signal, sizeof(signal)) <= 0) return;
@@ -168,12 +150,6 @@ absl::Status Serve(const Config& config, const Fd& lifeline) {
 }
 
 }  // namespace
-
-absl::Status CheckConfig(const Config& config) {
-  if (UsesTls(config)) RETURN_IF_ERROR(TlsFolder::Load(config.tls_dir).status());
-  RETURN_IF_ERROR(CheckCallers(config));
-  return CounterPlan::Load(config.engine.events_file).status();
-}
 
 int RunDaemon(const Config& config, const std::string& lifeline_socket) {
   Fd lifeline;

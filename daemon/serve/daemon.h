@@ -4,9 +4,6 @@
 
 namespace spind {
 
-// Whether the settings agree with each other, and the files that they name can be used.
-absl::Status CheckConfig(const Config& config);
-
 // Serves until it is told to stop, and returns the exit status. A private daemon has a lifeline,
 // which is a socket of the client that started it. The daemon reports there whether it could start,
 // and stops when the client closes the socket or dies.

@@ -3,17 +3,19 @@
 #include <fmt/format.h>
 
 #include <semaphore>
+#include <set>
 
 #include "absl/cleanup/cleanup.h"
 #include "absl/strings/ascii.h"
+#include "daemon/assemble/profile_builder.h"
 #include "daemon/base/users.h"
-#include "lib/catalog/schedulers.h"
-#include "lib/join/join.h"
+#include "lib/analyze/analyze.h"
+#include "lib/join/summaries.h"
 
 namespace spind {
 namespace {
 
-constexpr int kMaxListedJobs = 1000;
+constexpr uint32_t kUsuallyListedJobs = 1000;
 
 // The latest saved job of this name that the caller may see.
 absl::StatusOr<v1::Job> FindSaved(const JobStore& store, const Viewer& viewer,
@@ -21,13 +23,10 @@ absl::StatusOr<v1::Job> FindSaved(const JobStore& store, const Viewer& viewer,
   absl::StatusOr<v1::Job> found =
       absl::IsPermissionDenied(not_open)
           ? not_open
-          : absl::NotFoundError(
-                fmt::format("no job {} is running or saved on this node. {}", id,
-                            id.find('_') != std::string::npos
-                                ? "A task of an array has an id of its own, which `sacct -o "
-                                  "JobID,JobIDRaw` shows"
-                                : "`spinctl jobs` lists yours, and --host asks other nodes"));
-  const auto named = [&](const v1::Job& job) { return NamesJob(id, job.id(), job.cgroup_id()); };
+          : absl::NotFoundError(fmt::format("no job {} is running or saved on this node. `spinctl "
+                                            "jobs` lists yours, and --host asks other nodes",
+                                            id));
+  const auto named = [&](const v1::JobSummary& one) { return NamesJob(id, NamesOf(one.job())); };
   for (const auto& [number, summary] : store.List(named)) {
     const v1::Job& job = summary.job();
     if (viewer.MaySee(job.uid())) {
@@ -40,6 +39,54 @@ absl::StatusOr<v1::Job> FindSaved(const JobStore& store, const Viewer& viewer,
   return found;
 }
 
+absl::StatusOr<v1::Profile> JoinStep(std::vector<v1::Profile> parts, const v1::Target& target) {
+  constexpr size_t kMostNamed = 12;
+  std::vector<v1::Profile> kept;
+  std::vector<std::string> steps;
+  for (v1::Profile& part : parts) {
+    BringUpToDate(part);
+    if (auto step = KeepStep(part, target.step())) kept.push_back(*std::move(step));
+    for (const v1::JobStep& step : part.steps()) {
+      if (steps.size() < kMostNamed && std::ranges::count(steps, step.step()) == 0)
+        steps.push_back(step.step());
+    }
+  }
+  if (!kept.empty()) return JoinParts(std::move(kept));
+  return absl::NotFoundError(fmt::format(
+      "job {} has no step {} on this node. {}", target.job(), target.step(),
+      steps.empty() ? "Leave out --step" : fmt::format("Give one of {}", fmt::join(steps, ", "))));
+}
+
+// The whole jobs that `wanted` accepts, and that ran in the last `since_s` if that is not 0.
+v1::JobList JoinOpenAndSaved(const std::vector<JobStore::Listed>& open, const JobStore& store,
+                             const std::function<bool(const v1::Job&)>& wanted, double since_s) {
+  const double since = since_s > 0 ? UnixSeconds(Clock::now()) - since_s : 0;
+  // Any one part can bring in its job, and then all parts count.
+  std::set<JobKey> keys;
+  const auto choose = [&](const v1::JobSummary& part, bool running) {
+    if ((running || part.end_unix_s() >= since) && wanted(part.job()))
+      keys.insert(KeyOf(part.job()));
+    return false;
+  };
+  for (const auto& [number, summary] : open) choose(summary, summary.job().running());
+  store.List([&](const v1::JobSummary& part) { return choose(part, false); });
+  const auto chosen = [&](const v1::JobSummary& part) { return keys.contains(KeyOf(part.job())); };
+  std::map<PartNumber, v1::JobSummary> parts;
+  for (auto& [number, summary] : store.List(chosen))
+    (parts[number] = std::move(summary)).mutable_job()->set_running(false);
+  for (const auto& [number, summary] : open) {
+    if (chosen(summary)) parts[number] = summary;
+  }
+  v1::JobList list;
+  for (auto& [number, summary] : parts) *list.add_jobs() = std::move(summary);
+  JoinPartsOfJobs(list);
+  for (v1::JobSummary& summary : *list.mutable_jobs())
+    summary.mutable_job()->set_user(NameOfUser(summary.job().uid()));
+  list.set_host(HostName());
+  list.set_known_since_unix_s(store.KnownSince());
+  return list;
+}
+
 }  // namespace
 
 absl::Status CheckJobId(const std::string& id) {
@@ -50,10 +97,11 @@ absl::Status CheckJobId(const std::string& id) {
 }
 
 absl::StatusOr<v1::Profile> WholeJob(EngineProxy& proxy, const JobStore& store,
-                                     const Viewer& viewer, const std::string& id,
+                                     const Viewer& viewer, const v1::Target& target,
                                      bool with_stacks) {
+  const std::string& id = target.job();
   auto open = proxy.Await<Queries::OpenPart>([&](Engine& engine, auto reply) {
-    engine.queries().QueryJob(viewer, id, with_stacks, std::move(reply));
+    engine.queries().QueryJob(viewer, id, with_stacks || !target.step().empty(), std::move(reply));
   });
   if (absl::IsUnavailable(open.status())) return open.status();
   const absl::StatusOr<v1::Job> job =
@@ -77,9 +125,11 @@ absl::StatusOr<v1::Profile> WholeJob(EngineProxy& proxy, const JobStore& store,
   }
   if (!open.ok() && parts.back().job().running())
     notes.emplace_back("The job was last saved while it was running, so its end is missing.");
-  v1::Profile profile = JoinParts(std::move(parts));
-  profile.mutable_job()->set_running(open.ok() && job->running());
-  profile.mutable_notes()->Add(notes.begin(), notes.end());
+  auto profile =
+      target.step().empty() ? JoinParts(std::move(parts)) : JoinStep(std::move(parts), target);
+  RETURN_IF_ERROR(profile.status());
+  profile->mutable_job()->set_running(open.ok() && job->running());
+  profile->mutable_notes()->Add(notes.begin(), notes.end());
   return profile;
 }
 
@@ -94,32 +144,23 @@ absl::StatusOr<v1::JobList> ListJobs(EngineProxy& proxy, const JobStore& store,
   RETURN_IF_ERROR(open.status());
   const auto wanted = [&](const v1::Job& job) {
     return viewer.MaySee(job.uid()) && user.value_or(job.uid()) == job.uid() &&
-           (request.job().empty() || NamesJob(request.job(), job.id(), job.cgroup_id()));
+           (request.job().empty() || NamesJob(request.job(), NamesOf(job))) &&
+           (request.name().empty() || request.name() == job.name());
   };
-  std::map<PartNumber, v1::JobSummary> parts;
-  for (auto& [number, summary] : store.List(wanted)) {
-    summary.mutable_job()->set_running(false);
-    parts[number] = std::move(summary);
-  }
-  for (const auto& [number, summary] : *open) {
-    if (wanted(summary.job())) parts[number] = summary;
-  }
-
-  v1::JobList list;
-  for (auto& [number, summary] : parts) *list.add_jobs() = std::move(summary);
-  JoinSummaries(list);
+  v1::JobList list = JoinOpenAndSaved(*open, store, wanted, request.since_s());
   auto& jobs = *list.mutable_jobs();
-  const double since = request.since_s() > 0 ? UnixSeconds(Clock::now()) - request.since_s() : 0;
-  jobs.erase(std::remove_if(jobs.begin(), jobs.end(),
-                            [&](const v1::JobSummary& one) {
-                              return !one.job().running() && one.end_unix_s() < since;
-                            }),
-             jobs.end());
-  list.set_more(std::max(0, jobs.size() - kMaxListedJobs));
+  const uint32_t limit = request.limit() > 0 ? request.limit() : kUsuallyListedJobs;
+  list.set_more(jobs.size() - std::min<uint32_t>(jobs.size(), limit));
   jobs.erase(jobs.end() - static_cast<int>(list.more()), jobs.end());
-  for (v1::JobSummary& summary : jobs)
-    summary.mutable_job()->set_user(NameOfUser(summary.job().uid()));
   return list;
+}
+
+absl::StatusOr<v1::JobList> RecentJobs(EngineProxy& proxy, const JobStore& store, double since_s) {
+  const auto open = proxy.Call<std::vector<JobStore::Listed>>(
+      [](Engine& engine) { return engine.queries().ListJobsAtOnce(Viewer::Everyone()); });
+  RETURN_IF_ERROR(open.status());
+  return JoinOpenAndSaved(
+      *open, store, [](const v1::Job& /*job*/) { return true; }, since_s);
 }
 
 }  // namespace spind

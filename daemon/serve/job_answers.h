@@ -9,9 +9,13 @@ namespace spind {
 absl::Status CheckJobId(const std::string& id);
 
 absl::StatusOr<v1::Profile> WholeJob(EngineProxy& proxy, const JobStore& store,
-                                     const Viewer& viewer, const std::string& id, bool with_stacks);
+                                     const Viewer& viewer, const v1::Target& target,
+                                     bool with_stacks);
 
 absl::StatusOr<v1::JobList> ListJobs(EngineProxy& proxy, const JobStore& store,
                                      const Viewer& viewer, const v1::ListJobsRequest& request);
+
+// Every user's jobs that ran in the last `since_s`, as of the last cut. It waits for nothing.
+absl::StatusOr<v1::JobList> RecentJobs(EngineProxy& proxy, const JobStore& store, double since_s);
 
 }  // namespace spind

@@ -1,44 +1,14 @@
 #include "daemon/serve/metrics.h"
 
-#include <prometheus/metric_family.h>
-#include <prometheus/text_serializer.h>
 #include <sys/resource.h>
 
 #include <sstream>
 
 #include "daemon/base/users.h"
+#include "daemon/serve/job_answers.h"
 
 namespace spind {
 namespace {
-
-using Labels = std::vector<prometheus::ClientMetric::Label>;
-
-class Families {
- public:
-  // A metric whose name ends in _total is a counter. Any other is a gauge.
-  void Add(const std::string& name, const char* help, Labels labels, double value) {
-    prometheus::MetricFamily& family = families_[name];
-    family.name = "spind_" + name;
-    family.help = help;
-    family.type =
-        name.ends_with("_total") ? prometheus::MetricType::Counter : prometheus::MetricType::Gauge;
-    prometheus::ClientMetric& metric = family.metric.emplace_back();
-    metric.label = std::move(labels);
-    metric.counter.value = metric.gauge.value = value;
-  }
-
-  std::string Text() {
-    std::vector<prometheus::MetricFamily> all;
-    all.reserve(families_.size());
-    for (auto& [name, family] : families_) all.push_back(std::move(family));
-    std::ostringstream text;
-    prometheus::TextSerializer().Serialize(text, all);
-    return text.str();
-  }
-
- private:
-  std::map<std::string, prometheus::MetricFamily> families_;
-};
 
 void AddMeter(const Meters::Key& key, const Meters::Meter& meter, Families& families) {
   std::string user = key.second ? NameOfUser(*key.second) : Meters::kOthers;
@@ -101,6 +71,12 @@ void AddDaemon(const v1::Status& status, uint64_t refused, Families& families) {
   families.Add("saved_bytes", "The size of the saved jobs.", {}, status.saved_bytes());
   families.Add("save_failing", "Whether the last attempt to save a job failed.", {},
                status.save_error().empty() ? 0 : 1);
+  families.Add("tls_failing", "Whether the files in the TLS folder cannot be used.", {},
+               status.tls_error().empty() ? 0 : 1);
+  if (status.certificate_expires_unix_s() > 0)
+    families.Add("certificate_expiry_timestamp_seconds",
+                 "When the certificate in use, or its authority's, expires.", {},
+                 status.certificate_expires_unix_s());
 
   double cpu_s = 0;
   for (const auto who : {RUSAGE_SELF, RUSAGE_CHILDREN}) {
@@ -119,15 +95,19 @@ void AddDaemon(const v1::Status& status, uint64_t refused, Families& families) {
 
 }  // namespace
 
-absl::StatusOr<std::string> MetricsText(EngineProxy& proxy, const RateLimiter& limiter) {
+absl::StatusOr<std::string> Metrics::Text() {
   using Reading = std::pair<v1::Status, std::map<Meters::Key, Meters::Meter>>;
-  const auto reading = proxy.Call<Reading>([](Engine& engine) {
+  auto reading = proxy_.Call<Reading>([](Engine& engine) {
     return Reading(engine.Status(Viewer::Everyone()), engine.meters().all());
   });
   RETURN_IF_ERROR(reading.status());
   Families families;
   for (const auto& [key, meter] : reading->second) AddMeter(key, meter, families);
-  AddDaemon(reading->first, limiter.refused(), families);
+  const auto jobs = RecentJobs(proxy_, store_, JobMetrics::kShownForS);
+  RETURN_IF_ERROR(jobs.status());
+  jobs_.Add(*jobs, families);
+  if (tls_ != nullptr) tls_->Describe(reading->first);
+  AddDaemon(reading->first, limiter_.refused(), families);
   return families.Text();
 }
 

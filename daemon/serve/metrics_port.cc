@@ -43,7 +43,7 @@ absl::StatusOr<std::unique_ptr<MetricsPort>> MetricsPort::Open(const Config& con
                                       ". Choose another address with --metrics");
   port->socket_ = std::move(socket->front());
   if (config.metrics_need_certificate) port->tls_ = (port->watcher_ = watcher)->current();
-  RETURN_IF_ERROR(port->Start());
+  if (port->watcher_ == nullptr || !port->tls_.cert.empty()) RETURN_IF_ERROR(port->Start());
   if (port->watcher_ != nullptr)
     watcher->OnChange(std::bind_front(&MetricsPort::Restart, port.get()));
   return port;
@@ -98,7 +98,8 @@ bool MetricsPort::SeesEveryJob(MHD_Connection* connection) const {
   unsigned faults = 0;
   unsigned count = 0;
   const gnutls_datum_t* chain = gnutls_certificate_get_peers(session, &count);
-  if (count == 0 || gnutls_certificate_verify_peers2(session, &faults) != 0 || faults != 0)
+  if (count == 0 || gnutls_certificate_verify_peers2(session, &faults) != 0 || faults != 0 ||
+      watcher_->current().HasWithdrawn({chain[0].data, chain[0].data + chain[0].size}))
     return false;
   const std::vector<std::string> names = DnsNamesIn(chain[0]);
   return std::any_of(names.begin(), names.end(), [&](const std::string& name) {

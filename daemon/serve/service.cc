@@ -33,6 +33,11 @@ absl::Status CheckTarget(const v1::Target& target) {
         "a target can have {} more pids at most. Name their common parent instead", kMaxMorePids));
   if (target.pid() != 0 && !target.job().empty())
     return absl::InvalidArgumentError("a target has a pid or a job, but not both");
+  if (!target.step().empty() && (target.job().empty() || !CheckJobId(target.step()).ok()))
+    return absl::InvalidArgumentError(
+        "a step needs a job, and is a number or a word such as batch");
+  if (ArrayAndTask(target.job()).second == "*")
+    return absl::InvalidArgumentError("that is a whole array. ListJobs gives its tasks");
   return CheckJobId(target.job());
 }
 
@@ -119,7 +124,7 @@ absl::StatusOr<v1::Profile> Service::Query(const Caller& caller,
     }
     if (job.empty()) return selection.status();
   }
-  auto whole = WholeJob(proxy_, store_, caller.viewer, job, request.stacks());
+  auto whole = WholeJob(proxy_, store_, caller.viewer, request.target(), request.stacks());
   if (whole.ok() && *since) whole->add_notes("The job is over, so this is all of it.");
   return whole;
 }
@@ -154,6 +159,8 @@ absl::Status Service::StreamProfiles(const grpc::ServerContext& context, const C
   while (true) {
     const Instant next =
         Clock::now() + std::max(interval->value_or(kDefaultInterval), kShortestInterval);
+    // Its certificate may have been withdrawn meanwhile.
+    if (caller.is_monitor) RETURN_IF_ERROR(authenticator_.Identify(context).status());
     bool running = false;
     auto profile = proxy_.Await<v1::Profile>([&](Engine& engine, auto reply) {
       running = engine.targets().IsRunning(*selection);
@@ -268,6 +275,7 @@ grpc::Status Service::GetStatus(grpc::ServerContext* context,
         proxy_.Call<v1::Status>([&](Engine& engine) { return engine.Status(caller.viewer); });
     RETURN_IF_ERROR(status.status());
     (*response = *std::move(status)).set_saved_jobs(store_.CountJobs(caller.viewer));
+    if (authenticator_.tls() != nullptr) authenticator_.tls()->Describe(*response);
     return absl::OkStatus();
   });
 }

@@ -38,6 +38,17 @@ groups:
         labels: {severity: warning}
         annotations:
           summary: spind on {{ $labels.instance }} cannot save jobs. `spinctl status` says why.
+      - alert: SpindCertificateExpires
+        expr: spind_certificate_expiry_timestamp_seconds - time() < 30 * 24 * 3600
+        labels: {severity: warning}
+        annotations:
+          summary: The certificate on {{ $labels.instance }} has under 30 days left. Renew it with spind-certs.
+      - alert: SpindRefusesItsCertificate
+        expr: spind_tls_failing == 1
+        for: 5m
+        labels: {severity: warning}
+        annotations:
+          summary: spind on {{ $labels.instance }} cannot use its TLS folder. `spinctl status` says why.
       - alert: SpindDown
         expr: up{job="spind"} == 0
         for: 10m

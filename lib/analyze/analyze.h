@@ -18,6 +18,7 @@ void AddPools(v1::Profile& profile);
 void AddWorkers(v1::Profile& profile);  // adds each runtime's workers
 void AddMainThread(v1::Profile& profile);
 void AddPrograms(v1::Profile& profile);  // also fills in `usage`
+void AddSteps(v1::Profile& profile);
 
 inline void Analyze(v1::Profile& profile) {
   MarkRoles(profile);
@@ -32,6 +33,7 @@ inline void Analyze(v1::Profile& profile) {
   AddWorkers(profile);
   AddMainThread(profile);
   AddPrograms(profile);
+  AddSteps(profile);
   AddMpi(profile);
 }
 

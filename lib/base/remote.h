@@ -8,6 +8,7 @@
 namespace spind {
 
 inline constexpr uint16_t kDefaultPort = 9517;
+inline constexpr const char* kDefaultConfig = "/etc/spind/spind.toml";
 inline constexpr const char* kDefaultTlsFolder = "/etc/spind/tls";
 
 // The metadata key of a MUNGE credential. The credential's payload is the prefix followed by the

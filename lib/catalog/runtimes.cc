@@ -48,7 +48,8 @@ constexpr std::array kRuntimes = {
             .openmp_overrides_threads = true,
             .idle_timeout = {"OPENBLAS_THREAD_TIMEOUT", IdleTimeout::Unit::kLog2Ticks, 28,
                              "24 22 20 18 16"},
-            .kernel_variable = "OPENBLAS_CORETYPE"},
+            .kernel_variable = "OPENBLAS_CORETYPE",
+            .kernel_names = R"(i?[sdcz][a-z0-9]+_(?:\w+_)?([A-Z][A-Z0-9]{2,}))"},
     Runtime{.name = "blis",
             .title = "BLIS",
             .family = RuntimeFamily::kBlas,
@@ -59,7 +60,8 @@ constexpr std::array kRuntimes = {
             .settings = "BLIS_NUM_THREADS BLIS_NT BLIS_JC_NT BLIS_PC_NT BLIS_IC_NT BLIS_JR_NT "
                         "BLIS_IR_NT OMP_NUM_THREADS BLIS_THREAD_IMPL BLIS_ARCH_TYPE",
             .thread_variable = "BLIS_NUM_THREADS",
-            .loop_variables = "BLIS_IC_NT BLIS_JC_NT BLIS_PC_NT BLIS_JR_NT BLIS_IR_NT"},
+            .loop_variables = "BLIS_IC_NT BLIS_JC_NT BLIS_PC_NT BLIS_JR_NT BLIS_IR_NT",
+            .kernel_names = R"(bli_\w+_([a-z0-9]+)_(?:asm|int)\w*)"},
     Runtime{.name = "mkl",
             .title = "MKL",
             .family = RuntimeFamily::kBlas,
@@ -70,7 +72,8 @@ constexpr std::array kRuntimes = {
             .version_symbol = "mkl_serv_get_version",
             .settings = "MKL_NUM_THREADS MKL_DOMAIN_NUM_THREADS MKL_THREADING_LAYER MKL_DYNAMIC "
                         "OMP_NUM_THREADS",
-            .thread_variable = "MKL_NUM_THREADS"},
+            .thread_variable = "MKL_NUM_THREADS",
+            .kernel_names = R"(mkl_blas_(def|mc3?|avx(?:2|512)?)_\w+)"},
     // LLVM's and Intel's runtimes export libgomp's interface too, so they come before it.
     Runtime{.name = "libomp",
             .family = RuntimeFamily::kOpenMp,

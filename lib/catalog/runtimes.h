@@ -97,6 +97,8 @@ struct Runtime {
   TypeSize type_size = TypeSize::kUnknown;
   // The variable that chooses its kernels for a CPU.
   std::string_view kernel_variable;
+  // A pattern for the names of its kernels, whose one group is the CPU that they are written for.
+  std::string_view kernel_names;
 
   // Advice texts. `to_limit_threads` is for a runtime with no thread variable, and its {} stands
   // for the number of threads. `to_cure_idle_spin` is for a runtime with no idle timeout.

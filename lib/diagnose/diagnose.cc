@@ -34,11 +34,36 @@ void MarkExplainedRanks(Diagnosis& diagnosis, v1::Profile& profile) {
     rank.set_explained(explained.contains(rank.pid()));
 }
 
+// Of the runtimes that obey a finding's settings, names the one that spins most.
+void NameLibrary(const v1::Profile& profile, v1::Finding& finding) {
+  double most_s = -1;
+  for (const v1::Runtime& runtime : profile.runtimes()) {
+    const double spin_s = runtime.idle_spin_s() + runtime.sync_spin_s();
+    const auto obeyed = [&](const auto& setting) {
+      return Obeys(RuntimeOf(RuntimeNamed(runtime.name())), setting.first);
+    };
+    if (spin_s <= most_s || std::none_of(finding.env().begin(), finding.env().end(), obeyed))
+      continue;
+    most_s = spin_s;
+    finding.set_library(runtime.library());
+  }
+}
+
+// This is the one finding that needs no samples.
+void FindOnlyIdleCpus(v1::Profile& profile) {
+  Diagnosis diagnosis(profile);
+  FindIdleCpus(diagnosis);
+  for (const v1::Finding& finding : diagnosis.findings()) {
+    *profile.add_findings() = finding;
+    profile.set_diagnosed(true);
+  }
+}
+
 void FindWaste(v1::Profile& profile) {
   constexpr uint64_t kSamplesForADiagnosis = 10;
-  if (profile.sampling().samples() < kSamplesForADiagnosis || CpuSeconds(profile.time()) <= 0 ||
-      profile.wall_s() <= 0)
-    return;
+  if (profile.wall_s() <= 0) return;
+  if (profile.sampling().samples() < kSamplesForADiagnosis || CpuSeconds(profile.time()) <= 0)
+    return FindOnlyIdleCpus(profile);
   Diagnosis diagnosis(profile);
   // The order runs from causes to symptoms. Later findings do not see the spin, or the parts of the
   // path, that an earlier one has explained.
@@ -52,7 +77,10 @@ void FindWaste(v1::Profile& profile) {
     find(diagnosis);
   }
   std::vector<v1::Finding> findings = diagnosis.TakeFindings();
-  for (v1::Finding& finding : findings) DropSettingsInForce(profile, finding);
+  for (v1::Finding& finding : findings) {
+    DropSettingsInForce(profile, finding);
+    NameLibrary(profile, finding);
+  }
   std::erase_if(findings,
                 [](const auto& one) { return one.env().empty() && one.change().empty(); });
   // A second that is lost on a CPU is in both costs, and counts once.

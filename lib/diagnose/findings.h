@@ -4,12 +4,12 @@
 #include <fmt/format.h>
 
 #include "lib/diagnose/diagnosis.h"
+#include "lib/profile/jobs.h"
 #include "lib/profile/words.h"
 
 namespace spind {
 
 // Idle CPUs are a symptom, so any finding with this share of the job's time comes before them.
-inline constexpr std::string_view kIdleCpus = "idle-cpus";
 inline constexpr double kRankOfIdleCpus = 0.2;
 
 // It also leaves in `mpi.detail` what a client needs to find a hang across nodes.

@@ -1,27 +1,8 @@
 #include <cmath>
 
-#include "absl/strings/numbers.h"
 #include "lib/diagnose/findings.h"
 
 namespace spind {
-namespace {
-
-// A scheduler may limit a job by its mask or by a quota, or only tell it a number.
-double CpusGiven(const v1::Profile& profile) {
-  double cpus = profile.cpus_allowed();
-  for (const v1::Process& process : profile.processes()) {
-    const auto told = process.settings().find("SLURM_CPUS_ON_NODE");
-    if (uint32_t count = 0;
-        told != process.settings().end() && absl::SimpleAtoi(told->second, &count))
-      cpus = std::min<double>(cpus, count);
-    for (const v1::Thread& thread : process.threads()) {
-      if (thread.quota_cpus() > 0) cpus = std::min(cpus, std::floor(thread.quota_cpus()));
-    }
-  }
-  return cpus;
-}
-
-}  // namespace
 
 void FindIdleCpus(Diagnosis& diagnosis) {
   constexpr double kShortestJob = 1;

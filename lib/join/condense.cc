@@ -40,6 +40,7 @@ void Fold(const v1::Process& process, v1::Process& stand_in) {
     stand_in.set_comm(process.comm());
     stand_in.set_uid(process.uid());
     stand_in.set_job(process.job());
+    stand_in.set_step(process.step());
     stand_in.set_launcher(process.launcher());
     stand_in.set_start_s(process.start_s());
     stand_in.set_exited(true);
@@ -70,7 +71,7 @@ std::vector<uint32_t> FoldProcesses(v1::Profile& profile, size_t most) {
   for (int i = 0; i < all.size(); ++i) kept_threads += kept[i] ? all[i].threads_size() : 0;
   std::vector<uint32_t> numbers = {0};
   std::vector<v1::Process> stand_ins;
-  std::map<std::pair<std::string, bool>, uint32_t> by_name;
+  std::map<std::tuple<std::string, std::string, bool>, uint32_t> by_name;
   std::set<uint32_t> pids;
   uint32_t last = 0;
   for (int i = 0; i < all.size(); ++i) {
@@ -81,7 +82,7 @@ std::vector<uint32_t> FoldProcesses(v1::Profile& profile, size_t most) {
       continue;
     }
     const auto [entry, is_new] =
-        by_name.try_emplace({all[i].comm(), all[i].launcher()}, stand_ins.size());
+        by_name.try_emplace({all[i].comm(), all[i].step(), all[i].launcher()}, stand_ins.size());
     Fold(all[i], is_new ? stand_ins.emplace_back() : stand_ins[entry->second]);
     for (const v1::Thread& thread : all[i].threads())
       numbers.push_back(kept_threads + 2 * entry->second + (thread.dormant() ? 2 : 1));

@@ -1,7 +1,7 @@
 // Pure functions that join several answers into one.
 #pragma once
 
-#include <tuple>
+#include <optional>
 #include <vector>
 
 #include "lib/base/status.h"
@@ -36,15 +36,8 @@ absl::StatusOr<v1::Profile> Narrow(const v1::Profile& whole, double from_s, doub
 // Leaves of a node's answer what JoinNodes needs for a report. See GetProfileRequest.condense_to.
 void Condense(v1::Profile& profile, uint32_t most_processes);
 
-// What makes two jobs the same.
-using JobKey = std::tuple<std::string, std::string, uint32_t>;
-inline JobKey KeyOf(const v1::Job& job) { return {job.scheduler(), job.cgroup_id(), job.uid()}; }
-
-v1::JobSummary Summarise(const v1::Profile& profile);
-
-// Joins the summaries of each job into one, and sorts the jobs by spin. The summaries of one node's
-// parts must come oldest first.
-void JoinSummaries(v1::JobList& list);
+// The profile of one step of an analysed job on one node. Nothing if it has no such step.
+std::optional<v1::Profile> KeepStep(const v1::Profile& whole, std::string_view step);
 
 // Adds up findings. With `at_the_same_time`, as on several nodes, CPU time adds up but wall time is
 // that of the worst.

@@ -142,6 +142,7 @@ void AddLists(const std::vector<v1::Profile>& profiles, v1::Profile& sum) {
   while (sum.waits_size() > kMostWaits) sum.mutable_waits()->RemoveLast();
   for (auto& [name, program] : programs) *sum.add_programs() = std::move(program);
   AddPrograms(sum);
+  AddSteps(sum);
   // A stand-in's spin counts as that of one thread.
   sum.clear_spin();
   for (const v1::Profile& profile : profiles) Add(*sum.mutable_spin(), profile.spin());

@@ -224,6 +224,16 @@ void Add(v1::Runtime& sum, const v1::Runtime& more) {
   AddIntervals(*sum.mutable_intervals(), more.intervals());
 }
 
+void Add(v1::Allocation& sum, const v1::Allocation& more) {
+  sum.set_given_s(sum.given_s() + more.given_s());
+  sum.set_work_s(sum.work_s() + more.work_s());
+  sum.set_spin_s(sum.spin_s() + more.spin_s());
+  sum.set_idle_s(sum.idle_s() + more.idle_s());
+  sum.set_recoverable_s(sum.recoverable_s() + more.recoverable_s());
+  sum.set_empty_nodes(sum.empty_nodes() + more.empty_nodes());
+  sum.set_unknown_nodes(sum.unknown_nodes() + more.unknown_nodes());
+}
+
 void Add(v1::Thread& sum, const v1::Thread& more) {
   AddLedger(sum, more);
   Add(*sum.mutable_spin(), more.spin());

@@ -24,6 +24,8 @@ void Add(google::protobuf::RepeatedPtrField<v1::Code>& sum,
          const google::protobuf::RepeatedPtrField<v1::Code>& more);
 void Add(v1::Runtime& sum, const v1::Runtime& more);
 void Add(v1::Lost& sum, const v1::Lost& more);
+// Leaves the CPUs and the seconds as they are.
+void Add(v1::Allocation& sum, const v1::Allocation& more);
 
 // These add only a message's own amounts. They leave out a process's threads, and a profile's
 // processes and spin.

@@ -72,6 +72,20 @@ def certify(authority, *names):
                                 *names).stdout.strip())
 
 
+def expire(authority, folder):
+    """Signs a folder's certificate again, so that it ended yesterday."""
+    execute("openssl", "x509", "-in", folder / "cert.pem", "-days", -1, "-out", folder / "old",
+            "-CA", authority / "ca.pem", "-CAkey", authority / "ca-key.pem")
+    (folder / "old").rename(folder / "cert.pem")
+
+
+def slurm_says(job, name="solve", nodes="here", cpus="2", node="here", **more):
+    """The variables that Slurm gives a job."""
+    return {"SLURM_JOB_ID": str(job), "SLURM_JOB_NAME": name, "SLURM_JOB_ACCOUNT": "physics",
+            "SLURM_JOB_PARTITION": "short", "SLURM_JOB_NODELIST": nodes,
+            "SLURM_JOB_CPUS_PER_NODE": cpus, "SLURMD_NODENAME": node, **more}
+
+
 def start_munge(start, folder, name="munge"):
     """With a key of its own. Returns its socket."""
     key, path = folder / f"{name}.key", folder / f"{name}.sock"

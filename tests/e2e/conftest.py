@@ -11,6 +11,7 @@ import pytest
 pytest.register_assert_rewrite("harness")
 import cluster  # noqa: E402
 import harness  # noqa: E402
+from sites import Site  # noqa: E402
 from tmux import Tmux  # noqa: E402
 
 pytest_plugins = ["disturbance"]
@@ -175,6 +176,11 @@ def new_node(start, start_daemon):
 @pytest.fixture
 def node(new_node):
     return new_node()
+
+
+@pytest.fixture
+def site(folder, start, new_node, binaries):
+    return Site(folder, start, new_node, binaries)
 
 
 @pytest.fixture

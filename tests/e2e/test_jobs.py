@@ -36,6 +36,9 @@ def hold(node, job, **options):
     (2, SLURM.format(41, 3), "41", "slurm", "3"),
     (2, "system.slice/node7_slurmstepd.scope/job_41/step_extern/user/task_special", "41", "slurm",
      "extern"),
+    (2, "hpc.slice/hpc-slurm.slice/slurmstepd.scope/job_41/step_0+1/user/task_0", "41", "slurm",
+     "0+1"),
+    (2, "pbspro.service/jobs/41.2", "41[2]", "pbs", ""),
     (1, f"slurm_node7/uid_{NOBODY}/job_41/step_batch", "41", "slurm", "batch"),
     (1, "pbs_jobs.service/jobid/41.head-1", "41.head-1", "pbs", ""),
     (2, "pbs_jobs.service/jobs/41.head", "41.head", "pbs", ""),
@@ -47,12 +50,24 @@ def test_each_schedulers_cgroups(new_node, version, cgroup, job, scheduler, step
     spinctl = node.boot()
     newer = hold(node, job, cgroup=cgroup)
     hold(node, job, cgroup=f"user.slice/{cgroup}")
-    until(lambda: spinctl.jobs(), "the job")
     for typed in (job, f" <{job}>\n", job.split(".")[0] + ";cluster", job.split(".")[0] + ".0"):
         profile = spinctl.json("report", "--job", typed, **ME)
         assert {(one["pid"], one["job"], one["step"]) for one in profile["processes"]} == {
             (older.pid, job, step), (newer.pid, job, step)}
         assert (profile["job"]["scheduler"], profile["job"]["user"]) == (scheduler, "nobody")
+
+
+def test_a_site_gives_its_own_pattern_when_status_asks_for_one(node, folder):
+    hold(node, 0, cgroup="batch/job-12/part-3")
+    spinctl = node.boot()
+    assert not spinctl.jobs()
+    assert "1 process in cgroups that look like jobs' but match no pattern, such as /batch/job-12" \
+        in " ".join(spinctl("status").stdout.split())
+    assert not spinctl.status(prefix=as_user(STRANGER))["unmatched_cgroup"]
+    (folder / "spind.toml").write_text(r"pbs_cgroup = '/batch/job-(?P<job>\d+)/part-(?P<step>\d)'")
+    spinctl = node.boot("--config", folder / "spind.toml")
+    assert [one["step"] for one in spinctl.json("report", "--job", 12)["processes"]] == ["3"]
+    assert spinctl.status()["unmatched_processes"] == 0
 
 
 def test_roots_helpers_and_a_containers_users_do_not_own_a_job(node, start):
@@ -123,7 +138,7 @@ def test_a_job_on_every_command_while_it_runs_and_after(node, folder, tmux):
     node.stop(signal.SIGKILL)
     spinctl = node.boot("--state-dir", folder)
     assert check(spinctl) == approx(first, rel=0.02, abs=0.01)
-    assert re.search(r"^7 +nobody .* idle-spin +/usr/bin/python3", spinctl("jobs").stdout, re.M)
+    assert re.search(r"^7 +nobody .* idle-spin +/usr/bin/py", spinctl("jobs").stdout, re.M)
     assert spinctl.json("report", *saved(folder))["job"]["id"] == "7"
 
 
@@ -138,8 +153,9 @@ def test_jobs_are_listed_by_waste_and_only_to_their_owners(node, workloads, fold
             node.stop()
             spinctl = node.boot("--state-dir", folder)
             until(lambda: spinctl.jobs()["3"]["job"]["running"], "the running job")
-        assert list(spinctl.jobs())[:2] == ["2", "4"] and len(spinctl.jobs()) == 4
-        assert list(spinctl.jobs(**ME)) == list(spinctl.jobs("--user", "nobody")) == ["2", "1"]
+        to_win = [one["allocation"]["recoverable_s"] for one in spinctl.jobs().values()]
+        assert len(to_win) == 4 and to_win == sorted(to_win, reverse=True)
+        assert set(spinctl.jobs(**ME)) == set(spinctl.jobs("--user", "nobody")) == {"1", "2"}
         assert not spinctl.jobs("--user", STRANGER, **ME) and not spinctl.jobs("--job", 4, **ME)
         assert spinctl.status(**ME)["running_jobs"] == 0
         for job in (3, 4):
@@ -151,7 +167,6 @@ def test_jobs_are_listed_by_waste_and_only_to_their_owners(node, workloads, fold
     assert list(spinctl.jobs("--since", "1ms")) == ["3"] and len(spinctl.jobs("--since", "2d")) == 4
     assert (spinctl.status(**ME)["saved_jobs"], spinctl.status()["saved_jobs"]) == (2, 4)
     assert execute(*as_user(NOBODY), "cat", *saved(folder, 1), check=False).returncode != 0
-    assert "JobIDRaw" in error_of(spinctl("report", "--job", "9_1", check=False))
 
 
 @pytest.mark.clocked

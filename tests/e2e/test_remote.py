@@ -1,72 +1,18 @@
-"""Other nodes, over TLS on the loopback address, with a real munged and a real Prometheus."""
+"""Other nodes, over TLS on the loopback address, with a real munged."""
 
-import json
 import re
 import select
 import shutil
 import signal
 import socket
-import ssl
 import time
-import urllib.parse
-import urllib.request
 
 import pytest
-import yaml
 from pytest import approx
 
-from cluster import STRANGER, certify, free_port, server, start_munge
-from harness import (NOBODY, OPENBLAS, PYTHON, REPOSITORY, Spinctl, as_user, conda, cpu, error_of,
-                     execute, spin, truths, until)
-
-MONITORING = REPOSITORY / "deploy/monitoring"
-
-
-class Site:
-    """An authority, MUNGE, and nodes that know two monitors."""
-
-    def __init__(self, folder, start, new_node, binaries):
-        self.folder, self.new_node, self.spinctl = folder, new_node, Spinctl(binaries, folder)
-        self.munge = start_munge(start, folder)
-        self.tls = certify(folder / "ca", "node.test", "127.0.0.1")
-        self.monitor = certify(folder / "ca", "monitor.test")
-        self.portal = certify(folder / "ca", "Portal.test")
-        (folder / "spind.toml").write_text(f"""
-munge_socket = "{self.munge}"
-metrics_need_certificate = true
-[monitors]
-portal.test = ["nobody", 777]""")
-
-    def add_node(self):
-        node = self.new_node()
-        node.host, node.metrics = (f"127.0.0.1:{free_port()}" for _ in range(2))
-        node.boot("--config", self.folder / "spind.toml", "--listen", node.host, "--tls-dir",
-                  self.tls, "--monitor", "monitor.test", "--metrics", node.metrics)
-        return node
-
-    def client(self, hosts, tls=None, munge=None, uid=0):
-        """A user other than root cannot read the key in a TLS folder."""
-        client = Spinctl(self.spinctl.command[0].parent, self.folder)
-        client.command = [*as_user(uid), *client.command, "--host", hosts, "--tls-dir",
-                          tls or self.tls, "--munge-socket", munge or self.folder / "none"]
-        return client
-
-
-@pytest.fixture
-def site(folder, start, new_node, binaries):
-    return Site(folder, start, new_node, binaries)
-
-
-def get(url, ca=None, identity=None):
-    context = ssl.create_default_context(cafile=ca and ca / "ca.pem")
-    if identity:
-        context.load_cert_chain(identity / "cert.pem", identity / "key.pem")
-    opener = urllib.request.build_opener(urllib.request.ProxyHandler({}),
-                                         urllib.request.HTTPSHandler(context=context))
-    try:
-        return opener.open(url, timeout=10).read().decode()
-    except OSError as error:
-        return f"failed: {error}"
+from cluster import STRANGER, certify, expire, free_port, server, start_munge
+from harness import NOBODY, PYTHON, REPOSITORY, conda, cpu, error_of, execute, spin, truths, until
+from sites import get
 
 
 @pytest.mark.brisk
@@ -95,7 +41,9 @@ def test_three_nodes_with_one_stopped_give_one_view(site, workloads, tmux):
     assert f"{nodes[0].host} has the most work" in screen and f"Left out {dead}" in screen
     for command in (["calls"], ["tree"], ["ps"], ["top", "--once"], ["jobs"]):
         assert f"Left out {nodes[2].host}" in person(*command, "--job", 9).stdout
-    assert f"Left out {nodes[2].host}" in person("status").stdout
+    status = person("status", check=False)
+    assert f"Left out {nodes[2].host}" in status.stdout
+    assert (status.returncode, status.stderr) == (1, "spinctl: 2 of 4 nodes did not answer\n")
     folded = sum(line.seconds for line in person.folded("--job", 9))
     assert folded == approx(sum(profile["time"].values()), abs=1e-4)
     assert person.jobs()["9"]["hosts"] == [node.host for node in nodes[:2]]
@@ -199,6 +147,59 @@ def test_certificates_reload_without_a_restart(site, folder):
     assert get(url, monitor, site.monitor).startswith("failed")
 
 
+def test_a_bad_certificate_stops_nothing_else_and_replaces_no_good_one(site, folder):
+    good = shutil.copy(site.tls / "cert.pem", folder / "good.pem")
+    expire(folder / "ca", site.tls)
+    expired = shutil.copy(site.tls / "cert.pem", folder / "expired.pem")
+    node = site.add_node()
+    monitor, url = site.client(node.host, site.monitor), f"https://{node.metrics}/metrics"
+    node.submit(1, "cat")
+    until(node.spinctl.jobs, "the job")
+    assert "cert.pem expired at" in " ".join(node.spinctl("status").stdout.split())
+    assert monitor("status", check=False).returncode == 1
+
+    shutil.copy(good, site.tls / "cert.pem")
+    until(lambda: monitor("status", check=False).returncode == 0, "the good certificate")
+    text = until(lambda: (text := get(url, site.tls, site.monitor)).startswith("#") and text, url)
+    (expiry,) = re.findall(r"^spind_certificate_expiry_timestamp_seconds (.*)", text, re.M)
+    assert float(expiry) - time.time() == approx(365 * 24 * 3600, abs=3600)
+    assert "\nspind_tls_failing 0" in text
+
+    shutil.copy(expired, site.tls / "cert.pem")
+    until(lambda: "\nspind_tls_failing 1" in get(url, site.tls, site.monitor), "the refusal")
+    assert "expired" in monitor.status()["tls_error"]
+
+
+def test_a_withdrawn_monitor_is_refused_without_a_restart(site, start, folder):
+    node = site.add_node()
+    url = f"https://{node.metrics}/metrics"
+    stolen = shutil.copytree(site.monitor, folder / "stolen")
+    stream = start(*site.client(node.host, stolen).command, "top", "--json", "--interval", 0.2)
+    assert stream.stdout.readline()
+    certify(folder / "ca", "monitor.test")
+    execute(REPOSITORY / "deploy/spind-certs", "--withdraw", folder / "ca", "monitor.test")
+    stream.communicate()
+    assert stream.returncode == 1
+    for identity in (stolen, site.monitor):
+        assert "withdrawn" in error_of(site.client(node.host, identity)("status", check=False))
+        assert "403" in get(url, site.tls, identity)
+    renewed = certify(folder / "ca", "monitor.test")
+    assert site.client(node.host, renewed).status() and site.client(node.host, site.portal).status()
+    assert "spind_info" in get(url, site.tls, renewed)
+
+
+def test_certificates_for_host_lists(folder):
+    command = [REPOSITORY / "deploy/spind-certs", folder]
+    made = execute(*command, "n[08-10,12],gpu[1-2]x", "n[08-10,12].site,10.0.0.[1-2]").stdout.split()
+    assert made == [f"{folder}/{name}" for name in "n08 n09 n10 n12 gpu1x gpu2x".split()]
+    for index, names in [(1, "DNS:n09, DNS:n09.site"), (5, "DNS:gpu2x, IP Address:10.0.0.2")]:
+        assert names in execute("openssl", "x509", "-in", f"{made[index]}/cert.pem", "-text").stdout
+    for lists, words in [(["n[1-3]", "m[1-2]"], "one name in each"), (["n[3-1]"], "not a range"),
+                         (["n[1-"], "not a DNS name"), (["../n[1-2]"], "not a DNS name"),
+                         (["n[1-99999999]"], "at most")]:
+        assert words in error_of(execute(*command, *lists, check=False), 2)
+
+
 def test_one_host_cannot_take_all_tls_connections(site):
     node = site.add_node()
     host, port = node.host.split(":")
@@ -235,128 +236,3 @@ def test_the_example_query_works_from_the_installed_files(site, build, workloads
                    env={"PYTHONPATH": str(folder)}).stdout
     assert text.startswith("job 4 of nobody: ")
     assert f"{node.spinctl.jobs()['4']['time']['spin_s']:.2f} s spin" in text
-
-
-def test_the_alerts_fire_when_they_should():
-    execute(server("usr/bin/promtool"), "test", "rules",
-            REPOSITORY / "tests/e2e/jobs/rules_test.yml")
-
-
-@pytest.mark.brisk
-@pytest.mark.clocked
-def test_prometheus_gives_every_shipped_query_its_right_value(site, start, workloads, folder):
-    nodes = [site.add_node() for _ in range(3)]
-    nodes[2].spinctl.daemon.send_signal(signal.SIGSTOP)
-    settings = yaml.safe_load((MONITORING / "prometheus.yml").read_text())
-    settings["global"] = {"evaluation_interval": "500ms"}
-    settings["scrape_configs"][0].update(
-        scrape_interval="300ms", static_configs=[{"targets": [node.metrics for node in nodes]}])
-    (folder / "prometheus.yml").write_text(yaml.safe_dump(settings))
-    shutil.copy(MONITORING / "rules.yml", folder)
-    shutil.copytree(site.monitor, folder / "tls")
-    address = f"127.0.0.1:{free_port()}"
-
-    def query(expression):
-        expression = re.sub(r"\$__(range|rate_interval)", "5m", expression)
-        answer = get(
-            f"http://{address}/api/v1/query?" + urllib.parse.urlencode({"query": expression}))
-        results = [] if answer.startswith("failed") else json.loads(answer)["data"]["result"]
-        return {" ".join(value for name, value in sorted(one["metric"].items())
-                         if name != "__name__"):
-                float(one["value"][1]) for one in results}
-
-    # An increase is seen only from a series' first value, so each job begins with a small round.
-    script = '"$@" $0 < /dev/null; read go; "$@" $go'
-    paced = [workloads / "blas", "paced", OPENBLAS, 300]
-    jobs = [nodes[0].submit(1, "sh", "-c", script, "40 0.05", *paced,
-                            env={"OPENBLAS_NUM_THREADS": "2"}),
-            nodes[1].submit(1, "sh", "-c", script, 0.5, workloads / "spin", "pause"),
-            nodes[1].submit(2, "sh", "-c", script, 0.5, workloads / "spin", "pause", uid=STRANGER)]
-    monitor = site.client(f"{nodes[0].host},{nodes[1].host}", site.monitor)
-
-    def await_the_meters():
-        """The jobs are idle, and the metrics have their CPU time.
-
-        A job and its meter can differ by the moments before the daemon has read its cgroup.
-        """
-        def caught_up():
-            used = sum(map(cpu, monitor.jobs().values()))
-            time.sleep(0.5)
-            text = "".join(get(f"https://{node.metrics}/metrics", site.tls, site.monitor)
-                           for node in nodes[:2])
-            seen = re.findall(r'^spind_thread.*jobid="\d".*"(?:work|spin)"} (.*)', text, re.M)
-            return used > 0.5 and sum(map(float, seen)) == approx(used, abs=0.05)
-
-        until(caught_up, "the meters")
-
-    await_the_meters()
-    start(server("usr/bin/prometheus"), f"--config.file={folder}/prometheus.yml",
-          f"--storage.tsdb.path={folder}/tsdb", f"--web.listen-address={address}",
-          "--log.level=warn")
-    until(lambda: len(query("up")) == 3, "the first scrapes")
-    before = {job: monitor.json("report", "--job", job) for job in "12"}
-    for job, go in zip(jobs, ("100 0.02", "1.5", "1.5")):
-        job.communicate(go + "\n")
-    await_the_meters()
-    time.sleep(1.5)
-    print(query("spind_unknown_seconds_total"))
-    after = {job: monitor.json("report", "--job", job) for job in "12"}
-    assert query('sum by (jobid) (spind_tracing_seconds_total{jobid="1"})') == {
-        "1": approx(after["1"]["counters"]["tracing_s"], rel=0.2)}
-
-    def grown(figure, which="12"):
-        return sum(figure(after[job]) - figure(before[job]) for job in which)
-
-    def near(expected):
-        return approx(expected, rel=0.15)
-
-    owners = {"1": "nobody", "2": str(STRANGER)}
-    # The daemons also see this test, Prometheus and each other, outside any job.
-    outside = query('sum by (state) (increase(spind_thread_seconds_total{jobid="none"}[5m]))')
-    work = grown(lambda one: one["time"]["work_s"])
-    runqueue = grown(lambda one: one["time"]["runqueue_s"])
-    products = grown(lambda one: sum(call["count"] for call in one["calls"]))
-    assert 75 < products <= 100
-    only_jobs = {}
-    for panel in json.loads((MONITORING / "dashboard.json").read_text())["panels"]:
-        (target,) = panel["targets"]
-        only_jobs[panel["title"]] = query(re.sub(
-            r"(spind_(thread|spin|blas)\w+)(\{(.*?)\})?", r'\1{jobid!="none",\4}', target["expr"]))
-        assert query(target["expr"]).keys() >= only_jobs[panel["title"]].keys()
-    own = only_jobs.pop("Cores that spind itself uses")[""] * 300
-    assert 0 < own < outside["work"]
-    assert only_jobs == {
-        "Core-hours of spin": near({"": grown(spin) / 3600}),
-        "Spin, of all CPU time": near({"": grown(spin) / grown(cpu)}),
-        "Jobs that spin most": near({f"{job} {user}": grown(spin, job) / 3600
-                                     for job, user in owners.items()}),
-        "Users who spin most": near({user: grown(spin, job) / 3600
-                                     for job, user in owners.items()}),
-        "Costliest findings (estimated)": near({
-            f"{one['id']} {job} {user}": one["cpu_s"] / 3600
-            for job, user in owners.items() for one in after[job]["findings"]}),
-        "Cores by state": near({"spin": grown(spin) / 300, "work": work / 300,
-                                "runqueue": runqueue / 300}),
-        "Cores of spin by runtime": near({
-            name: grown(lambda one: spin(one, runtime=name)) / 300
-            for name in ("openblas", "other")}),
-        "BLAS operations by routine": near({"dgemm": products * 2 * 300 ** 3 / 300}),
-    }
-    rules = yaml.safe_load((MONITORING / "rules.yml").read_text())["groups"][0]["rules"]
-    values = {one.get("record") or one["alert"]:
-              query(one["record"] + '{jobid!="none"}' if "record" in one else one["expr"])
-              for one in rules}
-    by_job = {f"{job} {user}": (grown(spin, job), grown(cpu, job)) for job, user in owners.items()}
-    assert values == {
-        "jobid_user:spind_spin_cores:rate5m": near({k: s / 300 for k, (s, _) in by_job.items()}),
-        "jobid_user:spind_busy_cores:rate5m": near({k: c / 300 for k, (_, c) in by_job.items()}),
-        "jobid_user:spind_spin_per_busy:ratio_rate5m": near({k: s / c
-                                                             for k, (s, c) in by_job.items()}),
-        "SpindJobIsStuck": {}, "SpindJobMostlySpins": {}, "SpindLosesData": {},
-        "SpindCannotSaveJobs": {},
-        "SpindDown": {f"{nodes[2].metrics} spind": 0},
-    }
-    text = get(f"https://{nodes[0].metrics}/metrics", site.tls, site.monitor)
-    execute(server("usr/bin/promtool"), "check", "metrics", input=text)
-    assert set(re.findall(r"^# TYPE (\w+)", text, re.M)) == set(
-        re.findall(r"`(spind_\w+)`", (REPOSITORY / "docs/metrics.md").read_text()))

@@ -2,11 +2,12 @@
 
 import os
 import re
+import shutil
 import subprocess
 
 import pytest
 
-from cluster import STRANGER, certify
+from cluster import STRANGER, certify, expire
 from harness import NOBODY, PYTHON, REPOSITORY, as_user, error_of, execute, until
 
 SHIPPED = REPOSITORY / "deploy/spind.toml"
@@ -44,7 +45,10 @@ def test_the_shipped_file_shows_the_true_defaults_however_it_is_saved(check):
     ("[monitors]\na = [\n'nobody',\n'no such']", 4, "no user"),
     ("[monitors]\na = ['root']", 2, "every user"),
     ("keep_mb = '1G'", 1, "a number from"), ("keep_days = nan", 1, "a number from"),
-    ("munge = 'no'", 1, "true or false"), ("listen = 9517", 1, "HOST:PORT"),
+    ("munge = 'no'", 1, "true or false"), ("munge = yes", 1, "true or false, with no quotes"),
+    ("listen = 9517", 1, '"0.0.0.0:9517"'), ("metrics = 9518", 1, '"0.0.0.0:9518"'),
+    ("metrics = node:9518", 1, '"0.0.0.0:9518"'), ("keep_mb = 1G", 1, "a number from"),
+    ("pbs_cgroup = '/jobs/(.*)'", 1, "no group named job"), ("pbs_cgroup = '/('", 1, "missing )"),
     ("state_dir = 'var'", 1, "starts with /"), ("counters = 'on'", 1, '"recordings"'),
     ("disable = ['frob']", 1, "uprobe-multi"), ("\nsocket = /run/x", 2, "straight quotes"),
     ("munge = true\nmunge = false", 2, "munge"), ("munge = true".encode("utf-16"), 1, "UTF-8"),
@@ -64,6 +68,14 @@ def test_settings_that_cannot_work_together(check, folder):
     assert "nobody could call" in error_of(check(listen + "munge = false"))
     assert "nobody could read" in error_of(
         check(listen + "metrics = '127.0.0.1:2'\nmetrics_need_certificate = true"))
+    assert "both have port 1" in error_of(check(listen + "metrics = '0.0.0.0:1'"))
+    assert "is not a folder" in error_of(check(f"state_dir = '{folder}/none'"))
+    assert "MemoryMax is 1024 MB" in error_of(check("history_mb = 2000"))
+    stranger = certify(folder / "other", "a")
+    shutil.copy(first / "ca.pem", stranger)
+    assert "no authority in" in error_of(check(listen.replace(str(first), str(stranger))))
+    expire(folder / "ca", first)
+    assert "cert.pem expired at" in error_of(check(listen))
     (second / "key.pem").rename(first / "key.pem")
     assert "cert.pem with its key.pem" in error_of(check(listen))
     (first / "ca.pem").unlink()

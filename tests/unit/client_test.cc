@@ -4,10 +4,10 @@
 
 #include "absl/strings/str_split.h"
 #include "client/input/duration.h"
-#include "client/input/host_list.h"
 #include "client/views/calls.h"
 #include "client/views/report.h"
 #include "daemon/base/text.h"
+#include "lib/base/host_list.h"
 #include "lib/base/utf8.h"
 #include "lib/profile/profile_file.h"
 #include "tests/unit/support.h"
@@ -174,7 +174,7 @@ TEST(CommandLine, IsQuotedAsAShellWouldTakeIt) {
 }
 
 std::string Expanded(std::string_view list) {
-  const auto hosts = spinctl::ParseHostList(list);
+  const auto hosts = spind::ParseHostList(list);
   if (!hosts.ok()) return absl::IsResourceExhausted(hosts.status()) ? "too many" : "wrong";
   std::string text;
   for (const spind::HostPort& host : *hosts)
@@ -196,7 +196,7 @@ TEST(HostList, IsReadAsSlurmWritesIt) {
 RC_GTEST_PROP(HostList, GivesOnlyPlainNamesWhateverIsTyped, ()) {
   const auto text = *rc::gen::container<std::string>(rc::gen::elementOf(std::string("a01[],-: /")));
   for (const spind::HostPort& host :
-       spinctl::ParseHostList(text).value_or(std::vector<spind::HostPort>()))
+       spind::ParseHostList(text).value_or(std::vector<spind::HostPort>()))
     RC_ASSERT(spind::HostPort::Parse(host.Text()).value_or(spind::HostPort()) == host);
 }
 

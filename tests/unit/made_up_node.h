@@ -75,6 +75,7 @@ class MadeUpSource final : public SliceSource {
 
   void CatchUp() override {}
   void Sweep() override {}
+  bool IsLocatingJobs() const override { return locating_jobs; }
   void LookUpStacks() override {}
   bool IsReadingCode(uid_t /*user*/) const override { return reading_code; }
   bool CaptureOpenWaits(const std::vector<Slice>& /*slices*/, uid_t /*user*/) override {
@@ -86,6 +87,7 @@ class MadeUpSource final : public SliceSource {
 
   int cuts = 0;
   bool reading_code = false;
+  bool locating_jobs = false;
   size_t recorded = 0;  // how many selections the last cut was asked to sample faster
   size_t used_stack_bytes = 0;
   size_t max_stack_bytes = 0;

@@ -18,6 +18,10 @@ tests:
       - {series: 'spind_finding_wall_seconds{jobid="3",user="u",finding="gil"}', values: 0+60x60}
       - {series: 'spind_save_failing{instance="a"}', values: 1x60}
       - {series: 'spind_save_failing{instance="b"}', values: 0x60}
+      - {series: 'spind_certificate_expiry_timestamp_seconds{instance="a"}', values: 2592000x60}
+      - {series: 'spind_certificate_expiry_timestamp_seconds{instance="b"}', values: 2600000x60}
+      - {series: 'spind_tls_failing{instance="a"}', values: 1x60}
+      - {series: 'spind_tls_failing{instance="b"}', values: 0x60}
       - {series: 'up{job="spind",instance="a"}', values: 1x60}
       - {series: 'up{job="spind",instance="b"}', values: 0x60}
     promql_expr_test:
@@ -51,6 +55,16 @@ tests:
         exp_alerts:
           - exp_labels: {instance: a, severity: warning}
             exp_annotations: {summary: spind on a cannot save jobs. `spinctl status` says why.}
+      - alertname: SpindCertificateExpires
+        eval_time: 50m
+        exp_alerts:
+          - exp_labels: {instance: a, severity: warning}
+            exp_annotations: {summary: The certificate on a has under 30 days left. Renew it with spind-certs.}
+      - alertname: SpindRefusesItsCertificate
+        eval_time: 50m
+        exp_alerts:
+          - exp_labels: {instance: a, severity: warning}
+            exp_annotations: {summary: spind on a cannot use its TLS folder. `spinctl status` says why.}
       - alertname: SpindDown
         eval_time: 50m
         exp_alerts:

@@ -1,4 +1,4 @@
-#include "client/input/host_list.h"
+#include "lib/base/host_list.h"
 
 #include <fmt/format.h>
 
@@ -8,18 +8,18 @@
 #include "absl/strings/numbers.h"
 #include "absl/strings/str_split.h"
 
-namespace spinctl {
+namespace spind {
 namespace {
 
 constexpr size_t kLongestList = 64 << 10;
 constexpr size_t kLongestEntry = 1024;
 using Names = std::vector<std::string>;
 
-absl::Status TooManyHosts() {
+absl::Status TooManyHosts(size_t most) {
   return absl::ResourceExhaustedError(
       fmt::format("the list is longer than the limit of {} nodes. Ask in parts, or use the metrics "
                   "for a whole fleet",
-                  kMaxHosts));
+                  most));
 }
 
 absl::Status NotAList(std::string_view part) {
@@ -33,7 +33,7 @@ bool ReadNumber(absl::string_view text, uint64_t& number) {
 }
 
 // Expands the text between two brackets. Leading zeros fix the width.
-absl::StatusOr<Names> ExpandRanges(const std::string& ranges) {
+absl::StatusOr<Names> ExpandRanges(const std::string& ranges, size_t most) {
   Names numbers;
   for (absl::string_view range : absl::StrSplit(ranges, ',')) {
     range = absl::StripAsciiWhitespace(range);
@@ -43,7 +43,7 @@ absl::StatusOr<Names> ExpandRanges(const std::string& ranges) {
     if (!ReadNumber(range.substr(0, dash), low) || !ReadNumber(range.substr(dash + 1), high) ||
         high < low)
       return NotAList("[" + ranges + "]");
-    if (numbers.size() + (high - low) >= kMaxHosts) return TooManyHosts();
+    if (numbers.size() + (high - low) >= most) return TooManyHosts(most);
     for (; low <= high; ++low)
       numbers.push_back(fmt::format("{:0{}}", low, std::min(dash, range.size())));
   }
@@ -51,7 +51,7 @@ absl::StatusOr<Names> ExpandRanges(const std::string& ranges) {
 }
 
 // An entry with several groups of brackets gives every combination.
-absl::StatusOr<Names> ExpandEntry(const std::string& entry) {
+absl::StatusOr<Names> ExpandEntry(const std::string& entry, size_t most) {
   const bool is_ipv6 = entry.starts_with('[') && entry.find(':') < entry.find(']');
   if (is_ipv6) return Names{entry};
   Names names = {""};
@@ -62,9 +62,9 @@ absl::StatusOr<Names> ExpandEntry(const std::string& entry) {
     if (open == entry.size()) break;
     const size_t close = entry.find(']', open);
     if (close == std::string::npos) return NotAList(entry);
-    const auto numbers = ExpandRanges(entry.substr(open + 1, close - open - 1));
+    const auto numbers = ExpandRanges(entry.substr(open + 1, close - open - 1), most);
     RETURN_IF_ERROR(numbers.status());
-    if (names.size() * numbers->size() > kMaxHosts) return TooManyHosts();
+    if (names.size() * numbers->size() > most) return TooManyHosts(most);
     Names longer;
     for (const std::string& name : names) {
       for (const std::string& number : *numbers) longer.push_back(name + number);
@@ -92,25 +92,25 @@ Names SplitOutsideBrackets(std::string_view text) {
 
 }  // namespace
 
-absl::StatusOr<std::vector<spind::HostPort>> ParseHostList(std::string_view text) {
-  if (text.size() > kLongestList) return TooManyHosts();
-  std::vector<spind::HostPort> hosts;
+absl::StatusOr<std::vector<HostPort>> ParseHostList(std::string_view text, size_t most) {
+  if (text.size() > kLongestList) return TooManyHosts(most);
+  std::vector<HostPort> hosts;
   std::set<std::string> seen;
   size_t named = 0;
   for (const std::string& entry : SplitOutsideBrackets(text)) {
-    const auto names = ExpandEntry(entry);
+    const auto names = ExpandEntry(entry, most);
     RETURN_IF_ERROR(names.status());
-    // This limit is far above kMaxHosts, because a host file names a node once for each core.
-    if ((named += names->size()) > kLongestList) return TooManyHosts();
+    // This limit is far above `most`, because a host file names a node once for each core.
+    if ((named += names->size()) > kLongestList) return TooManyHosts(most);
     for (const std::string& name : *names) {
-      const auto address = spind::HostPort::Parse(name, spind::kDefaultPort);
+      const auto address = HostPort::Parse(name, kDefaultPort);
       if (!address.ok()) return NotAList(entry);
       if (seen.insert(address->Text()).second) hosts.push_back(*address);
     }
-    if (hosts.size() > kMaxHosts) return TooManyHosts();
+    if (hosts.size() > most) return TooManyHosts(most);
   }
   if (hosts.empty()) return NotAList(text);
   return hosts;
 }
 
-}  // namespace spinctl
+}  // namespace spind
