@@ -17,6 +17,13 @@ set(CMAKE_EXPORT_COMPILE_COMMANDS ON)
 set(CMAKE_OPTIMIZE_DEPENDENCIES ON)
 set(CMAKE_RUNTIME_OUTPUT_DIRECTORY ${PROJECT_BINARY_DIR}/bin)
 
+# An architecture has a folder in bpf/arch, and elsewhere files whose names end in _ARCH.
+set(SPIND_ARCHES x86)
+if(NOT CMAKE_SYSTEM_PROCESSOR STREQUAL x86_64)
+  message(FATAL_ERROR "spind runs only on x86-64. docs/extending.md says what a port needs.")
+endif()
+set(SPIND_ARCH x86)
+
 find_package(PkgConfig REQUIRED)
 find_package(LibLZMA REQUIRED)
 find_package(ZLIB REQUIRED)

@@ -3,13 +3,13 @@ find_program(BPF_CLANG NAMES clang REQUIRED)
 find_program(BPFTOOL NAMES bpftool PATHS /usr/sbin /sbin REQUIRED)
 
 set(objects)
-foreach(name state sched process sample parked calls timers)
+foreach(name state sched process sample parked lent calls timers)
   set(source ${CMAKE_CURRENT_SOURCE_DIR}/${name}.bpf.c)
   add_custom_command(
     OUTPUT ${name}.bpf.o
-    COMMAND ${BPF_CLANG} -target bpf -mcpu=v3 -O2 -g -D__TARGET_ARCH_x86 -Wall
+    COMMAND ${BPF_CLANG} -target bpf -mcpu=v3 -O2 -g -Wall
             $<$<BOOL:${SPIND_WERROR}>:-Werror> -I${PROJECT_SOURCE_DIR}
-            -idirafter /usr/include/${CMAKE_LIBRARY_ARCHITECTURE}
+            -I${CMAKE_CURRENT_SOURCE_DIR}/arch/${SPIND_ARCH} -idirafter /usr/include/${CMAKE_SYSTEM_PROCESSOR}-linux-gnu
             -MD -MF ${name}.bpf.d -c ${source} -o ${name}.bpf.o
     DEPENDS ${source}
     DEPFILE ${name}.bpf.d

@@ -95,7 +95,7 @@ INLINE void Count(const struct CallKey* key) {
   __u64* count =
       control.sums_side ? FindOrAdd(&calls1, key, &zero) : FindOrAdd(&calls0, key, &zero);
   if (!count) return Lose(kLossCall);
-  __sync_fetch_and_add(count, 1);
+  ADD(*count, 1);
 }
 
 // Remembers the call that the job itself made. Samples are attributed to that call, and not to the
@@ -134,16 +134,17 @@ INLINE void Govern(const struct Thread* thread, bool within_budget, const __u64 
   struct Excess fresh = {.since = now, .first_thread = thread->key};
   struct Excess* run = FindOrAdd(&excess, &key, &fresh);
   if (!run) return;
-  __sync_fetch_and_add(&run->calls, 1);
+  ADD(run->calls, 1);
   if (run->first_thread == thread->key) ++run->calls_of_first;
-  __sync_fetch_and_add(&run->program_ns, bpf_ktime_get_ns() - now);
+  ADD(run->program_ns, bpf_ktime_get_ns() - now);
   if (within_budget) return;
   if ((__s64)(now - run->since) > kSecond) {
     run->since = now;
     run->over_budget = 0;
   }
   // We tell the governor once the excess within one second reaches an eighth of the budget.
-  if (__sync_fetch_and_add(&run->over_budget, 1) != per_second / 8) return;
+  // Threads that race here can lose a count, or both tell it, but cannot skip the number.
+  if (run->over_budget++ != per_second / 8) return;
 
   struct OverBudgetEvent* event = bpf_ringbuf_reserve(&events, sizeof(*event), 0);
   if (!event) {
@@ -201,7 +202,7 @@ INLINE void OnEntry(struct task_struct* task, struct Thread* thread, union Probe
   ReadEntry(&entry, regs);
   bool stepped = cookie.fields.flags & kSingleStepped;
   struct LastProbe hit = {
-      ProgramCounter(regs),   ProgramCounter(regs),  StackPointer(regs), entry.return_address,
+      ProbedAddress(regs),    ProbedAddress(regs),   StackAtProbe(regs), entry.return_address,
       cookie.fields.probe_id, cookie.fields.library, !stepped,           stepped};
   const struct LastProbe last = thread->probe;
   bool inner = IsInnerLayer(&last, &hit, active);
@@ -225,8 +226,8 @@ INLINE void OnEntry(struct task_struct* task, struct Thread* thread, union Probe
 }
 
 INLINE int OnTrap(struct pt_regs* regs) {
-  union ProbeCookie cookie = {.bits = bpf_get_attach_cookie(regs)};
-  struct task_struct* task = bpf_get_current_task_btf();
+  union ProbeCookie cookie = {.bits = CookieOf(regs)};
+  struct task_struct* task = CurrentTask();
   struct Thread* thread = Tracked(task);
   if (!thread) return 0;
   const __u64 now = bpf_ktime_get_ns();

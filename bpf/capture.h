@@ -12,8 +12,8 @@ INLINE void AddTime(const struct SampleKey* key, __u64 ns) {
   struct SampleSum* sum =
       control.sums_side ? FindOrAdd(&samples1, key, &zero) : FindOrAdd(&samples0, key, &zero);
   if (!sum) return Lose(kLossSample);
-  __sync_fetch_and_add(&sum->ns, ns);
-  __sync_fetch_and_add(&sum->count, 1);
+  ADD(sum->ns, ns);
+  ADD(sum->count, 1);
 }
 
 // The sums hold only a stack's hash, so we send the daemon the frames of each new stack. Returns
@@ -87,10 +87,10 @@ INLINE void Capture(struct Capture* capture, struct task_struct* task, const str
   stack->kernel_count = kernel_bytes > 0 ? (__u64)kernel_bytes / sizeof(__u64) : 0;
   stack->native_count = stack->python_count = 0;
   stack->python_status = kWalkRoot;
-  record->exec_id = task->self_exec_id;
+  record->exec_id = OF(task, self_exec_id);
   record->sample.key.thread_key = thread->key;
   record->sample.key.uid = OwnerOf(task);
-  record->sample.key.before_exec = (task->flags & kFlagBeforeExec) != 0;
+  record->sample.key.before_exec = (OF(task, flags) & kFlagBeforeExec) != 0;
   record->sample.own_call = thread->call.call;
   const struct Call* latest = bpf_map_lookup_elem(&latest_calls, &stack->process_key);
   if (latest) record->sample.key.call = *latest;
@@ -107,7 +107,7 @@ INLINE void Capture(struct Capture* capture, struct task_struct* task, const str
   record->walk.call_sp = thread->call.sp + sizeof(__u64);
   record->walk.in_call = 0;
   int status = kWalkMiss;
-  if (!task->mm || ClassOfSyscall(task, SyscallNumber(regs)) == kSyscallExec) {
+  if (!OF(task, mm) || ClassOfSyscall(task, SyscallNumber(regs)) == kSyscallExec) {
     status = kWalkRoot;  // during exec or exit, the thread has only kernel frames
   } else if (RunsCompatCode(regs)) {
     status = kWalkBroken;

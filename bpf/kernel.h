@@ -1,16 +1,10 @@
-// The few kernel types that the programs read, and every difference between kernels.
+// The few kernel types that the programs read, and how they differ between kernels.
 // Only names and types matter here: libbpf finds the offsets in the running kernel's BTF.
 #pragma once
 
-// clang-format off
-#include <stdbool.h>
-#include <linux/bpf.h>
-#include <bpf/bpf_helpers.h>
-#include <bpf/bpf_core_read.h>
-// clang-format on
+#include "bpf/fallbacks.h"
 
 #define RELOCATED __attribute__((preserve_access_index))
-#define INLINE static __always_inline __attribute__((unused))
 
 enum {
   kFlagBeforeExec = 0x40,
@@ -173,19 +167,26 @@ struct task_struct___before_rename {
 } RELOCATED;
 
 INLINE __u32 TaskState(struct task_struct* task) {
-  if (bpf_core_field_exists(task->__state)) return task->__state;
-  return ((struct task_struct___before_rename*)task)->state;
+  if (bpf_core_field_exists(task->__state)) return OF(task, __state);
+  return OF((struct task_struct___before_rename*)task, state);
 }
 
 // The cgroup v2 freezer sets a bit of its own. The v1 freezer sets a state, or a flag in older
 // kernels.
 INLINE bool IsFrozen(struct task_struct* task, __u32 state) {
-  return state & kTaskFrozen || task->flags & kFlagFrozen || BPF_CORE_READ_BITFIELD(task, frozen);
+  return state & kTaskFrozen || OF(task, flags) & kFlagFrozen || BITS_OF(task, frozen);
 }
 
 // How many times the thread has left a CPU. The count stays the same from the start of a wait until
 // the end of the run that follows, so it tells one wait from the next.
-INLINE __u64 Departures(struct task_struct* task) { return task->nvcsw + task->nivcsw; }
+INLINE __u64 Departures(struct task_struct* task) { return OF(task, nvcsw) + OF(task, nivcsw); }
+
+INLINE __u64 RunningTime(struct task_struct* task) { return OF(task, se.sum_exec_runtime); }
+
+INLINE struct rq* RunQueueOf(struct task_struct* task) {
+  struct cfs_rq* queue = OF(task, se.cfs_rq);
+  return OF(queue, rq);
+}
 
 // All the time that a hypervisor has stolen from the task's CPU, as far as the scheduler has
 // noticed.
@@ -193,15 +194,15 @@ INLINE __u64 StolenFromCpu(struct task_struct* task) {
   if (!bpf_core_field_exists(task->se.cfs_rq->rq->prev_steal_time_rq) ||
       !bpf_core_field_exists(task->se.cfs_rq))
     return 0;
-  return task->se.cfs_rq->rq->prev_steal_time_rq;
+  return OF(RunQueueOf(task), prev_steal_time_rq);
 }
 
 // At least this long has passed since a sleeping task last ran. The clock of an idle CPU lags.
 INLINE __u64 AsleepFor(struct task_struct* task, __u64 now) {
   if (!bpf_core_field_exists(task->se.cfs_rq)) return 0;
-  const __u64 ran_at = task->se.exec_start;
-  const __u64 asleep = task->se.cfs_rq->rq->clock_task - ran_at;
-  return ran_at && asleep < now - task->start_time ? asleep : 0;
+  const __u64 ran_at = OF(task, se.exec_start);
+  const __u64 asleep = OF(RunQueueOf(task), clock_task) - ran_at;
+  return ran_at && asleep < now - OF(task, start_time) ? asleep : 0;
 }
 
 // `on_cpu` is an int in some kernels and a byte in others. This macro reads a field of any size.

@@ -19,16 +19,16 @@ INLINE void Enter(struct Thread* thread, __u32 bucket, __u64 now) {
   }
   if (now > thread->since) {
     thread->ns[from] += now - thread->since;
-    barrier();
+    OrderStores();
     thread->since = now;
-    barrier();
+    OrderStores();
   }
   thread->bucket = bucket;
 }
 
 INLINE void CopySchedulerCounts(struct task_struct* task, struct Thread* thread) {
-  thread->runtime = task->se.sum_exec_runtime;
-  thread->sleeps = task->nvcsw;
+  thread->runtime = RunningTime(task);
+  thread->sleeps = OF(task, nvcsw);
   thread->departures = Departures(task);
 }
 
@@ -49,7 +49,7 @@ INLINE void LeaveCpu(struct task_struct* task, struct Thread* thread, __u32 buck
 
 INLINE void MendArrival(struct task_struct* task, struct Thread* thread, __u64 now) {
   if (thread->bucket != kOnCpu)
-    ArriveOnCpu(task, thread, now - (task->se.sum_exec_runtime - thread->runtime));
+    ArriveOnCpu(task, thread, now - (RunningTime(task) - thread->runtime));
 }
 
 // The thread must be off its CPU.
@@ -59,8 +59,8 @@ INLINE void MendDeparture(struct task_struct* task, struct Thread* thread, __u64
     // We missed a whole turn on a CPU. The wait before it must not get the next wait's stack.
     Enter(thread, kOnCpu, thread->since);
   }
-  __u64 left = thread->since + (task->se.sum_exec_runtime - thread->runtime);
+  __u64 left = thread->since + (RunningTime(task) - thread->runtime);
   __u32 bucket =
-      task->nvcsw == thread->sleeps ? kRunqueue : BlockedBucket(task, TaskState(task), thread);
+      OF(task, nvcsw) == thread->sleeps ? kRunqueue : BlockedBucket(task, TaskState(task), thread);
   LeaveCpu(task, thread, bucket, left < now ? left : now);
 }

@@ -10,6 +10,7 @@ struct Watch {
   __u32 probe_id;
   __u64 opened_cpu_ns;
   __u64 last_call;
+  __u64 thread_key;  // the table keeps the watches of dead threads
 };
 
 // A thread gets watches only if it has run out of budget, or calls a function in a window.
@@ -19,10 +20,11 @@ struct Watches {
   __u64 next;
 };
 MAP(BPF_MAP_TYPE_TASK_STORAGE, int, struct Watches, 0, BPF_F_NO_PREALLOC) watches SEC(".maps");
+MAP(BPF_MAP_TYPE_LRU_HASH, __u64, struct Watches, 1, 0) watch_table SEC(".maps");
 
-INLINE struct Watch* WatchOf(__u32 probe_id) {
-  struct Watches* own =
-      bpf_task_storage_get(&watches, bpf_get_current_task_btf(), 0, BPF_LOCAL_STORAGE_GET_F_CREATE);
+INLINE struct Watch* WatchOf(const struct Thread* thread, __u32 probe_id) {
+  static struct Watches zeros;
+  struct Watches* own = ValueOfTask(&watches, &watch_table, CurrentTask(), &zeros);
   if (!own) return 0;
   __u64 index = own->next;
 #pragma unroll
@@ -31,7 +33,8 @@ INLINE struct Watch* WatchOf(__u32 probe_id) {
   }
   barrier_var(index);
   struct Watch* watch = &own->watches[index % kWatches];
-  if (watch->probe_id != probe_id) {
+  if (watch->probe_id != probe_id || watch->thread_key != thread->key) {
+    watch->thread_key = thread->key;
     ++own->next;
     watch->probe_id = probe_id;
     watch->serial = 0;
@@ -39,31 +42,31 @@ INLINE struct Watch* WatchOf(__u32 probe_id) {
   return watch;
 }
 
-// Starts a new window. All that we know about the pause before it is how much the word changed.
-INLINE void Reopen(struct WatchedWord* watched_word, __u32 word) {
-  if (watched_word->changed_at == kErratic) watched_word->step = watched_word->period = 0;
-  watched_word->jump = word - watched_word->word;
-  watched_word->changed_at = 0;
-}
+// The fields of a WatchedWord that say how it changes from call to call, in one register.
+union Steps {
+  struct {
+    __s32 step;
+    __u16 period;
+    __u16 changed_at;
+  };
+  __u64 bits;
+};
 
-INLINE void FollowStep(struct WatchedWord* watched_word, __u32 word, __u16 call) {
-  const __s32 step = word - watched_word->word;
-  if (!step || watched_word->changed_at == kErratic) return;
-  const __u16 period =
-      watched_word->changed_at ? call - watched_word->changed_at : watched_word->period;
-  const bool steady = (!watched_word->step || step == watched_word->step) &&
-                      (!watched_word->period || period == watched_word->period);
-  watched_word->step = step;
-  watched_word->period = period;
-  watched_word->changed_at = steady ? call : kErratic;
-}
-
-// Global, so that the verifier goes through its branches once.
-__noinline int UpdateWatchedWord(struct WatchedWord* watched_word, __u32 word, __u32 call) {
-  if (!watched_word) return 0;
-  call == 1 ? Reopen(watched_word, word) : FollowStep(watched_word, word, call);
-  watched_word->word = word;
-  return 0;
+// Takes and returns the bits of a Steps. It is global, so that the verifier goes through its
+// branches once.
+__noinline __u64 FollowSteps(__u64 bits, __s32 step, __u32 call) {
+  union Steps steps = {.bits = bits};
+  // In a new window, all that we know about the pause before it is how much the word changed.
+  if (call == 1) {
+    if (steps.changed_at == kErratic) return 0;
+    steps.changed_at = 0;
+    return steps.bits;
+  }
+  if (!step || steps.changed_at == kErratic) return bits;
+  const __u16 period = steps.changed_at ? call - steps.changed_at : steps.period;
+  const bool steady =
+      (!steps.step || step == steps.step) && (!steps.period || period == steps.period);
+  return (union Steps){{step, period, steady ? call : kErratic}}.bits;
 }
 
 // Updates the thread's loop counters for this call, and returns them. Returns null if the kernel
@@ -71,7 +74,7 @@ __noinline int UpdateWatchedWord(struct WatchedWord* watched_word, __u32 word, _
 INLINE const struct LoopCounters* WatchLoopCounters(const struct Thread* thread,
                                                     union ProbeCookie cookie,
                                                     const struct pt_regs* regs, __u64 now) {
-  struct Watch* watch = WatchOf(cookie.fields.probe_id);
+  struct Watch* watch = WatchOf(thread, cookie.fields.probe_id);
   if (!watch) return 0;
   struct LoopCounters* loop_counters = &watch->loop_counters;
   const __u64 cpu_ns = CpuTime(thread, now);
@@ -87,8 +90,19 @@ INLINE const struct LoopCounters* WatchLoopCounters(const struct Thread* thread,
   watch->last_call = now;
   const __u32 call = ++loop_counters->calls;
   ReadCallerWords(watch->words, regs);
+  __s32 reopens = (__s32)(call - 2) >> 31;  // all ones at the first call, with no branch
+  barrier_var(reopens);
 #pragma nounroll
-  for (int i = 0; i < kWatchedWords; ++i)
-    UpdateWatchedWord(&loop_counters->watched[i], watch->words[i], call);
+  for (int i = 0; i < kWatchedWords; ++i) {
+    struct WatchedWord* watched = &loop_counters->watched[i];
+    const __s32 change = watch->words[i] - watched->word;
+    union Steps steps = {{watched->step, watched->period, watched->changed_at}};
+    steps.bits = FollowSteps(steps.bits, change, call);
+    watched->step = steps.step;
+    watched->period = steps.period;
+    watched->changed_at = steps.changed_at;
+    watched->jump ^= (watched->jump ^ change) & reopens;
+    watched->word = watch->words[i];
+  }
   return loop_counters;
 }

@@ -74,15 +74,15 @@ DEFINE_STEP(AddNativeFrame)
 
 enum { kMaxStackBytes = 64 << 20 };
 
-// Copies the stack page by page, because the pages of a large local array may never have been
+// Copies the stack block by block, because the pages of a large local array may never have been
 // touched. Such pages fail to read, and are sent as zeros.
 INLINE int ShipAs(struct Capture* capture, struct task_struct* task, const __u64 room) {
   struct UnfinishedStackEvent* event = Reserve(sizeof(*event) + room);
   if (!event) return kWalkBroken;
   bpf_probe_read_kernel(event, sizeof(*event), &capture->record);
   event->stack.header.type = kEventUnfinishedStack;
-  for (__u64 at = 0; at < room && at < capture->record.memory_bytes; at += kPageBytes) {
-    ReadUser(task, (char*)(event + 1) + at, kPageBytes, capture->record.memory_address + at);
+  for (__u64 at = 0; at < room && at < capture->record.memory_bytes; at += kBlockBytes) {
+    ReadUser(task, (char*)(event + 1) + at, kBlockBytes, capture->record.memory_address + at);
   }
   if (IsStillThere(capture, task)) {
     Submit(event, sizeof(*event) + room, BPF_RB_FORCE_WAKEUP);
@@ -96,11 +96,11 @@ INLINE int ShipAs(struct Capture* capture, struct task_struct* task, const __u64
 INLINE int Ship(struct Capture* capture, struct task_struct* task) {
   if (!RingHasRoom()) return kWalkBroken;
   __u64 sp = capture->record.walk.registers[kRegisterSp];
-  __u64 start = (sp - kRedZoneBytes) & ~(__u64)(kPageBytes - 1);
-  __u64 bytes = task->mm->start_stack - start;
+  __u64 start = (sp - kRedZoneBytes) & ~(__u64)(kBlockBytes - 1);
+  __u64 bytes = BPF_CORE_READ(task, mm, start_stack) - start;
   if (bytes > kMaxStackBytes) bytes = ThreadPointer(task) - start;
   if (bytes > kMaxShippedBytes) bytes = kMaxShippedBytes;
-  bytes = (bytes + kPageBytes - 1) & ~(__u64)(kPageBytes - 1);
+  bytes = (bytes + kBlockBytes - 1) & ~(__u64)(kBlockBytes - 1);
   if (!settings.read_user_stacks) bytes = 0;
   capture->record.memory_address = start;
   capture->record.memory_bytes = bytes;

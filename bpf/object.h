@@ -87,7 +87,7 @@ INLINE int DescribeFile(struct Capture* capture, struct task_struct* task) {
 DEFINE_STEP(DescribeFile)
 
 INLINE void ReadTypedPath(struct Capture* capture, struct task_struct* task, __u64 address) {
-  __u64 in_page = kPageBytes - address % kPageBytes;
+  __u64 in_page = kBlockBytes - address % kBlockBytes;
   barrier_var(in_page);
   capture->record.stack.object.kind = kObjectFile;
   if (!ReadUser(task, capture->object, kObjectBytes, address) &&

@@ -12,7 +12,8 @@ MAP(BPF_MAP_TYPE_HASH, __u64, __u8, kMaxRecordedProcesses, BPF_F_NO_PREALLOC)
 recorded_processes SEC(".maps");
 
 INLINE struct Thread* Track(struct task_struct* task, __u64 now, bool adopted) {
-  struct Thread* thread = bpf_task_storage_get(&threads, task, 0, BPF_LOCAL_STORAGE_GET_F_CREATE);
+  static struct Thread zeros;
+  struct Thread* thread = ValueOfTask(&threads, &thread_table, task, &zeros);
   if (!thread) {
     Lose(kLossThread);
     return 0;
@@ -37,13 +38,13 @@ INLINE struct Thread* Track(struct task_struct* task, __u64 now, bool adopted) {
       RememberSyscall(thread, thread->bucket);
     }
   }
-  barrier();
-  thread->key = task->start_time << kPidBits | task->pid;
+  OrderStores();
+  thread->key = OF(task, start_time) << kPidBits | OF(task, pid);
   return thread;
 }
 
 INLINE bool IsVisibleJob(struct task_struct* task) {
-  return !(task->flags & kFlagKernelThread) && VisibleId(BPF_CORE_READ(task, thread_pid));
+  return !(OF(task, flags) & kFlagKernelThread) && VisibleId(BPF_CORE_READ(task, thread_pid));
 }
 
 INLINE bool DescendsFromScope(struct task_struct* task) {
@@ -64,7 +65,8 @@ INLINE bool DescendsFromScope(struct task_struct* task) {
 SEC("tp_btf/task_newtask")
 int OnFork(__u64* arguments) {
   struct task_struct* child = (void*)arguments[0];
-  struct Thread* creator = Tracked(bpf_get_current_task_btf());
+  ForgetTask(&thread_table, child);  // in case we missed the last switch of an earlier task
+  struct Thread* creator = Tracked(CurrentTask());
   if (settings.scope_pid && !creator) return 0;
   if (!IsVisibleJob(child)) return 0;
   __u64 now = bpf_ktime_get_ns();
@@ -101,8 +103,8 @@ int OnExec(__u64* arguments) {
     return 0;
   }
   StartThreadEvent(&exec->event, kEventExec, task, thread, bpf_ktime_get_ns());
-  __u64 start = task->mm->arg_start;
-  __u64 bytes = task->mm->arg_end - start;
+  __u64 start = BPF_CORE_READ(task, mm, arg_start);
+  __u64 bytes = BPF_CORE_READ(task, mm, arg_end) - start;
   if (bytes > kCommandBytes) bytes = kCommandBytes;
   exec->command_bytes = bpf_probe_read_user(exec->command, bytes, (void*)start) ? 0 : bytes;
   // A process in other cgroups than its parent may have been moved into a job by a scheduler. The
@@ -117,19 +119,19 @@ int OnExec(__u64* arguments) {
 INLINE void CompareWithScheduler(struct ThreadReading* reading, struct task_struct* task,
                                  const struct Thread* thread) {
   const __u32 state = TaskState(task);
-  reading->ran_ns = task->se.sum_exec_runtime - thread->runtime;
+  reading->ran_ns = RunningTime(task) - thread->runtime;
   if (IsOnCpu(task)) {
     reading->found_in = kOnCpu;
     reading->misplaced = reading->bucket != kOnCpu && reading->ran_ns > kShortestOpenWait;
   } else if (reading->bucket == kOnCpu) {
     reading->found_in = BlockedBucket(task, state, thread);
     reading->misplaced =
-        task->nvcsw != thread->sleeps &&
+        OF(task, nvcsw) != thread->sleeps &&
         reading->bucket_since + reading->ran_ns + settings.base_period < reading->time;
   } else {
     reading->frozen = reading->bucket > kRunqueue && IsFrozen(task, state);
   }
-  barrier();
+  OrderLoads();
   if (thread->since != reading->bucket_since) reading->misplaced = 0;
 }
 
@@ -142,15 +144,16 @@ int ReadThreads(struct bpf_iter__task* context) {
   struct task_struct* task = context->task;
   if (!task) return 0;
   if (!daemon_namespace) {
-    struct pid* own = BPF_CORE_READ(bpf_get_current_task_btf(), thread_pid);
-    daemon_key = ProcessKey(bpf_get_current_task_btf());
+    FindUserRegisters();
+    struct pid* own = BPF_CORE_READ(CurrentTask(), thread_pid);
+    daemon_key = ProcessKey(CurrentTask());
     daemon_level = BPF_CORE_READ(own, level);
     struct upid* number = NumberAt(own, daemon_level);
     daemon_namespace = (__u64)BPF_CORE_READ(number, ns);
   }
   struct Thread* thread = Tracked(task);
   if (!thread) {
-    if (!control.adopt || task->exit_state || !IsVisibleJob(task)) return 0;
+    if (!control.adopt || OF(task, exit_state) || !IsVisibleJob(task)) return 0;
     if (settings.scope_pid && !DescendsFromScope(task)) return 0;
     thread = Track(task, bpf_ktime_get_ns(), true);
     if (!thread) return 0;
@@ -160,11 +163,13 @@ int ReadThreads(struct bpf_iter__task* context) {
     thread->recorded = bpf_map_lookup_elem(&recorded_processes, &thread->process_key) != 0;
 
   const __u64 wait_id = WaitId(task, thread);
-  barrier();
+  OrderLoads();
   ReadThread(&next_reading, task, thread, bpf_ktime_get_ns());
   CompareWithScheduler(&next_reading, task, thread);
   if (!next_reading.debugged) thread->debugged = 0;
-  barrier();
+  OrderLoads();
+  // If the task has just died, its place in the table of threads may be another's already.
+  if (!settings.task_storage && Tracked(task) != thread) return 0;
   if (TakesWaitStacks(thread) && WaitId(task, thread) == wait_id)
     DescribeOpenWait(&next_reading, thread, wait_id);
   // If the iterator's buffer is full, the kernel runs this program again for the same task. So the

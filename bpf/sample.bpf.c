@@ -22,21 +22,11 @@ INLINE void* Reserve(__u64 bytes) { return bpf_ringbuf_reserve(&events, bytes, 0
 INLINE void Submit(void* record, __u64 bytes, __u64 wakeup) { bpf_ringbuf_submit(record, wakeup); }
 INLINE void Discard(void* record) { bpf_ringbuf_discard(record, BPF_RB_NO_WAKEUP); }
 
-// Each step is a global function, which the verifier checks only once. Unlike bpf_loop, this works
-// on old kernels too.
-#define DEFINE_STEP(Step)                                                     \
-  __noinline int Step##Once(void) {                                           \
-    struct Capture* capture = Scratch();                                      \
-    return capture ? Step(capture, bpf_get_current_task_btf()) : kWalkBroken; \
-  }
-#define REPEAT(Step, times, capture, task)                                                         \
-  ({                                                                                               \
-    int outcome = kWalkOn;                                                                         \
-    _Pragma("nounroll") for (int turn = 0; turn < (times) && outcome == kWalkOn; ++turn) outcome = \
-        Step##Once();                                                                              \
-    outcome;                                                                                       \
-  })
-
+#define CAPTURE_OF_STEP Scratch()
+#define TASK_OF_STEP CurrentTask()
+#define STEP_SUFFIX Once
+#include "bpf/global_steps.h"
+// That must come first.
 #include "bpf/capture.h"
 #include "bpf/ledger.h"
 
@@ -57,12 +47,12 @@ INLINE bool IsInCharge(__u64 period, bool wants_fast) {
 
 SEC("perf_event")
 int OnSample(struct bpf_perf_event_data* context) {
-  struct task_struct* task = bpf_get_current_task_btf();
+  struct task_struct* task = CurrentTask();
   const __u64 period = context->sample_period;
   const __u32 daemon = daemon_key & ((1 << kPidBits) - 1);
-  __u32 own = task->tgid == daemon || BPF_CORE_READ(task, real_parent, tgid) == daemon;
+  __u32 own = OF(task, tgid) == daemon || BPF_CORE_READ(task, real_parent, tgid) == daemon;
   __u64* busy = bpf_map_lookup_elem(&busy_ns, &own);
-  if (busy && task->pid != 0 && IsInCharge(period, true)) *busy += period;
+  if (busy && OF(task, pid) != 0 && IsInCharge(period, true)) *busy += period;
   struct Thread* thread = Tracked(task);
   if (!thread) return 0;
   const __u64 now = bpf_ktime_get_ns();
@@ -85,9 +75,9 @@ int OnSample(struct bpf_perf_event_data* context) {
 }
 
 // Takes the stack that RequestCapture asked for. Every other irq_work interrupt runs this too.
-SEC("tp_btf/irq_work_entry")
+SEC("tp_btf/" STACK_INTERRUPT)
 int OnStackInterrupt(void* context) {
-  struct task_struct* task = bpf_get_current_task_btf();
+  struct task_struct* task = CurrentTask();
   struct Thread* thread = Tracked(task);
   struct Capture* capture = Scratch();
   if (!thread || !capture || thread->wait.requested_for != WaitId(task, thread)) return 0;

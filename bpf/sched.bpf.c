@@ -11,7 +11,7 @@ INLINE void SwitchOut(struct task_struct* task, struct Thread* thread, bool pree
            : state & kTaskDead ? kExited
                                : BlockedBucket(task, state, thread),
            now);
-  barrier();  // until the turn has ended, a reading adds its stolen time by itself
+  OrderStores();  // until the turn has ended, a reading adds its stolen time by itself
   thread->stolen += stolen;
   if (state & kTaskTraced && !thread->debugged) {
     thread->debugged = 1;
@@ -22,6 +22,7 @@ INLINE void SwitchOut(struct task_struct* task, struct Thread* thread, bool pree
   // When a whole process ends, the daemon must let go of its files at once.
   const bool is_last = BPF_CORE_READ(task, signal, live.counter) == 0;
   SendThreadEvent(kEventExit, task, thread, now, is_last ? WakeSoon(now) : WakeIfFilling());
+  ForgetTask(&thread_table, task);
 }
 
 SEC("tp_btf/sched_switch")
@@ -70,7 +71,7 @@ SEC("tp_btf/sched_waking")
 int OnWaking(__u64* arguments) {
   struct Thread* thread = Tracked((void*)arguments[0]);
   if (!thread || thread->bucket <= kRunqueue) return 0;
-  struct task_struct* task = bpf_get_current_task_btf();
+  struct task_struct* task = CurrentTask();
   struct Thread* waker = Tracked(task);
   if (!waker) return 0;
   if (!IsInterrupted(task, arguments) || (thread->bucket == kBlockedPipe && IsSending(task)))

@@ -1,22 +1,9 @@
 // What the programs share. state.bpf.c defines it.
 #pragma once
 
+#include "arch_task.h"
 #include "bpf/abi/calls.h"
 #include "bpf/abi/ledger.h"
-#include "bpf/arch/task.h"
-
-#ifndef SHARED
-#define SHARED extern
-#endif
-
-#define MAP(kind, key_type, value_type, entries, flags) \
-  struct {                                              \
-    __uint(type, kind);                                 \
-    __type(key, key_type);                              \
-    __type(value, value_type);                          \
-    __uint(max_entries, entries);                       \
-    __uint(map_flags, flags);                           \
-  }
 
 // The probe that a thread hit last.
 struct LastProbe {
@@ -107,11 +94,11 @@ struct Thread {
   __u64 code_shrank_at;
 };
 
-SHARED const volatile struct Settings settings;
 SHARED volatile struct Control control;
 
 SHARED MAP(BPF_MAP_TYPE_TASK_STORAGE, int, struct Thread, 0, BPF_F_NO_PREALLOC)
 threads SEC(".maps");
+SHARED MAP(BPF_MAP_TYPE_HASH, __u64, struct Thread, 1, 0) thread_table SEC(".maps");
 SHARED MAP(BPF_MAP_TYPE_PERCPU_ARRAY, __u32, __u64, kLossKinds, 0) losses SEC(".maps");
 SHARED MAP(BPF_MAP_TYPE_PERCPU_ARRAY, __u32, struct StackRateLimit, 2, 0) stack_rate_limits
     SEC(".maps");
@@ -126,11 +113,11 @@ SHARED struct {
 
 INLINE void Lose(__u32 kind) {
   __u64* count = bpf_map_lookup_elem(&losses, &kind);
-  if (count) __sync_fetch_and_add(count, 1);
+  if (count) ADD(*count, 1);
 }
 
 INLINE struct Thread* Tracked(struct task_struct* task) {
-  struct Thread* thread = bpf_task_storage_get(&threads, task, 0, 0);
+  struct Thread* thread = ValueOfTask(&threads, &thread_table, task, 0);
   return thread && thread->key ? thread : 0;
 }
 
@@ -140,9 +127,9 @@ INLINE __u64 CpuTime(const struct Thread* thread, __u64 now) {
 }
 
 INLINE __u32 OwnerOf(struct task_struct* task) {
-  const struct cred* cred = task->real_cred;
-  __u32 uid = cred->uid.val;
-  return uid == cred->euid.val && uid == cred->suid.val ? uid : 0;
+  const struct cred* cred = OF(task, real_cred);
+  __u32 uid = OF(cred, uid.val);
+  return uid == OF(cred, euid.val) && uid == OF(cred, suid.val) ? uid : 0;
 }
 
 INLINE __u8 ClassOfSyscall(struct task_struct* task, __u64 number) {

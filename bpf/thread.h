@@ -57,7 +57,7 @@ INLINE __u32 BucketOfSyscall(struct task_struct* task, const struct pt_regs* reg
     case kSyscallRestart:
       return thread->syscall_bucket;
     default:
-      return BPF_CORE_READ_BITFIELD(task, in_iowait) ? kBlockedIo : kBlockedOther;
+      return BITS_OF(task, in_iowait) ? kBlockedIo : kBlockedOther;
   }
 }
 
@@ -80,9 +80,9 @@ INLINE void RememberSyscall(struct Thread* thread, __u32 bucket) {
 INLINE void ReadThread(struct ThreadReading* reading, struct task_struct* task,
                        const struct Thread* thread, __u64 now) {
   reading->bucket = thread->bucket;
-  barrier();
+  OrderLoads();
   reading->bucket_since = thread->since;
-  barrier();
+  OrderLoads();
   for (int i = 0; i < kBuckets; ++i) reading->ns[i] = thread->ns[i];
   reading->time = now;
   reading->wait_id = reading->open_wait_ns = reading->ran_ns = 0;
@@ -101,10 +101,10 @@ INLINE void ReadThread(struct ThreadReading* reading, struct task_struct* task,
   reading->ppid = VisiblePid(parent);
   reading->pgid = VisibleId(BPF_CORE_READ(task, signal, pids[kProcessGroupId]));
   reading->uid = OwnerOf(task);
-  reading->gid = task->real_cred->gid.val;
+  reading->gid = BPF_CORE_READ(task, real_cred, gid.val);
 
   reading->creator_tid = thread->creator_tid;
-  reading->debugged = task->ptrace != 0;
+  reading->debugged = OF(task, ptrace) != 0;
   ReadUsage(reading, task, thread);
   __u64 mask_bytes = settings.reading_bytes - __builtin_offsetof(struct ThreadReading, cpu_mask);
   bpf_core_read(reading->cpu_mask, mask_bytes, &task->cpus_mask);
@@ -129,9 +129,9 @@ INLINE void SendThreadEvent(__u32 type, struct task_struct* task, const struct T
 // The kernel does not report unmapping, and the daemon must let go of a file that the job has
 // unloaded. So we watch the size of the process's code, at each switch and each sample.
 INLINE void NoteCodeSize(struct task_struct* task, struct Thread* thread, __u64 now) {
-  const struct mm_struct* mm = task->mm;
+  const struct mm_struct* mm = OF(task, mm);
   if (!mm) return;
-  const __u64 pages = mm->exec_vm;
+  const __u64 pages = OF(mm, exec_vm);
   if (pages < thread->code_pages && now - thread->code_shrank_at >= kShrinkQuietNs) {
     struct CodeShrankEvent event = {
         {.time = now, .type = kEventCodeShrank}, thread->process_key, thread->tid};

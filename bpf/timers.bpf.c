@@ -67,7 +67,7 @@ INLINE void OnTimedEntry(struct Timer* timer, const struct Thread* thread, union
     open->jumps_back = 0;
     return;
   }
-  __sync_fetch_and_add(&timer->calls, 1);
+  ADD(timer->calls, 1);
   const struct CallPlace of_thread = {thread->key, cookie.fields.timer};
   const struct OpenCall* outer = bpf_map_lookup_elem(&outermost_calls, &of_thread);
   call.is_outermost = !outer || outer->window != call.window || outer->sp <= sp ||
@@ -88,11 +88,11 @@ INLINE void AddCall(struct Timer* timer, const struct Thread* thread, const stru
     if (took.ns > took.cpu_ns + took.runqueue_ns)
       took.blocked_ns = took.ns - took.cpu_ns - took.runqueue_ns;
   }
-  __sync_fetch_and_add(&timer->timed, 1);
-  __sync_fetch_and_add(&timer->ns, took.ns);
+  ADD(timer->timed, 1);
+  ADD(timer->ns, took.ns);
   __u64 size = HighestBit(took.ns);
   barrier_var(size);
-  if (size < kDurationClasses) __sync_fetch_and_add(&timer->histogram[size], 1);
+  if (size < kDurationClasses) ADD(timer->histogram[size], 1);
   if (!timer->least_ns || took.ns < timer->least_ns) timer->least_ns = took.ns;
   if (took.ns > timer->slowest.ns) {
     timer->slowest = took;
@@ -102,10 +102,10 @@ INLINE void AddCall(struct Timer* timer, const struct Thread* thread, const stru
     timer->slowest_tid = thread->tid;
   }
   if (!call->is_outermost) return;
-  __sync_fetch_and_add(&timer->outer.ns, took.ns);
-  __sync_fetch_and_add(&timer->outer.cpu_ns, took.cpu_ns);
-  __sync_fetch_and_add(&timer->outer.runqueue_ns, took.runqueue_ns);
-  __sync_fetch_and_add(&timer->outer.blocked_ns, took.blocked_ns);
+  ADD(timer->outer.ns, took.ns);
+  ADD(timer->outer.cpu_ns, took.cpu_ns);
+  ADD(timer->outer.runqueue_ns, took.runqueue_ns);
+  ADD(timer->outer.blocked_ns, took.blocked_ns);
 }
 
 INLINE void OnTimedExit(struct Timer* timer, const struct Thread* thread, union TimerCookie cookie,
@@ -114,7 +114,7 @@ INLINE void OnTimedExit(struct Timer* timer, const struct Thread* thread, union 
   const struct OpenCall* call = bpf_map_lookup_elem(&open_calls, &place);
   if (!call) {
     // The first call began before the probes came.
-    if (!timer->calls && cookie.fields.place == kAtExit) __sync_fetch_and_add(&timer->calls, 1);
+    if (!timer->calls && cookie.fields.place == kAtExit) ADD(timer->calls, 1);
     return;
   }
   if (call->began.ns && call->window == cookie.fields.window && call->return_address == WordAt(sp))
@@ -141,17 +141,18 @@ INLINE void GovernTimer(struct Timer* timer, struct Thread* thread, union TimerC
 }
 
 INLINE int OnTimedTrap(struct pt_regs* regs) {
-  const union TimerCookie cookie = {.bits = bpf_get_attach_cookie(regs)};
+  const union TimerCookie cookie = {.bits = CookieOf(regs)};
   const __u32 id = cookie.fields.timer;
-  struct task_struct* task = bpf_get_current_task_btf();
+  struct task_struct* task = CurrentTask();
   struct Thread* thread = Tracked(task);
   struct Timer* timer = bpf_map_lookup_elem(&timers, &id);
   if (!thread || !timer || timer->process_key != thread->process_key) return 0;
   const __u64 now = bpf_ktime_get_ns();
   GovernTimer(timer, thread, cookie, now);
-  const bool counts = (!timer->viewer || timer->viewer == OwnerOf(task)) &&
-                      !(timer->after_exec && task->group_leader->flags & kFlagBeforeExec);
-  const __u64 sp = StackPointer(regs);
+  const bool counts =
+      (!timer->viewer || timer->viewer == OwnerOf(task)) &&
+      !(timer->after_exec && BPF_CORE_READ(task, group_leader, flags) & kFlagBeforeExec);
+  const __u64 sp = StackAtProbe(regs);
   if (counts && cookie.fields.place == kAtEntry) {
     if (timer->closed_window != cookie.fields.window) OnTimedEntry(timer, thread, cookie, sp);
   } else if (counts && cookie.fields.place >= kAtJumpBack) {

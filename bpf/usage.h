@@ -63,7 +63,7 @@ INLINE __u64 PeakPages(struct task_struct* task) {
 INLINE __u64 StolenFromTurn(struct task_struct* task, const struct Thread* thread, __u64 now) {
   const __s64 stolen = StolenFromCpu(task) - thread->stolen_at_arrival;
   if (stolen <= 0) return 0;
-  const __s64 missing = now - thread->since - (task->se.sum_exec_runtime - thread->runtime);
+  const __s64 missing = now - thread->since - (RunningTime(task) - thread->runtime);
   return missing < 0 ? 0 : missing < stolen ? missing : stolen;
 }
 
@@ -71,22 +71,22 @@ INLINE __u64 StolenFromTurn(struct task_struct* task, const struct Thread* threa
 INLINE void ReadUsage(struct ThreadReading* reading, struct task_struct* task,
                       const struct Thread* thread) {
   reading->stolen_ns = thread->stolen;
-  barrier();
+  OrderLoads();
   if (thread->bucket == kOnCpu && IsOnCpu(task))
     reading->stolen_ns += StolenFromTurn(task, thread, reading->time);
-  reading->counters[kRuntime] = task->se.sum_exec_runtime;
-  reading->counters[kUserTicks] = task->utime;
-  reading->counters[kSystemTicks] = task->stime;
-  reading->counters[kMinorFaults] = task->min_flt;
-  reading->counters[kMajorFaults] = task->maj_flt;
+  reading->counters[kRuntime] = RunningTime(task);
+  reading->counters[kUserTicks] = OF(task, utime);
+  reading->counters[kSystemTicks] = OF(task, stime);
+  reading->counters[kMinorFaults] = OF(task, min_flt);
+  reading->counters[kMajorFaults] = OF(task, maj_flt);
   // Match getrusage, which leaves out a thread's last switch but usually includes a process's.
   reading->counters[kVoluntarySwitches] =
-      task->nvcsw - (thread->bucket == kExited && thread->tid != thread->pid);
-  reading->counters[kInvoluntarySwitches] = task->nivcsw;
-  reading->counters[kMigrations] = task->se.nr_migrations;
+      OF(task, nvcsw) - (thread->bucket == kExited && thread->tid != thread->pid);
+  reading->counters[kInvoluntarySwitches] = OF(task, nivcsw);
+  reading->counters[kMigrations] = OF(task, se.nr_migrations);
   bool counts_io = bpf_core_field_exists(task->ioac.read_bytes);
-  reading->counters[kBytesRead] = counts_io ? task->ioac.read_bytes : 0;
-  reading->counters[kBytesWritten] = counts_io ? task->ioac.write_bytes : 0;
+  reading->counters[kBytesRead] = counts_io ? OF(task, ioac.read_bytes) : 0;
+  reading->counters[kBytesWritten] = counts_io ? OF(task, ioac.write_bytes) : 0;
   reading->counters[kEmulatedTraps] = thread->emulated_traps;
   reading->counters[kSingleSteppedTraps] = thread->single_stepped_traps;
   reading->counters[kTracingNs] = thread->tracing_ns;
@@ -95,8 +95,8 @@ INLINE void ReadUsage(struct ThreadReading* reading, struct task_struct* task,
   // Only a thread that reads from storage can be held up by its limit.
   reading->memory_limit_pages =
       reading->counters[kBytesRead] | reading->counters[kMajorFaults] ? MemoryLimitPages(task) : 0;
-  reading->last_cpu = task->wake_cpu;
-  reading->wait_status = task->exit_code;
+  reading->last_cpu = OF(task, wake_cpu);
+  reading->wait_status = OF(task, exit_code);
   bpf_core_read(&reading->cgroups, sizeof(reading->cgroups), &task->cgroups);
   ReadQuota(reading, task);
 }

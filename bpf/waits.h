@@ -43,8 +43,11 @@ INLINE bool TakesWaitStacks(const struct Thread* thread) {
 
 // The id of the wait that the thread is in, or has just come out of. We check everything that we
 // keep about a wait against this id, so that a stack never goes to the wrong wait.
+INLINE __u64 IdOfWait(struct task_struct* task, __u64 thread_key) {
+  return thread_key * 0x9e3779b97f4a7c15ULL + Departures(task);
+}
 INLINE __u64 WaitId(struct task_struct* task, const struct Thread* thread) {
-  return thread->key * 0x9e3779b97f4a7c15ULL + Departures(task);
+  return IdOfWait(task, thread->key);
 }
 
 // The scheduler's tracepoint runs before the arriving thread's memory can be read. So we raise an
@@ -143,7 +146,7 @@ INLINE void CaptureCreator(void* context, struct Thread* creator, __u64 child_ke
   creator->wait.blocked_ns = creator->wait.runqueue_ns = creator->wait.waker = 0;
   creator->wait.period = 0;
   creator->wait.began = creator->wait.woke = now;
-  RequestCapture(context, bpf_get_current_task_btf(), creator, child_key);
+  RequestCapture(context, CurrentTask(), creator, child_key);
 }
 
 // The part of the current wait that no reading has reported yet.

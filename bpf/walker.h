@@ -9,8 +9,6 @@
 
 #include "bpf/stacks.h"
 
-enum { kPageBytes = 4096 };
-
 INLINE __u64 Mixed(__u64 hash, __u64 word) {
   hash = (hash ^ word) * 0x9e3779b97f4a7c15ULL;
   return hash ^ hash >> 29;

@@ -1,7 +1,7 @@
 # Each source folder is one library, and declares which other folders it may include.
 
 # The headers in bpf/ that are shared with the daemon. The rest compile only for the kernel.
-set_property(GLOBAL PROPERTY includes_of_bpf bpf/abi/ bpf/arch/registers.h bpf/unwind.h)
+set_property(GLOBAL PROPERTY includes_of_bpf bpf/abi/ bpf/unwind.h)
 
 # spind_uses(TARGET FOLDER USED...): links TARGET with the USED folders. The build fails if a file
 # in FOLDER includes anything but those folders, and what they may include in turn.
@@ -13,7 +13,9 @@ function(spind_uses target folder)
       message(FATAL_ERROR "${folder} uses ${used}. Declare that folder before it.")
     endif()
     list(APPEND allowed ${more})
-    if(NOT used STREQUAL bpf)
+    if(used STREQUAL bpf)
+      target_include_directories(${target} PUBLIC ${PROJECT_SOURCE_DIR}/bpf/arch/${SPIND_ARCH})
+    else()
       string(REPLACE / _ library ${used})
       target_link_libraries(${target} PUBLIC ${library})
     endif()
@@ -40,6 +42,11 @@ function(spind_folder folder)
   cmake_parse_arguments(PARSE_ARGV 1 given "" "" "USES;PUBLIC;PRIVATE")
   string(REPLACE / _ target ${folder})
   file(GLOB sources CONFIGURE_DEPENDS ${PROJECT_SOURCE_DIR}/${folder}/*.cc)
+  foreach(arch IN LISTS SPIND_ARCHES)
+    if(NOT arch STREQUAL SPIND_ARCH)
+      list(FILTER sources EXCLUDE REGEX "_${arch}\\.cc$")
+    endif()
+  endforeach()
   add_library(${target} STATIC ${sources})
   target_link_libraries(${target} PUBLIC spind_options ${given_PUBLIC} PRIVATE ${given_PRIVATE})
   set_target_properties(${target} PROPERTIES UNITY_BUILD ${SPIND_UNITY} UNITY_BUILD_BATCH_SIZE 0)

@@ -4,7 +4,7 @@
 # shellcheck disable=SC2034  # used by the scripts that source this
 build_packages=(
     g++ clang cmake ninja-build pkg-config bpftool libbpf-dev libelf-dev libdw-dev zlib1g-dev
-    libgrpc++-dev libprotobuf-dev protobuf-compiler protobuf-compiler-grpc grpc-proto
+    libgrpc++-dev libprotobuf-dev protobuf-compiler protobuf-compiler-grpc
     liblzma-dev libabsl-dev libzydis-dev libcli11-dev libfmt-dev libspdlog-dev nlohmann-json3-dev
     libssl-dev libtomlplusplus-dev libncurses-dev libre2-dev libsystemd-dev libmunge-dev
     prometheus-cpp-dev libmicrohttpd-dev libgnutls28-dev libiberty-dev
@@ -13,6 +13,10 @@ build_packages=(
 example_packages=(python3-numpy libopenblas0-pthread)
 # shellcheck disable=SC2034
 packaging_packages=(dpkg-dev file)
+
+elsewhere="On another system, install the RPM or unpack the tarball, which deploy/package makes on \
+Debian 12 or in a container of it. Or install the equivalents of the packages in deploy/packages.sh, and \
+run 'cmake -B build && cmake --build build'. docs/install.md has more"
 
 die() {
     echo "${0##*/}: $*" >&2
@@ -30,8 +34,7 @@ update_package_lists() {
 
 install_packages() {
     command -v apt-get > /dev/null ||
-        die "this script needs Debian's apt. Elsewhere, install the packages that" \
-            "deploy/packages.sh lists and build with CMake"
+        die "this script builds on Debian 12 and 13, and here is no apt. $elsewhere"
     local package missing=()
     for package in "$@"; do
         [[ $(dpkg-query -W -f '${db:Status-Status}\n' "$package" 2> /dev/null) == installed* ]] ||
@@ -41,7 +44,8 @@ install_packages() {
     echo "Installing ${missing[*]}" >&2
     update_package_lists
     DEBIAN_FRONTEND=noninteractive \
-        apt-get install -y -qq --no-install-recommends "${missing[@]}" < /dev/null >&2
+        apt-get install -y -qq --no-install-recommends "${missing[@]}" < /dev/null >&2 ||
+        die "apt could not install them, and only Debian 12 and 13 are known to have all. $elsewhere"
 }
 
 # as_caller COMMAND...: runs it as the user who called sudo.

@@ -29,20 +29,39 @@ conda_environment() {
     echo "$*" > "$folder/.wanted"
 }
 
-# debian_kernel SERIES: unpacks the newest kernel of a series, without installing it.
+# debian_kernel SERIES [RELEASE]: unpacks the newest kernel of a series, without installing it. It
+# comes from this machine's release of Debian, unless another is named.
 debian_kernel() {
-    local folder=$cache/linux-$1 package release
+    local folder=$cache/linux-$1 package apt=(-o APT::Sandbox::User=root)
     [[ ! -e $folder/.complete ]] || return 0
-    update_package_lists
-    package=$(apt-cache pkgnames "linux-image-$1." | grep -E '[0-9]-amd64$' | sort -V | tail -n 1)
-    echo "Unpacking $package" >&2
     rm -rf "$folder"
-    mkdir -p "$folder"
-    (cd "$folder" && apt-get download -qq -o APT::Sandbox::User=root "$package" &&
-        dpkg -x ./*.deb . && rm ./*.deb)
-    release=${package#linux-image-}
-    depmod --basedir "$folder" "$release"
+    mkdir -p "$folder/apt/lists/partial"
+    if (($# > 1)); then
+        echo "deb http://deb.debian.org/debian $2 main" > "$folder/apt/sources.list"
+        apt+=(-o "Dir::Etc::SourceList=$folder/apt/sources.list" -o Dir::Etc::SourceParts=-
+            -o "Dir::State::Lists=$folder/apt/lists" -o "Dir::Cache=$folder/apt"
+            -o Dir::State::Status=/dev/null -o Acquire::Check-Valid-Until=false)
+        apt-get "${apt[@]}" update -qq >&2
+    else
+        update_package_lists
+    fi
+    package=$(apt-cache "${apt[@]}" pkgnames "linux-image-$1." | grep -E '[0-9]-amd64$' | sort -V | tail -n 1)
+    echo "Unpacking $package" >&2
+    (cd "$folder" && apt-get "${apt[@]}" download -qq "$package" && dpkg -x ./*.deb . && rm -r ./*.deb apt)
+    depmod --basedir "$folder" "${package#linux-image-}"
     touch "$folder/.complete"
+}
+
+# debian_root RELEASE[-NAME] PACKAGE...: a root file system with little but those packages.
+debian_root() {
+    local folder=$cache/$1 release=${1%%-*}
+    shift
+    [[ $(cat "$folder/.wanted" 2> /dev/null) != "$*" ]] || return 0
+    echo "Making a root of Debian $release" >&2
+    rm -rf "$folder"
+    mmdebstrap --quiet --variant=apt --include="$*" --aptopt='Acquire::Check-Valid-Until "false"' \
+        "$release" "$folder" "deb http://deb.debian.org/debian $release main" >&2
+    echo "$*" > "$folder/.wanted"
 }
 
 # debian_servers PACKAGE...: unpacks them, since installing would start them.
@@ -71,12 +90,19 @@ install_prerequisites() {
     conda_environment runtimes mkl llvm-openmp tbb 'blis=*=pthreads*'
     conda_environment openmpi openmpi
     conda_environment mpich mpich
-    debian_kernel 6.1
+    debian_kernel 5.10 bullseye
     debian_servers munge prometheus slurm-wlm-basic-plugins slurm-client slurmctld slurmd
 }
 
 install_prerequisites_of_slow_tests() {
+    install_packages mmdebstrap rpmlint lintian
+    debian_kernel 6.1
     debian_kernel 6.12
+    debian_root bullseye systemd dbus busybox rpm python3-numpy libopenblas0-pthread
+    local release
+    for release in bookworm trixie; do
+        debian_root "$release" slurmd slurmctld slurm-client munge iproute2 bsdutils openssl
+    done
     conda_environment julia julia
     conda_environment xla python=3.12 'jaxlib=*=cpu*' jax onednn
 }

@@ -61,10 +61,14 @@ struct Settings {
   __u8 unwind_in_kernel;
   __u8 read_user_stacks;
   __u16 wait_stacks;
+  // What the kernel has. bpf/fallbacks.h says what is done without each.
+  __u16 task_pointers;
+  __u16 task_storage;
+  __u32 cookies;
   __u8 syscall_class[2][kSyscalls];  // SyscallClass, for native and for 32-bit programs
   __u8 syscall_target[kSyscalls];    // SyscallTarget, for native programs
 };
-ABI_SIZE(Settings, 40 + 3 * kSyscalls);
+ABI_SIZE(Settings, 48 + 3 * kSyscalls);
 
 // Changed by the daemon while the programs run.
 struct Control {

@@ -1,10 +1,10 @@
 // Samples, their stacks, and the tables that let the kernel walk a stack by itself.
 #pragma once
 
+#include "arch_registers.h"
 #include "bpf/abi/calls.h"
 #include "bpf/abi/object.h"
 #include "bpf/abi/python.h"
-#include "bpf/arch/registers.h"
 
 ABI_BEGIN
 
@@ -178,6 +178,28 @@ enum {
   kCaptureLanes = 8,       // how many of the daemon's threads can take stacks of open waits at once
   kMaxWantedWaits = 1024,  // in one lane
 };
+
+// Pages of any size are made of these, so a block can be read either wholly or not at all.
+enum { kBlockBytes = 4096 };
+
+// Memory of a waiting thread that the daemon reads for lent.bpf.c. It is in whole blocks.
+struct LoanKey {
+  __u64 address;
+  __u32 bytes;
+  __u32 pid;
+  __u64 lane;
+};
+struct Loan {
+  __u32 offset;  // in the lane's Lender.memory
+  __u32 bytes;   // that could be read
+};
+enum { kMaxLoanRequests = 256, kMaxLoans = 1024, kLentBytes = 1 << 20 };
+struct Lender {
+  __u64 count;
+  struct LoanKey requests[kMaxLoanRequests];
+  char memory[kLentBytes];
+};
+ABI_SIZE(Lender, 8 + 24 * kMaxLoanRequests + kLentBytes);
 
 struct SampleSum {
   __u64 ns;

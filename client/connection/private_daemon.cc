@@ -13,6 +13,7 @@
 #include <random>
 #include <vector>
 
+#include "lib/base/standard_streams.h"
 #include "lib/base/unix_socket.h"
 
 namespace spinctl {
@@ -21,7 +22,7 @@ namespace {
 constexpr int kExitTimeoutMs = 30'000;
 
 spind::Fd OpenPidfd(pid_t pid) {
-  return spind::Fd(static_cast<int>(syscall(SYS_pidfd_open, pid, 0)));
+  return spind::Fd(static_cast<int>(syscall(__NR_pidfd_open, pid, 0)));
 }
 
 bool AwaitReadable(const spind::Fd& fd, int timeout_ms) {
@@ -51,7 +52,8 @@ absl::StatusOr<pid_t> Spawn(std::vector<std::string> words) {
   posix_spawn_file_actions_addopen(&actions, STDIN_FILENO, "/dev/null", O_RDWR, 0);
   posix_spawn_file_actions_adddup2(&actions, STDIN_FILENO, STDOUT_FILENO);
   posix_spawn_file_actions_adddup2(&actions, STDERR_FILENO, STDERR_FILENO);  // even a placeholder
-  posix_spawn_file_actions_addclosefrom_np(&actions, STDERR_FILENO + 1);
+  for (const int fd : spind::InheritedDescriptors())
+    posix_spawn_file_actions_addclose(&actions, fd);
   posix_spawnattr_t attributes;
   posix_spawnattr_init(&attributes);
   sigset_t none;
@@ -131,7 +133,7 @@ absl::Status PrivateDaemon::AwaitReady(const spind::Fd& listener) {
 }
 
 void PrivateDaemon::Resume() const {
-  syscall(SYS_pidfd_send_signal, daemon_.get(), SIGCONT, nullptr, 0);
+  syscall(__NR_pidfd_send_signal, daemon_.get(), SIGCONT, nullptr, 0);
 }
 
 PrivateDaemon::~PrivateDaemon() {

@@ -42,6 +42,8 @@ bool LocaleDrawsUtf8() {
 }  // namespace
 
 absl::StatusOr<std::unique_ptr<Terminal>> Terminal::Open() {
+  // A bundled ncurses would look only where it was built.
+  setenv("TERMINFO_DIRS", "/etc/terminfo:/lib/terminfo:/usr/share/terminfo:", 0);
   auto terminal = std::make_unique<Terminal>();
   terminal->unicode_ = LocaleDrawsUtf8();
   terminal->screen_ = newterm(nullptr, stdout, stdin);

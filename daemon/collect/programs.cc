@@ -1,23 +1,16 @@
 #include "daemon/collect/programs.h"
 
-#include <spdlog/spdlog.h>
-
 #include <algorithm>
-#include <cstdarg>
 #include <cstring>
 #include <numeric>
 
+#include "daemon/collect/host.h"
 #include "daemon/collect/skeleton.h"
 #include "daemon/collect/syscalls.h"
 #include "daemon/collect/uprobes.h"
 
 namespace spind {
 namespace {
-
-int LogFromLibbpf(libbpf_print_level level, const char* format, va_list arguments) {
-  if (level == LIBBPF_DEBUG || !spdlog::should_log(spdlog::level::debug)) return 0;
-  return vfprintf(stderr, format, arguments);
-}
 
 void SizeMaps(const spind_bpf& bpf) {
   const int cpus = PossibleCpus();
@@ -32,6 +25,23 @@ void SizeMaps(const spind_bpf& bpf) {
        {bpf.maps.excess, bpf.maps.latest_calls, bpf.maps.open_calls, bpf.maps.outermost_calls})
     bpf_map__set_max_entries(map, 4096 + 128 * cpus);
   bpf_map__set_max_entries(bpf.maps.events, cpus > 32 ? 16 << 20 : 8 << 20);
+  bpf_map__set_max_entries(bpf.maps.thread_table, std::clamp(512 * cpus, 16384, 131072));
+  bpf_map__set_max_entries(bpf.maps.watch_table, 256 + 16 * cpus);
+}
+
+void ChooseFallbacks(const spind_bpf& bpf, const Features& features) {
+  abi::Settings& settings = bpf.rodata->settings;
+  settings.task_pointers = features.task_pointers.on() ? 1 : 0;
+  settings.task_storage = features.task_storage.on() ? 1 : 0;
+  settings.cookies = features.cookies.on() ? 1 : 0;
+  for (bpf_map* map : {bpf.maps.threads, bpf.maps.watches})
+    bpf_map__set_autocreate(map, features.task_storage.on());
+  for (bpf_map* map : {bpf.maps.thread_table, bpf.maps.watch_table})
+    bpf_map__set_autocreate(map, !features.task_storage.on());
+  const bool lends = features.parked_stacks.on() && !features.sleeping_reads.on();
+  bpf_program__set_autoload(bpf.progs.CaptureParked, features.parked_stacks.on() && !lends);
+  bpf_program__set_autoload(bpf.progs.CaptureFromLoans, lends);
+  for (bpf_map* map : {bpf.maps.lenders, bpf.maps.loans}) bpf_map__set_autocreate(map, lends);
 }
 
 // A program that chose its map just before the swap may still add a key. We take that key the next
@@ -63,7 +73,6 @@ void Programs::Destroy::operator()(spind_bpf* skeleton) const { spind_bpf::destr
 
 absl::StatusOr<std::unique_ptr<Programs>> Programs::Load(pid_t scope_pid,
                                                          const Features& features) {
-  libbpf_set_print(LogFromLibbpf);
   auto programs = std::make_unique<Programs>();
   programs->skeleton_.reset(spind_bpf::open());
   spind_bpf* bpf = programs->skeleton_.get();
@@ -83,7 +92,7 @@ absl::StatusOr<std::unique_ptr<Programs>> Programs::Load(pid_t scope_pid,
   ClassifySyscalls(settings);
   bpf_program__set_autoload(bpf->progs.OnStackInterrupt, features.wait_stacks.on());
   bpf_program__set_autoload(bpf->progs.OnWaking, features.wait_stacks.on());
-  bpf_program__set_autoload(bpf->progs.CaptureParked, features.parked_stacks.on());
+  ChooseFallbacks(*bpf, features);
 
   const bool multi = features.uprobe_multi.on();
   for (bpf_program* program : {bpf->progs.OnCall, bpf->progs.OnTimed})
@@ -95,13 +104,10 @@ absl::StatusOr<std::unique_ptr<Programs>> Programs::Load(pid_t scope_pid,
   }
 
   if (const int error = spind_bpf::load(bpf); error != 0) {
-    return absl::FailedPreconditionError(fmt::format(
-        "{}. spind needs Linux 5.15 or RHEL 9, outside lockdown and user namespaces; `spind "
-        "--verbose` shows the kernel's reason",
-        MessageOf(SystemError("the kernel refused the BPF programs", -error))));
+    return ExplainRefusal("the kernel refused the BPF programs", -error);
   }
   if (const int error = spind_bpf::attach(bpf); error != 0) {
-    return SystemError("cannot attach to the scheduler's tracepoints", -error);
+    return ExplainRefusal("cannot attach to the scheduler's tracepoints", -error);
   }
   return programs;
 }

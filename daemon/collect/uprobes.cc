@@ -1,11 +1,11 @@
 #include "daemon/collect/uprobes.h"
 
 #include <linux/magic.h>
+#include <sys/ioctl.h>
 #include <sys/vfs.h>
 
 #include <array>
 
-#include "absl/strings/numbers.h"
 #include "daemon/collect/perf_event.h"
 #include "daemon/collect/skeleton.h"
 
@@ -44,23 +44,29 @@ Fd CreateSet(int program, pid_t pid, const std::string& path, const std::vector<
   return Fd(static_cast<int>(syscall(SYS_bpf, BPF_LINK_CREATE, &attributes, sizeof(attributes))));
 }
 
-// The perf event type of uprobes, or 0 if the kernel has none.
 uint32_t UprobeEventType() {
-  static const uint32_t kType = [] {
-    uint32_t type = 0;
-    const auto text = ReadFile("/sys/bus/event_source/devices/uprobe/type", 16);
-    return text.ok() && absl::SimpleAtoi(*text, &type) ? type : 0;
-  }();
+  static const uint32_t kType = ProbeEventType("uprobe");
   return kType;
 }
 
+// CookieOf in bpf/fallbacks.h reads it back.
+std::string SpellCookie(uint64_t cookie, const std::string& absolute_path) {
+  std::string path = "/";
+  for (int bit = 0; bit < 64; ++bit) path += (cookie >> bit & 1) != 0 ? "//" : "./";
+  return path + absolute_path;
+}
+
 // The event names one thread, but the program runs for every thread that shares its memory.
-Fd CreateSingle(int program, pid_t pid, const std::string& path, const Probe& probe) {
+Fd CreateSingle(int program, pid_t pid, const std::string& path, const Probe& probe,
+                bool has_cookies) {
+  const std::string spelt = has_cookies ? path : SpellCookie(probe.cookie.bits, path);
   perf_event_attr attributes{.type = UprobeEventType()};
-  attributes.uprobe_path = reinterpret_cast<uint64_t>(path.c_str());
+  attributes.uprobe_path = reinterpret_cast<uint64_t>(spelt.c_str());
   attributes.probe_offset = Raw(probe.offset);
   Fd event = OpenPerfEvent(attributes, pid, kAnyCpu);
   if (!event.valid()) return event;
+  if (!has_cookies)
+    return ioctl(event.get(), PERF_EVENT_IOC_SET_BPF, program) == 0 ? std::move(event) : Fd();
   bpf_link_create_opts options{};
   options.sz = sizeof(options);
   options.perf_event.bpf_cookie = probe.cookie.bits;
@@ -99,6 +105,7 @@ bool CanAttachProbeSets() {
 
 Uprobes::Uprobes(const Programs& programs, bool in_sets, Purpose purpose)
     : in_sets_(in_sets),
+      has_cookies_(programs.skeleton().rodata->settings.cookies != 0),
       active_probes_(bpf_map__fd(programs.skeleton().maps.active_probes)),
       timers_(bpf_map__fd(programs.skeleton().maps.timers)) {
   const auto& all = programs.skeleton().progs;
@@ -113,7 +120,7 @@ absl::StatusOr<ProbeLinks> Uprobes::Attach(pid_t pid, const Fd& file,
   ProbeLinks links;
   for (size_t i = 0; i < probes.size(); i += in_sets_ ? probes.size() : 1) {
     Fd link = in_sets_ ? CreateSet(program_, pid, path, probes)
-                       : CreateSingle(program_, pid, path, probes[i]);
+                       : CreateSingle(program_, pid, path, probes[i], has_cookies_);
     if (!link.valid()) return SystemError("cannot attach probes");
     links.push_back(std::move(link));
   }

@@ -57,6 +57,7 @@ class Uprobes {
 
  private:
   bool in_sets_;
+  bool has_cookies_;
   int program_;
   int active_probes_;
   int timers_;

@@ -26,6 +26,12 @@ class ParkedStacks {
   void Capture(uint32_t lane, const std::vector<uint64_t>& wait_ids) const;
 
  private:
+  // Returns the waits that are left because the lane had no room for more memory.
+  std::vector<uint64_t> CaptureSome(uint32_t lane, std::vector<uint64_t> left) const;
+
+  // Only for a kernel on which the memory of jobs has to be lent.
+  std::shared_ptr<abi::Lender> lenders_;
+  int loans_;
   int iterator_;
   int lanes_;
   int wanted_;

@@ -24,8 +24,7 @@ void NoteMissingFeatures(Features& features, v1::Profile& profile) {
   const bool has_blas = std::any_of(profile.processes().begin(), profile.processes().end(),
                                     [](const v1::Process& p) { return !p.probed().empty(); });
   for (const Feature* feature : features.All()) {
-    const bool matters =
-        feature == &features.uprobe_multi ? has_blas : feature != &features.kernel_unwind;
+    const bool matters = feature == &features.uprobe_multi ? has_blas : !feature->has_fallback;
     if (feature->on() || !matters) continue;
     profile.add_notes(fmt::format("On this node {} ({}).", feature->without, feature->why_off));
   }

@@ -38,7 +38,7 @@ ThreadTable::Account& ThreadTable::Open(const abi::ThreadReading& reading, bool 
                                                 .ppid = static_cast<pid_t>(reading.ppid),
                                                 .uid = reading.uid,
                                                 .start = start,
-                                                .is_reader = std::cmp_equal(reading.ppid, own_pid_),
+                                                .is_reader = std::cmp_equal(reading.ppid, own_pid_) && reading.uid == own_uid_,
                                                 .adopted = reading.adopted != 0});
     LinkToParent(*process, ProcessKey{reading.parent_key});
     if (forked && process->parent) {

@@ -5,7 +5,7 @@
 #include <algorithm>
 
 #include "absl/container/flat_hash_set.h"
-#include "bpf/arch/registers.h"
+#include "arch_registers.h"
 
 namespace spind {
 namespace {

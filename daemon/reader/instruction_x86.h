@@ -4,7 +4,7 @@
 
 #include <array>
 
-#include "bpf/arch/registers.h"
+#include "arch_registers.h"
 #include "daemon/reader/elf_file.h"
 
 namespace spind {

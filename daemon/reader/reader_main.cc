@@ -19,6 +19,7 @@
 #include "daemon/reader/jit_files.h"
 #include "daemon/reader/jit_reader.h"
 #include "daemon/reader/module_reader.h"
+#include "lib/base/standard_streams.h"
 
 namespace spind {
 namespace {
@@ -162,11 +163,13 @@ class OpenModules {
 int ReaderMain() {
   prctl(PR_SET_NAME, "spind-reader");
   SetPriority(Priority::kOrdinary);
+  // None of the daemon's may be open once we are a job's owner.
+  for (const int fd : InheritedDescriptors()) close(fd);
   internal::Identity identity;
   const auto first = ReceivePacket(STDIN_FILENO, true);
   if (!first.ok() || !identity.ParseFromString(first->bytes) || !Become(identity)) return 1;
   if (identity.kill())
-    return syscall(SYS_pidfd_send_signal, first->file.get(), SIGKILL, nullptr, 0) == 0 ? 0 : 1;
+    return syscall(__NR_pidfd_send_signal, first->file.get(), SIGKILL, nullptr, 0) == 0 ? 0 : 1;
 
   OpenModules modules;
   while (true) {

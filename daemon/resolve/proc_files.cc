@@ -70,7 +70,7 @@ Fd OpenAsSeenBy(pid_t tid, const std::string& path) {
   Fd root = OpenPath(fmt::format("/proc/{}/root", tid));
   if (!root.valid()) root = OpenPath("/");
   const open_how how{.flags = O_PATH | O_CLOEXEC, .resolve = RESOLVE_IN_ROOT | RESOLVE_NO_SYMLINKS};
-  return Fd(static_cast<int>(syscall(SYS_openat2, root.get(), path.c_str(), &how, sizeof(how))));
+  return Fd(static_cast<int>(syscall(__NR_openat2, root.get(), path.c_str(), &how, sizeof(how))));
 }
 
 // For code that is already unmapped.

@@ -50,7 +50,6 @@ absl::StatusOr<Readers::Process> Readers::Spawn() {
   posix_spawn_file_actions_adddup2(&actions, theirs.get(), STDIN_FILENO);
   posix_spawn_file_actions_addopen(&actions, STDOUT_FILENO, "/dev/null", O_WRONLY, 0);
   posix_spawn_file_actions_adddup2(&actions, STDOUT_FILENO, STDERR_FILENO);
-  posix_spawn_file_actions_addclosefrom_np(&actions, STDERR_FILENO + 1);
   std::string name = "spind";
   std::string flag = "--reader";
   const std::array<char*, 3> arguments = {name.data(), flag.data(), nullptr};
@@ -82,7 +81,7 @@ absl::Status Readers::Start(Key key, Reader& reader, const Owner& owner) {
 // A daemon that is not root can take another user's identity, but cannot signal that user's
 // processes. So we start another reader as that user, and it sends the signal.
 void Readers::KillAsItsUser(const Process& reader) {
-  const Fd target(static_cast<int>(syscall(SYS_pidfd_open, reader.pid, 0)));
+  const Fd target(static_cast<int>(syscall(__NR_pidfd_open, reader.pid, 0)));
   const auto killer = Spawn();
   if (!killer.ok()) return;
   internal::Identity identity;

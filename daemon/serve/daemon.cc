@@ -10,6 +10,7 @@
 #include <csignal>
 
 #include "daemon/base/priority.h"
+#include "daemon/collect/host.h"
 #include "daemon/serve/check_config.h"
 #include "daemon/serve/listener.h"
 #include "daemon/serve/metrics.h"
@@ -42,12 +43,15 @@ Fd CatchStopSignals(bool is_private) {
   return Fd(signalfd(-1, &signals, SFD_CLOEXEC | SFD_NONBLOCK));
 }
 
-// Every probe, timer and mapped file is a descriptor.
+// Every probe, timer and mapped file is a descriptor. Before Linux 5.11, maps count as locked
+// memory.
 void RaiseLimits() {
-  rlimit limit{};
-  getrlimit(RLIMIT_NOFILE, &limit);
-  limit.rlim_cur = limit.rlim_max;
-  setrlimit(RLIMIT_NOFILE, &limit);
+  for (const auto resource : {RLIMIT_NOFILE, RLIMIT_MEMLOCK}) {
+    rlimit limit{};
+    getrlimit(resource, &limit);
+    limit.rlim_cur = limit.rlim_max;
+    setrlimit(resource, &limit);
+  }
 }
 
 // Keeps a private daemon away from its client's terminal, signals and pipes. If sudo started the

@@ -3,6 +3,9 @@
 #include <fcntl.h>
 #include <unistd.h>
 
+#include <filesystem>
+#include <vector>
+
 namespace spind {
 
 // If the program started with a standard stream closed, its next socket would get that number, and
@@ -14,6 +17,17 @@ inline void ReserveStandardStreams() {
     fd = open("/dev/null", O_RDONLY | O_CLOEXEC);
   } while (fd >= 0 && fd <= STDERR_FILENO);
   close(fd);
+}
+
+// The further descriptors that a child would get. glibc 2.28 has no call to close them all.
+inline std::vector<int> InheritedDescriptors() {
+  std::vector<int> inherited;
+  std::error_code error;
+  for (const auto& entry : std::filesystem::directory_iterator("/proc/self/fd", error)) {
+    const int fd = std::stoi(entry.path().filename());
+    if (fd > STDERR_FILENO && fcntl(fd, F_GETFD) == 0) inherited.push_back(fd);
+  }
+  return inherited;
 }
 
 }  // namespace spind

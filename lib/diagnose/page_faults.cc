@@ -5,7 +5,8 @@
 namespace spind {
 namespace {
 
-constexpr double kPageBytes = 4096;
+// A fault brings in at least this much. Larger pages show as growth.
+constexpr double kSmallestPageBytes = 4096;
 // A process must fault in each page once. We report it only if it faults in this many times its
 // peak memory.
 constexpr double kTimesOver = 3;
@@ -16,7 +17,7 @@ constexpr double kSavedOfSmallFaults = 0.9;
 constexpr double kSavedOfHugeFaults = 0.45;
 
 double ChurnOf(const v1::Process& process) {
-  return std::max(kPageBytes * static_cast<double>(process.counters().minor_faults()),
+  return std::max(kSmallestPageBytes * static_cast<double>(process.counters().minor_faults()),
                   static_cast<double>(process.grown_bytes()));
 }
 

@@ -58,14 +58,15 @@ void AddTimes(v1::JobSummary& sum, const v1::JobSummary& more) {
   sum.mutable_job()->set_start_unseen(unseen);
 }
 
-// The findings of a summary go by what they could win back.
+// The findings of a summary go by what they could win back. Idle CPUs are a symptom, so they lead
+// only if that is much more.
 void Rank(v1::JobList& list) {
+  const auto rank = [](const v1::Finding* one) {
+    return std::pair(one->id() == kStuck, one->recoverable_s() / (one->id() == kIdleCpus ? 2 : 1));
+  };
   for (v1::JobSummary& summary : *list.mutable_jobs()) {
-    std::stable_sort(summary.mutable_findings()->pointer_begin(),
-                     summary.mutable_findings()->pointer_end(), [](const auto* a, const auto* b) {
-                       return std::pair(a->id() == kStuck, a->recoverable_s()) >
-                              std::pair(b->id() == kStuck, b->recoverable_s());
-                     });
+    std::stable_sort(summary.mutable_findings()->pointer_begin(), summary.mutable_findings()->pointer_end(),
+                     [&](const auto* a, const auto* b) { return rank(a) > rank(b); });
   }
   const auto weight = [](const v1::JobSummary* one) {
     return std::tuple(one->allocation().recoverable_s(), one->time().spin_s(), one->end_unix_s());

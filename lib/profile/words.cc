@@ -3,8 +3,6 @@
 #include <fmt/format.h>
 
 #include <cmath>
-#include <csignal>
-#include <cstring>
 
 #include "lib/catalog/mpi.h"
 #include "lib/catalog/runtimes.h"
@@ -105,8 +103,12 @@ std::string Ranges(std::vector<uint32_t> numbers, size_t most_pieces) {
 }
 
 std::string SignalName(uint32_t signal) {
-  const char* name = signal < NSIG ? sigabbrev_np(static_cast<int>(signal)) : nullptr;
-  return name == nullptr ? fmt::format("signal {}", signal) : fmt::format("SIG{}", name);
+  // glibc has their names only from 2.32. x86-64 and arm64 number them alike.
+  static const std::vector<std::string_view> kNames = WordsOf(
+      "HUP INT QUIT ILL TRAP ABRT BUS FPE KILL USR1 SEGV USR2 PIPE ALRM TERM STKFLT CHLD CONT STOP "
+      "TSTP TTIN TTOU URG XCPU XFSZ VTALRM PROF WINCH POLL PWR SYS");
+  return signal - 1 < kNames.size() ? fmt::format("SIG{}", kNames[signal - 1])
+                                    : fmt::format("signal {}", signal);
 }
 
 std::string_view FileName(std::string_view path) { return path.substr(path.rfind('/') + 1); }

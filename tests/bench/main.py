@@ -9,6 +9,7 @@ import big_code
 import churn
 import critical_path
 import footprint
+import many_jobs
 import many_nodes
 import messages
 import pools
@@ -22,7 +23,8 @@ SECTIONS = {section.__name__: section for section in (
     switches.switches, churn.churn, slowdown.interrupts, footprint.delays, footprint.files,
     footprint.own_use, footprint.scaling, big_code.big_code, accuracy.ledger, accuracy.stacks,
     critical_path.path_shares, critical_path.path_of_many, accuracy.page, messages.messages,
-    timed_calls.timed_calls, many_nodes.many_nodes, soak.soak, soak.light_soak)}
+    timed_calls.timed_calls, many_nodes.many_nodes, many_jobs.many_jobs,
+    soak.soak, soak.light_soak)}
 
 parser = argparse.ArgumentParser(prog="sudo tests/bench/run", description=(
     "Measures spind beside perf, py-spy, offcputime and bpftrace. Leave the machine idle."))

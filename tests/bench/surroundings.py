@@ -18,10 +18,14 @@ def nothing(command, folder):
 
 
 @contextlib.contextmanager
-def whole_node(command, folder):
-    with node(folder) as here, started([*here.enter(), *command]) as job:
+def whole_node(command, folder, *flags):
+    with node(folder, *flags) as here, started([*here.enter(), *command]) as job:
         yield job
         assert saw_the_job(here.spinctl.json("top", "--once"))
+
+
+def old_kernel(command, folder):
+    return whole_node(command, folder, "--disable", "task-pointers")
 
 
 @contextlib.contextmanager

@@ -22,6 +22,7 @@ def switches(folder, rounds):
     heading("Switches", "Pipe ping-pong on one core, traced by", "Time, over untraced",
             "Added to a switch, µs")
     contenders = {"nothing": surroundings.nothing, "spind": surroundings.whole_node,
+                  "spind, with the fallbacks for 5.10": surroundings.old_kernel,
                   "spind, which does not see the job": surroundings.out_of_sight,
                   "spinctl run, with that daemon": surroundings.recorded,
                   "spind --scope-pid": surroundings.scoped,

@@ -74,9 +74,9 @@ def certify(authority, *names):
 
 def expire(authority, folder):
     """Signs a folder's certificate again, so that it ended yesterday."""
-    execute("openssl", "x509", "-in", folder / "cert.pem", "-days", -1, "-out", folder / "old",
-            "-CA", authority / "ca.pem", "-CAkey", authority / "ca-key.pem")
-    (folder / "old").rename(folder / "cert.pem")
+    own = execute("openssl", "x509", "-in", folder / "cert.pem", "-signkey", folder / "key.pem")
+    execute("openssl", "x509", "-days", -1, "-CA", authority / "ca.pem", "-CAkey",
+            authority / "ca-key.pem", "-out", folder / "cert.pem", input=own.stdout)
 
 
 def slurm_says(job, name="solve", nodes="here", cpus="2", node="here", **more):

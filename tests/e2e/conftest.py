@@ -45,7 +45,7 @@ def pytest_collection_modifyitems(config, items):
             item.add_marker(pytest.mark.skip(reason="slow: runs under tests/run --full"))
         if harness.SANITIZED and item.get_closest_marker("brisk"):
             item.add_marker(pytest.mark.xfail(reason="sanitizers slow it", raises=AssertionError))
-        if any(harness.WITHOUT in needs.args for needs in item.iter_markers("needs")):
+        if any(harness.LACKS & set(needs.args) for needs in item.iter_markers("needs")):
             item.add_marker(pytest.mark.skip(reason=f"it is about what {harness.WITHOUT} gives"))
 
 
@@ -74,6 +74,14 @@ def binaries(build, session_folder):
 @pytest.fixture(scope="session")
 def workloads(build, session_folder):
     return shutil.copytree(build / "workloads", session_folder / "workloads")
+
+
+@pytest.fixture(scope="session")
+def portable():
+    """The tarball and the RPM."""
+    made = subprocess.run([harness.REPOSITORY / "deploy/package", "portable"], check=True,
+                          stdout=subprocess.PIPE, text=True).stdout.split()
+    return {path.suffix: path for path in map(pathlib.Path, made)}
 
 
 @pytest.fixture(autouse=True)

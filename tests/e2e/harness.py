@@ -24,12 +24,14 @@ STATES = ("work_s", "spin_s", "runqueue_s", "blocked_s")
 EMULATED = "SPIND_EMULATED" in os.environ
 TIMEOUT = 240 if EMULATED else 120
 
-FEATURES = ("calls", "uprobe-multi", "user-stacks", "kernel-unwind", "wait-stacks", "parked-stacks")
+FEATURES = ("calls", "uprobe-multi", "user-stacks", "kernel-unwind", "wait-stacks", "parked-stacks",
+            "task-pointers", "task-storage", "cookies", "sleeping-reads")
 # test_builds.py sets these.
 WITHOUT = os.environ.get("SPIND_WITHOUT")
+LACKS = {WITHOUT, "uprobe-multi"} if WITHOUT == "cookies" else {WITHOUT}
 SANITIZED = "SPIND_SANITIZED" in os.environ
 # How long a workload waits for its probes. Single ones queue behind those that are being removed.
-SETTLE = {"SETTLE": "8" if EMULATED or WITHOUT == "uprobe-multi" else "2" if SANITIZED else "0.3"}
+SETTLE = {"SETTLE": "8" if EMULATED or "uprobe-multi" in LACKS else "2" if SANITIZED else "0.3"}
 
 
 def need(path):

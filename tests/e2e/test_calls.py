@@ -8,8 +8,8 @@ import signal
 
 import pytest
 
-from harness import (EMULATED, LIBRARIES, OPENBLAS, PYTHON, SETTLE, WITHOUT, conda, cpu, truths,
-                     until)
+from harness import (EMULATED, LACKS, LIBRARIES, OPENBLAS, PYTHON, SETTLE, WITHOUT, conda, cpu,
+                     truths, until)
 
 KERNEL = tuple(map(int, re.findall(r"\d+", platform.release())[:2]))
 REFERENCE = LIBRARIES / "blas/libblas.so.3"
@@ -30,7 +30,7 @@ def seen(profile):
                     for call in profile["calls"] for shape in call["shapes"])
 
 
-def assert_exact(profile, told, in_sets=KERNEL >= (6, 10) and WITHOUT != "uprobe-multi"):
+def assert_exact(profile, told, in_sets=KERNEL >= (6, 10) and "uprobe-multi" not in LACKS):
     expected = by_shape(told)
     if not in_sets:
         common = {"sgemm", "dgemm", "zgemm", "dgemv", "ddot", "daxpy", "dsyrk"}

@@ -117,7 +117,9 @@ def test_jobs_shorter_than_a_scrape_have_the_same_totals_there_after_their_nodes
     def run(job, node, *command, uid=STRANGER, name="solve", whole=False, **more):
         told = slurm_says(job, name, site.node_list if whole else node.name,
                           "2(x2)" if whole else "2", node.name, **more)
-        assert node.submit(job, *command, uid=uid, env=told).wait() == 0
+        process = node.submit(job, *command, uid=uid, env=told)
+        process.communicate()
+        assert process.returncode == 0
 
     for task in range(4):
         run(10 + task, nodes[task % 2], workloads / "spin", "pause", 0.3,

@@ -190,7 +190,8 @@ def test_a_withdrawn_monitor_is_refused_without_a_restart(site, start, folder):
 
 def test_certificates_for_host_lists(folder):
     command = [REPOSITORY / "deploy/spind-certs", folder]
-    made = execute(*command, "n[08-10,12],gpu[1-2]x", "n[08-10,12].site,10.0.0.[1-2]").stdout.split()
+    done = execute(*command, "n[08-10,12],gpu[1-2]x", "n[08-10,12].site,10.0.0.[1-2]")
+    made = done.stdout.split()
     assert made == [f"{folder}/{name}" for name in "n08 n09 n10 n12 gpu1x gpu2x".split()]
     for index, names in [(1, "DNS:n09, DNS:n09.site"), (5, "DNS:gpu2x, IP Address:10.0.0.2")]:
         assert names in execute("openssl", "x509", "-in", f"{made[index]}/cert.pem", "-text").stdout

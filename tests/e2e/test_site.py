@@ -36,7 +36,8 @@ def test_a_job_that_sleeps_on_one_of_its_two_nodes_ranks_first(site, workloads, 
         return slurm_says(job, f"job{job}", site.node_list, "64,32", node.name)
 
     run(first, 1, "sleep", 1.5, env=on_both(1, first))
-    run(second, 2, workloads / "busy", 1.1, env=slurm_says(2, "busy", second.name, "1", second.name))
+    run(second, 2, workloads / "busy", 1.1,
+        env=slurm_says(2, "busy", second.name, "1", second.name))
     monitor = site.client(site.node_list, site.monitor)
     (sleeper, busy) = monitor.jobs("--since", "today").values()
     given = sleeper["allocation"]
@@ -118,7 +119,8 @@ def test_each_step_has_its_own_report(node, workloads, folder):
     assert steps["1"]["calls"][0]["count"] == whole["calls"][0]["count"]
     assert "idle-spin" in [one["id"] for one in steps["1"]["findings"]]
     assert not seconds(spinctl.folded("--job", 4, "--step", 0), "blas_thread_server")
-    assert re.search(r"Steps.*\n +0 .*/spin.*\n +1 .*/blas", spinctl("report", "--job", 4).stdout)
+    assert re.search(r"(?i)steps.*\n +0 .* spin +/tmp.*\n +1 .* spin +/tmp",
+                     spinctl("report", "--job", 4).stdout)
     assert "Give one of batch, 0, 1, 2" in error_of(
         spinctl("report", "--job", 4, "--step", 9, check=False))
 
@@ -128,7 +130,8 @@ def test_a_job_is_compared_with_the_last_of_its_name(node, workloads, folder):
     script = ["sh", "-c", '"$@"; true', "-", workloads / "blas", "paced", OPENBLAS, 700, 40, 0.001]
 
     def submit(job, name="solve", uid=NOBODY, command=script, **more):
-        run(node, job, *command, uid=uid, env=slurm_says(job, name, OPENBLAS_NUM_THREADS="1", **more))
+        run(node, job, *command, uid=uid,
+            env=slurm_says(job, name, OPENBLAS_NUM_THREADS="1", **more))
 
     submit(1, command=["true"])
     submit(2, OPENBLAS_CORETYPE="Haswell")

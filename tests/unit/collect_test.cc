@@ -1,5 +1,6 @@
 
-#include "daemon/collect/features.h"
+#include "daemon/collect/host.h"
+#include "daemon/collect/user_read_guard.h"
 #include "tests/unit/support.h"
 
 namespace spind {
@@ -14,6 +15,24 @@ TEST(Features, KnowTheKernelsThatDeadlock) {
   EXPECT_FALSE(HasUserReadDeadlock("5.14.0-427.13.1.el9_4.x86_64", "#1 SMP"));
   EXPECT_FALSE(HasUserReadDeadlock("5.15.0-100-generic", "#110-Ubuntu"));
   EXPECT_FALSE(HasUserReadDeadlock("6.12.0", ""));
+}
+
+// test_kernels.py runs this on a kernel that has both kprobes and the fix.
+TEST(UserReads, AreSeenToTakeNoVmapLock) {
+  const std::optional<bool> copies = UserReadCalls("copy_from_user_nofault");
+  if (!copies) GTEST_SKIP() << "it needs root, and a kernel with kprobes";
+  EXPECT_TRUE(*copies);
+  EXPECT_EQ(UserReadCalls("find_vmap_area"), false);
+}
+
+TEST(Refusals, NameOnlyACauseThatFitsTheError) {
+  const auto said = [](int error, const Restrictions& restrictions) {
+    return MessageOf(ExplainRefusal("refused", error, restrictions));
+  };
+  EXPECT_THAT(said(EACCES, {true, 65536}), testing::HasSubstr("SELinux"));
+  EXPECT_THAT(said(EPERM, {true, 65536}), testing::HasSubstr("64 KB of memory may be locked"));
+  for (const int error : {EACCES, EPERM, EINVAL})
+    EXPECT_THAT(said(error, {}), testing::HasSubstr("--verbose"));
 }
 
 }  // namespace

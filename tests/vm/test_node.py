@@ -86,7 +86,13 @@ def installed():
     assert pathlib.Path("/run/out/command.service").exists(), "only for tests/vm/boot --systemd"
     sh("useradd -m owner && useradd other && chmod 700 /home/owner")
     (HOME / "job.py").write_text(JOB)
-    sh(f"dpkg --no-triggers -i {os.environ['SPIND_PACKAGE']}")
+    sh(f"dpkg --no-triggers -i {os.environ['SPIND_RELEASED']}")
+    sh("sed -i 's/^#keep_days.*/keep_days = 7/' /etc/spind/spind.toml")
+    sh("cd /sys/fs/cgroup; mkdir -p pbs_jobs.service/jobs/900.head; "
+       "echo $$ > pbs_jobs.service/jobs/900.head/cgroup.procs; "
+       "exec setpriv --reuid other --clear-groups sleep 5")
+    until(lambda: list(pathlib.Path("/var/lib/spind/jobs").glob("900.*.summary")))
+    sh(f"dpkg --no-triggers --force-confold -i {os.environ['SPIND_PACKAGE']}")
 
 
 @pytest.fixture(autouse=True)
@@ -116,6 +122,12 @@ def test_the_unit_is_up_with_its_hardening():
     for name in ("spinctl.1", "spind.8", "completions/spinctl", "vendor-completions/_spinctl",
                  "/usr/share/spind/example.py"):
         assert name in files
+
+
+def test_the_upgrade_kept_the_settings_and_the_saved_job():
+    assert "jobs kept 7 days" in sh("spind --check-config")
+    assert report("--job 900", "other")["command"] == "sleep 5"
+    assert re.search(r"^900.head +other .* \? .*sleep 5", sh("spinctl jobs"), re.M)
 
 
 def test_a_user_gets_their_own_job_and_not_anothers():
@@ -157,10 +169,16 @@ def test_slurm_runs_a_job_that_is_answered_for_during_and_after():
     pathlib.Path("/etc/slurm/slurm.conf").write_text(SLURM)
     pathlib.Path("/etc/slurm/cgroup.conf").write_text("CgroupMountpoint=/sys/fs/cgroup\n")
     until(lambda: os.path.exists("/run/munge/munge.socket.2"))
+    sh("spind-certs /root/spind-ca 'node[1-1]' && mkdir -p /etc/spind/tls && "
+       "cp -p /root/spind-ca/node1/*.pem /etc/spind/tls/")
+    guide = pathlib.Path("/usr/share/doc/spind/docs/cluster.md").read_text()
+    pathlib.Path("/etc/spind/spind.toml").write_text(re.search("```toml(.*?)```", guide, re.S)[1])
+    sh("spind --check-config && systemctl restart spind")
+    assert "valid until" in sh("spinctl status --host node1", "owner")
     sh("systemctl start slurmctld slurmd")
     until(lambda: "idle" in sh("sinfo || true"))
-    job = sh("sbatch --parsable -c 2 -o out --wrap 'srun -c 2 /usr/bin/python3 job.py'",
-             "owner").strip()
+    job = sh("SPIND_EPILOG=on sbatch --parsable -c 2 -o out "
+             "--wrap 'srun -c 2 /usr/bin/python3 job.py'", "owner").strip()
     profile = until(lambda: has_run_a_while(f"--job {job}"))
     assert_whole_answer(profile)
     assert profile["job"]["running"] and profile["job"]["user"] == "owner"
@@ -190,5 +208,8 @@ def test_systemd_restarts_a_stuck_daemon_and_a_purge_removes_it():
     assert main_pid() == first
     sh(f"kill -STOP {first}")
     until(lambda: main_pid() not in (0, first))
+    sh("systemctl stop spind; systemctl set-property spind MemoryMax=300M")
+    assert "sudo systemctl start spind" in sh("spinctl status", check=False)
+    assert "MemoryMax is 300 MB" in sh("spind --check-config", check=False)
     sh("dpkg --no-triggers --purge spind")
     assert main_pid() == 0 and not os.path.exists("/var/lib/spind")

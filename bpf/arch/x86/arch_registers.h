@@ -3,11 +3,8 @@
 
 #include "bpf/abi/abi.h"
 
-#ifndef __TARGET_ARCH_x86
-#ifndef __x86_64__
-#error "only x86-64 is supported"
-#endif
-#endif
+// A tracepoint that fires in the interrupt that irq_work raises.
+#define STACK_INTERRUPT "irq_work_entry"
 
 ABI_BEGIN
 
