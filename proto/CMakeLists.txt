@@ -1,5 +1,4 @@
 find_program(GRPC_PLUGIN grpc_cpp_plugin REQUIRED)
-find_path(GRPC_PROTOS grpc/health/v1/health.proto PATHS /usr/share/grpc-proto REQUIRED)
 
 # spind_proto(TARGET FILE [GRPC]): a library from FILE.proto.
 function(spind_proto target file)
@@ -7,15 +6,14 @@ function(spind_proto target file)
   # With the header unlisted, what includes it would be rebuilt one build too late.
   set(sources ${out}/${file}.pb.cc ${out}/${file}.pb.h)
   set(flags --cpp_out=${out})
-  file(GLOB own_file ${file}.proto)
   if("GRPC" IN_LIST ARGN)
     list(APPEND sources ${out}/${file}.grpc.pb.cc ${out}/${file}.grpc.pb.h)
     list(APPEND flags --grpc_out=${out} --plugin=protoc-gen-grpc=${GRPC_PLUGIN})
   endif()
   add_custom_command(
     OUTPUT ${sources}
-    COMMAND protobuf::protoc -I${CMAKE_CURRENT_SOURCE_DIR} -I${GRPC_PROTOS} ${flags} ${file}.proto
-    DEPENDS ${own_file})
+    COMMAND protobuf::protoc -I${CMAKE_CURRENT_SOURCE_DIR} ${flags} ${file}.proto
+    DEPENDS ${file}.proto)
   add_library(${target} STATIC ${sources})
   target_include_directories(${target} SYSTEM PUBLIC ${out})
   target_link_libraries(${target} PUBLIC protobuf::libprotobuf)
