@@ -40,7 +40,9 @@ INLINE struct Workspace* Workspace(void) {
 // records behind it.
 INLINE void* Reserve(__u64 bytes) {
   struct Workspace* space = Workspace();
-  return space ? space->record : 0;
+  if (!space) return 0;
+  barrier_var(space);  // otherwise clang 19 adds the offset before it tests for null
+  return space->record;
 }
 INLINE void Submit(void* record, __u64 bytes, __u64 wakeup) {
   bpf_ringbuf_output(&events, record, bytes, wakeup);

@@ -10,7 +10,8 @@ foreach(part page.html page.css page.js flame.js ranks.js timeline.js)
   spind_embed(client_export export/${part})
 endforeach()
 spind_folder(client/live USES client/annotate client/connection PUBLIC Threads::Threads PRIVATE PkgConfig::NCURSES)
-spind_folder(client/commands USES client/export client/fleet client/live client/compare client/input client/symbolize)
+spind_folder(client/commands USES client/export client/fleet client/live client/compare client/input client/symbolize
+             PRIVATE ${CMAKE_DL_LIBS})
 
 # One unit, since CLI11 takes most of the time of each.
 add_executable(spinctl main.cc command_line.cc completion.cc option_kinds.cc)

@@ -8,6 +8,7 @@
 #include <cstring>
 
 #include "client/commands/signals.h"
+#include "lib/base/standard_streams.h"
 
 namespace spinctl {
 namespace {
@@ -26,7 +27,8 @@ Witness::Witness() {
   pid_ = fork();
   if (pid_ != 0) return;
   dup2(theirs.get(), STDIN_FILENO);
-  closefrom(STDOUT_FILENO);
+  for (const int fd : spind::FurtherDescriptors()) close(fd);
+  for (const int fd : {STDOUT_FILENO, STDERR_FILENO}) close(fd);
   Observe(spind::Fd(STDIN_FILENO));
 }
 

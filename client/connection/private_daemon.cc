@@ -52,8 +52,7 @@ absl::StatusOr<pid_t> Spawn(std::vector<std::string> words) {
   posix_spawn_file_actions_addopen(&actions, STDIN_FILENO, "/dev/null", O_RDWR, 0);
   posix_spawn_file_actions_adddup2(&actions, STDIN_FILENO, STDOUT_FILENO);
   posix_spawn_file_actions_adddup2(&actions, STDERR_FILENO, STDERR_FILENO);  // even a placeholder
-  for (const int fd : spind::InheritedDescriptors())
-    posix_spawn_file_actions_addclose(&actions, fd);
+  for (const int fd : spind::FurtherDescriptors()) posix_spawn_file_actions_addclose(&actions, fd);
   posix_spawnattr_t attributes;
   posix_spawnattr_init(&attributes);
   sigset_t none;

@@ -1,5 +1,6 @@
 #include "client/symbolize/debug_file.h"
 
+#include <charconv>
 #include <filesystem>
 
 #include "absl/strings/escaping.h"
@@ -28,9 +29,10 @@ DebugFile::DebugFile(const std::string& path) : session_(dwfl_begin(&kCallbacks)
 std::string DebugFile::Find(const std::string& build_id) {
   const std::unique_ptr<Dwfl, void (*)(Dwfl*)> session(dwfl_begin(&kCallbacks), dwfl_end);
   Dwfl_Module* module = dwfl_report_module(session.get(), "", 0, 1);
-  const std::string bytes = absl::HexStringToBytes(build_id);
-  dwfl_module_report_build_id(module, reinterpret_cast<const uint8_t*>(bytes.data()), bytes.size(),
-                              0);
+  std::vector<uint8_t> bytes(build_id.size() / 2);
+  for (size_t i = 0; i < bytes.size(); ++i)
+    std::from_chars(&build_id[2 * i], &build_id[2 * i + 2], bytes[i], 16);
+  dwfl_module_report_build_id(module, bytes.data(), bytes.size(), 0);
   void* data = nullptr;
   char* name = nullptr;
   const spind::Fd file(

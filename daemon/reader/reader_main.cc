@@ -164,7 +164,7 @@ int ReaderMain() {
   prctl(PR_SET_NAME, "spind-reader");
   SetPriority(Priority::kOrdinary);
   // None of the daemon's may be open once we are a job's owner.
-  for (const int fd : InheritedDescriptors()) close(fd);
+  for (const int fd : FurtherDescriptors()) close(fd);
   internal::Identity identity;
   const auto first = ReceivePacket(STDIN_FILENO, true);
   if (!first.ok() || !identity.ParseFromString(first->bytes) || !Become(identity)) return 1;

@@ -7,6 +7,7 @@
 
 #include <filesystem>
 
+#include "lib/base/standard_streams.h"
 #include "lib/base/unix_socket.h"
 
 namespace spind {
@@ -42,7 +43,8 @@ Fd RemoveWhenClosed(const std::string& path, const Fd& socket, pid_t& remover) {
   prctl(PR_SET_NAME, "spind-cleaner");
   dup2(theirs.get(), STDIN_FILENO);
   dup2(socket.get(), STDOUT_FILENO);
-  closefrom(STDERR_FILENO);
+  for (const int fd : FurtherDescriptors()) close(fd);
+  close(STDERR_FILENO);
   for (char byte = 0; read(STDIN_FILENO, &byte, 1) != 0;) continue;
   if (struct stat now{}; lstat(path.c_str(), &now) == 0 && now.st_ino == own.st_ino)
     unlink(path.c_str());

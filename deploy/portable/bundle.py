@@ -14,7 +14,7 @@ NEWEST_GLIBC = (2, 28)
 PROGRAMS = ("bin/spinctl", "sbin/spind")
 OF_GLIBC = re.compile(r"(ld-linux.*|lib(c|m|dl|rt|pthread|resolv|util))\.so")
 # These leave no file to find them by.
-ONLY_HEADERS = ("cli11", "nlohmann_json")
+ONLY_HEADERS = ("cli11", "nlohmann_json", "tomlplusplus")
 
 
 def output(*command: str | pathlib.Path) -> str:

@@ -19,10 +19,11 @@ toolchain_sources=(libbpf zycore-c zydis)
 # shellcheck disable=SC2034
 toolchain_options=(-DCMAKE_PREFIX_PATH="$toolchain" -DCMAKE_INSTALL_LIBDIR=lib)
 
+# GCC 12.4 gives false warnings about the bounds of its own vectors.
 with_toolchain() {
     local tools=$toolchain/bin/x86_64-conda-linux-gnu
     CC=$tools-gcc CXX=$tools-g++ CFLAGS="-O2 -fPIC -isystem $toolchain/include" \
-        CXXFLAGS="-fPIE -isystem $toolchain/include" \
+        CXXFLAGS="-fPIE -Wno-array-bounds -isystem $toolchain/include" \
         LDFLAGS="-L$toolchain/lib -Wl,-rpath,$toolchain/lib -Wl,-z,relro,-z,now" \
         PKG_CONFIG_LIBDIR=$toolchain/lib/pkgconfig:$toolchain/share/pkgconfig "$@"
 }

@@ -19,15 +19,16 @@ inline void ReserveStandardStreams() {
   close(fd);
 }
 
-// The further descriptors that a child would get. glibc 2.28 has no call to close them all.
-inline std::vector<int> InheritedDescriptors() {
-  std::vector<int> inherited;
+// The descriptors beyond the standard streams, and one that was open only to list them. glibc 2.28
+// has no call that closes them all.
+inline std::vector<int> FurtherDescriptors() {
+  std::vector<int> further;
   std::error_code error;
   for (const auto& entry : std::filesystem::directory_iterator("/proc/self/fd", error)) {
-    const int fd = std::stoi(entry.path().filename());
-    if (fd > STDERR_FILENO && fcntl(fd, F_GETFD) == 0) inherited.push_back(fd);
+    if (const int fd = std::stoi(entry.path().filename()); fd > STDERR_FILENO)
+      further.push_back(fd);
   }
-  return inherited;
+  return further;
 }
 
 }  // namespace spind

@@ -1,6 +1,7 @@
 // What schedulers tell a job about itself, in its environment.
 #pragma once
 
+#include <cstdint>
 #include <functional>
 #include <optional>
 #include <string>
