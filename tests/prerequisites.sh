@@ -101,7 +101,7 @@ install_prerequisites_of_slow_tests() {
     debian_root bullseye systemd dbus busybox rpm python3-numpy libopenblas0-pthread
     local release
     for release in bookworm trixie; do
-        debian_root "$release" slurmd slurmctld slurm-client munge iproute2 bsdutils openssl
+        debian_root "$release" slurmd slurmctld slurm-client munge mount bsdutils openssl
     done
     conda_environment julia julia
     conda_environment xla python=3.12 'jaxlib=*=cpu*' jax onednn

@@ -21,14 +21,19 @@ def output(*command: str | pathlib.Path) -> str:
     return subprocess.run(command, check=True, stdout=subprocess.PIPE, text=True).stdout
 
 
-def use_usual_munge_socket(toolchain: pathlib.Path, library: pathlib.Path) -> None:
-    """conda-forge's build looks under the toolchain."""
-    usual = b"/var/run/munge/munge.socket.2"
-    patched, count = re.subn(re.escape(bytes(toolchain)) + rb"[\w/]*/munge.socket.2",
-                             lambda found: usual.ljust(len(found[0]), b"\0"), library.read_bytes())
+def replace_text(library: pathlib.Path, pattern: bytes, text: bytes) -> None:
+    patched, count = re.subn(pattern, lambda found: text.ljust(len(found[0]), b"\0"),
+                             library.read_bytes())
     if count == 0:
-        sys.exit(f"cannot find where {library} has the path of its socket")
+        sys.exit(f"{library} does not have {pattern!r} any more. See where it looks for its files")
     library.write_bytes(patched)
+
+
+def use_the_systems_files(toolchain: pathlib.Path, folder: pathlib.Path) -> None:
+    """conda-forge's MUNGE has its own socket, and its ncurses names folders in hexadecimal."""
+    replace_text(folder / "libmunge.so.2", re.escape(bytes(toolchain)) + rb"[\w/]*/munge.socket.2",
+                 b"/var/run/munge/munge.socket.2")
+    replace_text(folder / "libtinfow.so.6", rb"(?<=%s/\./)%02x(?=/%s)", b"%-1c")
 
 
 def copy_libraries(toolchain: pathlib.Path, tree: pathlib.Path) -> list[pathlib.Path]:
@@ -46,7 +51,7 @@ def copy_libraries(toolchain: pathlib.Path, tree: pathlib.Path) -> list[pathlib.
             queue[-1].chmod(0o755)
             output("strip", "--strip-unneeded", queue[-1])
             copied.append(source.relative_to(toolchain))
-    use_usual_munge_socket(toolchain, folder / "libmunge.so.2")
+    use_the_systems_files(toolchain, folder)
     for binary in queue:
         # Unlike RUNPATH, RPATH comes before a module system's LD_LIBRARY_PATH.
         output("patchelf", "--force-rpath", "--set-rpath",
@@ -75,6 +80,8 @@ def list_licences(toolchain: pathlib.Path, tree: pathlib.Path, copied: list[path
             shutil.copytree(texts, folder / package["name"], copy_function=shutil.copyfile)
     if unlisted:
         sys.exit(f"no package has {' '.join(unlisted)}, so its licence is unknown")
+    for path in folder.rglob("*"):
+        path.chmod(0o755 if path.is_dir() else 0o644)
     (folder / "README.md").write_text(
         "# Bundled libraries\n\nThese are in `lib/spind`, or linked into the programs. The folders "
         "here have their licences.\n\n| Library | Version | Licence | Source |\n|---|---|---|---|\n"

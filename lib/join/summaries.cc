@@ -13,8 +13,9 @@
 namespace spind {
 namespace {
 
-// The dashboard has this share too.
+// The dashboard has these two as well.
 constexpr double kUnusedShareWorthAFinding = 0.05;
+constexpr double kTimeToLaunchS = 0.5;
 
 // Each finding takes the CPU time that it wastes, and the idle time that it costs the other CPUs,
 // from what earlier ones have left. Idle CPUs are a symptom, so that finding comes last.
@@ -65,7 +66,8 @@ void Rank(v1::JobList& list) {
     return std::pair(one->id() == kStuck, one->recoverable_s() / (one->id() == kIdleCpus ? 2 : 1));
   };
   for (v1::JobSummary& summary : *list.mutable_jobs()) {
-    std::stable_sort(summary.mutable_findings()->pointer_begin(), summary.mutable_findings()->pointer_end(),
+    std::stable_sort(summary.mutable_findings()->pointer_begin(),
+                     summary.mutable_findings()->pointer_end(),
                      [&](const auto* a, const auto* b) { return rank(a) > rank(b); });
   }
   const auto weight = [](const v1::JobSummary* one) {
@@ -104,7 +106,7 @@ void AddUnused(JobOnNodes& job, const std::map<std::string, double>& known_since
   allocation.set_cpus(cpus);
   allocation.set_given_s(allocation.given_s() + unused_s);
   allocation.set_idle_s(allocation.idle_s() + unused_s);
-  if (unused_s <= kUnusedShareWorthAFinding * allocation.given_s()) return;
+  if (unused_s <= kUnusedShareWorthAFinding * allocation.given_s() + kTimeToLaunchS * cpus) return;
   allocation.set_recoverable_s(allocation.recoverable_s() + unused_s);
 
   Findings& findings = *job.sum.mutable_findings();
@@ -121,7 +123,9 @@ void AddUnused(JobOnNodes& job, const std::map<std::string, double>& known_since
   finding.set_evidence(fmt::format("The job was given {} on {}, and uses {:.1f} on average.",
                                    Plural(cpus, "CPU"), job.sum.job().node_list(),
                                    CpuSeconds(job.sum.time()) / allocation.seconds()));
-  finding.set_change("Ask for fewer nodes, or start the program on all of them with `srun`.");
+  finding.set_change(allocation.empty_nodes() > 0
+                         ? "Ask for fewer nodes, or start the program on all of them with `srun`."
+                         : "Move what runs on fewer nodes into a smaller job of its own.");
 }
 
 }  // namespace

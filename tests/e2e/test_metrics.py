@@ -124,7 +124,7 @@ def test_jobs_shorter_than_a_scrape_have_the_same_totals_there_after_their_nodes
     for task in range(4):
         run(10 + task, nodes[task % 2], workloads / "spin", "pause", 0.3,
             SLURM_ARRAY_JOB_ID="10", SLURM_ARRAY_TASK_ID=str(task))
-    run(20, nodes[0], "sleep", 1.2, uid=777, name='a "nap"\\\n', whole=True,
+    run(20, nodes[0], "sleep", 1.6, uid=777, name='a "nap"\\\n', whole=True,
         SLURM_JOB_ACCOUNT="chemistry")
     run(21, nodes[1], workloads / "blas", "paced", OPENBLAS, 300, 30, 0.03, uid=778,
         OPENBLAS_NUM_THREADS="2")

@@ -35,14 +35,14 @@ def test_a_job_that_sleeps_on_one_of_its_two_nodes_ranks_first(site, workloads, 
     def on_both(job, node):
         return slurm_says(job, f"job{job}", site.node_list, "64,32", node.name)
 
-    run(first, 1, "sleep", 1.5, env=on_both(1, first))
+    run(first, 1, "sleep", 2.5, env=on_both(1, first))
     run(second, 2, workloads / "busy", 1.1,
         env=slurm_says(2, "busy", second.name, "1", second.name))
     monitor = site.client(site.node_list, site.monitor)
     (sleeper, busy) = monitor.jobs("--since", "today").values()
     given = sleeper["allocation"]
     assert given["seconds"] == approx(sleeper["end_unix_s"] - sleeper["start_unix_s"])
-    assert given["seconds"] > 1.5 and (given["cpus"], given["empty_nodes"]) == (96, 1)
+    assert given["seconds"] > 2.5 and (given["cpus"], given["empty_nodes"]) == (96, 1)
     assert given["work_s"] + given["spin_s"] + given["idle_s"] == approx(96 * given["seconds"])
     assert given["recoverable_s"] == approx(95 * given["seconds"], rel=0.001)
     assert [one["id"] for one in sleeper["findings"]] == ["idle-cpus"]
