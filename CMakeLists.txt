@@ -1,5 +1,5 @@
 cmake_minimum_required(VERSION 3.22)
-project(spind VERSION 0.1.0 LANGUAGES C CXX)
+project(spind VERSION 0.2.0 LANGUAGES C CXX)
 
 option(SPIND_TESTS "Build the tests" OFF)
 option(SPIND_FUZZ "Build only the fuzzers; needs clang++" OFF)

@@ -22,7 +22,8 @@ std::string Variable(const char* name) {
 
 // Asks all the job's nodes if it can. Their names come from Slurm, and not from the job.
 absl::StatusOr<Profile> ReadJobThatEnded(Options options, bool with_stacks) {
-  const auto hosts = spind::ParseHostList(Variable("SLURM_JOB_NODELIST"));
+  // Slurm 22.05 gives an epilog only this older name of SLURM_JOB_NODELIST.
+  const auto hosts = spind::ParseHostList(Variable("SLURM_NODELIST"));
   std::string why_not_all;
   if (hosts.ok() && hosts->size() > 1) {
     Options all = options;

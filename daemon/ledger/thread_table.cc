@@ -33,13 +33,14 @@ ThreadTable::Account& ThreadTable::Open(const abi::ThreadReading& reading, bool 
   const Instant start = KernelTime(reading.tracked_since);
   std::shared_ptr<Process> process = Find(ProcessKey{reading.process_key});
   if (!process) {
-    process = std::make_shared<Process>(Process{.key = ProcessKey{reading.process_key},
-                                                .pid = static_cast<pid_t>(reading.pid),
-                                                .ppid = static_cast<pid_t>(reading.ppid),
-                                                .uid = reading.uid,
-                                                .start = start,
-                                                .is_reader = std::cmp_equal(reading.ppid, own_pid_) && reading.uid == own_uid_,
-                                                .adopted = reading.adopted != 0});
+    process = std::make_shared<Process>(
+        Process{.key = ProcessKey{reading.process_key},
+                .pid = static_cast<pid_t>(reading.pid),
+                .ppid = static_cast<pid_t>(reading.ppid),
+                .uid = reading.uid,
+                .start = start,
+                .is_reader = std::cmp_equal(reading.ppid, own_pid_) && reading.uid == own_uid_,
+                .adopted = reading.adopted != 0});
     LinkToParent(*process, ProcessKey{reading.parent_key});
     if (forked && process->parent) {
       process->command = process->parent->command;
