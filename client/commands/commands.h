@@ -50,7 +50,7 @@ struct Options {
   std::vector<std::string> command;
 };
 
-absl::Status Top(const Options& options);
+absl::Status Top(const Options& given);
 absl::Status Record(const Options& options);
 absl::Status Report(const Options& options);
 absl::Status Why(const Options& options);

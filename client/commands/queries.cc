@@ -145,6 +145,7 @@ absl::Status Jobs(const Options& options) {
     const Progress progress("listing the jobs");
     request.set_since_s(since_s);
     if (!of_nodes) return ListJobsInPrometheus(options.prometheus, request);
+    if (!options.route.socket.empty()) return ListJobsAt(options.route, request);
     // A login node has no daemon, and one job may be anywhere.
     auto here =
         request.job().empty() ? ListJobsAt(options.route, request) : absl::UnavailableError("");

@@ -35,7 +35,7 @@ absl::StatusOr<spind::v1::Profile> ReadWhole(const Options& options, bool with_s
   spind::BringUpToDate(*profile);
   if (!found->note.empty()) profile->add_notes(found->note);
   if (profile->has_job() && options.since_s == 0 && options.target.step().empty())
-    RETURN_IF_ERROR(AddAllocation(*found, *profile));
+    AddAllocation(*found, *profile);
   return profile;
 }
 

@@ -31,10 +31,10 @@ absl::StatusOr<v1::JobList> ListOne(const absl::StatusOr<Route>& route, const st
 }
 
 // A job's owner could make it claim to be a task of another user's array.
-absl::Status CheckClaims(const v1::JobList& list, const std::string& typed) {
-  if (spind::ArrayAndTask(typed).first.empty()) return absl::OkStatus();
-  for (const v1::JobSummary& other : list.jobs()) {
-    if (const v1::Job& first = list.jobs(0).job(); other.job().uid() != first.uid())
+absl::Status CheckClaims(const absl::StatusOr<v1::JobList>& list, const std::string& typed) {
+  if (!list.ok() || spind::ArrayAndTask(typed).first.empty()) return absl::OkStatus();
+  for (const v1::JobSummary& other : list->jobs()) {
+    if (const v1::Job& first = list->jobs(0).job(); other.job().uid() != first.uid())
       return absl::FailedPreconditionError(fmt::format(
           "jobs {} and {}, of different users, both say that they are {}. Give the id that `sacct "
           "-j {} -o JobIDRaw` shows",
@@ -85,13 +85,18 @@ absl::StatusOr<Located> Locate(const Route& route, const v1::Target& target) {
     return absl::InvalidArgumentError(fmt::format(
         "that is a whole array. `spinctl jobs --job '{}'` lists its tasks; give one of those",
         target.job()));
-  if (target.job().empty() || !route.hosts.empty() || route.only_this_node) return found;
+  if (target.job().empty() || route.only_this_node) return found;
+  if (!route.hosts.empty()) {
+    if (!task.empty()) RETURN_IF_ERROR(CheckClaims(ListOne(route, target.job()), target.job()));
+    return found;
+  }
   SlurmJob said = task.empty() ? SlurmJob() : AskSlurmAbout(target.job(), route.timeout_s);
   if (!said.id.empty()) found.target.set_job(said.id);
   const std::string& id = found.target.job();
 
   const auto local = ListOne(route, id);
   if (absl::IsDeadlineExceeded(local.status())) return local.status();
+  RETURN_IF_ERROR(CheckClaims(local, id));
   const bool is_here = local.ok() && !local->jobs().empty();
   if (is_here && local->jobs(0).allocation().unknown_nodes() == 0) return found;
   if (!is_here && task.empty()) said = AskSlurmAbout(id, route.timeout_s);
@@ -102,6 +107,7 @@ absl::StatusOr<Located> Locate(const Route& route, const v1::Target& target) {
 
   const auto wider = RouteTo(route, nodes);
   const auto list = ListOne(wider, id);
+  RETURN_IF_ERROR(CheckClaims(list, id));
   if (list.ok() && !list->jobs().empty()) {
     const v1::JobSummary& job = list->jobs(0);
     found.route = RouteTo(route, job.job().node_list()).value_or(*wider);
@@ -145,7 +151,7 @@ absl::StatusOr<std::string> FindPrevious(const Route& route, const v1::Profile& 
                   later.name(), later.id()));
 }
 
-absl::Status AddAllocation(const Located& job, v1::Profile& profile) {
+void AddAllocation(const Located& job, v1::Profile& profile) {
   // We do not wait again for a node that has given no answer.
   Route route = job.route;
   route.hosts.clear();
@@ -157,9 +163,8 @@ absl::Status AddAllocation(const Located& job, v1::Profile& profile) {
   if (!list.ok()) {
     profile.add_notes(
         fmt::format("The allocation is unknown: {}.", spind::MessageOf(list.status())));
-    return absl::OkStatus();
+    return;
   }
-  RETURN_IF_ERROR(CheckClaims(*list, job.target.job()));
   for (const v1::JobSummary& summary : list->jobs()) {
     if (spind::KeyOf(summary.job()) != spind::KeyOf(profile.job())) continue;
     *profile.mutable_allocation() = summary.allocation();
@@ -170,7 +175,6 @@ absl::Status AddAllocation(const Located& job, v1::Profile& profile) {
     }
     AddUnusedNodes(summary, profile);
   }
-  return absl::OkStatus();
 }
 
 }  // namespace spinctl

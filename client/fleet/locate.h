@@ -26,6 +26,6 @@ absl::StatusOr<spind::v1::JobList> ListJobsOfCluster(const Route& route,
 absl::StatusOr<std::string> FindPrevious(const Route& route, const spind::v1::Profile& job);
 
 // Adds to the profile of a whole job what became of its allocation.
-absl::Status AddAllocation(const Located& job, spind::v1::Profile& profile);
+void AddAllocation(const Located& job, spind::v1::Profile& profile);
 
 }  // namespace spinctl

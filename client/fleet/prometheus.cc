@@ -84,9 +84,9 @@ class JobsOfNodes {
   explicit JobsOfNodes(double now_s) : now_s_(now_s) {}
 
   void TakeNode(const Series& series) {
-    v1::JobList& list = nodes_[series["instance"]];
-    list.set_host(series["host"]);
-    list.set_known_since_unix_s(series.value);
+    nodes_[series["instance"]].set_host(series["host"]);
+    spind::Watched watched{series["host"], 0, series.value};
+    if (absl::SimpleAtod(series["since"], &watched.since_unix_s)) watched_.push_back(watched);
   }
 
   // A job has a second series if the scheduler's words came late.
@@ -140,7 +140,7 @@ class JobsOfNodes {
                                                     series.value);
   }
 
-  std::vector<v1::JobList> Take(const v1::ListJobsRequest& request) {
+  v1::JobList Join(const v1::ListJobsRequest& request) {
     for (auto& [key, summary] : jobs_) {
       const v1::Job& job = summary.job();
       if (job.id().empty() ||
@@ -157,7 +157,7 @@ class JobsOfNodes {
     std::vector<v1::JobList> lists;
     lists.reserve(nodes_.size());
     for (auto& [instance, list] : nodes_) lists.push_back(std::move(list));
-    return lists;
+    return spind::JoinNodesOfJobs(std::move(lists), watched_);
   }
 
  private:
@@ -175,9 +175,7 @@ class JobsOfNodes {
     summary.mutable_time()->set_spin_s(allocation.spin_s());
     allocation.set_idle_s(
         std::max(0.0, allocation.given_s() - allocation.work_s() - allocation.spin_s()));
-    double all_cpus = 0;
-    for (const auto& [node, cpus] : spind::NodesOfJob(job.node_list(), job.cpus_per_node()))
-      all_cpus += cpus;
+    const double all_cpus = spind::CpusOfJob(job.cpus_per_node());
     allocation.set_seconds(all_cpus > 0 ? allocation.seconds() / all_cpus
                                         : summary.end_unix_s() - summary.start_unix_s());
     if (allocation.seconds() > 0)
@@ -186,6 +184,7 @@ class JobsOfNodes {
 
   double now_s_;
   std::map<std::string, v1::JobList> nodes_;
+  std::vector<spind::Watched> watched_;
   std::map<std::array<std::string, 3>, v1::JobSummary> jobs_;
 };
 
@@ -199,12 +198,11 @@ absl::StatusOr<v1::JobList> ListJobsInPrometheus(const std::string& url,
   JobsOfNodes jobs(server.now_s());
   const std::string range = fmt::format("[{:.0f}s]", std::max(kShortestRangeS, request.since_s()));
   bool has_nodes = false;
-  RETURN_IF_ERROR(
-      server.Query("min_over_time(spind_jobs_known_since_timestamp_seconds" + range + ")",
-                   [&](const Series& series) {
-                     jobs.TakeNode(series);
-                     has_nodes = true;
-                   }));
+  RETURN_IF_ERROR(server.Query("last_over_time(spind_jobs_watched_timestamp_seconds" + range + ")",
+                               [&](const Series& series) {
+                                 jobs.TakeNode(series);
+                                 has_nodes = true;
+                               }));
   if (!has_nodes)
     return absl::NotFoundError(
         "Prometheus has nothing from spind in that time. Check its scrape settings, or widen "
@@ -220,7 +218,7 @@ absl::StatusOr<v1::JobList> ListJobsInPrometheus(const std::string& url,
         server.Query(fmt::format("last_over_time(spind_job_{}{}{})", metric, whose, range),
                      std::bind_front(take, &jobs)));
   }
-  return spind::JoinNodesOfJobs(jobs.Take(request));
+  return jobs.Join(request);
 }
 
 }  // namespace spinctl

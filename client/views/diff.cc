@@ -107,7 +107,7 @@ std::string DiffView(const v1::Diff& diff, const Screen& screen) {
   std::string commands;
   for (const auto& [side, job, command] : {std::tuple("A  ", diff.job_a(), diff.command_a()),
                                            {"B  ", diff.job_b(), diff.command_b()}}) {
-    const std::string title = (job.empty() ? "" : "Job " + job + ": ") + command;
+    const std::string title = job.empty() ? command : fmt::format("Job {}: {}", job, command);
     commands += Clip(side + Printable(title, screen), screen.columns, screen) + "\n";
   }
   Table rest("lff", screen);

@@ -15,7 +15,6 @@ namespace spinctl {
 namespace {
 
 namespace v1 = spind::v1;
-using Cells = std::vector<std::string>;
 
 // Hours would show short jobs as zeros.
 class CoreTime {
@@ -57,12 +56,12 @@ Cells FiguresOfAllocation(const v1::Allocation& allocation, const CoreTime& amou
           Percent(allocation.idle_s(), whole_s)};
 }
 
-const Cells kFigureTitles = {"TO WIN", "GIVEN", "WORK", "SPIN", "IDLE"};
+Cells FigureTitles() { return {"TO WIN", "GIVEN", "WORK", "SPIN", "IDLE"}; }
 
 std::string JobRows(const v1::JobList& list, int rows, const CoreTime& amount,
                     const Screen& screen) {
   Table table("lflrrrrrlf", screen);
-  table.Add(Joined({"JOB", "USER", "ENDED"}, kFigureTitles, {"FINDING", "NAME"}));
+  table.Add(Joined({"JOB", "USER", "ENDED"}, FigureTitles(), {"FINDING", "NAME"}));
   for (int i = 0; i < rows; ++i) {
     const v1::JobSummary& summary = list.jobs(i);
     const v1::Job& job = summary.job();
@@ -79,7 +78,7 @@ std::string JobRows(const v1::JobList& list, int rows, const CoreTime& amount,
 std::string GroupRows(const v1::JobList& list, const std::string& by, int rows,
                       const CoreTime& amount, const Screen& screen) {
   Table table("frrrrrrl", screen);
-  table.Add(Joined({absl::AsciiStrToUpper(by), "JOBS"}, kFigureTitles, {"LARGEST FINDING"}));
+  table.Add(Joined({absl::AsciiStrToUpper(by), "JOBS"}, FigureTitles(), {"LARGEST FINDING"}));
   for (int i = 0; i < rows; ++i) {
     const v1::JobGroup& group = list.groups(i);
     table.Add(Joined({group.key().empty() ? "(unknown)" : group.key(), Count(group.jobs())},

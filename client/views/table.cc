@@ -11,7 +11,7 @@ constexpr int kNarrowestColumn = 8;
 
 }  // namespace
 
-void Table::Add(std::vector<std::string> cells) {
+void Table::Add(Cells cells) {
   for (std::string& cell : cells) cell = Printable(cell, screen_);
   AddPrintable(std::move(cells));
 }

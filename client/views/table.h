@@ -7,6 +7,8 @@
 
 namespace spinctl {
 
+using Cells = std::vector<std::string>;
+
 // Aligned columns that fit the screen. Cells may hold a job's text as it is.
 class Table {
  public:
@@ -14,9 +16,9 @@ class Table {
   // be clipped to fit.
   Table(std::string_view layout, const Screen& screen) : layout_(layout), screen_(screen) {}
 
-  void Add(std::vector<std::string> cells);
+  void Add(Cells cells);
   // For cells that are printable already.
-  void AddPrintable(std::vector<std::string> cells) { rows_.push_back(std::move(cells)); }
+  void AddPrintable(Cells cells) { rows_.push_back(std::move(cells)); }
   // A line of its own, before the next row.
   void AddHeading(const std::string& text) { headings_[rows_.size()] += text + "\n"; }
 

@@ -53,7 +53,6 @@ std::string Roughly(double amount) {
 std::string TotalsTable(const Profile& profile, const Screen& screen) {
   const v1::Counters& counters = profile.counters();
   const double wall_s = std::max(profile.wall_s(), 1e-9);
-  using Cells = std::vector<std::string>;
   const auto time = [&](const char* name, double seconds) {
     return Cells{name, Duration(seconds), fmt::format("{:.2f} cores", seconds / wall_s)};
   };

@@ -53,7 +53,7 @@ Fd LoadUserRead(const void* address) {
   const bpf_map_create_opts mappable{.sz = sizeof(mappable), .map_flags = BPF_F_MMAPABLE};
   const Fd map(bpf_map_create(BPF_MAP_TYPE_ARRAY, nullptr, sizeof(uint32_t), kBytes, 1, &mappable));
   const auto from = reinterpret_cast<uint64_t>(address);
-  constexpr uint8_t kLoadWide = BPF_LD | BPF_DW | BPF_IMM;
+  constexpr uint8_t kLoadWide = BPF_DW;  // BPF_LD and BPF_IMM are both 0
   const std::array code = {bpf_insn{kLoadWide, BPF_REG_1, BPF_PSEUDO_MAP_VALUE, 0, map.get()},
                            bpf_insn{},
                            bpf_insn{BPF_ALU64 | BPF_MOV | BPF_K, BPF_REG_2, 0, 0, kBytes},

@@ -10,7 +10,7 @@ namespace spind {
 class ParkedCaptures {
  public:
   ParkedCaptures(const Loop& loop, ParkedStacks stacks)
-      : stacks_(stacks), pool_(loop, abi::kCaptureLanes) {}
+      : stacks_(std::move(stacks)), pool_(loop, abi::kCaptureLanes) {}
 
   // Returns false if the wait cannot be taken now, because its user's lane has hung.
   bool Want(uid_t user, uint64_t wait_id);

@@ -101,7 +101,6 @@ void JobStore::ReadIndex() {
         continue;
       }
       through = entry.last;
-      known_since_ = std::min(known_since_, entry.summary.start_unix_s());
       entries_[first] = std::move(entry);
     }
   }

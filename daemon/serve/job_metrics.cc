@@ -1,6 +1,7 @@
 #include "daemon/serve/job_metrics.h"
 
 #include "absl/strings/str_join.h"
+#include "daemon/base/types.h"
 #include "lib/catalog/job_facts.h"
 
 namespace spind {
@@ -32,8 +33,10 @@ void JobMetrics::AddInfo(const v1::Job& job, const std::string& user, Families& 
 
 void JobMetrics::Add(const v1::JobList& list, Families& families) {
   constexpr int kMostJobs = 4096;
-  families.Add("jobs_known_since_timestamp_seconds", "Since when the node has missed no job.",
-               {{"host", list.host()}}, list.known_since_unix_s());
+  // Each run of the daemon has a series of its own, so Prometheus remembers the gaps between them.
+  if (watched_since_.empty()) watched_since_ = std::to_string(list.known_since_unix_s());
+  families.Add("jobs_watched_timestamp_seconds", "The node has seen every job from `since` to now.",
+               {{"host", list.host()}, {"since", watched_since_}}, UnixSeconds(Clock::now()));
   std::map<JobKey, std::set<Advice>> shown;
   std::set<std::pair<std::string, uint32_t>> ids;
   for (const v1::JobSummary& summary : list.jobs()) {
@@ -46,9 +49,7 @@ void JobMetrics::Add(const v1::JobList& list, Families& families) {
     };
     AddInfo(job, user, families);
     const v1::Allocation& allocation = summary.allocation();
-    uint32_t all_cpus = 0;
-    for (const auto& [node, cpus] : NodesOfJob(job.node_list(), job.cpus_per_node()))
-      all_cpus += cpus;
+    const uint32_t all_cpus = CpusOfJob(job.cpus_per_node());
     for (const auto& [use, seconds] :
          {std::pair("given", allocation.given_s()),
           {"work", allocation.work_s()},

@@ -25,6 +25,7 @@ class JobMetrics {
   void AddInfo(const v1::Job& job, const std::string& user, Families& families) const;
 
   bool with_names_;
+  std::string watched_since_;
   // A finding that a later review drops must go to 0, or its last value would stand.
   std::map<JobKey, std::set<Advice>> shown_;
 };

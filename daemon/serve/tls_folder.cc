@@ -12,6 +12,8 @@
 namespace spind {
 namespace {
 
+constexpr size_t kMaxPemBytes = 1 << 20;
+
 gnutls_datum_t DatumOf(const std::string& text) {
   return {reinterpret_cast<unsigned char*>(const_cast<char*>(text.data())),
           static_cast<unsigned>(text.size())};
@@ -81,15 +83,16 @@ absl::Status CheckDates(gnutls_x509_crt_t certificate, const std::string& file) 
 
 }  // namespace
 
+std::string TlsFolder::ReadWithdrawn(const std::string& path) {
+  const auto read = ReadFile(path + "/withdrawn.pem", kMaxPemBytes);
+  return absl::IsNotFound(read.status()) ? "" : read.value_or("unreadable");
+}
+
 absl::StatusOr<TlsFolder> TlsFolder::Read(const std::string& path) {
-  constexpr size_t kMaxPemBytes = 1 << 20;
-  TlsFolder folder;
-  for (const auto& [name, text] : {std::pair("/ca.pem", &folder.ca),
-                                   {"/cert.pem", &folder.cert},
-                                   {"/key.pem", &folder.key},
-                                   {"/withdrawn.pem", &folder.withdrawn}}) {
+  TlsFolder folder{.withdrawn = ReadWithdrawn(path)};
+  for (const auto& [name, text] :
+       {std::pair("/ca.pem", &folder.ca), {"/cert.pem", &folder.cert}, {"/key.pem", &folder.key}}) {
     auto read = ReadFile(path + name, kMaxPemBytes);
-    if (text == &folder.withdrawn && absl::IsNotFound(read.status())) continue;
     if (!read.ok()) return MistakeInFolder("cannot read " + MessageOf(read.status()));
     *text = *std::move(read);
   }
@@ -102,7 +105,8 @@ absl::StatusOr<std::time_t> TlsFolder::Check(const std::string& path) const {
   RETURN_IF_ERROR(CheckKey(*this, path));
   if (!withdrawn.empty() && Certificates(withdrawn).all().empty())
     return absl::InvalidArgumentError(
-        path + "/withdrawn.pem is damaged, so every monitor is refused. Copy it again");
+        path +
+        "/withdrawn.pem is damaged or cannot be read, so every monitor is refused. Copy it again");
   const Certificates chain(cert);
   std::time_t expires = std::numeric_limits<std::time_t>::max();
   for (gnutls_x509_crt_t one : chain.all()) {

@@ -11,6 +11,8 @@ namespace spind {
 struct TlsFolder {
   // Fails only if one of the three files cannot be read.
   static absl::StatusOr<TlsFolder> Read(const std::string& path);
+  // Empty if there is no withdrawn.pem. One that cannot be read counts as damaged.
+  static std::string ReadWithdrawn(const std::string& path);
   bool operator==(const TlsFolder&) const = default;
 
   // Fails unless the key fits cert.pem, and an authority in ca.pem vouches for that now. Returns

@@ -51,9 +51,10 @@ bool TlsWatcher::Look() {
   if (folder.ok() && *folder == checked_ && problem_.ok() && std::time(nullptr) <= expires_)
     return false;
   const auto expires = folder.ok() ? folder->Check(path_) : folder.status();
+  // A withdrawal holds even while the rest is wrong or missing.
+  const std::string withdrawn = folder.ok() ? folder->withdrawn : TlsFolder::ReadWithdrawn(path_);
   const std::lock_guard lock(mutex_);
-  // A withdrawal holds even while the rest is wrong.
-  if (folder.ok()) current_.withdrawn = folder->withdrawn;
+  if (folder.ok() || !withdrawn.empty()) current_.withdrawn = withdrawn;
   if (std::exchange(problem_, expires.status()) != expires.status() && !expires.ok())
     spdlog::warn(
         "{}: {}",

@@ -2,6 +2,7 @@
 
 #include <fmt/format.h>
 
+#include <algorithm>
 #include <set>
 
 #include "absl/strings/ascii.h"
@@ -13,6 +14,7 @@ namespace {
 
 constexpr size_t kLongestList = 64 << 10;
 constexpr size_t kLongestEntry = 1024;
+constexpr int kMostGroups = 6;
 using Names = std::vector<std::string>;
 
 absl::Status TooManyHosts(size_t most) {
@@ -54,6 +56,7 @@ absl::StatusOr<Names> ExpandRanges(const std::string& ranges, size_t most) {
 absl::StatusOr<Names> ExpandEntry(const std::string& entry, size_t most) {
   const bool is_ipv6 = entry.starts_with('[') && entry.find(':') < entry.find(']');
   if (is_ipv6) return Names{entry};
+  if (std::ranges::count(entry, '[') > kMostGroups) return NotAList(entry);
   Names names = {""};
   for (size_t at = 0; at < entry.size();) {
     const size_t open = std::min(entry.find('[', at), entry.size());

@@ -4,6 +4,7 @@
 
 #include <algorithm>
 #include <array>
+#include <numeric>
 
 #include "absl/strings/str_split.h"
 #include "lib/base/host_list.h"
@@ -29,6 +30,23 @@ constexpr std::array kJobVariables = {
 };
 
 std::string_view NumberIn(std::string_view id) { return id.substr(0, id.find_first_of(".[")); }
+
+constexpr size_t kMostNodes = 16384;
+
+// Expands a list such as "8(x2),4". Empty if it is wrong.
+std::vector<uint32_t> CpusOfEachNode(std::string_view list) {
+  static const RE2 kRun(R"(([1-9]\d{0,3})(?:\(x([1-9]\d{0,4})\))?)");
+  std::vector<uint32_t> nodes;
+  for (const absl::string_view run :
+       absl::StrSplit(absl::string_view(list.data(), list.size()), ',')) {
+    uint32_t cpus = 0;
+    std::string times;
+    if (!RE2::FullMatch(std::string(run), kRun, &cpus, &times)) return {};
+    nodes.insert(nodes.end(), times.empty() ? 1 : std::stoul(times), cpus);
+    if (nodes.size() > kMostNodes) return {};
+  }
+  return nodes;
+}
 
 }  // namespace
 
@@ -71,23 +89,20 @@ std::optional<JobFacts> FactsFrom(std::string_view scheduler, std::string_view i
 
 std::vector<std::pair<std::string, uint32_t>> NodesOfJob(std::string_view node_list,
                                                          std::string_view cpus_per_node) {
-  constexpr size_t kMostNodes = 16384;
-  static const RE2 kRun(R"(([1-9]\d{0,3})(?:\(x([1-9]\d{0,4})\))?)");
   const auto hosts = ParseHostList(node_list, kMostNodes);
-  if (!hosts.ok()) return {};
+  const std::vector<uint32_t> cpus = CpusOfEachNode(cpus_per_node);
+  if (!hosts.ok() || hosts->size() != cpus.size()) return {};
   std::vector<std::pair<std::string, uint32_t>> nodes;
-  for (const absl::string_view run :
-       absl::StrSplit(absl::string_view(cpus_per_node.data(), cpus_per_node.size()), ',')) {
-    uint32_t cpus = 0;
-    std::string times;
-    if (!RE2::FullMatch(std::string(run), kRun, &cpus, &times)) return {};
-    for (int left = times.empty() ? 1 : std::stoi(times); left > 0; --left) {
-      if (nodes.size() == hosts->size() || (*hosts)[nodes.size()].port != kDefaultPort) return {};
-      nodes.emplace_back((*hosts)[nodes.size()].host, cpus);
-    }
+  for (const HostPort& host : *hosts) {
+    if (host.port != kDefaultPort) return {};
+    nodes.emplace_back(host.host, cpus[nodes.size()]);
   }
-  if (nodes.size() < hosts->size()) nodes.clear();
   return nodes;
+}
+
+uint32_t CpusOfJob(std::string_view cpus_per_node) {
+  const std::vector<uint32_t> cpus = CpusOfEachNode(cpus_per_node);
+  return std::accumulate(cpus.begin(), cpus.end(), 0U);
 }
 
 }  // namespace spind

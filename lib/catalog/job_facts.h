@@ -38,5 +38,7 @@ std::optional<JobFacts> FactsFrom(std::string_view scheduler, std::string_view i
 // Each node of a job, with its CPUs. Empty if the two lists are unknown, or do not fit each other.
 std::vector<std::pair<std::string, uint32_t>> NodesOfJob(std::string_view node_list,
                                                          std::string_view cpus_per_node);
+// The sum of those CPUs, which needs no list of names.
+uint32_t CpusOfJob(std::string_view cpus_per_node);
 
 }  // namespace spind

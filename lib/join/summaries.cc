@@ -89,14 +89,21 @@ struct JobOnNodes {
 };
 
 // Adds the time for which the job had a node, and no process there.
-void AddUnused(JobOnNodes& job, const std::map<std::string, double>& known_since) {
+void AddUnused(JobOnNodes& job, const std::multimap<std::string, Watched>& watched) {
   v1::Allocation& allocation = *job.sum.mutable_allocation();
+  // Nodes are scraped at different moments, so a running job may be a little ahead of one of them.
+  constexpr double kScrapesApartS = 120;
+  const double until_s =
+      std::max(job.sum.start_unix_s(),
+               job.sum.end_unix_s() - (job.sum.job().running() ? kScrapesApartS : 0));
   uint32_t cpus = 0;
   for (const auto& [node, count] :
        NodesOfJob(job.sum.job().node_list(), job.sum.job().cpus_per_node())) {
     const bool ran = job.names.contains(ShortHost(node));
-    const auto since = known_since.find(ShortHost(node));
-    const bool empty = !ran && since != known_since.end() && since->second < job.sum.start_unix_s();
+    const auto [first, last] = watched.equal_range(ShortHost(node));
+    const bool empty = !ran && std::any_of(first, last, [&](const auto& one) {
+      return one.second.since_unix_s < job.sum.start_unix_s() && one.second.until_unix_s > until_s;
+    });
     if (ran || empty) cpus += count;
     if (empty) allocation.set_empty_nodes(allocation.empty_nodes() + 1);
     if (!ran && !empty) allocation.set_unknown_nodes(allocation.unknown_nodes() + 1);
@@ -166,17 +173,18 @@ void JoinPartsOfJobs(v1::JobList& list) {
   Rank(list);
 }
 
-v1::JobList JoinNodesOfJobs(std::vector<v1::JobList> lists) {
+v1::JobList JoinNodesOfJobs(std::vector<v1::JobList> lists, const std::vector<Watched>& also) {
   v1::JobList all;
   std::map<JobKey, JobOnNodes> jobs;
-  std::map<std::string, double> known_since;
+  std::multimap<std::string, Watched> watched;
+  for (const Watched& one : also) watched.emplace(ShortHost(one.host), one);
   for (v1::JobList& list : lists) {
     all.set_more(all.more() + list.more());
     std::set<std::string> names = {ShortHost(list.host())};
     if (!list.nodes().empty()) names.insert(ShortHost(list.nodes(0).host()));
     for (const std::string& name : names) {
       if (list.more() == 0 && list.known_since_unix_s() > 0)
-        known_since[name] = list.known_since_unix_s();
+        watched.emplace(name, Watched{name, list.known_since_unix_s()});
     }
     for (v1::JobSummary& more : *list.mutable_jobs()) {
       if (!more.has_allocation()) Assess(more);  // it is from an earlier release
@@ -198,7 +206,7 @@ v1::JobList JoinNodesOfJobs(std::vector<v1::JobList> lists) {
     list.clear_jobs();
   }
   for (auto& [key, job] : jobs) {
-    AddUnused(job, known_since);
+    AddUnused(job, watched);
     *all.add_jobs() = std::move(job.sum);
   }
   Rank(all);

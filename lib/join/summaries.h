@@ -1,6 +1,7 @@
 // Summaries of jobs, measured against their allocations. docs/waste.md has the method.
 #pragma once
 
+#include <limits>
 #include <tuple>
 
 #include "lib/join/join.h"
@@ -19,8 +20,16 @@ v1::JobSummary Summarise(const v1::Profile& profile);
 // the allocations, and sorts the jobs.
 void JoinPartsOfJobs(v1::JobList& list);
 
+// A time in which a node's daemon saw every job.
+struct Watched {
+  std::string host;
+  double since_unix_s;
+  double until_unix_s = std::numeric_limits<double>::infinity();
+};
+
 // Joins the lists of several nodes, and sorts the jobs. A node of a job that could have listed it,
 // and does not, counts as idle. Each list's first `nodes` entry may give another name for its host.
-v1::JobList JoinNodesOfJobs(std::vector<v1::JobList> lists);
+// `also` is for lists that span several runs of a daemon.
+v1::JobList JoinNodesOfJobs(std::vector<v1::JobList> lists, const std::vector<Watched>& also = {});
 
 }  // namespace spind

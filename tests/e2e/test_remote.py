@@ -177,6 +177,8 @@ def test_a_withdrawn_monitor_is_refused_without_a_restart(site, start, folder):
     stream = start(*site.client(node.host, stolen).command, "top", "--json", "--interval", 0.2)
     assert stream.stdout.readline()
     certify(folder / "ca", "monitor.test")
+    # The withdrawal must hold while the node's own files are incomplete.
+    (site.tls / "key.pem").unlink()
     execute(REPOSITORY / "deploy/spind-certs", "--withdraw", folder / "ca", "monitor.test")
     stream.communicate()
     assert stream.returncode == 1

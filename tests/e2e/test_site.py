@@ -91,7 +91,9 @@ def test_an_array_by_task_and_whole_and_no_job_speaks_for_another(node):
     assert {job: one["job"]["name"] for job, one in spinctl.jobs().items()} == {
         "5": "solve", "6": "solve", "7": "", "8": "solve", "9": "solve"}
     assert spinctl.json("report", "--job", "5_1", **ME)["job"]["id"] == "6"
-    assert "both say that they are 5_1" in error_of(spinctl("report", "--job", "5_1", check=False))
+    for command in (["report"], ["report", "--since", 60], ["top", "--once"]):
+        assert "both say that they are 5_1" in error_of(
+            spinctl(*command, "--job", "5_1", check=False))
 
 
 @pytest.mark.clocked

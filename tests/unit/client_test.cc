@@ -186,8 +186,8 @@ TEST(HostList, IsReadAsSlurmWritesIt) {
   EXPECT_EQ(Expanded("n[08-10,3],gpu"), "n08 n09 n10 n3 gpu ");
   EXPECT_EQ(Expanded("r[1-2]n[9-10].ib:7"), "r1n9.ib:7 r1n10.ib:7 r2n9.ib:7 r2n10.ib:7 ");
   EXPECT_EQ(Expanded(" a\r\nb, a,[::1]:7,"), "a b [::1]:7 ");
-  for (const char* wrong :
-       {"", "a[", "a]", "a[]", "a[2-1]", "a[1-]", "a[[1]]", "a:0", "a:65536", "a/b", "unix:x"})
+  for (const char* wrong : {"", "a[", "a]", "a[]", "a[2-1]", "a[1-]", "a[[1]]", "a:0", "a:65536",
+                            "a/b", "unix:x", "a[1][1][1][1][1][1][1]"})
     EXPECT_EQ(Expanded(wrong), "wrong") << wrong;
   for (const char* many : {"a[0-1024]", "a[1-33]b[1-32]", "a[1-999999999999999999]", "a[1-1024],b"})
     EXPECT_EQ(Expanded(many), "too many") << many;

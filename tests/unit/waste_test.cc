@@ -19,6 +19,7 @@ v1::JobSummary AnyPart(int job) {
   part.mutable_allocation()->set_cpus(8);
   part.mutable_allocation()->set_seconds(100);
   part.set_start_unix_s(kStartOfJobs);
+  part.set_end_unix_s(kStartOfJobs + 100);
   part.mutable_time()->set_work_s(any(400));
   part.mutable_time()->set_spin_s(any(400));
   for (const char* id : {"idle-cpus", "idle-spin", "slow-io"}) {
@@ -66,6 +67,18 @@ RC_GTEST_PROP(Allocations, AddUpAndCountNoSecondTwice, ()) {
     for (const v1::JobGroup& group : grouped.groups()) sum_s += group.allocation().recoverable_s();
     RC_ASSERT(same(sum_s, all_s));
   }
+}
+
+RC_GTEST_PROP(Allocations, LeaveOutANodeWhoseDaemonWasDownForSomeOfTheJob, ()) {
+  v1::JobList first = ListOf("n1", 1);
+  *first.add_jobs() = AnyPart(0);
+  JoinPartsOfJobs(first);
+  const double end_s = first.jobs(0).end_unix_s();
+  const auto empty_nodes = [&](const std::vector<Watched>& watched) {
+    return JoinNodesOfJobs({first}, watched).jobs(0).allocation().empty_nodes();
+  };
+  RC_ASSERT(empty_nodes({{"n2", 1, end_s + 1}, {"n2", end_s + 9}}) == 1U);
+  RC_ASSERT(empty_nodes({{"n2", 1, end_s - 0.01}, {"n2", end_s}}) == 0U);
 }
 
 TEST(ListWholeJobs, AsksAgainBeforeItCallsANodeEmptyThatAJobLeftEarlier) {
