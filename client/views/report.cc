@@ -4,6 +4,7 @@
 
 #include <algorithm>
 
+#include "absl/strings/str_join.h"
 #include "client/views/calls.h"
 #include "client/views/caveats.h"
 #include "client/views/findings.h"
@@ -37,6 +38,7 @@ std::string GivenLine(const Profile& profile) {
 
 struct Rows {
   int threads, functions, runtimes, routines, waits, wall, findings, ranks;
+  bool notes_run_on = false;  // as one paragraph
 };
 
 std::string LayOut(const Profile& profile, const Rows& rows, const Screen& screen) {
@@ -47,11 +49,12 @@ std::string LayOut(const Profile& profile, const Rows& rows, const Screen& scree
       LibraryShares(profile, rows.functions > 0, screen) +
       TimedTable(profile, std::max(2, rows.wall), screen) +
       CallSummary(profile, rows.routines, screen) + RuntimeTable(profile, rows.runtimes, screen);
-  return Paragraphs({Headline(profile, "{} wall", screen),
-                     LedgerBars(profile, screen) + GivenLine(profile),
-                     Diagnosis(profile, rows.findings, screen), places,
-                     rows.threads > 0 ? Breakdown(profile, rows.threads, screen) : "",
-                     Notes(Caveats(profile), screen)});
+  std::vector<std::string> notes = Caveats(profile);
+  if (rows.notes_run_on && !notes.empty()) notes = {absl::StrJoin(notes, " ")};
+  return Paragraphs(
+      {Headline(profile, "{} wall", screen), LedgerBars(profile, screen) + GivenLine(profile),
+       Diagnosis(profile, rows.findings, screen), places,
+       rows.threads > 0 ? Breakdown(profile, rows.threads, screen) : "", Notes(notes, screen)});
 }
 
 }  // namespace
@@ -69,6 +72,10 @@ std::string ReportView(const Profile& profile, const Screen& screen) {
     if (HasPath(profile)) rows.waits = 0;  // the path has the waits that matter
     text = LayOut(profile, rows, screen);
     if (LinesOf(text) <= room) break;
+  }
+  // These are harder to read, so we first give up the line that was kept for the prompt.
+  for (const int wall : {2, 1}) {
+    if (LinesOf(text) > room + 1) text = LayOut(profile, {0, 0, 0, 0, 0, wall, 1, 0, true}, screen);
   }
   return text;
 }

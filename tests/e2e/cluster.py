@@ -74,8 +74,9 @@ def certify(authority, *names):
 
 def expire(authority, folder):
     """Signs a folder's certificate again, so that it ended yesterday."""
-    own = execute("openssl", "x509", "-in", folder / "cert.pem", "-signkey", folder / "key.pem")
-    execute("openssl", "x509", "-days", -1, "-CA", authority / "ca.pem", "-CAkey",
+    own = execute("openssl", "x509", "-x509toreq", "-in", folder / "cert.pem", "-signkey",
+                  folder / "key.pem")
+    execute("openssl", "x509", "-req", "-days", -1, "-CA", authority / "ca.pem", "-CAkey",
             authority / "ca-key.pem", "-out", folder / "cert.pem", input=own.stdout)
 
 

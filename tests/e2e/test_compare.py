@@ -67,4 +67,4 @@ def test_a_profile_against_itself_is_all_noise(spinctl):
     assert len(changes) > 8 and all(one["noise"] and one["change_s"] == 0 for one in changes)
     assert "within noise" in spinctl("diff", old, old).stdout
     assert "missing" in error_of(spinctl("diff", old, "missing", check=False))
-    assert "B is required" in error_of(spinctl("diff", old, check=False), 2)
+    assert "needs two" in error_of(spinctl("diff", old, check=False), 2)
