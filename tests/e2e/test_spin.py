@@ -5,8 +5,8 @@ import shutil
 import pytest
 from pytest import approx
 
-from harness import (EMULATED, LIBRARIES, OPENBLAS, PYTHON, REPOSITORY, conda, cpu, spin, thread,
-                     threads)
+from harness import (EMULATED, LIBRARIES, OPENBLAS, PYTHON, REPOSITORY, conda, cpu, seconds, spin,
+                     thread, threads)
 
 TOLERANCE = 0.15 if EMULATED else 0.03
 
@@ -26,6 +26,13 @@ def test_a_stripped_programs_own_loop(spinctl, workloads, program, kind):
     profile, (truth,) = spinctl.profile(workloads / program, kind, 2)
     assert truth["spin"] > 0.2 * truth["life"]
     found = spin(thread(profile, truth["tid"]), runtime="other", library=str(workloads / program))
+    if kind == "steal-yield":
+        # A loop that stores is no poll loop, so its few instructions around the yield are work.
+        lines = spinctl.folded()
+        loop = max((one for one in lines if one.frames[-1:] == ["sched_yield"]),
+                   key=lambda one: one.seconds).frames[-2]
+        assert found > 0.85 * truth["spin"]
+        found += seconds([one for one in lines if one.frames[-1:] == [loop]], state="work")
     assert found == approx(truth["spin"], abs=TOLERANCE * truth["life"])
 
 
