@@ -174,7 +174,7 @@ def test_slurm_runs_a_job_that_is_answered_for_during_and_after():
     guide = pathlib.Path("/usr/share/doc/spind/docs/cluster.md").read_text()
     pathlib.Path("/etc/spind/spind.toml").write_text(re.search("```toml(.*?)```", guide, re.S)[1])
     sh("spind --check-config && systemctl restart spind")
-    assert "valid until" in sh("spinctl status --host node1", "owner")
+    assert "valid until" in sh("spinctl status --host node1 --timeout 120", "owner")
     sh("systemctl start slurmctld slurmd")
     until(lambda: "idle" in sh("sinfo || true"))
     job = sh("SPIND_EPILOG=on sbatch --parsable -c 2 -o out "
