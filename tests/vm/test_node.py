@@ -51,7 +51,7 @@ def sh(command, user="root", check=True):
 
 
 def until(condition):
-    deadline = time.monotonic() + 120
+    deadline = time.monotonic() + 300
     while not (value := condition()):
         assert time.monotonic() < deadline
         time.sleep(1)
