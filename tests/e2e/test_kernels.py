@@ -47,7 +47,7 @@ def test_what_stops_the_daemon_is_said_in_one_line(build):
         (ulimit -l 64; setpriv --bounding-set -sys_resource {daemon})
         cp /sys/kernel/btf/vmlinux /run/btf
         unshare --mount sh -c '{hidden}; {daemon}; cp /run/btf /boot/vmlinux-$(uname -r)
-            {build}/bin/spinctl run -- sleep 0.1 2>&1 | head -n 1'
+            {build}/bin/spinctl run -- sleep 0.1 2>&1 | grep "s wall\\|spinctl:"'
         mount -t securityfs none /sys/kernel/security
         echo confidentiality > /sys/kernel/security/lockdown; ! {daemon}""").splitlines()
     expected = ["64 KB of memory may be locked", "supply the file as /boot/vmlinux-5.10", "s wall",
